@@ -1,0 +1,1 @@
+"""Genesis: a self-hosted coding agent that proves its work."""

@@ -1,0 +1,66 @@
+"""Where an instance keeps its files."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+from genesis_cluster.errors import InputError
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        named = os.environ.get("GENESIS_HOME") or platformdirs.user_data_dir("genesis")
+        return cls(Path(named).expanduser().resolve())
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def goals(self) -> Path:
+        """The planner's store: goals, checkpoints, the journal and snapshots."""
+        return self.path / "goals"
+
+    @property
+    def hidden_tests(self) -> Path:
+        """The evaluator's store."""
+        return self.path / "hidden-tests"
+
+    @property
+    def trees(self) -> Path:
+        """Snapshots laid out as folders. Safe to delete while no node runs."""
+        return self.path / "cache" / "trees"
+
+    @property
+    def scratch(self) -> Path:
+        """The sandboxes' writable copies. Emptied when a node starts."""
+        return self.path / "cache" / "scratch"
+
+    @property
+    def token(self) -> Path:
+        return self.path / "token"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "node.log"
+
+    def create(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError("bad_home", f"GENESIS_HOME is {self.path}, which is a file\nName a folder.")
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def write_private(self, path: Path, text: str) -> None:
+        """Replace a file in one step, readable by its owner alone."""
+        with tempfile.TemporaryDirectory(dir=self.path) as folder:
+            draft = Path(folder, "draft")
+            draft.touch(mode=0o600)
+            draft.write_text(text, "utf-8")
+            draft.replace(path)

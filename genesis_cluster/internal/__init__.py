@@ -1,0 +1,1 @@
+"""Generated from proto/: what actors exchange. It may change in any release."""

@@ -1,0 +1,1 @@
+"""What Genesis may never change about itself."""

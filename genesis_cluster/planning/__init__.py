@@ -1,0 +1,1 @@
+"""A goal's way from submission to result."""

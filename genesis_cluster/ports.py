@@ -1,0 +1,105 @@
+"""The interfaces that logic depends on. Tests and actors decide what stands behind them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Protocol
+
+from genesis_cluster.internal.model_pb2 import Completion, Prompt
+from genesis_cluster.internal.search_pb2 import Candidate, Trial
+from genesis_cluster.internal.testing_pb2 import Acceptance, TestReport
+from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
+
+
+class Blobs(Protocol):
+    def read(self, digests: Sequence[str]) -> list[bytes]:
+        """The contents, in the order asked for."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    output: str
+    """stdout and stderr together, capped."""
+    seconds: float
+    exceeded: str = ""
+    """The limit that ended the command, if one did: "time", "memory", "disk", "output" or "processes"."""
+
+
+class Process(Protocol):
+    def wait(self, seconds: float) -> Exit | None:
+        """None if it still runs after `seconds`. Raises Interrupted once the box's `cancel` is set."""
+
+    def stop(self) -> Exit:
+        """End it and all its descendants."""
+
+
+class Box(Protocol):
+    """One isolated, writable copy of a snapshot. Writes last until the box is closed."""
+
+    @property
+    def root(self) -> str:
+        """The repository's root as commands see it."""
+
+    @property
+    def exchange(self) -> Path:
+        """A folder that both sides can write, at the same path for both. Distrust what is in it."""
+
+    def run(self, command: str, variables: Mapping[str, str], seconds: float) -> Exit:
+        """Run a shell string at the root. `variables` add to the environment's; PYTHONPATH is prepended."""
+
+    def start(self, command: str, variables: Mapping[str, str]) -> Process:
+        """Like `run`, in the background and with no time limit. It ends with the box at the latest."""
+
+    def written(self, suffix: str) -> Iterator[tuple[str, bytes]]:
+        """Path and content of the regular files with this suffix that commands wrote under root or /tmp."""
+
+
+class Sandbox(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def open(
+        self,
+        tree: Path,
+        workspace: Workspace,
+        changes: Sequence[FileState],
+        cancel: Event,
+        *,
+        readable: Sequence[Path] = (),
+    ) -> AbstractContextManager[Box]:
+        """A box holding `tree` with `changes` laid over it. `tree` itself is never written."""
+
+
+class Model(Protocol):
+    @property
+    def context_tokens(self) -> int:
+        """The most that a prompt and one sample may take together."""
+
+    def complete(
+        self, prompt: Prompt, cancel: Event, on_text: Callable[[str], None] | None = None
+    ) -> Completion:
+        """Stream the samples. Setting `cancel` ends them early; what was spent is still reported."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a proposer may know."""
+
+    description: str
+    files: Mapping[str, bytes]
+    """The snapshot's regular files by path, read on demand."""
+    acceptance: Acceptance
+    survey: TestReport
+    """The baseline, with line coverage where the runner allows it."""
+    seed: int
+
+
+class Proposer(Protocol):
+    def propose(self, limit: int, cancel: Event) -> list[Candidate] | None:
+        """Up to `limit` new candidates, possibly none this time; None once it is out of ideas."""
+
+    def observe(self, candidate: Candidate, trial: Trial) -> None:
+        """Learn how a candidate did. Called in the order proposed, before the next `propose`."""

@@ -1,0 +1,1 @@
+"""Sources of candidate patches. They propose; they never judge."""

@@ -1,0 +1,1 @@
+"""Running untrusted code: isolation, and the test runners inside it."""

@@ -1,0 +1,1 @@
+"""Snapshots, environments and patches: everything that touches a repository's files."""
