@@ -1,0 +1,45 @@
+"""File contents, addressed by their SHA-256."""
+
+import hashlib
+from collections.abc import Iterable, Sequence, Set
+
+from genesis_cluster.errors import InputError
+from genesis_cluster.storage.database import Database
+
+
+class BlobStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._table = database.table("blobs")
+
+    def put(self, contents: Iterable[bytes]) -> None:
+        with self._database.write() as transaction:
+            for content in contents:
+                key = hashlib.sha256(content).hexdigest().encode()
+                transaction.put(key, content, db=self._table, overwrite=False)
+
+    def missing(self, digests: Iterable[str]) -> list[str]:
+        with self._database.read() as transaction:
+            cursor = transaction.cursor(self._table)
+            return [digest for digest in digests if len(digest) != 64 or not cursor.set_key(digest.encode())]
+
+    def read(self, digests: Sequence[str]) -> list[bytes]:
+        self.require(digests)
+        with self._database.read() as transaction:
+            return [transaction.get(digest.encode(), b"", db=self._table) for digest in digests]
+
+    def require(self, digests: Iterable[str]) -> None:
+        if missing := self.missing(digests):
+            raise InputError(
+                "missing_blob",
+                f"the node does not have blob {missing[0][:64]!r}\nSend it with PlannerService/PutBlobs.",
+            )
+
+    def keep_only(self, digests: Set[str]) -> int:
+        """Delete every other blob, and say how many went."""
+        with self._database.write() as transaction:
+            keys = transaction.cursor(self._table).iternext(keys=True, values=False)
+            doomed = [key for key in keys if key.decode() not in digests]
+            for key in doomed:
+                transaction.delete(key, db=self._table)
+        return len(doomed)

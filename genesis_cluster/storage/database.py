@@ -1,0 +1,92 @@
+"""An LMDB environment with named tables and a format version."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import lmdb
+
+from genesis_cluster.errors import EnvironmentFault
+
+FORMAT = 1
+# Address space only: the file grows with its content.
+MAP_BYTES = 1 << 38
+
+Transaction = lmdb.Transaction
+
+
+class Database:
+    """A process may open a path only once. A write is on disk when its `with` block ends."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._explained():
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lmdb = lmdb.open(str(path), map_size=MAP_BYTES, max_dbs=32, max_readers=512, mode=0o600)
+            # A killed process leaves its reader slots taken, which would pin old pages for ever.
+            self._lmdb.reader_check()
+        try:
+            self._check_format()
+        except EnvironmentFault:
+            self.close()
+            raise
+
+    def table(self, name: str) -> lmdb._Database:
+        """A handle to pass as `db=`. Get it before starting a transaction."""
+        with self._explained():
+            return self._lmdb.open_db(name.encode())
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with self._explained(), self._lmdb.begin() as transaction:
+            yield transaction
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        with self._explained(), self._lmdb.begin(write=True) as transaction:
+            yield transaction
+
+    def close(self) -> None:
+        self._lmdb.close()
+
+    def _check_format(self) -> None:
+        with self.read() as transaction:
+            stored = transaction.get(b"format")
+        if stored is None:
+            with self.write() as transaction:
+                transaction.put(b"format", str(FORMAT).encode())
+        elif int(stored) != FORMAT:
+            raise EnvironmentFault(
+                "newer_format",
+                f"{self._path} has format {int(stored)}, and this Genesis reads format {FORMAT}\n"
+                "Upgrade Genesis, or set GENESIS_HOME to another folder.",
+            )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (lmdb.InvalidError, lmdb.CorruptedError, lmdb.VersionMismatchError) as error:
+            raise EnvironmentFault(
+                "damaged_store", f"{self._path} cannot be read: {error}\nMove it aside to start afresh."
+            ) from error
+        except lmdb.Error as error:
+            # LMDB reports a short write, which is how a disk usually fills, as an I/O error.
+            full = isinstance(error, lmdb.DiskError | lmdb.MapFullError)
+            if full or os.strerror(errno.EIO) in str(error):
+                raise EnvironmentFault(
+                    "disk_full",
+                    f"cannot write to {self._path}: the disk is full or failing\nFree some space.",
+                ) from error
+            raise
+
+
+def scan(transaction: Transaction, table: lmdb._Database, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+    cursor = transaction.cursor(table)
+    if cursor.set_range(prefix):
+        for key, value in cursor:
+            if not key.startswith(prefix):
+                return
+            yield key, value
