@@ -1,0 +1,171 @@
+"""Llama-architecture safetensors to GGUF, without torch."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from gguf import GGMLQuantizationType as Quantisation
+from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import track
+
+from genesis_cluster.errors import EnvironmentFault
+
+Json = dict[str, Any]
+
+_STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+# llama.cpp's names for the ways of splitting text before byte-pair merges, by their steps.
+_PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
+# Smaller models lose too much at four bits, and are quick enough at eight.
+_FOUR_BIT_PARAMETERS = 1e9
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    """Safetensors' own reader cannot hand bfloat16 to numpy, so tensors are mapped directly."""
+
+    name: str
+    file: Path
+    offset: int
+    dtype: str
+    shape: tuple[int, ...]
+
+    def read(self) -> NDArray[np.float32]:
+        stored = np.memmap(self.file, _STORED_AS[self.dtype], "r", self.offset, self.shape)
+        if self.dtype == "BF16":
+            return (np.array(stored, np.uint32) << 16).view(np.float32)
+        return np.array(stored, np.float32)
+
+
+def check_convertible(folder: Path) -> None:
+    """Needs only the folder's JSON files."""
+    with _refusing(folder):
+        _read_descriptions(folder)
+
+
+def convert(folder: Path, target: Path) -> None:
+    with _refusing(folder), closing(gguf.GGUFWriter(target, "llama")) as writer:
+        config, tokenizer = _read_descriptions(folder)
+        _describe_network(writer, config)
+        _describe_vocabulary(writer, folder, config, tokenizer)
+        tensors = list(_list_tensors(folder))
+        large = sum(math.prod(tensor.shape) for tensor in tensors) > _FOUR_BIT_PARAMETERS
+        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+        for tensor in tensors:
+            name = names.get_name(tensor.name, try_suffixes=(".weight", ".bias"))
+            if name is None:
+                raise ValueError(f"its tensor {tensor.name} is unknown")
+            kind = _quantisation(tensor, large)
+            size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
+            writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, kind)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        console = Console(stderr=True)
+        for tensor in track(tensors, "converting", console=console, disable=not sys.stderr.isatty()):
+            values = _interleave_rotary(tensor.name, tensor.read(), config)
+            writer.write_tensor_data(gguf.quantize(values, _quantisation(tensor, large)))
+
+
+@contextmanager
+def _refusing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, FileNotFoundError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise EnvironmentFault(
+            "model_unsupported",
+            f"the model in {folder} cannot be converted: {reason}\n"
+            "Name a GGUF build of it, or serve it with Ollama or vLLM.",
+        ) from None
+
+
+def _read_descriptions(folder: Path) -> tuple[Json, Json]:
+    config = json.loads((folder / "config.json").read_bytes())
+    if config["model_type"] != "llama":
+        raise ValueError(f"its architecture is {config['model_type']}, not llama")
+    if _rope(config).get("rope_type", "default") != "default" or "factor" in _rope(config):
+        raise ValueError("it scales its rotary embeddings")
+    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+    if tokenizer["model"]["type"] != "BPE" or _pre_tokenizer_steps(tokenizer) not in _PRE_TOKENIZERS:
+        raise ValueError("its tokenizer is neither GPT-2's nor SmolLM's kind")
+    return config, tokenizer
+
+
+def _rope(config: Json) -> Json:
+    return config.get("rope_parameters") or config.get("rope_scaling") or {}
+
+
+def _pre_tokenizer_steps(tokenizer: Json) -> tuple[str, ...]:
+    whole = tokenizer.get("pre_tokenizer") or {}
+    return tuple(step.get("type") for step in whole.get("pretokenizers", [whole]))
+
+
+def _key_value_heads(config: Json) -> int:
+    return int(config.get("num_key_value_heads") or config["num_attention_heads"])
+
+
+def _describe_network(writer: gguf.GGUFWriter, config: Json) -> None:
+    head_size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(_key_value_heads(config))
+    writer.add_key_length(head_size)
+    writer.add_value_length(head_size)
+    writer.add_rope_dimension_count(head_size)
+    writer.add_rope_freq_base((config | _rope(config)).get("rope_theta", 10_000))
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+
+def _describe_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: Json, tokenizer: Json) -> None:
+    entries = [(f"[PAD{index}]", gguf.TokenType.UNUSED) for index in range(config["vocab_size"])]
+    for text, index in tokenizer["model"]["vocab"].items():
+        entries[index] = text, gguf.TokenType.NORMAL
+    for added in tokenizer.get("added_tokens", []):
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        entries[added["id"]] = added["content"], kind
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[_pre_tokenizer_steps(tokenizer)])
+    writer.add_token_list([text for text, _ in entries])
+    writer.add_token_types([kind for _, kind in entries])
+    # The merges, the special tokens and the chat template.
+    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+
+
+def _list_tensors(folder: Path) -> Iterator[_Tensor]:
+    for file in sorted(folder.glob("*.safetensors")):
+        with file.open("rb") as stream:
+            length = int.from_bytes(stream.read(8), "little")
+            if length > file.stat().st_size:
+                raise ValueError(f"{file.name} is damaged")
+            header = json.loads(stream.read(length))
+        for name, entry in header.items():
+            if name.endswith((".weight", ".bias")):
+                if entry["dtype"] not in _STORED_AS:
+                    raise ValueError(f"its weights are {entry['dtype']}")
+                offset = 8 + length + entry["data_offsets"][0]
+                yield _Tensor(name, file, offset, entry["dtype"], tuple(entry["shape"]))
+
+
+def _quantisation(tensor: _Tensor, large: bool) -> Quantisation:
+    if len(tensor.shape) == 1 or tensor.shape[-1] % 32:
+        return Quantisation.F32
+    return Quantisation.Q4_0 if large and ".layers." in tensor.name else Quantisation.Q8_0
+
+
+def _interleave_rotary(name: str, values: NDArray[np.float32], config: Json) -> NDArray[np.float32]:
+    """Transformers rotates the two halves of each head against each other; llama.cpp, neighbours."""
+    if ".q_proj." not in name and ".k_proj." not in name:
+        return values
+    heads = config["num_attention_heads"] if ".q_proj." in name else _key_value_heads(config)
+    return values.reshape(heads, 2, -1, *values.shape[1:]).swapaxes(1, 2).reshape(values.shape)

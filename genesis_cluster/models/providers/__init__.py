@@ -1,0 +1,1 @@
+"""The wire protocols of model servers, each on its official SDK."""

@@ -1,0 +1,94 @@
+"""OpenAI's chat protocol, which Ollama, vLLM and the embedded engine also speak."""
+
+import re
+from typing import Any
+
+import httpx2
+import openai
+from openai.types import CompletionUsage
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+
+from genesis_cluster.internal.model_pb2 import Role
+from genesis_cluster.models.engine import SLOTS
+from genesis_cluster.models.providers.exchange import TIMEOUT, Exchange
+from genesis_cluster.v1.model_pb2 import Provider
+
+_ROLES = {Role.ROLE_USER: "user", Role.ROLE_ASSISTANT: "assistant", Role.ROLE_SYSTEM: "system"}
+
+
+async def stream(exchange: Exchange, http: httpx2.AsyncClient) -> None:
+    client = openai.AsyncOpenAI(
+        api_key="set-by-exchange",
+        base_url=exchange.base_url,
+        http_client=http,
+        max_retries=0,
+        timeout=TIMEOUT,
+    )
+    try:
+        chunks = await _request(client, exchange)
+        async with chunks:
+            if "application/json" in chunks.response.headers.get("content-type", ""):
+                await chunks.response.aread()
+                _read_whole(exchange, ChatCompletion.construct(**chunks.response.json()))
+                return
+            async for chunk in chunks:
+                for choice in chunk.choices or []:
+                    exchange.add(choice.index or 0, choice.delta.content if choice.delta else None)
+                    if choice.finish_reason:
+                        exchange.finish(choice.index or 0, truncated=choice.finish_reason == "length")
+                _count(exchange, chunk.usage)
+    except openai.APIStatusError as error:
+        raise exchange.fault(error.response, error.response.text) from None
+    except openai.APIError as error:
+        raise exchange.fault(None, error.message) from None
+
+
+async def _request(client: openai.AsyncOpenAI, exchange: Exchange) -> openai.AsyncStream[ChatCompletionChunk]:
+    """Servers and models differ in the parameters that they take, and say so by refusing one by name."""
+    messages: list[Any] = [
+        {"role": _ROLES[turn.role], "content": turn.text} for turn in exchange.prompt.turns
+    ]
+    while True:
+        options = _options(exchange)
+        try:
+            return await client.chat.completions.create(
+                model=exchange.endpoint.name, messages=messages, stream=True, extra_body=options
+            )
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            words = set(re.findall(r"(?<![\w\\])\w+", error.response.text))
+            # A complaint about the size of the limit names it too, and the limit itself must stay.
+            fixed = {"max_completion_tokens"} if "max_completion_tokens" in words else {"max_tokens"}
+            if not (refused := (words - fixed) & options.keys()):
+                raise
+            exchange.refused_parameters |= refused
+
+
+def _options(exchange: Exchange) -> dict[str, object]:
+    prompt, refused = exchange.prompt, exchange.refused_parameters
+    embedded = exchange.endpoint.provider == Provider.PROVIDER_EMBEDDED
+    samples = min(prompt.samples, SLOTS) if embedded else prompt.samples
+    options = {
+        "max_completion_tokens" if "max_tokens" in refused else "max_tokens": prompt.max_output_tokens
+        or None,
+        "temperature": prompt.temperature,
+        "n": samples if samples > 1 else None,
+        "seed": prompt.seed % (1 << 31),
+        "stop": list(prompt.stop) or None,
+        "stream_options": {"include_usage": True},
+    }
+    return {name: value for name, value in options.items() if value is not None and name not in refused}
+
+
+def _read_whole(exchange: Exchange, reply: ChatCompletion) -> None:
+    for index, choice in enumerate(reply.choices):
+        exchange.add(index, choice.message.content)
+        exchange.finish(index, truncated=choice.finish_reason == "length")
+    _count(exchange, reply.usage)
+
+
+def _count(exchange: Exchange, usage: CompletionUsage | None) -> None:
+    if usage:
+        exchange.input_tokens = usage.prompt_tokens or 0
+        # llama.cpp reports each sample apart; the others report a running or final total.
+        apart = exchange.endpoint.provider == Provider.PROVIDER_EMBEDDED
+        exchange.output_tokens = (exchange.output_tokens if apart else 0) + (usage.completion_tokens or 0)

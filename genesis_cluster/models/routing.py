@@ -1,0 +1,144 @@
+"""One `Model` over several endpoints: retries, then failover in order. Runs in the node."""
+
+from collections.abc import Callable, Mapping, Sequence
+from threading import Event
+
+from genesis_cluster.errors import CapabilityFault, EnvironmentFault, GenesisError, TransientFault
+from genesis_cluster.internal.model_pb2 import Completion, Prompt
+from genesis_cluster.models.breakers import Breakers
+from genesis_cluster.models.providers.exchange import Exchange, Stream, prompt_tokens
+from genesis_cluster.ports import Model
+from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
+
+__all__ = ["Breakers", "EngineFor", "open_model"]
+
+EngineFor = Callable[[ModelEndpoint], tuple[str, str]]
+"""An embedded endpoint's base URL and key. It starts the engine if that is not running."""
+
+BACKOFF_SECONDS = (0.25, 1.0)
+
+
+def open_model(
+    endpoints: Sequence[ModelEndpoint], api_keys: Mapping[str, str], breakers: Breakers, engine_for: EngineFor
+) -> Model:
+    return _Failover([_Route(endpoint, api_keys, engine_for) for endpoint in endpoints], breakers)
+
+
+class _Route:
+    """One endpoint, as one goal uses it."""
+
+    def __init__(self, endpoint: ModelEndpoint, api_keys: Mapping[str, str], engine_for: EngineFor) -> None:
+        self.endpoint = endpoint
+        self.refusal: EnvironmentFault | None = None
+        """Kept here and not in the breakers, because another goal may hold a better key."""
+        self._key = api_keys.get(endpoint.key_name, "")
+        self._engine_for = engine_for
+        self._refused_parameters: set[str] = set()
+
+    def complete(
+        self, prompt: Prompt, cancel: Event, on_text: Callable[[str], None] | None, result: Completion
+    ) -> None:
+        """Fill `result`. What a broken attempt spent stays counted in it."""
+        needed = prompt_tokens(prompt) + prompt.max_output_tokens
+        if needed > self.endpoint.context_tokens:
+            raise CapabilityFault(
+                "context_too_small",
+                f"the prompt and its reply need about {needed} tokens, and {self.endpoint.name} holds "
+                f"{self.endpoint.context_tokens}\nRaise context_tokens, or set larger_model.",
+            )
+        for pause in (*BACKOFF_SECONDS, None):
+            url, key = self._address()
+            exchange = Exchange(self.endpoint, url, key, prompt, on_text, self._refused_parameters)
+            try:
+                exchange.run(self._provider(), cancel)
+            except TransientFault:
+                if pause is None:
+                    raise
+                if cancel.wait(max(pause, exchange.retry_after)):
+                    return
+            else:
+                result.samples.extend(exchange.samples())
+                result.model = self.endpoint.name
+                return
+            finally:
+                spent_in, spent_out = exchange.spent()
+                result.input_tokens += spent_in
+                result.output_tokens += spent_out
+
+    def _address(self) -> tuple[str, str]:
+        if self.endpoint.provider == Provider.PROVIDER_EMBEDDED:
+            return self._engine_for(self.endpoint)
+        if self.endpoint.key_name and not self._key:
+            raise EnvironmentFault(
+                "model_key_missing", f"{self.endpoint.name} needs a key\nSet {self.endpoint.key_name}."
+            )
+        return self.endpoint.base_url, self._key
+
+    def _provider(self) -> Stream:
+        # Each SDK takes a second and tens of megabytes to import.
+        if self.endpoint.provider == Provider.PROVIDER_ANTHROPIC:
+            from genesis_cluster.models.providers import anthropic_messages
+
+            return anthropic_messages.stream
+        from genesis_cluster.models.providers import openai_chat
+
+        return openai_chat.stream
+
+
+class _Failover:
+    def __init__(self, routes: Sequence[_Route], breakers: Breakers) -> None:
+        self._routes = routes
+        self._breakers = breakers
+
+    @property
+    def context_tokens(self) -> int:
+        """That of the endpoint likeliest to answer."""
+        return next(filter(self._usable, self._routes), self._routes[0]).endpoint.context_tokens
+
+    def complete(
+        self, prompt: Prompt, cancel: Event, on_text: Callable[[str], None] | None = None
+    ) -> Completion:
+        result = Completion()
+        context_tokens = self.context_tokens
+        faults: list[tuple[_Route, GenesisError]] = []
+        for route in self._routes:
+            if cancel.is_set():
+                return result
+            if route.refusal or not self._breakers.admit(route.endpoint):
+                faults.append((route, route.refusal or _paused(route.endpoint)))
+                continue
+            try:
+                route.complete(prompt, cancel, on_text, result)
+            except GenesisError as fault:
+                faults.append((route, fault))
+                if isinstance(fault, TransientFault):
+                    self._breakers.failed(route.endpoint)
+                elif isinstance(fault, EnvironmentFault):
+                    route.refusal = fault
+            else:
+                if not cancel.is_set():
+                    self._breakers.succeeded(route.endpoint)
+                return result
+        raise self._summarise(faults, shrunk=self.context_tokens < context_tokens)
+
+    def _usable(self, route: _Route) -> bool:
+        return not route.refusal and not self._breakers.is_open(route.endpoint)
+
+    def _summarise(self, faults: Sequence[tuple[_Route, GenesisError]], *, shrunk: bool) -> GenesisError:
+        causes = "; ".join(fault.message.partition("\n")[0] for _, fault in faults)
+        first = faults[0][1]
+        message = causes + "\n" + first.message.partition("\n")[2]
+        usable = [fault for route, fault in faults if self._usable(route)]
+        if not usable:
+            lasting = isinstance(first, EnvironmentFault)
+            return EnvironmentFault(first.code if lasting else "model_unreachable", message)
+        # A prompt that was sized for an endpoint now lost may fit the next once it is built again.
+        if shrunk or any(isinstance(fault, TransientFault) for fault in usable):
+            return TransientFault("model_busy", message)
+        return usable[0]
+
+
+def _paused(endpoint: ModelEndpoint) -> EnvironmentFault:
+    return EnvironmentFault(
+        "model_unreachable", f"{endpoint.name} keeps failing\nCheck its server, and try again in a minute."
+    )

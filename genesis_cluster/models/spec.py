@@ -1,0 +1,99 @@
+"""What the user writes after `--model`."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from genesis_cluster.errors import EnvironmentFault, InputError
+
+FORMS = "none, embedded, embedded:HUB_ID, embedded:PATH, ollama:NAME, openai:NAME or anthropic:NAME"
+
+_REPO = r"(?P<repo>\w[\w.-]*/\w[\w.-]*)"
+_FILE = r"(?:/(?P<file>[^?#]+\.gguf))?/?"
+_HUB_ID = re.compile(_REPO + _FILE)
+_HUB_URL = re.compile(
+    rf"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/{_REPO}"
+    rf"(?:/(?:tree|blob|resolve)/(?P<revision>[\w.-]+))?{_FILE}(?:[?#].*)?"
+)
+
+
+@dataclass(frozen=True)
+class HubModel:
+    repo: str
+    file: str = ""
+    """Empty to let the repository's contents decide."""
+    revision: str = "main"
+
+    def __str__(self) -> str:
+        if self.revision == "main":
+            return f"{self.repo}/{self.file}".rstrip("/")
+        return f"hf.co/{self.repo}/tree/{self.revision}/{self.file}".rstrip("/")
+
+
+@dataclass(frozen=True)
+class Embedded:
+    source: HubModel | Path | None = None
+    """None for the catalogue's pick."""
+
+    def __str__(self) -> str:
+        return f"embedded:{self.source}" if self.source else "embedded"
+
+
+@dataclass(frozen=True)
+class Served:
+    provider: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+
+@dataclass(frozen=True)
+class NoModel:
+    def __str__(self) -> str:
+        return "none"
+
+
+Spec = Embedded | Served | NoModel
+
+
+def parse_spec(text: str) -> Spec:
+    """`str` of the result is fit to store: its paths are absolute and it holds no secret."""
+    provider, _, name = (part.strip() for part in text.partition(":"))
+    match provider.lower(), name:
+        case "none", "":
+            return NoModel()
+        case "embedded", _:
+            return Embedded(_source(name) if name else None)
+        case "ollama" | "openai" | "anthropic" as known, _ if name and "://" not in name:
+            return Served(known, name)
+        case "vllm", _ if name and "://" not in name:
+            raise EnvironmentFault(
+                "model_unavailable",
+                f"this version cannot start vLLM itself\nRun `vllm serve {name}`, set OPENAI_BASE_URL to "
+                f"its address (http://127.0.0.1:8000/v1 by default), and use --model openai:{name}.",
+            )
+    raise InputError("bad_model", f"{_quoted(text)} does not name a model\nWrite {FORMS}.")
+
+
+def _source(name: str) -> HubModel | Path:
+    path = os.path.expanduser(name)
+    if os.path.exists(path):
+        return Path(os.path.abspath(path))
+    if found := _HUB_URL.fullmatch(name) or _HUB_ID.fullmatch(name):
+        hub = HubModel(**{key: value for key, value in found.groupdict().items() if value})
+        if not hub.repo.endswith(".gguf"):
+            return hub
+    if "://" not in name and (name.startswith(("/", ".", "~")) or name.endswith(".gguf")):
+        return Path(os.path.abspath(path))
+    raise InputError(
+        "bad_model",
+        f"{_quoted(name)} is neither a path nor a model on the Hugging Face hub\n"
+        "Name a .gguf file, a folder, or a hub id such as HuggingFaceTB/SmolLM2-1.7B-Instruct.",
+    )
+
+
+def _quoted(text: str) -> str:
+    # A URL may carry a password or a token.
+    return "that URL" if "://" in text else repr(text)
