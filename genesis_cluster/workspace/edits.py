@@ -38,7 +38,7 @@ def _splice(content: bytes, edits: Sequence[Edit]) -> bytes:
         if not position <= edit.start <= edit.end <= len(content):
             raise InputError(
                 "bad_edit",
-                f"bytes {edit.start} to {edit.end} of {edit.path} overlap another edit or pass the file's end\n"
+                f"bytes {edit.start} to {edit.end} of {edit.path} overlap another edit or pass its end\n"
                 "Give edits in order, with offsets into the file as it is in the snapshot.",
             )
         pieces += [content[position : edit.start], edit.replacement]

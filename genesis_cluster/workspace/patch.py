@@ -133,7 +133,7 @@ def _apply(patch: bytes, options: Sequence[str], before: Sequence[FileState]) ->
             raise InputError(
                 "patch_does_not_apply",
                 f"the patch does not apply: {_complaint(done)}\n"
-                "Make it against the working tree as it is now, without the change, with paths from its root.",
+                "Make it against the working tree as it is, before the change, with paths from its root.",
             )
         return [read_state(folder, state.path) for state in before]
 

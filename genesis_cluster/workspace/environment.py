@@ -1,0 +1,124 @@
+"""Work out, on the client's machine, what a sandbox needs in order to run the project's tests."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from genesis_cluster.errors import InputError
+from genesis_cluster.v1.workspace_pb2 import Environment, Snapshot
+from genesis_cluster.workspace.interpreter import Interpreter
+from genesis_cluster.workspace.mounts import build_outputs, outside_mounts, private_paths, toolchain_stores
+from genesis_cluster.workspace.programs import find_programs, installation, is_python
+from genesis_cluster.workspace.runners import Runner, detect_runner, find_virtualenv, python_on_path
+from genesis_cluster.workspace.snapshot import digest
+from genesis_cluster.workspace.trees import Tree
+
+if TYPE_CHECKING:
+    from genesis_cluster.config import Settings
+
+_INHERITED = re.compile(
+    r"PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ|PYTHONPATH|VIRTUAL_ENV|CONDA_PREFIX|PYENV_(ROOT|VERSION)"
+    r"|JAVA_HOME|GOROOT|RUSTUP_(HOME|TOOLCHAIN)|NVM_DIR|ASDF_(DIR|DATA_DIR)|RBENV_(ROOT|VERSION)"
+)
+_BUILD_TOOLS = {"make", "cmake", "ninja", "meson", "cargo", "go", "gradle", "gradlew", "mvn"}
+# A script or a Makefile may start the project's toolchain without the command naming it.
+_IMPLIED_PROGRAMS = {"package.json": "node npm", "Cargo.toml": "cargo", "go.mod": "go"}
+
+
+def detect_environment(
+    root: Path,
+    snapshot: Snapshot,
+    settings: "Settings",
+    *,
+    test_command: str | None,
+    concealed: Sequence[Path],
+    has_hidden_tests: bool = False,
+) -> Environment:
+    root = root.resolve()
+    tree = Tree(root, snapshot)
+    if test_command is None:
+        runner = detect_runner(tree, has_hidden_tests=has_hidden_tests)
+    elif test_command.strip():
+        runner = Runner(test_command)
+    else:
+        raise InputError("bad_test_command", "the test command is empty\nName one, or leave --test out.")
+
+    implied = " ".join(words for marker, words in _IMPLIED_PROGRAMS.items() if marker in tree.files)
+    named = find_programs(f"{runner.command}\n{settings.setup_command}", root)
+    programs = named + find_programs(implied, root)
+    pythons = [runner.python] if runner.python else _pythons_behind(runner.command, named, tree)
+    locators, stores = toolchain_stores(programs)
+    variables = _inherited(settings.pass_variables) | locators | runner.variables
+    variables |= {"PYTHONUSERBASE": python.user_base for python in pythons if python.user_base}
+    python_path = [root / entry for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+    inside = set(build_outputs(root, rebuilds=any(program.name in _BUILD_TOOLS for program in named)))
+    needed = [*inside, *stores, *python_path]
+    for program in (*programs, *(python.executable for python in pythons)):
+        needed += installation(program)
+    for python in pythons:
+        needed += [*python.prefixes, *python.libraries, *python.editable]
+    mounts = inside | outside_mounts(needed, root) | {_chosen_mount(name, root) for name in settings.mounts}
+
+    return Environment(
+        root=str(root),
+        test_command=runner.command,
+        setup_command=settings.setup_command,
+        interpreter=str(pythons[0].executable) if pythons else "",
+        mounts=sorted(map(str, mounts)),
+        concealed=sorted(map(str, {path.resolve() for path in concealed} | private_paths(mounts, root))),
+        import_paths=_import_paths(tree, pythons[0], python_path) if pythons else [],
+        variables=variables,
+        fingerprint=_fingerprint(pythons, programs, root),
+    )
+
+
+def _pythons_behind(command: str, programs: Sequence[Path], tree: Tree) -> list[Interpreter]:
+    """The interpreters that a command may start, likeliest first."""
+    found: list[Path | None] = [program for program in programs if is_python(program)]
+    has_python = any(path.endswith(".py") for path in tree.files)
+    virtualenv = find_virtualenv(tree.path)
+    if virtualenv and not any(program and program.is_relative_to(virtualenv) for program in found):
+        chosen = f"{virtualenv.name}/bin" in command or re.search(r"\b(uv|poetry|pdm) run\b", command)
+        if chosen or (has_python and not found):
+            found = [virtualenv / "bin/python", *(found or [python_on_path()])]
+    if has_python and not found:
+        found = [python_on_path()]
+    return [Interpreter.inspect(program, tree.path) for program in dict.fromkeys(found) if program]
+
+
+def _inherited(extra: Sequence[str]) -> dict[str, str]:
+    return {
+        name: os.fsencode(value).decode(errors="replace")
+        for name, value in os.environ.items()
+        if _INHERITED.fullmatch(name) or name in extra
+    }
+
+
+def _chosen_mount(name: str, root: Path) -> Path:
+    path = Path(os.path.normpath(root / os.path.expanduser(name)))
+    if not os.path.exists(path):
+        raise InputError(
+            "bad_setting", f"the setting 'mounts' names {path}, which does not exist\nCorrect or remove it."
+        )
+    return path
+
+
+def _import_paths(tree: Tree, python: Interpreter, python_path: Iterable[Path]) -> list[str]:
+    folders = (folder.resolve() for folder in (*python_path, *python.editable.values()))
+    found = [str(folder.relative_to(tree.path)) for folder in folders if folder.is_relative_to(tree.path)]
+    has_src_layout = "src/__init__.py" not in tree.files and any(
+        path.startswith("src/") and path.endswith(".py") for path in tree.files
+    )
+    return list(dict.fromkeys(found + ["src"] * has_src_layout))
+
+
+def _fingerprint(pythons: Sequence[Interpreter], programs: Sequence[Path], root: Path) -> str:
+    tools = [program for program in programs if not program.is_relative_to(root)]
+    facts = (
+        [(python.version, python.distributions()) for python in pythons],
+        [(tool.name, tool.stat().st_size) for tool in tools],
+    )
+    return digest(repr(facts).encode())

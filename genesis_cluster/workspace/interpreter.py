@@ -1,0 +1,110 @@
+"""What a Python interpreter would import, found without running any of the project's code."""
+
+import ast
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from genesis_cluster.errors import EnvironmentFault
+
+# .pth files and sitecustomize may import the project, so start-up is replayed without them.
+_PROBE = """
+import sys
+sys.path[:] = filter(None, sys.path)
+import site
+site.addpackage = site.execsitecustomize = site.execusercustomize = lambda *arguments: None
+site.main()
+user_base = site.USER_BASE if site.USER_SITE in sys.path else ""
+print(ascii([sys.executable, sys.version, user_base, [sys.prefix, sys.base_prefix], sys.path]))
+"""
+_PROBE_SECONDS = 30
+# Setuptools' finder holds a table; hatch and pdm, through `editables`, hold one call for each module.
+_FINDER_TABLE = re.compile(r"^MAPPING\b[^=\n]*= *(\{.*\})$", re.MULTILINE)
+_FINDER_CALL = re.compile(r"\.map_module(\(.*\))$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: Path
+    version: str
+    user_base: str
+    """Set if the user's own site-packages are in use."""
+    prefixes: tuple[Path, ...]
+    libraries: tuple[Path, ...]
+    """The standard library and the site-packages folders."""
+    editable: Mapping[Path, Path]
+    """Source that editable installs point at, and the folder from which each can be imported."""
+
+    @classmethod
+    def inspect(cls, program: Path, root: Path) -> Self:
+        try:
+            # Run at the root, where a version manager's shim finds the project's choice of version.
+            done = subprocess.run(
+                [program, "-E", "-S", "-c", _PROBE],
+                cwd=root,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_PROBE_SECONDS,
+            )
+        except OSError as error:
+            raise _broken(program, str(error.strerror)) from None
+        except subprocess.TimeoutExpired:
+            raise _broken(program, f"no answer in {_PROBE_SECONDS} s") from None
+        try:
+            executable, version, user_base, prefixes, path = ast.literal_eval(done.stdout.splitlines()[-1])
+        except (IndexError, SyntaxError, TypeError, ValueError):
+            complaint = done.stderr.strip().partition("\n")[0]
+            raise _broken(program, complaint or "it does not answer as Python 3 would") from None
+        libraries = tuple(Path(entry) for entry in path if os.path.isdir(entry))
+        editable = dict(pair for folder in libraries for pair in _editable_installs(folder))
+        return cls(Path(executable), version, user_base, tuple(map(Path, prefixes)), libraries, editable)
+
+    def has(self, package: str) -> bool:
+        return any((folder / package).is_dir() for folder in (*self.libraries, *self.editable.values()))
+
+    def distributions(self) -> list[str]:
+        """Names and versions, as the installed metadata folders spell them."""
+        names = (name for folder in self.libraries for name in os.listdir(folder))
+        return sorted(name for name in names if name.endswith((".dist-info", ".egg-info", ".egg-link")))
+
+
+def _editable_installs(site: Path) -> Iterator[tuple[Path, Path]]:
+    for name in sorted(os.listdir(site)):
+        if name.endswith(".pth"):
+            for line in _text(site / name).splitlines():
+                if line.strip() and not line.startswith(("#", "import ")) and os.path.exists(site / line):
+                    folder = Path(os.path.normpath(site / line))
+                    yield folder, folder
+        elif name.startswith(("__editable__", "_editable_impl_")) and name.endswith(".py"):
+            for module, location in _finder_modules(_text(site / name)).items():
+                source = Path(location.removesuffix("/__init__.py"))
+                source = source if source.exists() else source.with_suffix(".py")
+                yield source, Path(*source.parts[: -len(module.split("."))])
+
+
+def _finder_modules(finder: str) -> dict[str, str]:
+    modules: dict[str, str] = {}
+    with suppress(SyntaxError, ValueError):
+        modules.update(map(ast.literal_eval, _FINDER_CALL.findall(finder)))
+        for table in _FINDER_TABLE.findall(finder):
+            modules.update(ast.literal_eval(table))
+    return modules
+
+
+def _text(file: Path) -> str:
+    return file.read_text("utf-8-sig", "replace") if os.access(file, os.R_OK) else ""
+
+
+def _broken(program: Path, cause: str) -> EnvironmentFault:
+    return EnvironmentFault(
+        "tests_cannot_start",
+        f"the tests could not start: {program} does not run: {cause}\n"
+        "Create that environment again, or name your test command with --test.",
+    )

@@ -1,0 +1,74 @@
+"""What the tests may read besides the snapshot, and what stays hidden inside that."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from genesis_cluster.workspace.listing import is_virtualenv, list_folder
+
+# Every sandbox has these already.
+_SYSTEM = re.compile(r"/(usr|bin|sbin|lib\w*|etc|proc|sys|dev)(/|$)")
+# Folders under the home that mix programs with everything else.
+_PERSONAL = (".local", ".local/share", ".config", ".cache", ".cargo")
+_SHARED = ("/tmp", "/var", "/opt", "/srv", "/mnt", "/home", "/run")
+_METADATA = re.compile(r"_?_?version_?_?\.py|.*_pb2(_grpc)?\.py|.*\.(egg|dist)-info")
+_COMPILED = re.compile(r"build|dist|.*\.so(\.\d+)*")
+_PRIVATE = (".git", ".env", ".env.local", ".envrc", ".netrc", ".npmrc", ".pypirc", ".condarc")
+_PRIVATE += ("pip.conf", "etc/npmrc", "credentials", "credentials.toml")
+
+
+def build_outputs(root: Path, *, rebuilds: bool) -> Iterator[Path]:
+    """The left-out paths that tests need. An allow-list, since ignored files are where secrets live.
+
+    A command that `rebuilds` gets no compiled outputs: they would be stale, and read-only.
+    """
+    for path in (root / entry.path for entry in list_folder(root) if not entry.kept):
+        installed = path.name == "node_modules" or is_virtualenv(path)
+        if installed or _METADATA.fullmatch(path.name) or (not rebuilds and _COMPILED.fullmatch(path.name)):
+            yield path
+
+
+def outside_mounts(paths: Iterable[Path], root: Path) -> set[Path]:
+    """Those of `paths` that are safe and useful to mount, both as spelled and as resolved."""
+    home = Path.home().resolve()
+    too_wide = {home, *home.parents, *(home / name for name in _PERSONAL), *map(Path, _SHARED)}
+    safe = [path for path in paths if os.path.exists(path) and path.resolve() not in too_wide]
+    found = {
+        form
+        for path in safe
+        for form in (path, path.resolve())
+        if not _SYSTEM.match(str(form)) and not form.is_relative_to(root)
+    }
+    return {path for path in found if found.isdisjoint(path.parents)}
+
+
+def private_paths(mounts: Collection[Path], root: Path) -> set[Path]:
+    """History and credentials that the mounts would reveal."""
+    beside = [mount / name for mount in mounts for name in _PRIVATE]
+    enclosing = [folder / ".git" for folder in (root, *root.parents)]
+    revealed = [path for path in enclosing if any(path.is_relative_to(mount) for mount in mounts)]
+    # A virtualenv may be called .env, and the user may mount one of these files on purpose.
+    return {path for path in beside + revealed if os.path.lexists(path) and not _wanted(path, mounts)}
+
+
+def _wanted(path: Path, mounts: Collection[Path]) -> bool:
+    return path.name != ".git" and (path in mounts or is_virtualenv(path))
+
+
+def toolchain_stores(programs: Sequence[Path]) -> tuple[dict[str, str], list[Path]]:
+    """Variables and folders for toolchains that look under $HOME, which the sandbox replaces."""
+
+    def located(variable: str, default: str) -> Path:
+        variables[variable] = os.environ.get(variable) or str(Path.home() / default)
+        return Path(variables[variable])
+
+    names = {program.name for program in programs}
+    variables: dict[str, str] = {}
+    folders = [Path(os.environ[name]) for name in ("JAVA_HOME", "GOROOT") if os.environ.get(name)]
+    if names & {"cargo", "rustc"}:
+        cargo = located("CARGO_HOME", ".cargo")
+        folders += [located("RUSTUP_HOME", ".rustup"), cargo / "bin", cargo / "registry", cargo / "git"]
+    if "go" in names:
+        folders.append(located("GOMODCACHE", "go/pkg/mod"))
+    return variables, folders
