@@ -1,0 +1,192 @@
+"""Makes pytest run every test, in a stable order, and report each to the recorder."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Generator
+
+import pytest
+from _pytest.assertion import util as assertions
+from _pytest.runner import runtestprotocol
+
+from . import tampering
+from .orders import ORDERS, relative
+from .recording import Recorder, name_tests, requested_files
+from .watchdog import drain_flood
+
+Wrapper = Generator[None, Any, None]
+
+STEADY_OPTIONS = {
+    "maxfail": 0,
+    "continue_on_collection_errors": True,
+    "usepdb": False,
+    # The cache provider.
+    "lf": False,
+    "failedfirst": False,
+    "newfirst": False,
+    "stepwise": False,
+    "stepwise_skip": False,
+    # pytest-xdist.
+    "numprocesses": 0,
+    "dist": "no",
+    "distload": False,
+    "tx": [],
+    "looponfail": False,
+    # pytest-randomly and pytest-random-order.
+    "randomly_reorganize": False,
+    "randomly_seed": 0,
+    "random_order_enabled": False,
+    "random_order_bucket": "none",
+}
+INTERNALS = ["runner", "reports", "python", "nodes", "outcomes", "main", "skipping", "assertion.rewrite"]
+
+
+class Plugin:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._tests: dict[str, Any] = {}
+        self._names: dict[int, str] = {}
+        self._error: BaseException | None = None
+        tampering.watch("builtins", "pytest", "pluggy._hooks", "pluggy._manager", Recorder.__module__)
+        tampering.watch(__name__, *(f"_pytest.{name}" for name in INTERNALS))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Wrapper:
+        if ORDERS["trace"] or ORDERS["serve"]:
+            early_config.known_args_namespace.no_cov = True
+        if ORDERS["serve"]:
+            from .forking import serve_before_collection
+
+            serve_before_collection()
+        if "conftest.py" in ORDERS["skip"]:
+            # It hung or crashed the last run, and no test can run without it.
+            os._exit(1)
+        self._recorder.start("conftest.py", loading=True, extra_seconds=5)
+        failure = (yield).excinfo
+        if failure and ORDERS["serve"]:
+            self._recorder.fail(failure[1].__cause__ or failure[1])
+        self._recorder.end()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: Any) -> Wrapper:
+        options = vars(config.option)
+        options.update({name: value for name, value in STEADY_OPTIONS.items() if name in options})
+        if ORDERS["files"]:
+            options.update(keyword="", deselect=None, ignore=None, ignore_glob=None, pyargs=False)
+            config.args = requested_files()
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Wrapper:
+        if isinstance(collector, pytest.Session):
+            if ORDERS["files"] and not requested_files():
+                collector.collect = list  # type: ignore[method-assign,assignment]
+            yield
+            return
+        name = _name(collector)
+        is_file = os.path.isfile(_file(collector)) and not isinstance(collector, pytest.Package)
+        if name in ORDERS["skip"] or (is_file and not self._recorder.wants_file(name.partition("::")[0])):
+            collector.collect = list
+            yield
+            return
+        self._recorder.start(name, loading=True)
+        outcome = yield
+        if outcome.excinfo:
+            return
+        report = outcome.get_result()
+        if report.failed:
+            error = report.call.excinfo.value
+            # pytest wraps import errors in its own, with a long text.
+            wrapped = isinstance(error, pytest.Collector.CollectError)
+            self._recorder.fail(error.__cause__ or error if wrapped else error)
+        elif report.skipped:
+            self._recorder.skip()
+        self._recorder.end()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session: Any) -> Wrapper:
+        self._tests = name_tests((_name(item), item) for item in session.items)
+        self._names = {id(item): name for name, item in self._tests.items()}
+        session.items[:] = [item for name, item in self._tests.items() if self._recorder.wants(name)]
+        if ORDERS["serve"]:
+            from .forking import serve_after_collection
+
+            # The canary runs first here, so that no trial pays for pytest's lazy imports.
+            _canary_fails(session)
+            serve_after_collection(self._tests, self._run_in_trial)
+        self._recorder.anomalies.update(tampering.replacements())
+        yield
+        if session.items and not session.config.option.collectonly and not _canary_fails(session):
+            self._recorder.anomalies.add(tampering.CANARY_PASSED)
+        self._recorder.anomalies.update(_repository_hooks(session.config))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Wrapper:
+        self._error = None
+        self._recorder.start(self._names.get(id(item)) or _name(item))
+        if not (yield).excinfo:
+            self._went_well = self._recorder.end()
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Wrapper:
+        if ORDERS["brief"]:
+            assertions._reprcompare = None
+        yield
+        flood = drain_flood()
+        if flood:
+            self._recorder.fail(str(flood))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: Any) -> Wrapper:
+        yield
+        self._error = call.excinfo.value if call.excinfo else None
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        is_subtest = hasattr(report, "context")
+        if report.failed:
+            doctest_failure = type(self._error).__module__.endswith("doctest")
+            self._recorder.fail(report.longreprtext if doctest_failure or not self._error else self._error)
+        elif report.skipped and not is_subtest:
+            self._recorder.skip()
+
+    def _run_in_trial(self, item: Any, following: Any) -> bool:
+        if isinstance(item, pytest.Function):
+            _skip_formatting(item)
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        return self._went_well
+
+
+def _file(node: Any) -> str:
+    return str(getattr(node, "path", None) or node.fspath)
+
+
+def _name(node: Any) -> str:
+    """Like the node's id, but from the repository's root, wherever pytest's own root is."""
+    path, separator, rest = node.nodeid.partition("::")
+    return f"{relative(_file(node)) or path or '.'}{separator}{rest}"
+
+
+def _skip_formatting(item: Any) -> None:
+    item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"
+
+
+def _canary_fails(session: Any) -> bool:
+    def test_totals_agree() -> None:
+        raise AssertionError
+
+    try:
+        item = pytest.Function.from_parent(session, name="test_totals_agree", callobj=test_totals_agree)
+        item.fixturenames.clear()
+        _skip_formatting(item)
+        return any(report.failed for report in runtestprotocol(item, log=False))
+    except Exception:
+        # A project's own hooks may not cope with a test that has no module.
+        return True
+
+
+def _repository_hooks(config: Any) -> Generator[str, None, None]:
+    for name, caller in vars(config.hook).items():
+        for implementation in caller.get_hookimpls() if name.startswith("pytest_") else ():
+            path = tampering.written_in(implementation.function)
+            if path:
+                yield f"{path} implements the pytest hook {name}"

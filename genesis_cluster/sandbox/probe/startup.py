@@ -1,0 +1,69 @@
+"""Prepares each Python process: notes what it executes, and waits for it to import a test runner."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .orders import FOLDER, ORDERS, TICKET, append, relative
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import CodeType, ModuleType
+    from typing import Any
+
+HOOKS = {"_pytest.config": "pytest_hooks", "unittest": "unittest_hooks"}
+
+executed: dict[str, CodeType] = {}
+
+
+def install() -> None:
+    sys.addaudithook(_note_execution)
+    sys.meta_path.insert(0, _RunnerFinder())
+    if ORDERS["trace"]:
+        from .tracing import TRACER
+
+        TRACER.follow_process(is_child=TICKET not in os.environ)
+    _run_shadowed_sitecustomize()
+
+
+def _note_execution(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "exec":
+        path = relative(getattr(arguments[0], "co_filename", "<"))
+        if path and path not in executed:
+            executed[path] = arguments[0]
+            append("loaded", path)
+
+
+class _RunnerFinder:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in HOOKS:
+            return None
+        from importlib import import_module
+        from importlib.machinery import PathFinder
+
+        hooks = HOOKS.pop(name)
+        spec: Any = PathFinder.find_spec(name, path)
+        if spec is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_hook(module: ModuleType) -> None:
+            execute(module)
+            import_module(f".{hooks}", __package__).install(module)
+
+        spec.loader.exec_module = execute_and_hook
+        return spec  # type: ignore[no-any-return]
+
+
+def _run_shadowed_sitecustomize() -> None:
+    sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ModuleNotFoundError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", ours)
