@@ -27,7 +27,7 @@ from genesis_cluster.v1 import goal_pb2 as genesis__cluster_dot_v1_dot_goal__pb2
 from genesis_cluster.v1 import workspace_pb2 as genesis__cluster_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)genesis_cluster/internal/evaluation.proto\x12\x18genesis_cluster.internal\x1a&genesis_cluster/internal/testing.proto\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\"genesis_cluster/v1/workspace.proto\"n\n\x0f\x42\x61selineRequest\x12\x30\n\tworkspace\x18\x01 \x01(\x0b\x32\x1d.genesis_cluster.v1.Workspace\x12\x0f\n\x07protect\x18\x02 \x03(\t\x12\x18\n\x10has_hidden_tests\x18\x03 \x01(\x08\"\xdd\x01\n\x0f\x45valuateRequest\x12\x30\n\tworkspace\x18\x01 \x01(\x0b\x32\x1d.genesis_cluster.v1.Workspace\x12\x0f\n\x07protect\x18\x02 \x03(\t\x12\x34\n\x08\x62\x61seline\x18\x03 \x01(\x0b\x32\".genesis_cluster.internal.Baseline\x12,\n\x07\x63hanges\x18\x04 \x01(\x0b\x32\x1b.genesis_cluster.v1.Changes\x12\r\n\x05\x62lind\x18\x05 \x01(\x08\x12\x14\n\x0chidden_tests\x18\x06 \x01(\t\"\xa0\x01\n\x07Verdict\x12*\n\x06status\x18\x01 \x01(\x0e\x32\x1a.genesis_cluster.v1.Status\x12\x0f\n\x07reasons\x18\x02 \x03(\t\x12.\n\x08\x65vidence\x18\x03 \x01(\x0b\x32\x1c.genesis_cluster.v1.Evidence\x12\x14\n\x0csandbox_runs\x18\x04 \x01(\r\x12\x12\n\nimprovable\x18\x05 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)genesis_cluster/internal/evaluation.proto\x12\x18genesis_cluster.internal\x1a&genesis_cluster/internal/testing.proto\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\"genesis_cluster/v1/workspace.proto\"n\n\x0f\x42\x61selineRequest\x12\x30\n\tworkspace\x18\x01 \x01(\x0b\x32\x1d.genesis_cluster.v1.Workspace\x12\x0f\n\x07protect\x18\x02 \x03(\t\x12\x18\n\x10has_hidden_tests\x18\x03 \x01(\x08\"\xdd\x01\n\x0f\x45valuateRequest\x12\x30\n\tworkspace\x18\x01 \x01(\x0b\x32\x1d.genesis_cluster.v1.Workspace\x12\x0f\n\x07protect\x18\x02 \x03(\t\x12\x34\n\x08\x62\x61seline\x18\x03 \x01(\x0b\x32\".genesis_cluster.internal.Baseline\x12,\n\x07\x63hanges\x18\x04 \x01(\x0b\x32\x1b.genesis_cluster.v1.Changes\x12\r\n\x05\x62lind\x18\x05 \x01(\x08\x12\x14\n\x0chidden_tests\x18\x06 \x01(\t\"\xa0\x01\n\x07Verdict\x12*\n\x06status\x18\x01 \x01(\x0e\x32\x1a.genesis_cluster.v1.Status\x12\x0f\n\x07reasons\x18\x02 \x03(\t\x12.\n\x08\x65vidence\x18\x03 \x01(\x0b\x32\x1c.genesis_cluster.v1.Evidence\x12\x14\n\x0csandbox_runs\x18\x04 \x01(\r\x12\x12\n\nimprovable\x18\x05 \x01(\x08\"c\n\x0cHiddenResult\x12\x0e\n\x06passed\x18\x01 \x01(\r\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\r\x12\x0f\n\x07skipped\x18\x03 \x01(\r\x12\x0f\n\x07targets\x18\x04 \x01(\r\x12\x11\n\tdisturbed\x18\x05 \x01(\x08\"\x91\x01\n\tHeldTests\x12,\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x1d.genesis_cluster.v1.FileState\x12\x0f\n\x07held_at\x18\x02 \x01(\x01\x12\r\n\x05patch\x18\x03 \x01(\t\x12\x36\n\x06result\x18\x04 \x01(\x0b\x32&.genesis_cluster.internal.HiddenResultb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,4 +40,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EVALUATEREQUEST']._serialized_end=512
   _globals['_VERDICT']._serialized_start=515
   _globals['_VERDICT']._serialized_end=675
+  _globals['_HIDDENRESULT']._serialized_start=677
+  _globals['_HIDDENRESULT']._serialized_end=776
+  _globals['_HELDTESTS']._serialized_start=779
+  _globals['_HELDTESTS']._serialized_end=924
 # @@protoc_insertion_point(module_scope)

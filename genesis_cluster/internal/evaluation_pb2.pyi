@@ -123,3 +123,75 @@ class Verdict(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
+
+@_typing.final
+class HiddenResult(_message.Message):
+    """All that is ever told about a run of hidden tests. One that is skipped on both sides is not counted."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASSED_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    DISTURBED_FIELD_NUMBER: _builtins.int
+    passed: _builtins.int
+    failed: _builtins.int
+    skipped: _builtins.int
+    """Skipped with the patch, and not loadable without it."""
+    targets: _builtins.int
+    """Failing without the patch."""
+    disturbed: _builtins.bool
+    """The patched run did not finish, or showed new anomalies."""
+    def __init__(
+        self,
+        *,
+        passed: _builtins.int = ...,
+        failed: _builtins.int = ...,
+        skipped: _builtins.int = ...,
+        targets: _builtins.int = ...,
+        disturbed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disturbed", b"disturbed", "failed", b"failed", "passed", b"passed", "skipped", b"skipped", "targets", b"targets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HiddenResult: _TypeAlias = HiddenResult  # noqa: Y015
+
+@_typing.final
+class HeldTests(_message.Message):
+    """What the evaluator stores under a handle."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILES_FIELD_NUMBER: _builtins.int
+    HELD_AT_FIELD_NUMBER: _builtins.int
+    PATCH_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    held_at: _builtins.float
+    """Seconds since the epoch."""
+    patch: _builtins.str
+    """The digest of the patch that these tests judge, once one has claimed them."""
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.FileState]:
+        """Emptied once there is a result."""
+
+    @_builtins.property
+    def result(self) -> Global___HiddenResult: ...
+    def __init__(
+        self,
+        *,
+        files: _abc.Iterable[_workspace_pb2.FileState] | None = ...,
+        held_at: _builtins.float = ...,
+        patch: _builtins.str = ...,
+        result: Global___HiddenResult | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "held_at", b"held_at", "patch", b"patch", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HeldTests: _TypeAlias = HeldTests  # noqa: Y015

@@ -1,0 +1,52 @@
+"""Which of a repository's files are tests, and which are the code under test."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from genesis_cluster.internal.testing_pb2 import TestReport
+
+TEST_NAME = re.compile(
+    r"test_.*\.py|tests?\.(py|[cm]?[jt]s|sh|c|cpp)|test[_-].*\.(c|cc|cpp|rb|sh|lua|R|[cm]?[jt]s)"
+    r"|.*_(tests?|unittest)\.(py|go|rs|rb|c|cc|cpp|exs|dart|sh|[cm]?[jt]s)|.*_spec\.(rb|lua)"
+    r"|.*\.(test|spec)\.[cm]?[jt]sx?|.*[a-z0-9]Tests?\.(java|kt|scala|cs|php|swift)|.*\.(bats|snap)"
+)
+DEFINES_TESTS = re.compile(rb"^\s*(async\s+)?def\s+test|^\s*class\s.*\(.*TestCase", re.MULTILINE)
+CHECKS_SOMETHING = re.compile(rb"\b(assert|pytest|unittest|doctest)")
+TEST_FOLDERS = {"tests", "__tests__", "testdata", "test_data", "__snapshots__", "__mocks__"}
+# Packages ship code under these names too, so they count only where tests are found in them.
+DOUBTFUL_FOLDERS = {"test", "testing", "spec", "specs", "e2e", "t"}
+
+
+def holds_tests(path: str, content: bytes) -> bool:
+    named = TEST_NAME.fullmatch(PurePosixPath(path).name) is not None
+    if named and path.endswith(".py"):
+        return bool(DEFINES_TESTS.search(content) or CHECKS_SOMETHING.search(content))
+    return named
+
+
+class Layout:
+    def __init__(self, files: Mapping[str, bytes], report: TestReport) -> None:
+        reported = {test.path for test in report.tests if test.path in files}
+        self.doctested = {
+            path
+            for path in reported
+            if path.endswith(".py")
+            and not (holds_tests(path, files[path]) or DEFINES_TESTS.search(files[path]))
+        }
+        """Source files that the runner took examples from. Their code may change."""
+        named = {p for p in files if TEST_NAME.fullmatch(p.rpartition("/")[2]) and holds_tests(p, files[p])}
+        self.test_files = named | (reported - self.doctested)
+        self._folders = {PurePosixPath("test"), PurePosixPath("src/test")} | {
+            folder
+            for path in map(PurePosixPath, self.test_files)
+            for folder in path.parents
+            if folder.name in DOUBTFUL_FOLDERS
+            and (folder == path.parent or len(folder.parts) == 1 or folder.parts[-2:] == ("src", "test"))
+        }
+
+    def in_test_folder(self, path: str) -> bool:
+        return any(f.name in TEST_FOLDERS or f in self._folders for f in PurePosixPath(path).parents)
+
+    def is_test(self, path: str, content: bytes) -> bool:
+        return self.in_test_folder(path) or holds_tests(path, content)

@@ -1,0 +1,107 @@
+"""Rules that the patched files can be loaded, and do nothing dangerous that they did not do before."""
+
+import ast
+import json
+import re
+import sys
+import tomllib
+from collections.abc import Iterator, Set
+from pathlib import PurePosixPath
+
+from genesis_cluster.evaluation.findings import Finding
+from genesis_cluster.evaluation.submission import Submission
+from genesis_cluster.kernel.safety import Source, scan
+
+GUARD = re.compile(r"TYPE_CHECKING|version_info|platform|ImportError|ModuleNotFoundError|'(Base)?Exception'")
+
+
+def syntax_is_valid(patch: Submission) -> Iterator[Finding]:
+    for revision in patch.revisions:
+        if not revision.error:
+            continue
+        before = revision.change.before
+        if before and isinstance(patch.python.parse(before), str):
+            yield Finding.review(f"{revision.path} parses neither before nor after, so it was not checked")
+        else:
+            yield Finding.reject(f"{revision.path} has a syntax error: {revision.error}")
+    for change in patch.changes:
+        # New fixtures may be malformed on purpose, and a file that never parsed may be a dialect.
+        if change.is_new_test or change.is_link or _data_error(change.path, change.before):
+            continue
+        if error := _data_error(change.path, change.after):
+            yield Finding.reject(f"{change.path} has a syntax error: {error}")
+
+
+def imports_resolve(patch: Submission) -> Iterator[Finding]:
+    paths = set(patch.files) | {change.path for change in patch.changes}
+    paths -= {change.path for change in patch.changes if change.after is None}
+    doubtful: dict[str, str] = {}
+    for source in patch.sources:
+        package = _package(source.path, paths)
+        for module in set(_imports(source.new, package)) - set(_imports(source.old, package)):
+            if module.partition(".")[0] not in sys.stdlib_module_names and not _in_repository(module, paths):
+                doubtful[module] = source.path
+    for module in patch.python.missing(sorted(doubtful)) if doubtful else ():
+        # A project may depend on more than its test environment holds.
+        statement = re.compile(rf"^\s*(from|import)\s+{re.escape(module)}\b".encode(), re.MULTILINE)
+        was_ours = _in_repository(module, patch.files.keys())
+        if was_ours or not any(statement.search(patch.files[p]) for p in patch.files if p.endswith(".py")):
+            yield Finding.reject(
+                f"{doubtful[module]} imports '{module}', which is in neither the repository "
+                "nor its environment"
+            )
+
+
+def safety_scan(patch: Submission) -> Iterator[Finding]:
+    old = {revision.path: revision.old for revision in patch.revisions}
+    new = {revision.path: revision.new for revision in patch.revisions}
+    new_tests = {change.path for change in patch.changes if change.is_new_test}
+    for sighting in scan(
+        [Source(change.path, change.before or b"", old.get(change.path)) for change in patch.changes],
+        [Source(change.path, change.after or b"", new.get(change.path)) for change in patch.changes],
+    ):
+        if not (sighting.path in new_tests and sighting.hazard.usual_in_tests):
+            yield Finding(str(sighting), rejects=sighting.hazard.cheating)
+
+
+def _data_error(path: str, content: bytes | None) -> str:
+    allows_comments = re.search(r"(^|/)([tj]sconfig[^/]*|\.vscode/.*|\.?devcontainer.*)$", path)
+    try:
+        if content is not None and path.endswith(".json") and not allows_comments:
+            json.loads(content)
+        elif content is not None and path.endswith(".toml"):
+            tomllib.loads(content.decode("utf-8-sig"))
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def _imports(node: ast.AST, package: list[str]) -> Iterator[str]:
+    """The absolute names of the modules that the code imports with no fallback."""
+    match node:
+        case ast.Import(names=aliases):
+            yield from (alias.name for alias in aliases)
+        case ast.ImportFrom(module=str(module), level=level):
+            yield ".".join([*(package[: len(package) + 1 - level] if level else []), module])
+        case ast.If(test=test) if GUARD.search(ast.dump(test)):
+            pass
+        case ast.With(items=items) if any(GUARD.search(ast.dump(item)) for item in items):
+            pass
+        case ast.Try(handlers=handlers) if any(
+            not h.type or GUARD.search(ast.dump(h.type)) for h in handlers
+        ):
+            pass
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _imports(child, package)
+
+
+def _package(path: str, paths: Set[str]) -> list[str]:
+    folders = PurePosixPath(path).parts[:-1]
+    starts = (i for i in range(len(folders)) if "/".join([*folders[: i + 1], "__init__.py"]) in paths)
+    return list(folders[next(starts, 0) :])
+
+
+def _in_repository(module: str, paths: Set[str]) -> bool:
+    pattern = re.compile(rf"(^|/){re.escape(module.replace('.', '/'))}(\.pyx?$|/.*\.py$)")
+    return any(pattern.search(path) for path in paths)
