@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate
-from os.path import commonprefix
 
 from genesis_cluster.internal.search_pb2 import Edit
 
@@ -75,8 +74,8 @@ class Source:
     def edit(self, start: int, end: int, replacement: str) -> Edit:
         """Replace `text[start:end]`, in the file's encoding and line ending, narrowed to what differs."""
         old = self.text[start:end]
-        head = len(commonprefix([old, replacement]))
-        tail = len(commonprefix([old[head:][::-1], replacement[head:][::-1]]))
+        head = _common_length(old, replacement)
+        tail = _common_length(old[head:][::-1], replacement[head:][::-1])
         new = replacement[head : len(replacement) - tail].replace("\n", self._newline)
         return Edit(
             path=self.path,
@@ -103,6 +102,9 @@ class Sources:
             known = path.endswith(".py") and path in self._files
             self._parsed[path] = parse(path, self._files[path]) if known else None
         return self._parsed[path]
+
+    def mentioning(self, name: str) -> Iterator[Source]:
+        return filter(None, (self.get(path) for path in self.paths if name.encode() in self._files[path]))
 
 
 def parse(path: str, data: bytes) -> Source | None:
@@ -151,3 +153,7 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
 
 def is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _common_length(a: str, b: str) -> int:
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

@@ -1,0 +1,1 @@
+"""Repair without a model: a ranked search over small edits."""
