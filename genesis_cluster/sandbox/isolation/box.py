@@ -18,6 +18,7 @@ from genesis_cluster.sandbox.isolation.process import Child, WatchedProcess
 from genesis_cluster.sandbox.isolation.scratch import Entry, Folders, remove, walk
 from genesis_cluster.sandbox.isolation.view import View, plan_view
 from genesis_cluster.v1.workspace_pb2 import Environment, FileState, Workspace
+from genesis_cluster.workspace.paths import check_path
 
 MAX_WRITTEN_BYTES = 64 * MEGABYTE
 _MAX_ARGUMENT_BYTES = 128 * 1024 - 2
@@ -59,6 +60,8 @@ class IsolatedSandbox:
         readable: Sequence[Path] = (),
     ) -> Iterator[Box]:
         _check(workspace.environment)
+        for change in changes:
+            check_path(change.path)
         tree, scratch = tree.resolve(strict=True), self.scratch.resolve()
         with ExitStack() as cleanup:
             with scratch_faults(scratch):
@@ -176,7 +179,7 @@ def _check(environment: Environment) -> None:
     if not os.path.isabs(environment.root) or os.path.realpath(environment.root) == "/":
         raise InputError(
             "bad_environment",
-            f"the repository's root cannot be {environment.root!r}\nGive the absolute path of its own folder.",
+            f"the repository's root cannot be {environment.root!r}\nGive its absolute path.",
         )
 
 

@@ -15,7 +15,7 @@ from genesis_cluster.sandbox.isolation.process import Child, spawn
 from genesis_cluster.sandbox.isolation.scratch import Folders, clear_way, copy_tree
 from genesis_cluster.sandbox.isolation.view import View
 from genesis_cluster.v1.workspace_pb2 import FileState
-from genesis_cluster.workspace.trees import write_states
+from genesis_cluster.workspace.states import obstacle, write_states
 
 # With --as-pid-1, bwrap exits only after the kernel has ended everything in the namespace.
 _ISOLATE = ("--unshare-all", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -31,8 +31,7 @@ class BubblewrapWalls:
         self.root = str(view.root)
         self._folders = folders
         self._view = view
-        # Hiding a lower file takes a whiteout, which not every kernel lets a user make.
-        self._lower = tree if overlay and not any(change.absent for change in changes) else None
+        self._lower = tree if overlay and _fits_overlay(tree, view, changes) else None
         if self._lower:
             write_states(folders.root, changes)
         else:
@@ -86,14 +85,25 @@ class BubblewrapWalls:
             steps[view.root] = ("--bind", folders.root)
         # Parents come first, so the deepest mount wins. No tmpfs stays writable: each could fill memory.
         ordered = [(*steps[path], path) for path in sorted(steps, key=lambda path: path.parts)]
-        ordered += [("--remount-ro", path) for path in (*emptied, "/dev", "/")]
+        ordered += [("--remount-ro", path) for path in (*emptied, Path("/dev"), Path("/"))]
         return [str(word) for step in ordered for word in step]
 
     def _clear_mount_points(self) -> None:
         """bwrap makes mount points with the host in reach, and would follow a link left in the way."""
         view, folders = self._view, self._folders
+        for relative in view.within_root():
+            clear_way(folders.root, relative)
         for path in (view.root, folders.home, folders.exchange, *view.mounts, *view.links):
-            if path != view.root and path.is_relative_to(view.root):
-                clear_way(folders.root, path.relative_to(view.root))
-            elif path.is_relative_to(_TMP):
+            if path.is_relative_to(_TMP):
                 clear_way(folders.tmp, path.relative_to(_TMP))
+
+
+def _fits_overlay(tree: Path, view: View, changes: Sequence[FileState]) -> bool:
+    # Hiding a lower file takes a whiteout, which not every kernel lets a user make.
+    if any(change.absent for change in changes):
+        return False
+    # An upper layer would silently shadow what a copy refuses to replace.
+    if any(obstacle(tree, change.path) or os.path.isdir(tree / change.path) for change in changes):
+        return False
+    # A link in the lower layer cannot be cleared from the way to a mount point.
+    return all(os.path.realpath(tree / path) == str(tree / path) for path in view.within_root())

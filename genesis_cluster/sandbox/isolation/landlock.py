@@ -46,13 +46,13 @@ class LandlockWalls:
             rf"|(?:(?<![\w./-])|(?<=\s-[A-Za-z])){re.escape(str(view.root))}(?![\w.+@~-])"
         )
         copy_tree(tree, folders.root, changes)
-        for path, target in ({path: str(path) for path in view.mounts} | view.links).items():
-            if path.is_relative_to(view.root):
-                # A relative link that leaves the root would miss its target from the copy.
-                absolute = os.path.normpath(path.parent / target)
-                self._link(
-                    path.relative_to(view.root), absolute if path in view.mounts else self.relocate(absolute)
-                )
+        for relative in view.within_root():
+            original = view.root / relative
+            if original in view.links:
+                # Made absolute, since a relative link that leaves the root would miss from the copy.
+                self._link(relative, self.relocate(os.path.normpath(original.parent / view.links[original])))
+            else:
+                self._link(relative, str(original))
 
         abi = abi_version()
         handled = _RIGHTS_BY_ABI.get(abi, _ALL_RIGHTS)

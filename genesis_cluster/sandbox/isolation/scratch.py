@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from genesis_cluster.v1.workspace_pb2 import FileState
-from genesis_cluster.workspace.trees import write_states
+from genesis_cluster.workspace.states import write_states
 
 _MAX_DEPTH = 100
 _BLOCK = 4096
@@ -60,16 +60,12 @@ class Entry:
         """The content, if this is a regular file of at most `limit` bytes."""
         if not stat.S_ISREG(self.status.st_mode) or self.status.st_size > limit:
             return None
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        with (
-            suppress(OSError),
-            open(os.path.basename(self.path), "rb", opener=lambda name, _: self._open(name, flags)) as file,
-        ):
+        with suppress(OSError), open(os.path.basename(self.path), "rb", opener=self._open) as file:
             return file.read(self.status.st_size)
         return None
 
     def _open(self, name: str, flags: int) -> int:
-        return os.open(name, flags, dir_fd=self.parent)
+        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=self.parent)
 
 
 def walk(folder: str, parent: int | None = None, depth: int = 0) -> Iterator[Entry]:

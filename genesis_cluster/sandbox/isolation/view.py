@@ -32,6 +32,11 @@ class View:
     concealed: Sequence[Path]
     """Each lies inside a mount."""
 
+    def within_root(self) -> list[Path]:
+        """The mounts and links that lie inside the root, relative to it."""
+        inside = (path for path in (*self.mounts, *self.links) if path.is_relative_to(self.root))
+        return [path.relative_to(self.root) for path in inside]
+
 
 def plan_view(environment: Environment, tree: Path, scratch: Path, readable: Sequence[Path]) -> View:
     system, system_links = _system()
@@ -49,7 +54,7 @@ def plan_view(environment: Environment, tree: Path, scratch: Path, readable: Seq
             wanted.add(real)
         elif real != root and (real == named or not os.path.lexists(tree / real.relative_to(root))):
             wanted.update(_beside_snapshot(real, tree / real.relative_to(root), links))
-    wanted = {path for path in wanted if not _nearest(path, private)}
+    wanted = {path for path in wanted if _nearest(path, private | {root}) in (None, root)}
     wanted |= {_trace(path, links) for path in readable if os.path.exists(path)} - {root}
 
     def mounted(path: Path) -> bool:
