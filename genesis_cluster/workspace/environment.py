@@ -51,7 +51,8 @@ def detect_environment(
     pythons = [runner.python] if runner.python else _pythons_behind(runner.command, named, tree)
     locators, stores = toolchain_stores(programs)
     variables = _inherited(settings.pass_variables) | locators | runner.variables
-    variables |= {"PYTHONUSERBASE": python.user_base for python in pythons if python.user_base}
+    if pythons and pythons[0].user_base:
+        variables["PYTHONUSERBASE"] = pythons[0].user_base
     python_path = [root / entry for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
 
     inside = set(build_outputs(root, rebuilds=any(program.name in _BUILD_TOOLS for program in named)))
@@ -77,16 +78,17 @@ def detect_environment(
 
 def _pythons_behind(command: str, programs: Sequence[Path], tree: Tree) -> list[Interpreter]:
     """The interpreters that a command may start, likeliest first."""
-    found: list[Path | None] = [program for program in programs if is_python(program)]
-    has_python = any(path.endswith(".py") for path in tree.files)
+    named = [program for program in programs if is_python(program)]
+    found = [Interpreter.inspect(program, tree.path) for program in named]
+    indirect = not named and any(path.endswith(".py") for path in tree.files)
+    if indirect and (default := python_on_path(tree.path)):
+        found.append(default)
     virtualenv = find_virtualenv(tree.path)
-    if virtualenv and not any(program and program.is_relative_to(virtualenv) for program in found):
-        chosen = f"{virtualenv.name}/bin" in command or re.search(r"\b(uv|poetry|pdm) run\b", command)
-        if chosen or (has_python and not found):
-            found = [virtualenv / "bin/python", *(found or [python_on_path()])]
-    if has_python and not found:
-        found = [python_on_path()]
-    return [Interpreter.inspect(program, tree.path) for program in dict.fromkeys(found) if program]
+    if virtualenv and not any(python.executable.is_relative_to(virtualenv) for python in found):
+        entered = f"{virtualenv.name}/bin" in command or re.search(r"\b(uv|poetry|pdm) run\b", command)
+        if entered or indirect:
+            found.insert(0, Interpreter.inspect(virtualenv / "bin/python", tree.path))
+    return found
 
 
 def _inherited(extra: Sequence[str]) -> dict[str, str]:

@@ -80,13 +80,12 @@ def _gitignore_rules(root: Path, prefix: str) -> list[_Rule]:
     file = root / prefix / ".gitignore"
     if not file.is_file():
         return []
-    patterns = []
+    spec = GitIgnoreSpec([])
     for line in file.read_text("utf-8-sig", "surrogateescape").splitlines():
         try:
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
+            spec += GitIgnoreSpec.from_lines([line])
         except ValueError:
             continue  # Git skips a malformed pattern too.
-    spec = GitIgnoreSpec(patterns)
 
     def rule(path: str) -> bool | None:
         ignored = spec.check_file(path.removeprefix(prefix)).include

@@ -8,14 +8,16 @@ from pathlib import Path
 from genesis_cluster.workspace.listing import is_virtualenv, list_folder
 
 # Every sandbox has these already.
-_SYSTEM = re.compile(r"/(usr|bin|sbin|lib\w*|etc|proc|sys|dev)(/|$)")
+_SYSTEM = re.compile(r"/(usr|bin|sbin|lib|lib32|lib64|libx32|etc|proc|sys|dev)(/|$)")
 # Folders under the home that mix programs with everything else.
 _PERSONAL = (".local", ".local/share", ".config", ".cache", ".cargo")
 _SHARED = ("/tmp", "/var", "/opt", "/srv", "/mnt", "/home", "/run")
 _METADATA = re.compile(r"_?_?version_?_?\.py|.*_pb2(_grpc)?\.py|.*\.(egg|dist)-info")
 _COMPILED = re.compile(r"build|dist|.*\.so(\.\d+)*")
-_PRIVATE = (".git", ".env", ".env.local", ".envrc", ".netrc", ".npmrc", ".pypirc", ".condarc")
-_PRIVATE += ("pip.conf", "etc/npmrc", "credentials", "credentials.toml")
+_PRIVATE = (
+    *(".git", ".env", ".env.local", ".envrc", ".netrc", ".npmrc", ".pypirc", ".condarc"),
+    *("pip.conf", "etc/npmrc", "credentials.toml"),
+)
 
 
 def build_outputs(root: Path, *, rebuilds: bool) -> Iterator[Path]:

@@ -44,9 +44,13 @@ def find_virtualenv(root: Path) -> Path | None:
     return next((Path(folder) for folder in candidates if folder and is_virtualenv(folder)), None)
 
 
-def python_on_path() -> Path | None:
-    found = shutil.which("python") or shutil.which("python3")
-    return Path(found).absolute() if found else None
+def python_on_path(root: Path) -> Interpreter | None:
+    """None also where it does not run, as with a version manager's shim for a version that is gone."""
+    found = shutil.which("python3") or shutil.which("python")
+    try:
+        return Interpreter.inspect(Path(found).absolute(), root) if found else None
+    except EnvironmentFault:
+        return None
 
 
 def detect_runner(tree: Tree, *, has_hidden_tests: bool) -> Runner:
@@ -71,16 +75,17 @@ def _python_runner(tree: Tree, tests: Sequence[str], pytest_arguments: Sequence[
         return Runner(shlex.join([str(python.executable), "-m", *module]), python, variables)
 
     virtualenv = find_virtualenv(tree.path)
-    program = virtualenv / "bin/python" if virtualenv else python_on_path()
-    if program:
-        python = Interpreter.inspect(program, tree.path)
+    python = (
+        Interpreter.inspect(virtualenv / "bin/python", tree.path) if virtualenv else python_on_path(tree.path)
+    )
+    if python:
         activated = _activation(virtualenv) if virtualenv else {}
         if python.has("pytest"):
             return running(python, activated, "pytest", *pytest_arguments)
         if _are_unittest_style(tree, tests):
             return running(python, activated, "unittest", *_unittest_arguments(tree, tests))
         if virtualenv:
-            shown = str(program).removeprefix(f"{tree.path}/")
+            shown = str(python.executable).removeprefix(f"{tree.path}/")
             raise EnvironmentFault(
                 "tests_cannot_start",
                 f"the tests could not start: no module named 'pytest' in {shown}\n"
