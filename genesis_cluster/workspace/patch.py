@@ -27,6 +27,7 @@ _HEADERS = (
     re.compile(rb'^diff --git "?([^/\n]+/).{0,4096}? "?([^/ \n]+/)', re.MULTILINE),
 )
 _CONTEXT_LINE = re.compile(rb"^(?:@@ .*|[-+](?!--).*)\n ", re.MULTILINE)
+_COLOURED_HUNK = re.compile(rb"^\x1b\[[\d;]*m@@ ", re.MULTILINE)
 _BINARY_SIZE = re.compile(rb"^(?:literal|delta) (\d{1,20})$", re.MULTILINE)
 _HOW_TO_MAKE_ONE = "Give a unified diff saved as UTF-8, such as the output of `git diff --binary --no-color`."
 
@@ -63,6 +64,8 @@ def _tidy(patch: bytes) -> bytes:
     patch = patch.removeprefix(codecs.BOM_UTF8)
     if not patch.strip():
         raise InputError("empty_patch", f"the patch is empty\n{_HOW_TO_MAKE_ONE}")
+    if _COLOURED_HUNK.search(patch):
+        raise InputError("bad_patch", f"the patch holds a terminal's colour codes\n{_HOW_TO_MAKE_ONE}")
     if patch.count(b"\r\n") == patch.count(b"\n"):
         patch = patch.replace(b"\r\n", b"\n")
     if sum(map(int, _BINARY_SIZE.findall(patch))) > 2 * MAX_FILE_BYTES:

@@ -103,6 +103,11 @@ def test_a_bad_patch_is_refused_with_a_cause_and_a_next_step(patch, code, tree):
     assert refusal.value.code == code
 
 
+def test_a_coloured_diff_is_named_as_such(tree):
+    with pytest.raises(InputError, match="colour codes"):
+        parse_patch(PATCH.replace(b"@@ -", b"\x1b[36m@@ -"), tree)
+
+
 def test_an_oversized_patch_is_refused(tree):
     with pytest.raises(InputError, match="larger than 16 MB"):
         parse_patch(PATCH + bytes(MAX_PATCH_BYTES), tree)
