@@ -22,7 +22,8 @@ from genesis_cluster.workspace.paths import check_path
 
 MAX_WRITTEN_BYTES = 64 * MEGABYTE
 _MAX_ARGUMENT_BYTES = 128 * 1024 - 2
-_DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
+# git gives up on a system configuration that it can see but not read, as under Landlock.
+_DEFAULT_VARIABLES = {"PATH": "/usr/local/bin:/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class Walls(Protocol):
@@ -139,7 +140,7 @@ class IsolatedBox:
             # Two edits of equal size within one second would share a .pyc.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        merged = {"PATH": _DEFAULT_PATH, **inherited, **own, **given}
+        merged = {**_DEFAULT_VARIABLES, **inherited, **own, **given}
         imports = (os.path.normpath(os.path.join(self.root, path)) for path in self._environment.import_paths)
         if search := [*filter(None, (given.get("PYTHONPATH"), *imports, inherited.get("PYTHONPATH")))]:
             merged["PYTHONPATH"] = os.pathsep.join(search)

@@ -78,7 +78,9 @@ child = subprocess.Popen(["sleep", "60"], start_new_session=True)
 os.killpg(child.pid, 15)
 print(oct(status.st_mode), status.st_mtime, child.wait())
 """
-    result = project.run(project.python(code) + "; touch new; yes | head -1 > /dev/stdout")
+    result = project.run(
+        project.python(code) + "; git init -q 2>/dev/null; touch .git/new; yes | head -1 > /dev/stdout"
+    )
     assert result.output == "thread\n0o100640 5.0 -15\ny\n"
 
 
