@@ -41,7 +41,7 @@ class Engine:
             raise EnvironmentFault(
                 "model_load_failed",
                 f"the embedded engine could not load {weights_path}\n"
-                "Free some memory or lower context_tokens; if the file is damaged, delete it and pull it again.",
+                "Free some memory or lower context_tokens; if it is damaged, delete it and pull again.",
             ) from None
         self.base_url = f"{self._server.listening_address}/v1"
 

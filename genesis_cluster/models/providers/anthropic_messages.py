@@ -1,5 +1,7 @@
 """Anthropic's Messages protocol. It has no seed, no temperature, and one sample to a request."""
 
+import asyncio
+
 import anthropic
 import httpx2
 from anthropic.types import MessageParam
@@ -11,7 +13,6 @@ DEFAULT_OUTPUT_TOKENS = 4096
 
 
 async def stream(exchange: Exchange, http: httpx2.AsyncClient) -> None:
-    """Gives one sample however many were asked for: each further one would pay for the prompt again."""
     client = anthropic.AsyncAnthropic(
         api_key="set-by-exchange",
         base_url=exchange.base_url,
@@ -20,6 +21,14 @@ async def stream(exchange: Exchange, http: httpx2.AsyncClient) -> None:
         timeout=TIMEOUT,
         open_telemetry=False,
     )
+    requests = (_sample(client, exchange, index) for index in range(exchange.prompt.samples or 1))
+    outcomes = await asyncio.gather(*requests, return_exceptions=True)
+    # One sample is an answer, even if a rate limit stopped the others.
+    if all(outcomes) and outcomes[0]:
+        raise outcomes[0]
+
+
+async def _sample(client: anthropic.AsyncAnthropic, exchange: Exchange, index: int) -> None:
     prompt = exchange.prompt
     messages: list[MessageParam] = [
         {"role": "user" if turn.role == Role.ROLE_USER else "assistant", "content": turn.text}
@@ -43,12 +52,12 @@ async def stream(exchange: Exchange, http: httpx2.AsyncClient) -> None:
                         usage.cache_read_input_tokens,
                         usage.cache_creation_input_tokens,
                     )
-                    exchange.input_tokens = sum(part or 0 for part in parts)
+                    exchange.input_tokens += sum(part or 0 for part in parts)
                 elif event.type == "content_block_delta" and event.delta.type == "text_delta":
-                    exchange.add(0, event.delta.text)
+                    exchange.add(index, event.delta.text)
                 elif event.type == "message_delta":
-                    exchange.finish(0, truncated=event.delta.stop_reason == "max_tokens")
-                    exchange.output_tokens = event.usage.output_tokens if event.usage else 0
+                    exchange.finish(index, truncated=event.delta.stop_reason == "max_tokens")
+                    exchange.output_tokens += event.usage.output_tokens if event.usage else 0
     except anthropic.APIStatusError as error:
         raise exchange.fault(error.response, str(error.body)) from None
     except anthropic.APIError as error:

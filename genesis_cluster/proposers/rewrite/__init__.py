@@ -1,0 +1,1 @@
+"""A model rewrites the suspect code."""

@@ -1,0 +1,162 @@
+"""What the model is asked. Parts that stay the same come first, so that servers can cache them."""
+
+import ast
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from genesis_cluster.internal.model_pb2 import Prompt, Role, Turn
+from genesis_cluster.internal.testing_pb2 import TestResult
+from genesis_cluster.ports import Problem
+from genesis_cluster.proposers.rewrite.document import open_document
+from genesis_cluster.proposers.rewrite.fitting import Priority, Section, fit
+from genesis_cluster.proposers.rewrite.regions import Region, failing_tests
+from genesis_cluster.proposers.rewrite.syntax import (
+    Import,
+    definitions,
+    imported_names,
+    lines_of,
+    moved,
+    parse_lines,
+    used_names,
+)
+from genesis_cluster.proposers.source import Function, last_line
+from genesis_cluster.tokens import TURN_OVERHEAD, estimate_tokens
+
+SYSTEM = "You are an expert programmer. Reply with code only. Never change or special-case the tests."
+EDIT_FORMAT = "{path}\n<<<<<<< SEARCH\nthe exact lines to change\n=======\nthe new lines\n>>>>>>> REPLACE"
+LARGE_CONTEXT = 16_000
+"""A model that holds this much is taken to read quickly, and is shown the other suspects too."""
+SHORTEST_REPLY = 96
+
+
+class Style(Enum):
+    FIX = auto()
+    AFRESH = auto()
+    """Hides the faulty body, which small models tend to copy."""
+
+
+@dataclass(frozen=True)
+class Setback:
+    reply: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Question:
+    region: Region
+    style: Style
+    others: Sequence[Region]
+    setback: Setback | None
+
+
+def build_prompt(problem: Problem, question: Question, context_tokens: int, reply_scale: int) -> Prompt:
+    region = question.region
+    rewriting = bool(region.node or region.syntax_error)
+    least = max(estimate_tokens("\n".join(region.lines)) if rewriting else 0, SHORTEST_REPLY)
+    usual = (least * 3 // 2 + 160 if rewriting else 400) * (4 if context_tokens >= LARGE_CONTEXT else 1)
+    reply_tokens = max(min(usual * reply_scale, context_tokens // 3), least)
+    # Scaled so that a small, slow model gets a short prompt although more would fit.
+    cap = min(max(context_tokens // 16, 200), 2000)
+    room = context_tokens - reply_tokens - estimate_tokens(SYSTEM) - 2 * TURN_OVERHEAD
+    text = fit(list(_sections(problem, question, cap)), room)
+    turns = [Turn(role=Role.ROLE_SYSTEM, text=SYSTEM), Turn(role=Role.ROLE_USER, text=text)]
+    return Prompt(turns=turns, max_output_tokens=reply_tokens)
+
+
+def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Section]:
+    region = question.region
+    background = Section(f"From {region.path}:", _surroundings(region), Priority.BACKGROUND, cap, fenced=True)
+    yield Section("Goal:", problem.description, Priority.GOAL, cap)
+    if question.style is Style.AFRESH and isinstance(region.node, Function):
+        yield background
+        yield Section("Complete this Python function:", _fenced(region, _outline(region, region.node)))
+        yield Section("", "Reply with the whole function in one code block.")
+        return
+    test = _most_relevant(problem, region)
+    yield Section("This test fails:", _test_code(problem, test), Priority.TEST, cap, fenced=True)
+    yield Section("Failure:", test.message or problem.survey.output, Priority.FAILURE, cap)
+    yield background
+    for other in question.others:
+        yield Section(
+            f"Also involved, {other.title}:", "\n".join(other.lines), Priority.OTHERS, cap, fenced=True
+        )
+    yield Section(f"The bug may be in {region.title}:", _fenced(region, _shown(region)))
+    if setback := question.setback:
+        yield Section("An earlier reply, which did not work:", setback.reply, Priority.ATTEMPT, 2 * cap)
+        yield Section("What went wrong with it:", setback.reason, Priority.SETBACK, cap // 2)
+    yield Section("", _instruction(question))
+
+
+def _instruction(question: Question) -> str:
+    region = question.region
+    if region.syntax_error:
+        return f"It has a syntax error: {region.syntax_error}. Reply with all of it, corrected, in one code block."
+    if not region.node:
+        return f"Fix the bug. Reply with edits in this form:\n{EDIT_FORMAT.format(path=region.path)}"
+    kind = "function" if isinstance(region.node, Function) else "statement"
+    ask = f"Fix the bug. Reply with the whole corrected {kind} in one code block."
+    elsewhere = f" If the bug is elsewhere, reply with edits in this form:\n{EDIT_FORMAT.format(path='path')}"
+    return ask + elsewhere if question.others else ask
+
+
+def _shown(region: Region) -> list[str]:
+    return moved(region.document.lines, region.node, "", "") if region.node else region.lines
+
+
+def _outline(region: Region, function: Function) -> list[str]:
+    """The signature and the docstring."""
+    return _shown(region)[: last_line(function.body[0]) - region.first + 1]
+
+
+def _fenced(region: Region, lines: list[str]) -> str:
+    return "\n".join(["```python" if region.path.endswith(".py") else "```", *lines, "```"])
+
+
+def _most_relevant(problem: Problem, region: Region) -> TestResult:
+    """A failing test, and if possible one that ran the region."""
+
+    def missed(test: TestResult) -> bool:
+        ran = test.coverage[region.path].numbers if region.path in test.coverage else []
+        return not any(region.first <= line <= region.last for line in ran)
+
+    return min(failing_tests(problem), key=missed, default=TestResult())
+
+
+def _test_code(problem: Problem, test: TestResult) -> str:
+    document = open_document(problem.files, test.path)
+    if not document:
+        return ""
+    tree = parse_lines(document.lines) if test.path.endswith(".py") else None
+    if not isinstance(tree, ast.Module):
+        return "\n".join(document.lines)
+    frames = [frame.line for frame in test.traceback if frame.path == test.path]
+    name = test.id.partition("[")[0].replace("::", ".").rpartition(".")[2]
+    functions = [node for _, node in definitions(tree.body) if isinstance(node, Function)]
+    raised = [node for node in functions if any(node.lineno <= line <= last_line(node) for line in frames)]
+    chosen = raised or [node for node in functions if node.name == name][:1]
+    return "\n".join(textwrap.dedent("\n".join(lines_of(document.lines, node))) for node in chosen)
+
+
+def _surroundings(region: Region) -> str:
+    """What the region's code uses from its own file: imports and variables, and signatures of the rest."""
+    lines = region.document.lines
+    if not region.node or not isinstance(tree := parse_lines(lines), ast.Module):
+        return ""
+    used = used_names([region.node])
+    shown = [lines_of(lines, n) for n in tree.body if isinstance(n, Import) and imported_names(n) & used]
+    holders = set()
+    for name, node in definitions(tree.body):
+        inside = node.lineno <= region.last and region.first <= last_line(node)
+        if isinstance(node, ast.ClassDef) and (inside or name[-1] in used):
+            holders.add(name)
+            shown.append([lines[node.lineno - 1]])
+        elif inside or (name[:-1] and name[:-1] not in holders):
+            continue
+        elif name[-1] == "__init__" or (name[-1] in used and not isinstance(node, Function)):
+            shown.append(lines_of(lines, node))
+        elif name[-1] in used and isinstance(node, Function):
+            header = lines[node.lineno - 1 : max(node.body[0].lineno - 1, node.lineno)]
+            shown.append([*header[:-1], f"{header[-1]} ..."])
+    return "\n".join(line for part in shown for line in part)
