@@ -7,10 +7,11 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from genesis_cluster.ports import Box
 from genesis_cluster.v1.workspace_pb2 import Environment
@@ -24,9 +25,6 @@ class Orders:
     test_seconds: float
     limits: dict[str, float] = field(default_factory=dict)
     """Wall-clock limits that replace `test_seconds`, by test id."""
-    cpu_limits: dict[str, float] = field(default_factory=dict)
-    loading_cpu: float = 0
-    """The CPU time that loading one file may take; zero for no limit."""
     only: frozenset[str] = frozenset()
     files: tuple[str, ...] = ()
     skip: frozenset[str] = frozenset()
@@ -37,8 +35,12 @@ class Orders:
     """Trace only the functions that hold one of these lines."""
     hanging: frozenset[str] = frozenset()
     """Tests to trace exactly, since their limit is short anyway."""
-    serve: bool = False
-    """Wait for trials instead of running the tests."""
+    serve: Literal["", "early", "both"] = ""
+    """Wait for trials instead of running the tests: before collection, or both before and after."""
+    cpu_floor: float = 0
+    """The CPU time that any step of a trial may take. The next two fields add to it."""
+    cpu_limits: dict[str, float] = field(default_factory=dict)
+    loading_cpu: float = 0
     brief: bool = False
     """Leave the compared values out of assertion messages."""
 
@@ -113,7 +115,7 @@ class Probe:
         return os.pread(self._junit, min(limit, os.fstat(self._junit).st_size), 0)
 
 
-def files_of(tests: frozenset[str] | list[str]) -> set[str]:
+def files_of(tests: Iterable[str]) -> set[str]:
     return {test.partition("::")[0] for test in tests}
 
 

@@ -81,7 +81,12 @@ class Recorder:
 
     def start(self, name: str, loading: bool = False, extra_seconds: float = 0) -> None:
         seconds = ORDERS["limits"].get(name) or self._usual_limit() + extra_seconds
-        cpu_seconds = ORDERS["cpu_limits"].get(name) or (loading and ORDERS["loading_cpu"]) or float("inf")
+        cpu_seconds = float("inf")
+        if ORDERS["serve"]:
+            # Trials are timed by CPU, so that a busy machine fails none; the clock only catches sleepers.
+            allowance = ORDERS["loading_cpu"] if loading else ORDERS["cpu_limits"].get(name, 0)
+            cpu_seconds = ORDERS["cpu_floor"] + allowance
+            seconds = 1 + 4 * cpu_seconds
         self._pid, self._loading = getpid(), loading
         self._step = {"end": name, "outcome": "" if loading else "PASSED"}
         self._report_imports(exact=name in ORDERS["hanging"])

@@ -43,7 +43,6 @@ class _RunnerFinder:
         from importlib import import_module
         from importlib.machinery import PathFinder
 
-        hooks = HOOKS.pop(name)
         spec: Any = PathFinder.find_spec(name, path)
         if spec is None:
             return None
@@ -51,7 +50,7 @@ class _RunnerFinder:
 
         def execute_and_hook(module: ModuleType) -> None:
             execute(module)
-            import_module(f".{hooks}", __package__).install(module)
+            import_module(f".{HOOKS.pop(name)}", __package__).install(module)
 
         spec.loader.exec_module = execute_and_hook
         return spec  # type: ignore[no-any-return]
