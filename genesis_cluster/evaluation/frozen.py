@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from pathspec import GitIgnoreSpec
 
@@ -74,10 +75,9 @@ def _mentions(script: str, folder: str, files: Mapping[str, bytes]) -> Iterator[
     folders = {"", folder}
     for command in re.split(r"[\n;&|]+", script):
         words = [part for match in WORD.findall(command) for part in _words(match, files)]
+        folders |= {word for flag, word in pairwise(words) if flag in ("cd", "-C", "--prefix")}
         runs_next, previous = True, ""
         for word in words:
-            if previous in ("cd", "-C", "--prefix"):
-                folders.add(word)
             names = [word, *LAUNCHER_FILES.get(word, ())]
             if previous == "-m":
                 names.append(word.replace(".", "/") + ".py")
@@ -86,10 +86,6 @@ def _mentions(script: str, folder: str, files: Mapping[str, bytes]) -> Iterator[
             yield from ((path, runs) for path in paths if path in files)
             runs_next = bool(INTERPRETER.fullmatch(word)) or (runs_next and word.startswith("-"))
             previous = word
-        if "make" in words:
-            # `make -C FOLDER` names the folder after the program.
-            paths = {posixpath.normpath(posixpath.join(base, "Makefile")) for base in folders}
-            yield from ((path, True) for path in paths if path in files)
 
 
 def _words(match: tuple[str, ...], files: Mapping[str, bytes]) -> list[str]:

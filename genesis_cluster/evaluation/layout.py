@@ -9,7 +9,7 @@ from genesis_cluster.internal.testing_pb2 import TestReport
 TEST_NAME = re.compile(
     r"test_.*\.py|tests?\.(py|[cm]?[jt]s|sh|c|cpp)|test[_-].*\.(c|cc|cpp|rb|sh|lua|R|[cm]?[jt]s)"
     r"|.*_(tests?|unittest)\.(py|go|rs|rb|c|cc|cpp|exs|dart|sh|[cm]?[jt]s)|.*_spec\.(rb|lua)"
-    r"|.*\.(test|spec)\.[cm]?[jt]sx?|.*[a-z0-9]Tests?\.(java|kt|scala|cs|php|swift)|.*\.(bats|snap)"
+    r"|.*\.(test|spec)\.[cm]?[jt]sx?|.*Tests?\.(java|kt|scala|cs|php|swift)|.*\.(bats|snap)"
 )
 DEFINES_TESTS = re.compile(rb"^\s*(async\s+)?def\s+test|^\s*class\s.*\(.*TestCase", re.MULTILINE)
 CHECKS_SOMETHING = re.compile(rb"\b(assert|pytest|unittest|doctest)")
@@ -18,8 +18,12 @@ TEST_FOLDERS = {"tests", "__tests__", "testdata", "test_data", "__snapshots__", 
 DOUBTFUL_FOLDERS = {"test", "testing", "spec", "specs", "e2e", "t"}
 
 
+def _named_as_test(path: str) -> bool:
+    return TEST_NAME.fullmatch(path.rpartition("/")[2]) is not None
+
+
 def holds_tests(path: str, content: bytes) -> bool:
-    named = TEST_NAME.fullmatch(PurePosixPath(path).name) is not None
+    named = _named_as_test(path)
     if named and path.endswith(".py"):
         return bool(DEFINES_TESTS.search(content) or CHECKS_SOMETHING.search(content))
     return named
@@ -31,11 +35,10 @@ class Layout:
         self.doctested = {
             path
             for path in reported
-            if path.endswith(".py")
-            and not (holds_tests(path, files[path]) or DEFINES_TESTS.search(files[path]))
+            if path.endswith(".py") and not (_named_as_test(path) or DEFINES_TESTS.search(files[path]))
         }
         """Source files that the runner took examples from. Their code may change."""
-        named = {p for p in files if TEST_NAME.fullmatch(p.rpartition("/")[2]) and holds_tests(p, files[p])}
+        named = {path for path in filter(_named_as_test, files) if holds_tests(path, files[path])}
         self.test_files = named | (reported - self.doctested)
         self._folders = {PurePosixPath("test"), PurePosixPath("src/test")} | {
             folder

@@ -63,9 +63,9 @@ def literals_of_targets(patch: Submission) -> TestLiterals:
         shown = re.findall(r"\[(.*)\]$", test.id) + re.findall(r"where .* = [\w.]+\((.*)\)", test.message)
         numbers = {int(n) for part in shown for n in re.findall(r"(?<![\w.])\d{1,18}(?![\w.])", part)}
         found.inputs |= numbers
-        found.mentioned |= numbers
     found.inputs.discard(NOT_LITERAL)
     found.mentioned.discard(NOT_LITERAL)
+    found.mentioned |= found.inputs
     return found
 
 

@@ -1,5 +1,6 @@
 """Whether an unpatched run can serve as a baseline, and if not, what the user can do about it."""
 
+import difflib
 import re
 import sys
 from collections.abc import Collection, Mapping
@@ -34,7 +35,7 @@ def broken_by_the_code(
 
 
 def check_started(report: TestReport, environment: Environment) -> None:
-    if report.runner != Runner.RUNNER_EXIT_CODE and report.tests:
+    if report.tests and (report.runner != Runner.RUNNER_EXIT_CODE or not report.exit_code):
         return
     if runner := MISSING_RUNNER.search(report.output):
         if runner[2]:
@@ -75,9 +76,17 @@ def check_not_shadowed(shadowed: Mapping[str, str]) -> None:
 
 
 def _is_ours(module: str, files: Collection[str]) -> bool:
+    """Whether a patch could supply it: it is here, a test file is named after it, or it is a misspelling."""
     package = module.partition(".")[0]
-    pattern = re.compile(rf"(^|/){package}(\.py$|/.*\.py$)")
-    return package in sys.stdlib_module_names or any(pattern.search(path) for path in files)
+    known = sys.stdlib_module_names | {
+        part.removeprefix("test_").removesuffix("_test")
+        for path in files
+        if path.endswith(".py")
+        for part in path.removesuffix(".py").split("/")
+    }
+    # A name that extends another, as httpx does, is somebody's package rather than a slip.
+    near = difflib.get_close_matches(package, known, cutoff=0.85)
+    return package in known or any(not package.startswith(name) for name in near)
 
 
 def _missing_modules(modules: Collection[str], python: str) -> EnvironmentFault:

@@ -1,0 +1,38 @@
+"""Where the evaluator takes requests, for any number of goals at once."""
+
+from collections.abc import Sequence
+
+from genesis_cluster.evaluation.baseline import take_baseline
+from genesis_cluster.evaluation.evaluator import evaluate
+from genesis_cluster.evaluation.hidden import HiddenTests
+from genesis_cluster.home import Home
+from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, EvaluateRequest, Verdict
+from genesis_cluster.internal.testing_pb2 import Baseline
+from genesis_cluster.sandbox.tickets import Tickets
+from genesis_cluster.v1.workspace_pb2 import FileState
+from genesis_cluster.workspace.trees import Trees
+
+UNUSED_TESTS_SECONDS = 86400
+
+
+class EvaluatorDesk(Tickets):
+    def __init__(self, trees: Trees, home: Home) -> None:
+        super().__init__(trees, home.scratch)
+        self._hidden = HiddenTests(home.hidden_tests)
+
+    def take_baseline(self, ticket: str, request: BaselineRequest) -> Baseline:
+        with self.suite(ticket, request.workspace) as suite:
+            return take_baseline(suite, request)
+
+    def evaluate(self, ticket: str, request: EvaluateRequest) -> Verdict:
+        with self.suite(ticket, request.workspace) as suite:
+            return evaluate(suite, request, self._hidden)
+
+    def hold_tests(self, files: Sequence[FileState]) -> str:
+        return self._hidden.hold(files)
+
+    def release_tests(self, handle: str) -> None:
+        self._hidden.release(handle)
+
+    def release_unused_tests(self, in_use: Sequence[str]) -> None:
+        self._hidden.release_older_than(UNUSED_TESTS_SECONDS, in_use)

@@ -1,0 +1,66 @@
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+import pytest
+
+from genesis_cluster.config import Settings
+from genesis_cluster.evaluation.baseline import take_baseline
+from genesis_cluster.evaluation.evaluator import evaluate
+from genesis_cluster.evaluation.hidden import HiddenTests
+from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, EvaluateRequest
+from genesis_cluster.sandbox.isolation.backends import open_sandbox
+from genesis_cluster.sandbox.suite import Suite
+from genesis_cluster.v1.workspace_pb2 import Changes, FileState, Isolation, Workspace
+from genesis_cluster.workspace.environment import detect_environment
+from genesis_cluster.workspace.trees import Tree
+
+
+def states(files):
+    return [
+        FileState(path=path, content=(text or "").encode(), absent=text is None)
+        for path, text in files.items()
+    ]
+
+
+@dataclass
+class Project:
+    suite: Suite
+    hidden: HiddenTests
+    baseline: object
+
+    def hold(self, files):
+        return self.hidden.hold(states(files))
+
+    def judge(self, files, **options):
+        changes = Changes(before=map(self.suite.tree.state, files), after=states(files))
+        request = EvaluateRequest(
+            workspace=self.suite.workspace, baseline=self.baseline, changes=changes, **options
+        )
+        return evaluate(self.suite, request, self.hidden)
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    """Makes a repository from texts, and takes its baseline in a real sandbox."""
+    sandbox = open_sandbox(Isolation.ISOLATION_AUTO, tmp_path_factory.mktemp("scratch"))
+    hidden = HiddenTests(tmp_path_factory.mktemp("hidden"))
+
+    def make(files, command="python -m pytest -q", has_hidden_tests=False, **settings):
+        root = tmp_path_factory.mktemp("repo")
+        for path, text in files.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_text(text)
+        tree, chosen = Tree.of_folder(root), Settings.model_construct(**settings)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+            environment = detect_environment(root, tree.snapshot, chosen, test_command=command, concealed=[])
+        workspace = Workspace(snapshot="0" * 64, environment=environment, limits=chosen.limits())
+        suite = Suite(sandbox, tree, workspace, Event())
+        request = BaselineRequest(workspace=workspace, has_hidden_tests=has_hidden_tests)
+        return Project(suite, hidden, take_baseline(suite, request))
+
+    yield make
+    hidden.close()
