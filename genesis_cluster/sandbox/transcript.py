@@ -35,8 +35,10 @@ class Event(BaseModel):
     finish: bool = False
     anomalies: list[str] | None = None
     shadowed: dict[str, str] | None = None
-    served: Literal["ready", "done", "unfit", "spoiled"] | None = None
+    served: Literal["ready", "done", "spoiled"] | None = None
     """A fork server's answer."""
+    unfit: bool = False
+    """The trial's changes cannot take effect in a process forked at that point."""
 
 
 class Transcript:
@@ -45,6 +47,7 @@ class Transcript:
         self.report = TestReport()
         self.results: dict[str, TestResult] = {}
         self.served: str | None = None
+        self.unfit = False
         self.restart()
 
     def restart(self) -> None:
@@ -89,6 +92,7 @@ class Transcript:
             self.served = event.served
         else:
             self.cut_short |= event.again
+            self.unfit |= event.unfit
             self._merge(self._children.coverage, event.child)
             self._merge(self.report.import_coverage, event.imports)
 

@@ -164,7 +164,7 @@ def test_an_import_that_hangs_or_exits_costs_only_its_file(make_suite, command):
 
 @pytest.mark.parametrize("command", ["pytest test_calc.py -k half", "python test_calc.py TestCalc.test_half"])
 def test_named_files_replace_the_commands_selection(make_suite, command):
-    hidden = [change("more/test_more.py", "from unittest import *\nclass T(TestCase):\n def test(_): 0")]
+    hidden = [change("more/test_more.py", "import unittest as u\nclass T(u.TestCase):\n def test(_): 0")]
     hidden.append(change("more/data.txt", "1"))
     report = make_suite(PROJECT, command).run(hidden, RunOptions(files=[file.path for file in hidden]))
     assert outcomes(report) == {"more/test_more.py::T::test": "PASSED"}

@@ -1,0 +1,125 @@
+"""Two fork servers that run trials: one from before the tests were collected, and one from after."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import marshal
+import os
+import resource
+import signal
+import sys
+from contextlib import suppress
+from time import monotonic
+from typing import Any, Callable, NoReturn
+
+from .orders import FOLDER, ORDERS
+from .recording import emit
+from .scratch import Scratch, use_private_temp_folder
+from .startup import executed
+from .swapping import Functions
+
+PR_SET_CHILD_SUBREAPER = 36
+# After a failure, further targets run only this long: they measure progress and decide nothing.
+CHEAP_SECONDS = 0.05
+
+RunTest = Callable[[Any, Any], bool]
+
+_prctl = ctypes.CDLL(None).prctl
+
+
+def serve_before_collection() -> None:
+    """Returns only in forked processes: the one that becomes the late server, and each early trial."""
+    use_private_temp_folder()
+    # Collecting again is much quicker with bytecode, and each patched file gets a time stamp of its own.
+    sys.dont_write_bytecode = False
+    if ORDERS["serve"] == "both" and os.fork() == 0:
+        return
+    if os.fork():
+        os.wait()
+        os._exit(1)
+    if ORDERS["serve"] == "early":
+        emit(served="ready")
+    _serve("early")
+    if executed and any(path in executed or not path.endswith(".py") for path in ORDERS["changes"]):
+        _decline()
+
+
+def serve_after_collection(tests: dict[str, Any], run: RunTest) -> NoReturn:
+    try:
+        if "changes" not in ORDERS:
+            functions = Functions()
+            emit(served="ready")
+            _serve("late")
+            if not all(functions.swap(*swap) for swap in ORDERS["swaps"]):
+                _decline()
+        _run_trial(tests, run)
+    finally:
+        os._exit(0)
+
+
+def _serve(name: str) -> None:
+    """Returns only in a trial's process, with the request added to the orders."""
+    _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    bell = os.open(f"{FOLDER}/{name}", os.O_RDONLY)
+    scratch = None
+    # Otherwise each trial's first collection of garbage would copy the whole heap.
+    gc.freeze()
+    while os.read(bell, 1):
+        scratch = scratch or Scratch()
+        with open(f"{FOLDER}/request", "rb") as file:
+            request = marshal.load(file)
+        scratch.lay(request["changes"], request["stamp"])
+        child = os.fork()
+        if child == 0:
+            os.close(bell)
+            os.setpgid(0, 0)
+            ORDERS.update(request)
+            _limit_growth(request["growth_bytes"])
+            return
+        os.waitpid(child, 0)
+        emit(served="done" if _end_descendants(child) and scratch.restore() else "spoiled")
+    os._exit(0)
+
+
+def _run_trial(tests: dict[str, Any], run: RunTest) -> None:
+    """An entry in the plan names a test, or a file or class that stands for its tests."""
+    plan = [
+        (position, tests[name])
+        for position, entry in enumerate(ORDERS["plan"])
+        for name in ([entry] if entry in tests else [name for name in tests if name.startswith(f"{entry}::")])
+    ]
+    deadline = monotonic() + CHEAP_SECONDS
+    failed_at = current = None
+    for index, (position, test) in enumerate(plan):
+        worthwhile = position < ORDERS["informative"] and monotonic() < deadline
+        # An entry is never left half run unless it has failed, or it would pass for fixed.
+        if failed_at is not None and not worthwhile and (position != current or position == failed_at):
+            return
+        current = position
+        if not run(test, plan[index + 1][1] if index + 1 < len(plan) else None):
+            failed_at = position
+
+
+def _decline() -> NoReturn:
+    emit(unfit=True)
+    os._exit(0)
+
+
+def _limit_growth(allowance: int) -> None:
+    with suppress(OSError, ValueError), open("/proc/self/statm", "rb") as file:
+        limit = int(file.read().split()[5]) * resource.getpagesize() + allowance
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+
+
+def _end_descendants(group: int) -> bool:
+    """False if one has left the group and lives on."""
+    with suppress(ProcessLookupError, ChildProcessError):
+        os.killpg(group, signal.SIGKILL)
+        while True:
+            os.waitpid(-group, 0)
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+        return False
+    return True

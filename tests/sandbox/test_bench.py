@@ -1,0 +1,167 @@
+import pytest
+
+from genesis_cluster.internal.search_pb2 import Candidate, Edit
+from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, Outcome
+from genesis_cluster.sandbox.bench import Bench
+
+SHOP = """
+import functools
+
+RATE = 2
+
+
+def traced(function):
+    return functools.wraps(function)(lambda *arguments: function(*arguments))
+
+
+def unit():
+    return 1
+
+
+UNIT = unit()
+
+
+class Cart(list):
+    __fee = 1
+
+    @traced
+    def total(self, discount=0):
+        fee = self.__fee if super().__len__() else 0
+        return sum(self) * RATE * UNIT - fee - discount
+"""
+CASES = """
+    import os, unittest
+    from shop import Cart
+
+    class TestCart(unittest.TestCase):
+        def test_total(self):
+            assert not os.path.exists("litter")
+            assert Cart([1]).total() == 3
+            assert Cart([2]).total() == 5
+
+        def test_empty(self):
+            assert Cart().total() == 0
+
+    if __name__ == "__main__":
+        unittest.main()
+"""
+PROJECT = {"shop.py": SHOP, "test_shop.py": CASES}
+TOTAL, EMPTY = "test_shop.py::TestCart::test_total", "test_shop.py::TestCart::test_empty"
+
+
+def edit(old, new, blind=True):
+    start = SHOP.lstrip().index(old)
+    change = Edit(path="shop.py", start=start, end=start + len(old), replacement=new.encode())
+    return Candidate(edits=[change], blind=blind)
+
+
+FIX = edit("- fee", "+ fee")
+
+
+@pytest.fixture
+def make_bench(make_suite, request):
+    def make(files=PROJECT, *arguments, **keywords):
+        suite = make_suite(files, *arguments, **keywords)
+        report = suite.run()
+        passed = [test.id for test in report.tests if test.outcome == Outcome.OUTCOME_PASSED]
+        targets = [test.id for test in report.tests if test.id not in passed]
+        acceptance = Acceptance(targets=targets, protected=passed)
+        bench = Bench(suite, acceptance, suite.survey(Baseline(report=report)))
+        request.addfinalizer(bench.close)
+        return bench
+
+    return make
+
+
+@pytest.fixture
+def never_cold(monkeypatch):
+    monkeypatch.setattr(Bench, "_try_cold", lambda *_: pytest.fail("a trial ran cold"))
+
+
+@pytest.mark.parametrize("command", ["pytest -x", "python -m unittest", "python test_shop.py"])
+def test_trials_tell_fixes_from_progress_and_regressions(make_bench, never_cold, command):
+    bench = make_bench(PROJECT, command)
+    candidates = [edit("- fee", "* fee"), edit("- fee", "* 0 + 3"), edit("- fee", "+ 1"), FIX]
+    wrong, further, regressed, right = bench.try_candidates(candidates)
+    assert (wrong.passed, wrong.progress, wrong.test) == (False, 0, TOTAL)
+    assert (further.passed, further.progress) == (False, 1)
+    assert (regressed.passed, regressed.regressed, regressed.fixed, regressed.test) == (
+        False,
+        True,
+        [TOTAL],
+        EMPTY,
+    )
+    assert (right.passed, right.fixed) == (True, [TOTAL])
+
+
+@pytest.mark.parametrize("command", ["pytest", "python -m unittest", "python test_shop.py"])
+def test_edits_that_act_at_import_take_effect(make_bench, command):
+    bench = make_bench(PROJECT, command)
+    data, helper, default, broken = bench.try_candidates(
+        [edit("= 2", "= 4"), edit("return 1", "return 2"), edit("=0", "=-2"), edit("= 2", "= (")]
+    )
+    assert (data.progress, helper.progress, default.fixed) == (1, 1, [TOTAL])
+    assert "SyntaxError" in broken.message
+    assert bench.is_warm
+
+
+def test_a_model_is_told_the_values(make_bench):
+    [trial] = make_bench().try_candidates([edit("- fee", "+ 40", blind=False)])
+    assert "assert 42 == 3" in trial.message
+
+
+def test_one_candidate_cannot_spoil_the_next(make_bench, never_cold, each_isolation):
+    bench = make_bench(isolation=each_isolation)
+    mischief = [
+        "while True: pass",
+        "sum(__import__('itertools').repeat(0))",
+        "b'x' * 2**31",
+        "__import__('os')._exit(0)",
+        "open('litter', 'w')",
+        "open('test_shop.py', 'w')",
+        "__import__('subprocess').Popen(['sh', '-c', 'while :; do :>litter; done'], start_new_session=True)",
+        "import os; os.kill(os.getppid(), 9)",
+    ]
+    for number, statement in enumerate(mischief):
+        bad = edit("fee = self", f"{statement}\n        fee = self")
+        after = edit("__fee = 1", f"__fee = -1  # {number}")
+        assert [trial.passed for trial in bench.try_candidates([bad, after])] == [False, True], statement
+
+
+def test_a_file_that_could_not_be_collected_is_fixed_when_its_tests_pass(make_bench, never_cold):
+    bench = make_bench(
+        {"test_new.py": "from pkg.new import f\ndef test_a(): assert f\ndef test_b(): assert f()"}
+    )
+    half, whole = bench.try_candidates(
+        [Candidate(edits=[Edit(path="pkg/new.py", replacement=b"f = " + f)]) for f in (b"int", b"object")]
+    )
+    assert (half.passed, half.progress, half.test) == (False, 2, "test_new.py::test_b")
+    assert (whole.passed, whole.fixed) == (True, ["test_new.py"])
+
+
+def test_a_subprocess_sees_the_edit(make_bench, never_cold):
+    cases = """
+        import subprocess
+        def test_cli():
+            subprocess.run(["python", "-c", "import shop; assert shop.Cart([1]).total() == 3"], check=True)
+    """
+    trials = make_bench({"shop.py": SHOP, "test_cli.py": cases}).try_candidates([FIX, edit("- fee", "* fee")])
+    assert [trial.passed for trial in trials] == [True, False]
+
+
+def test_a_baseline_that_does_not_repeat_warm_means_cold_runs(make_bench):
+    bench = make_bench(PROJECT, "pytest -k empty; pytest -k total")
+    assert [trial.passed for trial in bench.try_candidates([FIX, edit("- fee", "+ 1")])] == [True, False]
+    assert not bench.is_warm
+
+
+def test_a_command_with_no_report_is_tried_cold(make_bench):
+    bench = make_bench(PROJECT, "python -c 'import shop; assert shop.Cart([1]).total() == 3'")
+    assert [trial.passed for trial in bench.try_candidates([FIX, edit("- fee", "* fee")])] == [True, False]
+
+
+def test_distrust_ends_warm_runs(make_bench):
+    bench = make_bench()
+    bench.distrust()
+    assert bench.try_candidates([FIX])[0].passed
+    assert not bench.is_warm
