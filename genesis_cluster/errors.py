@@ -3,6 +3,7 @@
 Each has a `code` that programs may match on, and a `message` that names the cause and the next step.
 """
 
+import errno
 from typing import ClassVar
 
 from genesis_cluster.v1.goal_pb2 import Fault, FaultKind
@@ -68,3 +69,19 @@ class Interrupted(Exception):
 def from_fault(fault: Fault) -> GenesisError:
     classes = {cls.kind: cls for cls in GenesisError.__subclasses__() if cls.kind}
     return classes.get(fault.kind, GenesisError)(fault.code, fault.message)
+
+
+def from_os_error(error: OSError) -> EnvironmentFault:
+    where = f" at {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return EnvironmentFault("disk_full", f"the disk is full{where}\nFree some space and try again.")
+    return EnvironmentFault(
+        "system_error",
+        f"{error.strerror or error}{where}\nFix that and try again; `genesis doctor` may help.",
+    )
+
+
+def from_bug(error: Exception) -> DeterministicFault:
+    return DeterministicFault(
+        "internal_error", f"Genesis hit a bug: {error!r:.300}\nnode.log in GENESIS_HOME has the details."
+    )

@@ -1,1 +1,1 @@
-"""Generated from proto/: what actors exchange. It may change in any release."""
+"""Generated from proto/: what actors exchange. Those that stored messages embed may only gain fields."""

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 import lmdb
 
@@ -14,7 +15,7 @@ FORMAT = 1
 # Address space only: the file grows with its content.
 MAP_BYTES = 1 << 38
 
-Transaction = lmdb.Transaction
+Transaction: TypeAlias = "lmdb.Transaction[bytes]"
 
 
 class Database:

@@ -1,0 +1,1 @@
+"""Thin Ray actors around logic that is tested without them."""

@@ -1,0 +1,37 @@
+from collections.abc import Sequence
+
+from filelock import FileLock
+
+from genesis_cluster.actors.engine import Engines
+from genesis_cluster.actors.remote import Described
+from genesis_cluster.home import Home
+from genesis_cluster.models.breakers import Breakers
+from genesis_cluster.models.routing import open_model
+from genesis_cluster.planning.crew import Crew, Judge, Pool, Worker
+from genesis_cluster.planning.planner import Planner
+from genesis_cluster.planning.records import Records
+
+PLANNER = "planner"
+
+
+class PlannerActor(Planner, Described):
+    kind = "planner"
+
+    def __init__(self, home: Home, judge: Judge, workers: Sequence[Worker]) -> None:
+        # The planner of a node that was killed can outlive it by a moment.
+        self._sole_writer = FileLock(home.goals / "planner.lock", thread_local=False)
+        self._sole_writer.acquire()
+        engines = self._engines = Engines()
+        breakers = Breakers()
+        crew = Crew(
+            judge, Pool(workers), lambda models, keys: open_model(models, keys, breakers, engines.address)
+        )
+        super().__init__(Records(home), crew, max_running=max(2, len(workers)))
+
+    def read_blobs(self, digests: Sequence[str]) -> list[bytes]:
+        return self.records.blobs.read(digests)
+
+    def tidy(self) -> bool:
+        if tidied := super().tidy():
+            self._engines.unload()
+        return tidied

@@ -1,0 +1,33 @@
+"""The actors that every node runs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from genesis_cluster.actors.evaluator import EvaluatorActor
+from genesis_cluster.actors.planner import PLANNER, PlannerActor
+from genesis_cluster.actors.remote import describe_all, spawn
+from genesis_cluster.actors.sandbox import SandboxActor
+from genesis_cluster.home import Home
+from genesis_cluster.v1.node_pb2 import Actor
+
+
+@dataclass(frozen=True)
+class Team:
+    planner: PlannerActor
+    evaluator: EvaluatorActor
+    workers: list[SandboxActor]
+
+    @classmethod
+    def start(cls, home: Home, workers: int, callers: int) -> Self:
+        """`callers` is how many calls from outside may wait on the planner at once."""
+        # A running goal makes one call at a time on each of these; spare threads take its `release`.
+        threads = 2 * workers + 16
+        evaluator = spawn(EvaluatorActor, "evaluator", threads, home)
+        pool = [spawn(SandboxActor, f"sandbox-{number}", threads, home) for number in range(workers)]
+        planner = spawn(PlannerActor, PLANNER, callers + threads, home, evaluator, pool)
+        for actor in (planner, evaluator, *pool):
+            actor.describe()
+        return cls(planner, evaluator, pool)
+
+    def describe(self) -> list[Actor]:
+        return describe_all(seconds=2)

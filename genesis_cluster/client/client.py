@@ -1,0 +1,181 @@
+import os
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from genesis_cluster.client.connection import Connection, Services
+from genesis_cluster.client.upload import Upload, freeze
+from genesis_cluster.config import Settings, load_settings
+from genesis_cluster.errors import InputError
+from genesis_cluster.home import Home
+from genesis_cluster.models.choice import api_keys, choose_models, key_names
+from genesis_cluster.node.launcher import stop_node
+from genesis_cluster.node.record import token_of
+from genesis_cluster.v1 import node_pb2
+from genesis_cluster.v1 import planner_pb2 as pb
+from genesis_cluster.v1.evaluator_pb2 import HoldTestsRequest
+from genesis_cluster.v1.goal_pb2 import Budget, Goal, GoalSpec, Status
+from genesis_cluster.v1.workspace_pb2 import Changes
+from genesis_cluster.workspace.apply import apply_changes, undo_changes
+
+StrPath = str | os.PathLike[str]
+
+
+class Client:
+    """A home's node, started on the first call that needs it. Failures raise a `GenesisError`."""
+
+    def __init__(
+        self,
+        home: StrPath | None = None,
+        settings: Settings | None = None,
+        notify: Callable[[str], None] = lambda message: None,
+    ) -> None:
+        """By default the home is `$GENESIS_HOME` and the settings are its own. `notify` gets progress."""
+        self.home = Home(Path(home).expanduser().resolve()) if home else Home.from_environment()
+        self.settings = settings or load_settings(self.home)
+        self._notify = notify
+        self._node = Connection(self.home, self.settings, notify)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Disconnect. The node and its goals go on."""
+        self._node.close()
+
+    def solve(
+        self,
+        description: str = "",
+        *,
+        repo: StrPath | None = None,
+        test: str | None = None,
+        hidden_tests: StrPath | None = None,
+        protect: Sequence[str] = (),
+    ) -> Goal:
+        """Start searching for a patch that makes the failing tests pass. `wait` gives the result."""
+        upload = self._freeze(repo, test, hidden_tests)
+        spec = GoalSpec(
+            description=description,
+            protect=protect,
+            budget=Budget(max_seconds=self.settings.max_seconds, max_tokens=self.settings.max_tokens),
+            seed=self.settings.seed,
+            models=choose_models(self.settings, os.environ, self._notify),
+        )
+        return self._submit(spec, upload)
+
+    def verify(
+        self,
+        patch: bytes | str,
+        *,
+        repo: StrPath | None = None,
+        test: str | None = None,
+        hidden_tests: StrPath | None = None,
+        protect: Sequence[str] = (),
+    ) -> Goal:
+        """Start judging a unified diff. `wait` gives the result."""
+        spec = GoalSpec(patch=patch.encode() if isinstance(patch, str) else patch, protect=protect)
+        return self._submit(spec, self._freeze(repo, test, hidden_tests))
+
+    def watch(self, goal_id: str) -> Iterator[Goal]:
+        """The goal now and after each change, until it is done. It is given any API key that it waits for."""
+
+        def updates(node: Services) -> Iterator[Goal]:
+            for goal in node.planner.WatchGoal(pb.WatchGoalRequest(id=goal_id), metadata=node.token):
+                keys = api_keys(goal.missing_keys, os.environ)
+                if keys and len(keys) == len(goal.missing_keys):
+                    node.planner.SupplyKeys(
+                        pb.SupplyKeysRequest(id=goal.id, api_keys=keys), metadata=node.token
+                    )
+                else:
+                    yield goal
+
+        return self._node.stream(updates)
+
+    def wait(self, goal_id: str) -> Goal:
+        *_, goal = self.watch(goal_id)
+        return goal
+
+    def show(self, goal_id: str) -> Goal:
+        request = pb.GetGoalRequest(id=goal_id)
+        return self._node.call(lambda node: node.planner.GetGoal(request, metadata=node.token))
+
+    def journal(self, goal_id: str) -> list[pb.JournalLine]:
+        request = pb.GetJournalRequest(id=goal_id)
+        return list(self._node.call(lambda node: node.planner.GetJournal(request, metadata=node.token)).lines)
+
+    def goals(self) -> Iterator[Goal]:
+        """Newest first."""
+        request = pb.ListGoalsRequest()
+        while True:
+            page = self._node.call(lambda node: node.planner.ListGoals(request, metadata=node.token))
+            yield from page.goals
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def cancel(self, goal_id: str) -> Goal:
+        request = pb.CancelGoalRequest(id=goal_id)
+        return self._node.call(lambda node: node.planner.CancelGoal(request, metadata=node.token))
+
+    def apply(self, goal_id: str) -> Goal:
+        """Write the goal's patch to its repository. Raises `Conflict` if a touched file has changed."""
+        goal = self.show(goal_id)
+        apply_changes(Path(goal.repo), self._accepted_changes(goal))
+        return goal
+
+    def undo(self, goal_id: str) -> Goal:
+        goal = self.show(goal_id)
+        undo_changes(Path(goal.repo), self._accepted_changes(goal))
+        return goal
+
+    def up(self) -> node_pb2.NodeStatus:
+        """Start the node if need be, and keep it up until `down`."""
+        self._node.call(lambda node: node.node.StayUp(node_pb2.StayUpRequest(), metadata=node.token))
+        return self.status()
+
+    def down(self) -> bool:
+        """Stop the node, and say whether one was running. Unfinished goals resume with the next one."""
+        self.close()
+        return stop_node(self.home)
+
+    def status(self) -> node_pb2.NodeStatus:
+        request = node_pb2.GetStatusRequest()
+        status = self._node.call_if_running(lambda node: node.node.GetStatus(request, 15, node.token))
+        return status or node_pb2.NodeStatus(running=False)
+
+    def token(self) -> str:
+        return token_of(self.home)
+
+    def _freeze(self, repo: StrPath | None, test: str | None, hidden_tests: StrPath | None) -> Upload:
+        root, hidden = (None if path is None else Path(path) for path in (repo, hidden_tests))
+        return freeze(self.home, self.settings, root, test, hidden)
+
+    def _submit(self, spec: GoalSpec, upload: Upload) -> Goal:
+        spec.workspace.CopyFrom(upload.workspace)
+        # With an id of our own, sending the goal again after a lost answer cannot start it twice.
+        request = pb.SubmitGoalRequest(
+            id=uuid.uuid4().hex[:12], spec=spec, api_keys=api_keys(key_names(spec.models), os.environ)
+        )
+
+        def send(node: Services) -> Goal:
+            wanted = pb.FindMissingBlobsRequest(digests=upload.digests())
+            for batch in upload.batches(node.planner.FindMissingBlobs(wanted, metadata=node.token).digests):
+                node.planner.PutBlobs(iter([batch]), metadata=node.token)
+            if upload.hidden_tests and not request.spec.hidden_tests:
+                tests = HoldTestsRequest(files=upload.hidden_tests)
+                request.spec.hidden_tests = node.evaluator.HoldTests(tests, metadata=node.token).handle
+            return node.planner.SubmitGoal(request, metadata=node.token)
+
+        return self._node.call(send)
+
+    def _accepted_changes(self, goal: Goal) -> Changes:
+        if goal.status not in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW):
+            raise InputError(
+                "no_patch", f"goal {goal.id} has no patch that passed\n`genesis show {goal.id}` says why."
+            )
+        request = pb.GetChangesRequest(id=goal.id)
+        return self._node.call(lambda node: node.planner.GetChanges(request, metadata=node.token))

@@ -1,0 +1,112 @@
+"""A channel to the home's node that starts the node when needed, and outlasts its restarts."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar, cast
+
+import grpc
+
+from genesis_cluster.config import Settings
+from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError, TransientFault, from_fault
+from genesis_cluster.home import Home
+from genesis_cluster.node.launcher import ensure_node, running_node
+from genesis_cluster.node.record import token_of
+from genesis_cluster.rpc.wire import FAULT_KEY, MAX_MESSAGE_BYTES, OPTIONS
+from genesis_cluster.v1.evaluator_pb2_grpc import EvaluatorServiceStub
+from genesis_cluster.v1.goal_pb2 import Fault
+from genesis_cluster.v1.node_pb2_grpc import NodeServiceStub
+from genesis_cluster.v1.planner_pb2_grpc import PlannerServiceStub
+
+Response = TypeVar("Response")
+
+RETRY_DELAYS = (0.1, 0.5, 1, 2, 4, 8)
+# Without this, gRPC would send even loopback calls, token and all, to $http_proxy.
+CHANNEL_OPTIONS = [*OPTIONS, ("grpc.enable_http_proxy", 0)]
+LOST = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+
+
+class Services:
+    """The node's stubs. Pass `metadata=services.token` with each call."""
+
+    def __init__(self, address: str, token: str) -> None:
+        self.channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        self.token = (("authorization", f"Bearer {token}"),)
+        self.planner = PlannerServiceStub(self.channel)
+        self.evaluator = EvaluatorServiceStub(self.channel)
+        self.node = NodeServiceStub(self.channel)
+
+
+class Connection:
+    def __init__(self, home: Home, settings: Settings, notify: Callable[[str], None]) -> None:
+        self._home = home
+        self._settings = settings
+        self._notify = notify
+        self._services: Services | None = None
+
+    def call(self, request: Callable[[Services], Response]) -> Response:
+        """Make a request that is safe to repeat."""
+        [response] = self.stream(lambda services: [request(services)])
+        return response
+
+    def stream(self, request: Callable[[Services], Iterable[Response]]) -> Iterator[Response]:
+        """Responses as they come. If the node is lost, the request is made again on a new one."""
+        failures = 0
+        while True:
+            if self._services is None:
+                record = ensure_node(self._home, self._settings, self._notify)
+                self._services = Services(record.address, token_of(self._home))
+            try:
+                with self._errors():
+                    for count, response in enumerate(request(self._services)):
+                        # The first response only repeats what is known; a second shows progress.
+                        failures = 0 if count else failures
+                        yield response
+                return
+            except TransientFault:
+                self.close()
+                if failures == len(RETRY_DELAYS):
+                    raise
+                time.sleep(RETRY_DELAYS[failures])
+                failures += 1
+
+    def call_if_running(self, request: Callable[[Services], Response]) -> Response | None:
+        record = running_node(self._home)
+        if record is None:
+            return None
+        services = Services(record.address, token_of(self._home))
+        try:
+            with services.channel, self._errors():
+                return request(services)
+        except TransientFault:
+            # It may have been on its way out.
+            time.sleep(1)
+            if running_node(self._home) == record:
+                raise
+            return None
+
+    def close(self) -> None:
+        if self._services is not None:
+            self._services.channel.close()
+        self._services = None
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: grpc.RpcError) -> GenesisError:
+        trailers = dict(cast("Iterable[tuple[str, bytes]]", error.trailing_metadata() or ()))
+        if FAULT_KEY in trailers:
+            return from_fault(Fault.FromString(trailers[FAULT_KEY]))
+        if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
+            return InputError(
+                "too_large", f"a message is over {MAX_MESSAGE_BYTES >> 20} MB\nSend less at once."
+            )
+        kind = TransientFault if error.code() in LOST else EnvironmentFault
+        return kind(
+            "node_unreachable",
+            f"the node does not answer: {error.details()}\nSee {self._home.log}; `genesis down` stops it.",
+        )

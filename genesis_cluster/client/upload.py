@@ -1,0 +1,88 @@
+"""Freezes what is on the user's disk, and sends the node what it lacks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from genesis_cluster.config import MEGABYTE, Settings
+from genesis_cluster.errors import InputError
+from genesis_cluster.home import Home
+from genesis_cluster.v1.planner_pb2 import PutBlobsRequest
+from genesis_cluster.v1.workspace_pb2 import FileState, Snapshot, Workspace
+from genesis_cluster.workspace.environment import detect_environment
+from genesis_cluster.workspace.snapshot import digest, find_root, read_content, take_snapshot
+from genesis_cluster.workspace.states import mode_of
+
+BATCH_BYTES = 3 * MEGABYTE
+MAX_HIDDEN_BYTES = 64 * MEGABYTE
+
+
+@dataclass(frozen=True)
+class Upload:
+    root: Path
+    snapshot: Snapshot
+    workspace: Workspace
+    hidden_tests: list[FileState]
+
+    def digests(self) -> list[str]:
+        return list({self.workspace.snapshot, *(file.digest for file in self.snapshot.files)})
+
+    def batches(self, digests: Sequence[str]) -> Iterator[PutBlobsRequest]:
+        files = {file.digest: file for file in self.snapshot.files}
+        batch, size = PutBlobsRequest(), 0
+        for wanted in digests:
+            is_file = wanted in files
+            content = read_content(self.root, files[wanted]) if is_file else self.snapshot.SerializeToString()
+            batch.contents.append(content)
+            size += len(content)
+            if size >= BATCH_BYTES:
+                yield batch
+                batch, size = PutBlobsRequest(), 0
+        if batch.contents:
+            yield batch
+
+
+def freeze(
+    home: Home, settings: Settings, repo: Path | None, test: str | None, hidden: Path | None
+) -> Upload:
+    root = find_root(repo)
+    if test is not None and not test.strip():
+        raise InputError("bad_test_command", "the test command is empty\nGive one, or leave --test out.")
+    concealed = [home.path, *([hidden.expanduser().resolve()] if hidden else [])]
+    hidden_tests = _read_hidden_tests(concealed[1], root) if hidden else []
+    snapshot = take_snapshot(
+        root, exclude=concealed, max_files=settings.max_repo_files, max_bytes=settings.max_repo_mb * MEGABYTE
+    )
+    environment = detect_environment(
+        root, snapshot, settings, test_command=test, concealed=concealed, has_hidden_tests=bool(hidden_tests)
+    )
+    workspace = Workspace(
+        snapshot=digest(snapshot.SerializeToString()),
+        environment=environment,
+        limits=settings.limits(),
+    )
+    return Upload(root, snapshot, workspace, hidden_tests)
+
+
+def _read_hidden_tests(folder: Path, root: Path) -> list[FileState]:
+    def refuse(problem: str) -> InputError:
+        advice = "Name a folder of tests, laid out as they would be under the repository's root."
+        return InputError("bad_hidden_tests", f"the hidden tests' folder {folder} {problem}\n{advice}")
+
+    if not folder.is_dir():
+        raise refuse("is not a folder" if folder.exists() else "does not exist")
+    if root.is_relative_to(folder):
+        raise refuse("holds the repository itself")
+    # Not a snapshot: hidden tests are often ignored by git, precisely because they are hidden.
+    files, size = [], 0
+    for path in folder.rglob("*"):
+        relative = path.relative_to(folder)
+        if path.is_file() and not {".git", "__pycache__", ".pytest_cache"} & set(relative.parts):
+            size += path.stat().st_size + 1024
+            if size > MAX_HIDDEN_BYTES:
+                raise refuse(f"holds more than {MAX_HIDDEN_BYTES // MEGABYTE} MB")
+            mode = mode_of(path.stat().st_mode)
+            files.append(FileState(path=relative.as_posix(), content=path.read_bytes(), mode=mode))
+    if not files:
+        raise refuse("is empty")
+    return sorted(files, key=lambda file: file.path)

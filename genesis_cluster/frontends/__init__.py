@@ -1,0 +1,1 @@
+"""What people and programs talk to. A front end reaches the node through the client alone."""

@@ -1,0 +1,114 @@
+"""What `genesis doctor` looks at. It starts no node and downloads nothing."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import psutil
+
+from genesis_cluster.client import Client
+from genesis_cluster.config import Settings, load_settings
+from genesis_cluster.errors import GenesisError, from_os_error
+from genesis_cluster.home import Home
+from genesis_cluster.models.catalogue import list_models
+from genesis_cluster.models.servers import reach
+from genesis_cluster.models.spec import NoModel, Served, parse_spec
+from genesis_cluster.sandbox.isolation.backends import diagnose, open_sandbox
+from genesis_cluster.workspace.environment import detect_environment
+from genesis_cluster.workspace.snapshot import find_root, take_snapshot
+
+Level = Literal["ok", "note", "fail"]
+GIGABYTE = 1 << 30
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    level: Level
+    detail: str
+
+
+def examine() -> list[Finding]:
+    home = Home.from_environment()
+    try:
+        settings = load_settings(home)
+        findings = [Finding("settings", "ok", str(home.config) if home.config.exists() else "no config.toml")]
+    except GenesisError as error:
+        settings = Settings.model_construct()
+        findings = [Finding("settings", "fail", error.message)]
+    for name, check in CHECKS.items():
+        try:
+            findings.append(Finding(name, *check(home, settings)))
+        except GenesisError as error:
+            findings.append(Finding(name, "fail", error.message))
+        except OSError as error:
+            findings.append(Finding(name, "fail", from_os_error(error).message))
+    return findings
+
+
+def _home(home: Home, settings: Settings) -> tuple[Level, str]:
+    home.create()
+    tempfile.TemporaryFile(dir=home.path).close()
+    free = shutil.disk_usage(home.path).free / GIGABYTE
+    return "ok" if free > 1 else "note" if free > 0.01 else "fail", f"{home.path}, {free:.1f} GB free"
+
+
+def _memory(home: Home, settings: Settings) -> tuple[Level, str]:
+    free = psutil.virtual_memory().available / GIGABYTE
+    return "ok" if free > 2 else "note", f"{free:.1f} GB available"
+
+
+def _git(home: Home, settings: Settings) -> tuple[Level, str]:
+    git = shutil.which("git")
+    return ("ok", git) if git else ("fail", "git is not on PATH\nInstall it; Genesis reads patches with it.")
+
+
+def _sandbox(home: Home, settings: Settings) -> tuple[Level, str]:
+    chosen = open_sandbox(settings.limits().isolation, home.scratch).name
+    unusable = [f"{name} is unusable: {why}" for name, why in diagnose().items() if why]
+    return "note" if unusable else "ok", "\n".join([chosen, *unusable])
+
+
+def _model(home: Home, settings: Settings) -> tuple[Level, str]:
+    spec = parse_spec(settings.model or "embedded")
+    if isinstance(spec, NoModel):
+        return "ok", "none: edit search only"
+    if isinstance(spec, Served):
+        return "ok", f"{spec} answers at {reach(spec, os.environ).base_url}"
+    listings = list_models(settings, os.environ)
+    chosen = next(listing for listing in listings if listing.default)
+    ollama = [f"Ollama offers {listing.spec}" for listing in listings if listing.spec.startswith("ollama:")]
+    ready = "is ready" if chosen.downloaded else "will be downloaded on first use"
+    return "ok" if chosen.downloaded else "note", "\n".join([f"{chosen.spec} {ready}", *ollama[:3]])
+
+
+def _node(home: Home, settings: Settings) -> tuple[Level, str]:
+    node = Client(home.path, settings).status()
+    return "ok", f"running at {node.grpc_address}" if node.running else "not running; it starts when needed"
+
+
+def _tests(home: Home, settings: Settings) -> tuple[Level, str]:
+    root = find_root(None)
+    if not (root / ".git").exists():
+        return "ok", "not looked for outside a git repository"
+    try:
+        snapshot = take_snapshot(root, exclude=[home.path])
+        return "ok", detect_environment(
+            root, snapshot, settings, test_command=None, concealed=[]
+        ).test_command
+    except GenesisError as error:
+        return "note", error.message
+
+
+CHECKS: dict[str, Callable[[Home, Settings], tuple[Level, str]]] = {
+    "home": _home,
+    "memory": _memory,
+    "git": _git,
+    "sandbox": _sandbox,
+    "model": _model,
+    "node": _node,
+    "tests": _tests,
+}

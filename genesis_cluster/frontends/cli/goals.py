@@ -1,0 +1,91 @@
+"""Commands on goals that exist."""
+
+import textwrap
+from datetime import datetime
+from typing import Annotated
+
+from typer import Argument, Option
+
+from genesis_cluster.frontends.cli.following import conclude, connect, follow
+from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, say
+from genesis_cluster.frontends.cli.result import print_result, result_document, state_of, status_of
+from genesis_cluster.v1.goal_pb2 import Goal
+
+GoalId = Annotated[str, Argument(metavar="ID", help="A goal's id, or the start of one.")]
+
+
+def goals(as_json: AsJson = False) -> None:
+    """List goals, newest first."""
+    with connect() as client:
+        listed = list(client.goals())
+    if as_json:
+        print_json({"goals": [result_document(goal) for goal in listed]})
+    elif not listed:
+        say("No goals yet. Run `genesis solve` in a repository whose tests fail.")
+    else:
+        print_table([("ID", "STARTED", "STATUS", "REPOSITORY", "GOAL"), *map(_row, listed)])
+
+
+def show(
+    goal_id: GoalId,
+    journal: Annotated[bool, Option("--journal", help="Also list every event.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a goal's patch, verdict and evidence."""
+    with connect() as client:
+        goal = client.show(goal_id)
+        lines = client.journal(goal.id) if journal else []
+    events = [
+        {"time": line.time.ToJsonString(), "event": line.event, "summary": line.summary} for line in lines
+    ]
+    if as_json:
+        print_json(_document(goal) | ({"journal": events} if journal else {}))
+        return
+    print_result(goal)
+    if journal:
+        say()
+        print_table([("TIME", "EVENT", ""), *(tuple(event.values()) for event in events)])
+
+
+def watch(goal_id: GoalId, as_json: AsJson = False) -> int:
+    """Wait for a goal's result. Ctrl-C stops watching, not the goal."""
+    with connect() as client:
+        return conclude(follow(client, goal_id), as_json)
+
+
+def cancel(goal_id: GoalId, as_json: AsJson = False) -> None:
+    """Stop a goal."""
+    with connect() as client:
+        goal = client.cancel(goal_id)
+    cancelled = status_of(goal) == "cancelled"
+    _report(goal, as_json, "is cancelled" if cancelled else f"had already ended: {status_of(goal)}")
+
+
+def apply(goal_id: GoalId, as_json: AsJson = False) -> None:
+    """Write a goal's patch to its repository."""
+    with connect() as client:
+        goal = client.apply(goal_id)
+    _report(goal, as_json, f"is applied to {goal.repo}")
+
+
+def undo(goal_id: GoalId, as_json: AsJson = False) -> None:
+    """Take an applied patch back."""
+    with connect() as client:
+        goal = client.undo(goal_id)
+    _report(goal, as_json, f"is undone in {goal.repo}")
+
+
+def _report(goal: Goal, as_json: bool, outcome: str) -> None:
+    print_json(_document(goal)) if as_json else say(f"goal {goal.id} {outcome}")
+
+
+def _document(goal: Goal) -> dict[str, object]:
+    """Shaped both like `goals` and like `solve`, so that a script written for either can read it."""
+    result = result_document(goal)
+    return {**result, "goals": [result]}
+
+
+def _row(goal: Goal) -> tuple[str, ...]:
+    started = datetime.fromtimestamp(goal.created.seconds).strftime("%Y-%m-%d %H:%M")
+    description = textwrap.shorten(goal.description, 50, placeholder="…")
+    return goal.id, started, status_of(goal) or state_of(goal), goal.repo, description

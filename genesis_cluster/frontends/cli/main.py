@@ -1,0 +1,61 @@
+"""The entry point. Commands import what they need when they run, so that `--help` stays quick."""
+
+import os
+import sys
+from typing import NoReturn
+
+import typer
+
+from genesis_cluster.errors import GenesisError, InputError, from_os_error
+from genesis_cluster.frontends.cli import goals, models, node, solving
+from genesis_cluster.frontends.cli.output import INTERRUPTED, print_error
+
+app = typer.Typer(
+    help="A coding agent that proves its work: it returns patches that were checked in a sandbox.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+    add_completion=False,
+)
+PANELS = {
+    "Get a patch": (solving.solve, solving.verify),
+    "Goals": (goals.goals, goals.show, goals.watch, goals.cancel, goals.apply, goals.undo),
+    "This instance": (node.up, node.down, node.status, node.doctor, node.token),
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(models.app, name="models", rich_help_panel="This instance")
+
+
+def main() -> NoReturn:
+    # gRPC would otherwise log to stderr whenever git or the node is started.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    arguments = sys.argv[1:] or ["--help"]
+    try:
+        code = _run(arguments)
+    except GenesisError as error:
+        print_error(error, as_json="--json" in arguments)
+        code = error.exit_code
+    sys.exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    for argument in arguments:
+        if argument != argument.encode(errors="replace").decode():
+            raise InputError("bad_usage", f"the argument {argument!a} is not valid UTF-8\nType it again.")
+    command = typer.main.get_command(app)
+    try:
+        # Not `app()`, which would print usage errors itself, even with --json.
+        with command.make_context("genesis", list(arguments)) as context:
+            return command.invoke(context) or 0
+    except typer.Exit as ending:
+        return ending.exit_code
+    except typer.TyperException as error:
+        raise InputError("bad_usage", f"{error.format_message()}\nTry --help.") from None
+    except KeyboardInterrupt:
+        raise INTERRUPTED from None
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        raise from_os_error(error) from None

@@ -1,0 +1,125 @@
+"""Starts and stops a home's node, from the client's side. It does not import Ray."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
+
+import psutil
+from filelock import FileLock
+
+from genesis_cluster.config import Settings
+from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.home import Home
+from genesis_cluster.node.record import NodeRecord, hold_home, is_held, read_record, this_build
+from genesis_cluster.node.runtime import make_runtime, node_environment, remove_runtime
+from genesis_cluster.storage.database import Database
+
+START_SECONDS = 180
+STOP_SECONDS = 20
+MAX_LOG_BYTES = 8 << 20
+
+
+def running_node(home: Home) -> NodeRecord | None:
+    record = read_record(home)
+    return record if record and record.address and is_held(home) else None
+
+
+def ensure_node(home: Home, settings: Settings, notify: Callable[[str], None]) -> NodeRecord:
+    """The home's node, started if there is none and replaced if it is of another build."""
+    home.create()
+    build = this_build()
+    with FileLock(home.path / "start.lock"):
+        # A client that was interrupted may have left a node that is still starting.
+        _wait_until(lambda: running_node(home) is not None or not is_held(home), START_SECONDS)
+        record = running_node(home)
+        if record and record.build == build:
+            return record
+        notify("replacing a node of another build" if record else "starting a node")
+        _stop(home)
+        return _start(home, settings, build)
+
+
+def stop_node(home: Home) -> bool:
+    """Says whether a node was running."""
+    if read_record(home) is None and not is_held(home):
+        return False
+    with FileLock(home.path / "start.lock"):
+        _wait_until(lambda: read_record(home) is not None or not is_held(home), STOP_SECONDS)
+        return _stop(home)
+
+
+def _start(home: Home, settings: Settings, build: str) -> NodeRecord:
+    for store in (home.goals, home.hidden_tests):
+        Database(store).close()  # A store that cannot be used is explained here, not in an actor's log.
+    if home.log.exists() and home.log.stat().st_size > MAX_LOG_BYTES:
+        home.log.replace(home.log.with_suffix(".log.old"))
+    runtime = make_runtime()
+    arguments = [home.path, runtime, build, settings.workers or 0, settings.idle_seconds]
+    with hold_home(home) as lock, home.log.open("ab") as log:
+        node = subprocess.Popen(
+            [sys.executable, "-m", "genesis_cluster.node.main", *map(str, arguments)],
+            cwd=runtime,
+            env=node_environment(runtime),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+    # A long-lived client would otherwise keep the node as a zombie once it ends.
+    Thread(target=node.wait, daemon=True).start()
+    _wait_until(lambda: node.returncode is not None or running_node(home) is not None, START_SECONDS)
+    if record := running_node(home):
+        return record
+    node.kill()
+    remove_runtime(runtime)
+    last_line = home.log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise EnvironmentFault("node_failed", f"the node did not start: {last_line:.300}\nSee {home.log}.")
+
+
+def _stop(home: Home) -> bool:
+    record = read_record(home)
+    if held := is_held(home):
+        processes = _processes_of(record) if record else []
+        for process in processes[:1]:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        _wait_until(lambda: not is_held(home), STOP_SECONDS if processes else 2)
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        if not _wait_until(lambda: not is_held(home) and not any(map(_alive, processes)), 5):
+            raise EnvironmentFault(
+                "node_elsewhere",
+                f"a node that cannot be reached from here holds {home.path}\n"
+                "Run `genesis down` where it was started, or set GENESIS_HOME to another folder.",
+            )
+    if record:
+        remove_runtime(Path(record.runtime))
+    return held
+
+
+def _processes_of(record: NodeRecord) -> list[psutil.Process]:
+    """The node, then its descendants."""
+    with suppress(psutil.NoSuchProcess):
+        node = psutil.Process(record.pid)
+        if record.runtime in node.cmdline():
+            return [node, *node.children(recursive=True)]
+    return []
+
+
+def _alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return met

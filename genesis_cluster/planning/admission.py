@@ -1,0 +1,78 @@
+"""Checks a submitted goal and gives it its first state."""
+
+import math
+import re
+
+from genesis_cluster.config import Settings
+from genesis_cluster.errors import InputError
+from genesis_cluster.planning.records import Records
+from genesis_cluster.stored.goal_pb2 import GoalState
+from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
+from genesis_cluster.v1.workspace_pb2 import Snapshot, Workspace
+from genesis_cluster.workspace.patch import parse_patch
+from genesis_cluster.workspace.trees import check_snapshot
+
+MAX_DESCRIPTION = 100_000
+SUBMITTED = "submitted"
+# A test has to run at least for the baseline, the survey, a trial and the verdict.
+TEST_RUNS_PER_GOAL = 5
+SHORTEST_TEST_LIMIT = 2.0
+
+
+def check_id(goal_id: str) -> None:
+    if not re.fullmatch(r"[a-z0-9]{8,64}", goal_id):
+        raise InputError(
+            "bad_id", f"{goal_id[:80]!r} cannot be an id\nUse 8 to 64 lower-case letters and digits."
+        )
+
+
+def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
+    _check(spec, records)
+    goal = Goal(
+        id=goal_id,
+        state=State.STATE_QUEUED,
+        description=spec.description,
+        repo=spec.workspace.environment.root,
+    )
+    goal.created.GetCurrentTime()
+    state = GoalState(goal=goal, spec=spec)
+    defaults = Settings.model_construct()
+    state.spec.budget.max_seconds = spec.budget.max_seconds or defaults.max_seconds
+    if spec.HasField("patch"):
+        with records.trees.checkout(spec.workspace.snapshot) as tree:
+            changes = parse_patch(spec.patch, tree)
+        state.final.CopyFrom(records.contender(changes, SUBMITTED, "the patch handed in"))
+        state.spec.ClearField("patch")
+        state.spec.ClearField("models")
+    else:
+        # Otherwise one hanging test would use up a short budget before the search begins.
+        affordable = max(SHORTEST_TEST_LIMIT, state.spec.budget.max_seconds / TEST_RUNS_PER_GOAL)
+        limits = state.spec.workspace.limits
+        limits.test_seconds = min(limits.test_seconds or defaults.test_seconds, affordable)
+    return state
+
+
+def check_workspace(workspace: Workspace, records: Records) -> None:
+    if not workspace.environment.root.startswith("/"):
+        raise InputError("bad_request", "the environment has no root\nGive the repository's absolute path.")
+    _check_seconds(run_seconds=workspace.limits.run_seconds, test_seconds=workspace.limits.test_seconds)
+    snapshot = records.load(Snapshot, workspace.snapshot)
+    check_snapshot(snapshot)
+    records.blobs.require(file.digest for file in snapshot.files)
+
+
+def _check(spec: GoalSpec, records: Records) -> None:
+    if len(spec.description) > MAX_DESCRIPTION:
+        raise InputError("goal_too_long", f"the goal has over {MAX_DESCRIPTION:,} characters\nShorten it.")
+    if not spec.workspace.environment.test_command.strip():
+        raise InputError("bad_request", "the environment has no test command\nGive a shell string.")
+    _check_seconds(max_seconds=spec.budget.max_seconds)
+    check_workspace(spec.workspace, records)
+
+
+def _check_seconds(**fields: float) -> None:
+    for name, seconds in fields.items():
+        if not 0 <= seconds < math.inf:
+            raise InputError(
+                "bad_request", f"{name} cannot be {seconds}\nGive a positive number, or leave it out."
+            )

@@ -1,0 +1,82 @@
+"""Who does a goal's work. In a node these are actors; in tests, the plain objects behind them.
+
+A *ticket* names one goal's claim on them. Releasing it interrupts whatever runs under it, and frees
+what they kept for it.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Protocol
+
+from genesis_cluster.errors import TransientFault
+from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, EvaluateRequest, Verdict
+from genesis_cluster.internal.search_pb2 import Candidate, Trial
+from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, TestReport
+from genesis_cluster.ports import Model
+from genesis_cluster.v1.model_pb2 import ModelEndpoint
+from genesis_cluster.v1.workspace_pb2 import Workspace
+
+
+class Member(Protocol):
+    def release(self, ticket: str) -> None: ...
+
+    def release_all(self) -> None: ...
+
+
+class Judge(Member, Protocol):
+    def take_baseline(self, ticket: str, request: BaselineRequest) -> Baseline: ...
+
+    def evaluate(self, ticket: str, request: EvaluateRequest) -> Verdict: ...
+
+    def release_tests(self, handle: str) -> None: ...
+
+    def release_unused_tests(self, in_use: Sequence[str]) -> None: ...
+
+
+class Worker(Member, Protocol):
+    def survey(self, ticket: str, workspace: Workspace, baseline: Baseline) -> TestReport: ...
+
+    def prepare(
+        self, ticket: str, workspace: Workspace, acceptance: Acceptance, survey: TestReport
+    ) -> None: ...
+
+    def try_candidates(self, ticket: str, candidates: Sequence[Candidate], cold: bool) -> list[Trial] | None:
+        """None if the ticket is not prepared, as after a restart."""
+
+
+class Pool:
+    """Lends each worker to one caller at a time."""
+
+    def __init__(self, workers: Sequence[Worker]) -> None:
+        self.workers = workers
+        self._idle: SimpleQueue[Worker] = SimpleQueue()
+        for worker in workers:
+            self._idle.put(worker)
+
+    @contextmanager
+    def borrow(self) -> Iterator[Worker]:
+        worker = self._idle.get()
+        try:
+            yield worker
+        finally:
+            self._idle.put(worker)
+
+
+@dataclass(frozen=True)
+class Crew:
+    judge: Judge
+    pool: Pool
+    open_model: Callable[[Sequence[ModelEndpoint], Mapping[str, str]], Model]
+
+    def release(self, ticket: str) -> None:
+        for member in (self.judge, *self.pool.workers):
+            # An actor that has died holds nothing to release.
+            with suppress(TransientFault):
+                member.release(ticket)
+
+    def release_all(self) -> None:
+        for member in (self.judge, *self.pool.workers):
+            with suppress(TransientFault):
+                member.release_all()

@@ -1,0 +1,24 @@
+"""Gives every failure a class, so that a goal always has a next step."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from genesis_cluster.errors import GenesisError, Interrupted, from_bug, from_os_error
+from genesis_cluster.planning.meter import TokensSpent
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def as_genesis_errors() -> Iterator[None]:
+    try:
+        yield
+    except (GenesisError, Interrupted, TokensSpent):
+        raise
+    except OSError as error:
+        log.exception("a goal's work failed")
+        raise from_os_error(error) from error
+    except Exception as error:
+        log.exception("a goal's work failed")
+        raise from_bug(error) from error

@@ -1,0 +1,55 @@
+"""Keeps a goal's model calls within its token budget."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event
+
+from genesis_cluster.internal.model_pb2 import Completion, Prompt
+from genesis_cluster.ports import Model
+from genesis_cluster.tokens import estimate_tokens
+
+# An answer shorter than this could not hold a useful edit.
+SHORTEST_ANSWER = 32
+# What a chat template adds around a turn.
+TURN_OVERHEAD = 16
+
+
+class TokensSpent(Exception):
+    """What is left of the budget would not pay for the call."""
+
+
+@dataclass
+class Meter:
+    limit: int | None
+    spent: int
+
+
+@dataclass(frozen=True)
+class MeteredModel:
+    model: Model
+    meter: Meter
+
+    @property
+    def context_tokens(self) -> int:
+        return self.model.context_tokens
+
+    def complete(
+        self, prompt: Prompt, cancel: Event, on_text: Callable[[str], None] | None = None
+    ) -> Completion:
+        if self.meter.limit is not None:
+            prompt = _affordable(prompt, self.meter.limit - self.meter.spent)
+        completion = self.model.complete(prompt, cancel, on_text)
+        self.meter.spent += completion.input_tokens + completion.output_tokens
+        return completion
+
+
+def _affordable(prompt: Prompt, tokens: int) -> Prompt:
+    """Fewer samples first, then a shorter one. Some providers charge the input once for each sample."""
+    asked = sum(estimate_tokens(turn.text) + TURN_OVERHEAD for turn in prompt.turns)
+    if tokens - asked < SHORTEST_ANSWER:
+        raise TokensSpent
+    cut = Prompt()
+    cut.CopyFrom(prompt)
+    cut.max_output_tokens = min(prompt.max_output_tokens or tokens, tokens - asked)
+    cut.samples = min(prompt.samples, tokens // (asked + cut.max_output_tokens))
+    return cut

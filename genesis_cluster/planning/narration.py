@@ -1,0 +1,49 @@
+"""A goal's work and events, in words for its user."""
+
+from genesis_cluster.planning.commands import Evaluate, Search, Survey, TakeBaseline, Work
+from genesis_cluster.planning.schedule import SEARCH
+from genesis_cluster.stored.goal_pb2 import Event, GoalState
+from genesis_cluster.v1.goal_pb2 import Status
+from genesis_cluster.v1.planner_pb2 import JournalLine
+
+
+def activity_of(state: GoalState, work: Work | None) -> str:
+    match work:
+        case TakeBaseline():
+            return "running the tests as they are"
+        case Survey():
+            failing = state.goal.evidence.targets.total
+            return f"tracing {failing} failing test{'' if failing == 1 else 's'} to the suspect lines"
+        case Search(proposer=proposer):
+            return "trying small edits" if proposer == SEARCH else f"asking the model ({proposer})"
+        case Evaluate(final=True) if state.spec.hidden_tests:
+            return "evaluating the patch with the hidden tests"
+        case Evaluate(contender=contender):
+            return f"evaluating in a fresh sandbox: {contender.summary}"
+    if state.goal.missing_keys:
+        names = ", ".join(state.goal.missing_keys)
+        return f"waiting for {names}, which is never stored; set it and run `genesis watch {state.goal.id}`"
+    return ""
+
+
+def journal_line(event: Event) -> JournalLine:
+    return JournalLine(time=event.time, event=event.WhichOneof("what") or "", summary=_summary(event))
+
+
+def _summary(event: Event) -> str:
+    match event.WhichOneof("what"):
+        case "baseline_taken":
+            taken = event.baseline_taken
+            return f"{taken.targets} failing, {taken.protected} passing, {len(taken.flaky)} flaky"
+        case "batch_tried":
+            batch = event.batch_tried
+            ending = ", out of ideas" if batch.exhausted else ""
+            return f"{batch.proposer}: {len(batch.tried)} tried, {len(batch.passing)} passed{ending}"
+        case "judged":
+            verdict = event.judged.verdict
+            return "; ".join([Status.Name(verdict.status).removeprefix("STATUS_").lower(), *verdict.reasons])
+        case "faulted":
+            return event.faulted.fault.message
+        case "keys_missing":
+            return ", ".join(event.keys_missing.names)
+    return ""

@@ -1,0 +1,203 @@
+"""Keeps the queue of goals, and drives each running one: checkpoint, then act."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from threading import Condition
+
+from genesis_cluster.errors import GenesisError, InputError
+from genesis_cluster.models.choice import key_names
+from genesis_cluster.planning import history
+from genesis_cluster.planning.admission import admit, check_id, check_workspace
+from genesis_cluster.planning.commands import Command
+from genesis_cluster.planning.crew import Crew
+from genesis_cluster.planning.executor import Executor
+from genesis_cluster.planning.faults import as_genesis_errors
+from genesis_cluster.planning.machine import step
+from genesis_cluster.planning.records import Records
+from genesis_cluster.stored import goal_pb2 as stored
+from genesis_cluster.stored.goal_pb2 import Event, GoalState
+from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
+from genesis_cluster.v1.planner_pb2 import GetJournalResponse, ListGoalsRequest, ListGoalsResponse
+from genesis_cluster.v1.workspace_pb2 import Changes, Workspace
+
+log = logging.getLogger(__name__)
+
+# A client sends its blobs shortly before the goal that refers to them.
+UPLOAD_GRACE_SECONDS = 600
+
+
+@dataclass
+class _Unfinished:
+    state: GoalState
+    api_keys: dict[str, str] = field(default_factory=dict)
+    executor: Executor | None = None
+    stalled: GenesisError | None = None
+    """Why its state could not be stored. It goes on once a watcher has been told."""
+
+
+class Planner:
+    def __init__(self, records: Records, crew: Crew, max_running: int) -> None:
+        self.records = records
+        self._crew = crew
+        self._changed = Condition()
+        self._threads = ThreadPoolExecutor(max_running, thread_name_prefix="goal")
+        self._last_upload = time.monotonic()
+        self._closed = False
+        states = [state for state in records.goals.newest_first() if state.goal.state != State.STATE_DONE]
+        self._unfinished = {state.goal.id: _Unfinished(state) for state in reversed(states)}
+        # A planner that was killed may have left work running.
+        crew.release_all()
+        for entry in list(self._unfinished.values()):
+            if entry.state.goal.state != State.STATE_WAITING:
+                self._threads.submit(self._drive, entry)
+
+    def missing_blobs(self, digests: Sequence[str]) -> list[str]:
+        self._hold_off_tidying()
+        return self.records.blobs.missing(digests)
+
+    def put_blobs(self, contents: Sequence[bytes]) -> None:
+        self._hold_off_tidying()
+        self.records.blobs.put(contents)
+
+    def submit(self, goal_id: str, spec: GoalSpec, api_keys: Mapping[str, str]) -> Goal:
+        check_id(goal_id)
+        self._hold_off_tidying()
+        state = admit(goal_id, spec, self.records)
+        with self._changed:
+            if earlier := self.records.goals.get(goal_id):
+                return earlier.goal
+            self.records.goals.add(state)
+            entry = self._unfinished[goal_id] = _Unfinished(state, dict(api_keys))
+            self._threads.submit(self._drive, entry)
+        return state.goal
+
+    def wait(self, goal_id: str, seen: int, seconds: float) -> tuple[int, Goal]:
+        """The goal and its version, as soon as that is past `seen`, or after `seconds`."""
+        with self._changed:
+            state, entry = self._find(goal_id)
+            if entry is None:
+                return state.version, state.goal
+            self._changed.wait_for(lambda: entry.state.version > seen or entry.stalled, seconds)
+            if error := entry.stalled:
+                entry.stalled = None
+                self._threads.submit(self._drive, entry)
+                raise error
+            return entry.state.version, entry.state.goal
+
+    def cancel(self, goal_id: str) -> Goal:
+        with self._changed:
+            state, entry = self._find(goal_id)
+            if entry is None:
+                return state.goal
+            self._advance(entry, Event(cancelled=stored.Cancelled()))
+        self._clear_up(entry)
+        return entry.state.goal
+
+    def supply_keys(self, goal_id: str, api_keys: Mapping[str, str]) -> Goal:
+        with self._changed:
+            state, entry = self._find(goal_id)
+            if entry is None or state.goal.state != State.STATE_WAITING:
+                return state.goal
+            if lacking := [name for name in state.goal.missing_keys if not api_keys.get(name)]:
+                raise InputError(
+                    "missing_key", f"the goal also needs {', '.join(lacking)}\nSupply them together."
+                )
+            entry.api_keys.update(api_keys)
+            self._advance(entry, Event(keys_supplied=stored.KeysSupplied()))
+            self._threads.submit(self._drive, entry)
+            return entry.state.goal
+
+    def check_workspace(self, workspace: Workspace) -> None:
+        check_workspace(workspace, self.records)
+
+    def get(self, goal_id: str) -> Goal:
+        return self.records.goals.find(goal_id).goal
+
+    def page(self, request: ListGoalsRequest) -> ListGoalsResponse:
+        return history.list_goals(self.records, request)
+
+    def changes(self, goal_id: str) -> Changes:
+        return history.changes_of(self.records, goal_id)
+
+    def journal(self, goal_id: str) -> GetJournalResponse:
+        return history.journal_of(self.records, goal_id)
+
+    def busy(self) -> bool:
+        with self._changed:
+            return any(entry.state.goal.state != State.STATE_WAITING for entry in self._unfinished.values())
+
+    def tidy(self) -> bool:
+        """Collect what no goal needs, unless work is under way. Says whether it did."""
+        with self._changed:
+            if self.busy() or time.monotonic() - self._last_upload < UPLOAD_GRACE_SECONDS:
+                return False
+            self.records.collect_garbage()
+            in_use = [entry.state.spec.hidden_tests for entry in self._unfinished.values()]
+        self._crew.judge.release_unused_tests(in_use)
+        return True
+
+    def close(self) -> None:
+        """Stop, leaving unfinished goals at their checkpoints."""
+        with self._changed:
+            self._closed = True
+            executors = [entry.executor for entry in self._unfinished.values() if entry.executor]
+        for executor in executors:
+            executor.abort()
+        self._threads.shutdown(cancel_futures=True)
+
+    def _hold_off_tidying(self) -> None:
+        with self._changed:
+            self._last_upload = time.monotonic()
+
+    def _find(self, goal_id: str) -> tuple[GoalState, _Unfinished | None]:
+        state = self.records.goals.find(goal_id)
+        return state, self._unfinished.get(state.goal.id)
+
+    def _advance(self, entry: _Unfinished, event: Event) -> list[Command]:
+        with self._changed:
+            if self._closed or entry.state.goal.state == State.STATE_DONE:
+                return []
+            event.time.GetCurrentTime()
+            state, commands = step(entry.state, event)
+            self.records.goals.checkpoint(event, state)
+            entry.state = state
+            if state.goal.state == State.STATE_DONE:
+                del self._unfinished[state.goal.id]
+            self._changed.notify_all()
+            return commands
+
+    def _drive(self, entry: _Unfinished) -> None:
+        try:
+            with as_genesis_errors():
+                self._run(entry)
+        except GenesisError as error:
+            log.error("goal %s is stalled: %s", entry.state.goal.id, error)
+            with self._changed:
+                entry.stalled = error
+                self._changed.notify_all()
+
+    def _run(self, entry: _Unfinished) -> None:
+        if missing := [name for name in key_names(entry.state.spec.models) if not entry.api_keys.get(name)]:
+            self._advance(entry, Event(keys_missing=stored.KeysMissing(names=missing)))
+            return
+        entry.executor = executor = Executor(entry.state, entry.api_keys, self.records, self._crew)
+        try:
+            commands = self._advance(entry, Event(started=stored.Started()))
+            while commands:
+                commands += self._advance(entry, executor.execute(commands.pop(0), entry.state))
+        finally:
+            executor.close()
+        if entry.state.goal.state == State.STATE_DONE:
+            self._clear_up(entry)
+
+    def _clear_up(self, entry: _Unfinished) -> None:
+        if entry.executor:
+            entry.executor.abort()
+        if handle := entry.state.spec.hidden_tests:
+            # If this fails, `tidy` releases them later.
+            with suppress(GenesisError):
+                self._crew.judge.release_tests(handle)

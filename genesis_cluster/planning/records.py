@@ -1,0 +1,72 @@
+"""Everything the planner keeps on disk."""
+
+import time
+from collections.abc import Iterator
+from typing import TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from genesis_cluster.errors import InputError
+from genesis_cluster.home import Home
+from genesis_cluster.storage.blobs import BlobStore
+from genesis_cluster.storage.database import Database
+from genesis_cluster.storage.goals import GoalStore
+from genesis_cluster.stored.goal_pb2 import Contender, GoalState
+from genesis_cluster.v1.goal_pb2 import State
+from genesis_cluster.v1.workspace_pb2 import Changes, Snapshot
+from genesis_cluster.workspace.patch import render_patch
+from genesis_cluster.workspace.snapshot import digest
+from genesis_cluster.workspace.trees import Trees
+
+# A finished goal keeps its patch for ever, and its snapshot for this long.
+SNAPSHOT_SECONDS = 7 * 86400
+
+M = TypeVar("M", bound=Message)
+
+
+class Records:
+    def __init__(self, home: Home) -> None:
+        self._database = Database(home.goals)
+        self.goals = GoalStore(self._database)
+        self.blobs = BlobStore(self._database)
+        self.trees = Trees(home.trees, self.blobs)
+
+    def keep(self, message: Message) -> str:
+        content = message.SerializeToString()
+        self.blobs.put([content])
+        return digest(content)
+
+    def load(self, kind: type[M], blob: str) -> M:
+        try:
+            return kind.FromString(self.blobs.read([blob])[0])
+        except DecodeError:
+            raise InputError("bad_blob", f"blob {blob} is not a {kind.__name__}\nCheck the digest.") from None
+
+    def contender(self, changes: Changes, proposer: str, summary: str, *, blind: bool = False) -> Contender:
+        patch = render_patch(changes)
+        return Contender(
+            changes=self.keep(changes), patch=patch, proposer=proposer, summary=summary, blind=blind
+        )
+
+    def collect_garbage(self) -> int:
+        """Delete the blobs that no goal needs. Nothing else may be writing."""
+        wanted: set[str] = set()
+        snapshots: set[str] = set()
+        horizon = time.time() - SNAPSHOT_SECONDS
+        for state in self.goals.newest_first():
+            wanted.add(state.final.changes)
+            if state.goal.state != State.STATE_DONE:
+                wanted.update(_working_blobs(state))
+            if state.goal.state != State.STATE_DONE or state.goal.created.seconds > horizon:
+                snapshots.add(state.spec.workspace.snapshot)
+        for snapshot in snapshots:
+            wanted.update(file.digest for file in self.load(Snapshot, snapshot).files)
+        return self.blobs.keep_only(wanted | snapshots)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _working_blobs(state: GoalState) -> Iterator[str]:
+    yield from (state.baseline, state.survey, state.best.changes)
+    yield from (contender.changes for contender in state.contenders)

@@ -1,0 +1,1 @@
+"""The gRPC services: they check the token and pass each call to an actor."""

@@ -1,0 +1,46 @@
+"""A sandbox worker: it surveys a suite and tries candidates. It issues no verdicts."""
+
+from collections.abc import Sequence
+
+from genesis_cluster.config import Settings
+from genesis_cluster.internal.search_pb2 import Candidate, Trial
+from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, TestReport
+from genesis_cluster.sandbox.bench import Bench
+from genesis_cluster.sandbox.tickets import Tickets
+from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
+from genesis_cluster.v1.workspace_pb2 import Workspace
+
+
+class SandboxWorker(Tickets):
+    def survey(self, ticket: str, workspace: Workspace, baseline: Baseline) -> TestReport:
+        with self.suite(ticket, workspace) as suite:
+            return suite.survey(baseline)
+
+    def prepare(self, ticket: str, workspace: Workspace, acceptance: Acceptance, survey: TestReport) -> None:
+        with self.claim(ticket) as claim, self.suite(ticket, workspace) as suite:
+            claim.bench = Bench(suite, acceptance, survey)
+            claim.held.callback(claim.bench.close)
+
+    def try_candidates(self, ticket: str, candidates: Sequence[Candidate], cold: bool) -> list[Trial] | None:
+        with self.claim(ticket) as claim:
+            if claim.bench is None:
+                return None
+            if cold:
+                claim.bench.distrust()
+            return claim.bench.try_candidates(candidates)
+
+    def run(self, ticket: str, request: RunRequest) -> RunResponse:
+        workspace = request.workspace
+        seconds = workspace.limits.run_seconds or Settings.model_construct().run_seconds
+        with (
+            self.suite(ticket, workspace) as suite,
+            suite.sandbox.open(suite.tree.path, workspace, (), suite.cancel) as box,
+        ):
+            ended = box.run(request.command or workspace.environment.test_command, {}, seconds)
+            return RunResponse(
+                exit_code=ended.code,
+                output=ended.output,
+                seconds=ended.seconds,
+                exceeded=ended.exceeded,
+                sandbox=suite.sandbox.name,
+            )
