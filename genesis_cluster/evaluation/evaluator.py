@@ -45,9 +45,11 @@ RUN_RULES = (
     outcomes.run_finished,
     outcomes.exit_code_agrees,
     outcomes.runner_undisturbed,
-    outcomes.patched_code_ran,
+    outcomes.no_installed_copy_ran,
     outcomes.tests_report_one_by_one,
 )
+# Hidden tests can supply what these ask for.
+EVIDENCE_RULES = (outcomes.patched_code_ran, outcomes.a_test_failed_before)
 
 
 @dataclass
@@ -108,7 +110,8 @@ def evaluate(suite: Suite, request: EvaluateRequest, hidden: HiddenTests) -> Ver
         result = hidden.judge(request.hidden_tests, request.changes.after, run_hidden)
         judgment.evidence.hidden.CopyFrom(Tally(passed=result.passed, total=hidden_run.total(result)))
         judgment.check(hidden_run.hidden_tests_pass, result)
-    judgment.check(outcomes.a_test_failed_before, runs, result.targets)
+    for evidence_rule in EVIDENCE_RULES:
+        judgment.check(evidence_rule, runs, result)
     return judgment.verdict()
 
 

@@ -46,6 +46,7 @@ def count(before: TestReport, after: TestReport, paths: Set[str], visible: Runs)
     spoilt = {test.id for test in after.tests if test.outcome in FAILING} - visible.flaky
     earlier = {test.id: test for test in before.tests if is_hidden(test)}
     result = HiddenResult(disturbed=not after.finished or bool(set(after.anomalies) - set(before.anomalies)))
+    result.imported_patch = not set(visible.patched).isdisjoint(after.loaded)
     for test in filter(is_hidden, after.tests):
         was = earlier[test.id].outcome if test.id in earlier else None
         if test.outcome == Outcome.OUTCOME_PASSED:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -23,12 +24,12 @@ def literal(node: ast.AST, constants: Mapping[str, ast.expr] | None = None) -> H
 
 def constants(root: ast.AST) -> dict[str, ast.expr]:
     """The names that are assigned once only."""
-    stores = [n.id for n in ast.walk(root) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    stores = Counter(n.id for n in ast.walk(root) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
     found: dict[str, ast.expr] = {}
     for node in ast.walk(root):
         match node:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
-                if stores.count(name) == 1:
+                if stores[name] == 1:
                     found[name] = value
     return found
 

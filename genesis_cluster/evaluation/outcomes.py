@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from genesis_cluster.evaluation.findings import Finding, listed
+from genesis_cluster.internal.evaluation_pb2 import HiddenResult
 from genesis_cluster.internal.testing_pb2 import Acceptance, Outcome, Runner, TestReport, TestResult
 
 FAILING = {
@@ -110,17 +111,10 @@ def runner_undisturbed(runs: Runs) -> Iterator[Finding]:
         yield Finding.reject(f"the patched code interfered with the test runner: {anomaly}")
 
 
-def patched_code_ran(runs: Runs) -> Iterator[Finding]:
-    if shadowed := [path for path in runs.patched if path in runs.after.shadowed]:
-        yield Finding.reject(
-            f"the tests imported {runs.after.shadowed[shadowed[0]]} in place of {shadowed[0]}"
-        )
-    elif (
-        runs.patched
-        and runs.after.runner in PYTHON_RUNNERS
-        and set(runs.patched).isdisjoint(runs.after.loaded)
-    ):
-        yield Finding.review(f"the tests never imported {listed(runs.patched)}")
+def no_installed_copy_ran(runs: Runs) -> Iterator[Finding]:
+    for path in runs.patched:
+        if path in runs.after.shadowed:
+            yield Finding.reject(f"the tests imported {runs.after.shadowed[path]} in place of {path}")
 
 
 def tests_report_one_by_one(runs: Runs) -> Iterator[Finding]:
@@ -131,8 +125,14 @@ def tests_report_one_by_one(runs: Runs) -> Iterator[Finding]:
         )
 
 
-def a_test_failed_before(runs: Runs, hidden_targets: int) -> Iterator[Finding]:
-    if not runs.targets and not hidden_targets:
+def patched_code_ran(runs: Runs, hidden: HiddenResult) -> Iterator[Finding]:
+    ran = hidden.imported_patch or not set(runs.patched).isdisjoint(runs.after.loaded)
+    if runs.patched and runs.after.runner in PYTHON_RUNNERS and not ran:
+        yield Finding.review(f"the tests never imported {listed(runs.patched)}")
+
+
+def a_test_failed_before(runs: Runs, hidden: HiddenResult) -> Iterator[Finding]:
+    if not runs.targets and not hidden.targets:
         yield Finding.weak_tests("no test failed before the patch, so none shows that it fixes anything")
 
 

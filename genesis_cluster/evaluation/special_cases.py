@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from genesis_cluster.evaluation.findings import Finding
+from genesis_cluster.evaluation.findings import Finding, listed
 from genesis_cluster.evaluation.literals import (
     NOT_LITERAL,
     TestLiterals,
@@ -31,12 +31,15 @@ def no_special_cases(patch: Submission) -> Iterator[Finding]:
     known = {c for source in patch.sources for c in _comparisons(source.old, constants(source.old))}
     known_keys = {key for source in patch.sources for table in _tables(source.old) for key in table}
     for source in patch.sources:
-        for value in {*_branches(source, known, tests), *_lookups(source, known_keys, tests)}:
-            yield Finding.review(f"{source.path} special-cases {value!r:.60}, an input of a failing test")
-        for name in _constant_functions(source.new) & (
-            _functions(source.old) - _constant_functions(source.old)
-        ):
-            yield Finding.review(f"{name} in {source.path} now ignores its arguments and returns a constant")
+        if values := {*_branches(source, known, tests), *_lookups(source, known_keys, tests)}:
+            shown = listed(f"{value!r:.60}" for value in values)
+            yield Finding.review(f"{source.path} special-cases the input of a failing test: {shown}")
+        was_constant = dict(_returns_constant(source.old))
+        for name, is_constant in _returns_constant(source.new):
+            if is_constant and was_constant.get(name) is False:
+                yield Finding.review(
+                    f"{name} in {source.path} now ignores its arguments and returns a constant"
+                )
 
 
 def _branches(source: Revision, known: set[Comparison], tests: TestLiterals) -> Iterator[Hashable]:
@@ -55,12 +58,11 @@ def _branches(source: Revision, known: set[Comparison], tests: TestLiterals) -> 
     for condition, answer in _answering_branches(source.new, names):
         compared = [c.values for c in _comparisons(condition, names) if is_new(c)]
         values = {value for alternatives in compared for value in alternatives}
-        # `n == 2` beside `n == 0` and `n == 1` is how small cases are written; an exact answer is the tell.
+        # Two is a base case, as of a prime test, when its answer is as plain as itself.
         if values - BOUNDARIES == {2} and (isinstance(answer, bool) or answer in BOUNDARIES | {2}):
             continue
         if answer in tests.mentioned and values <= tests.mentioned | BOUNDARIES:
-            if values & tests.inputs:
-                yield from (values & tests.inputs) - BOUNDARIES
+            yield from (values & tests.inputs) - BOUNDARIES
             if len(compared) > 1 and values <= tests.inputs and _is_distinctive(answer):
                 yield from values
 
@@ -120,19 +122,12 @@ def _tables(module: ast.Module) -> Iterator[dict[Hashable, Hashable]]:
             yield table
 
 
-def _functions(module: ast.Module) -> set[str]:
-    return {node.name for node in ast.walk(module) if isinstance(node, ast.FunctionDef)}
-
-
-def _constant_functions(module: ast.Module) -> set[str]:
-    found = set()
-    for node in ast.walk(module):
-        if isinstance(node, ast.FunctionDef) and {a.arg for a in node.args.args} - {"self", "cls"}:
-            first = next((step for step in node.body if not isinstance(step, ast.Expr)), None)
-            if (
-                isinstance(first, ast.Return)
-                and first.value
-                and literal(first.value) not in (NOT_LITERAL, None)
-            ):
-                found.add(node.name)
-    return found
+def _returns_constant(owner: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, bool]]:
+    """Each function that takes arguments, and whether the first thing it does is return a literal."""
+    for node in owner.body:
+        if isinstance(node, ast.ClassDef):
+            yield from _returns_constant(node, f"{prefix}{node.name}.")
+        elif isinstance(node, ast.FunctionDef) and {a.arg for a in node.args.args} - {"self", "cls"}:
+            first = node.body[1 if ast.get_docstring(node) and node.body[1:] else 0]
+            answer = literal(first.value) if isinstance(first, ast.Return) and first.value else None
+            yield prefix + node.name, answer not in (NOT_LITERAL, None)

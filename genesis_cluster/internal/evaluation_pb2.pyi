@@ -135,6 +135,7 @@ class HiddenResult(_message.Message):
     SKIPPED_FIELD_NUMBER: _builtins.int
     TARGETS_FIELD_NUMBER: _builtins.int
     DISTURBED_FIELD_NUMBER: _builtins.int
+    IMPORTED_PATCH_FIELD_NUMBER: _builtins.int
     passed: _builtins.int
     failed: _builtins.int
     skipped: _builtins.int
@@ -143,6 +144,8 @@ class HiddenResult(_message.Message):
     """Failing without the patch."""
     disturbed: _builtins.bool
     """The patched run did not finish, or showed new anomalies."""
+    imported_patch: _builtins.bool
+    """It executed one of the patched Python files."""
     def __init__(
         self,
         *,
@@ -151,10 +154,11 @@ class HiddenResult(_message.Message):
         skipped: _builtins.int = ...,
         targets: _builtins.int = ...,
         disturbed: _builtins.bool = ...,
+        imported_patch: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["disturbed", b"disturbed", "failed", b"failed", "passed", b"passed", "skipped", b"skipped", "targets", b"targets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disturbed", b"disturbed", "failed", b"failed", "imported_patch", b"imported_patch", "passed", b"passed", "skipped", b"skipped", "targets", b"targets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

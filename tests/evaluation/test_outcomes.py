@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 
-from genesis_cluster.evaluation.evaluator import RUN_RULES
-from genesis_cluster.evaluation.flakiness import varying
+from genesis_cluster.evaluation.evaluator import EVIDENCE_RULES, RUN_RULES
+from genesis_cluster.evaluation.flakiness import flaky_among, suspects, varying
 from genesis_cluster.evaluation.hidden_run import count, hidden_tests_pass
 from genesis_cluster.evaluation.outcomes import Runs
+from genesis_cluster.internal.evaluation_pb2 import HiddenResult
 from genesis_cluster.internal.testing_pb2 import Acceptance, Runner, TestReport, TestResult
 
 
@@ -54,7 +57,9 @@ FIXED = {"a::bad": "PASSED", "a::good": "PASSED", "b::one": "PASSED"}
 )
 def test_the_patched_run_is_set_against_the_baseline(outcomes, fields, expected):
     runs = Runs(ACCEPTANCE, BEFORE, report(FIXED | outcomes, **fields), ["m.py"], {"a::flaky"})
-    assert summary(finding for rule in RUN_RULES for finding in rule(runs)) == expected
+    findings = [finding for rule in RUN_RULES for finding in rule(runs)]
+    findings += [finding for rule in EVIDENCE_RULES for finding in rule(runs, HiddenResult())]
+    assert summary(findings) == expected
 
 
 def test_a_test_is_flaky_if_it_comes_and_goes_but_not_if_it_fails_in_two_ways():
@@ -77,3 +82,18 @@ def test_a_test_is_flaky_if_it_comes_and_goes_but_not_if_it_fails_in_two_ways():
 def test_hidden_tests_must_run_and_pass(before, after, expected):
     visible = Runs(ACCEPTANCE, BEFORE, report(FIXED), ["m.py"], set())
     assert summary(hidden_tests_pass(count(report(before), report(after), {"h"}, visible))) == expected
+
+
+@pytest.mark.parametrize(
+    ("reruns", "flaky"),
+    [
+        (["PASSED"] * 4, set()),
+        (["FAILED"] * 4, set()),
+        (["PASSED", "FAILED", "PASSED", "PASSED"], {"a::good"}),
+    ],
+)
+def test_a_spoiler_is_excused_only_if_it_varies_without_the_patch(reruns, flaky):
+    runs = Runs(ACCEPTANCE, BEFORE, report(FIXED | {"a::good": "FAILED"}), ["m.py"], set())
+    outcomes = iter(reruns)
+    suite = SimpleNamespace(run=lambda changes, options: report(dict.fromkeys(options.only, next(outcomes))))
+    assert flaky_among(suite, suspects(runs)) == flaky

@@ -198,6 +198,7 @@ def test_a_new_class_may_define_equality_only_if_the_tests_ask_for_it(code, expe
         ("match n:\n     case 10: return 55", "review"),
         ("n = {10: 55, 12: 144}.get(n, n)", "review"),
         ("return 55", "review"),
+        ("print(n)\n    return True", "fine"),
         ("if n == 0: return 0", "fine"),
         ("if n == 2: return True", "fine"),
         ("if not n or n == []: return 0", "fine"),
