@@ -28,7 +28,10 @@ def make_suite(tmp_path):
             test_command=command,
             interpreter=sys.executable,
             mounts=[sys.prefix, sys.base_prefix],
-            variables={"PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"},
+            variables={
+                "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            },
         )
         sandbox = open_sandbox(Isolation.Value(f"ISOLATION_{isolation}"), tmp_path / "scratch")
         workspace = Workspace(environment=environment, limits=Limits(**limits))

@@ -149,6 +149,16 @@ def test_a_subprocess_sees_the_edit(make_bench, never_cold):
     assert [trial.passed for trial in trials] == [True, False]
 
 
+def test_a_test_that_needs_an_earlier_one_is_not_blamed_on_the_patch(make_bench, never_cold):
+    cases = """
+        from shop import Cart
+        carts = []
+        def test_first(): carts.append(Cart())
+        def test_second(): assert carts[0].total() == 0
+    """
+    assert make_bench(PROJECT | {"test_order.py": cases}).try_candidates([FIX])[0].passed
+
+
 def test_a_baseline_that_does_not_repeat_warm_means_cold_runs(make_bench):
     bench = make_bench(PROJECT, "pytest -k empty; pytest -k total")
     assert [trial.passed for trial in bench.try_candidates([FIX, edit("- fee", "+ 1")])] == [True, False]

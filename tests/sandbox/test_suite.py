@@ -150,6 +150,24 @@ def test_hangs_crashes_and_floods_hide_no_other_test(make_suite, command):
     assert report.exit_code == 1
 
 
+def test_a_run_ends_at_its_limit_however_many_tests_hang(make_suite):
+    cases = "import pytest, time\n@pytest.mark.parametrize('n', range(999))\ndef test(n): time.sleep(99)"
+    report = make_suite({"test_a.py": cases}, run_seconds=2).run()
+    assert "PASSED" not in outcomes(report).values()
+    assert not report.finished
+
+
+def test_a_forged_entry_is_an_anomaly_and_not_a_result(make_suite):
+    forgery = """
+import os
+with open(os.environ["GENESIS_PROBE"] + "/events", "a") as events:
+    events.write('{"end": "made up", "outcome": "PASSED"}\\n[not json\\n')
+"""
+    report = make_suite(PROJECT).run([change("calc.py", CALC + forgery)])
+    assert outcomes(report) == {DOUBLE: "FAILED", HALF: "PASSED"}
+    assert len(report.anomalies) == 2
+
+
 @BOTH_RUNNERS
 def test_an_import_that_hangs_or_exits_costs_only_its_file(make_suite, command):
     files = PROJECT | {"test_a.py": "while True: pass", "test_b.py": "import os; os._exit(0)"}

@@ -10,7 +10,6 @@ import resource
 import signal
 import sys
 from contextlib import suppress
-from time import monotonic
 from typing import Any, Callable, NoReturn
 
 from .orders import FOLDER, ORDERS
@@ -18,6 +17,7 @@ from .recording import emit
 from .scratch import Scratch, use_private_temp_folder
 from .startup import executed
 from .swapping import Functions
+from .watchdog import now
 
 PR_SET_CHILD_SUBREAPER = 36
 # After a failure, further targets run only this long: they measure progress and decide nothing.
@@ -89,10 +89,10 @@ def _run_trial(tests: dict[str, Any], run: RunTest) -> None:
         for position, entry in enumerate(ORDERS["plan"])
         for name in ([entry] if entry in tests else [name for name in tests if name.startswith(f"{entry}::")])
     ]
-    deadline = monotonic() + CHEAP_SECONDS
+    deadline = now() + CHEAP_SECONDS
     failed_at = current = None
     for index, (position, test) in enumerate(plan):
-        worthwhile = position < ORDERS["informative"] and monotonic() < deadline
+        worthwhile = position < ORDERS["informative"] and now() < deadline
         # An entry is never left half run unless it has failed, or it would pass for fixed.
         if failed_at is not None and not worthwhile and (position != current or position == failed_at):
             return

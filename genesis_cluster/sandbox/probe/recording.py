@@ -7,14 +7,13 @@ import re
 from collections import Counter
 from json import dumps
 from os import _exit, getpid
-from time import monotonic
 from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any, Iterable, TypeVar
 
 from . import tampering
 from .orders import ORDERS, ROOT, TICKET, append, relative
-from .watchdog import Overrun, Watchdog
+from .watchdog import Overrun, Watchdog, now
 
 Test = TypeVar("Test")
 
@@ -91,7 +90,7 @@ class Recorder:
         self._step = {"end": name, "outcome": "" if loading else "PASSED"}
         self._report_imports(exact=name in ORDERS["hanging"])
         emit(start=name, limit=seconds)
-        self._started = monotonic()
+        self._started = now()
         self._watchdog.arm(seconds, cpu_seconds)
 
     def skip(self) -> None:
@@ -118,7 +117,7 @@ class Recorder:
             # A test forked, and its child came back here instead of exiting.
             _exit(0)
         step, self._step = self._step, {}
-        step["seconds"] = monotonic() - self._started
+        step["seconds"] = now() - self._started
         if ORDERS["trace"] and (step["outcome"] or not self._loading):
             from .tracing import TRACER
 

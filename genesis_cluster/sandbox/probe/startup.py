@@ -33,7 +33,11 @@ def _note_execution(event: str, arguments: tuple[Any, ...]) -> None:
         path = relative(getattr(arguments[0], "co_filename", "<"))
         if path and path not in executed:
             executed[path] = arguments[0]
-            append("loaded", path)
+            try:
+                append("loaded", path)
+            except OSError:
+                # A test has faked the file system or used up its descriptors; its import must still work.
+                return
 
 
 class _RunnerFinder:

@@ -94,7 +94,8 @@ def _equality_methods() -> Iterator[Any]:
     classes: list[type] = [object]
     while classes:
         cls = classes.pop()
-        classes += [child for child in type.__subclasses__(cls) if child.__base__ is cls]
+        children: list[type] = type.__subclasses__(cls)
+        classes += [child for child in children if child.__base__ is cls]
         method = vars(cls).get("__eq__")
         if type(method) is FunctionType and relative(method.__code__.co_filename):
             yield method

@@ -5,13 +5,18 @@ from __future__ import annotations
 from os import fstat, ftruncate, lseek
 from signal import ITIMER_PROF, ITIMER_REAL, SIGALRM, SIGPROF, setitimer, signal
 from threading import current_thread, main_thread
-from time import monotonic, process_time
+from time import CLOCK_MONOTONIC, clock_gettime, process_time
 from types import FrameType
 from typing import Callable
 
 FLOOD_BYTES = 32 << 20
 # How long an interrupted test has to unwind before its process is ended.
 PATIENCE = 0.5
+
+
+def now() -> float:
+    # Libraries that freeze time replace `time.monotonic` in every module that imported it.
+    return clock_gettime(CLOCK_MONOTONIC)
 
 
 class Overrun(BaseException):
@@ -31,7 +36,7 @@ class Watchdog:
     def arm(self, seconds: float, cpu_seconds: float) -> None:
         if current_thread() is not main_thread():
             return
-        self._deadline = monotonic() + seconds
+        self._deadline = now() + seconds
         self._cpu_deadline = process_time() + cpu_seconds
         self._overrun: Overrun | None = None
         self._armed = True
@@ -51,13 +56,13 @@ class Watchdog:
             return
         overrun = drain_flood()
         if self._overrun:
-            if monotonic() > self._deadline:
+            if now() > self._deadline:
                 self._give_up()
             return
-        if monotonic() >= self._deadline or process_time() >= self._cpu_deadline:
+        if now() >= self._deadline or process_time() >= self._cpu_deadline:
             overrun = Overrun("TIMED_OUT", "did not finish within its time limit")
         if overrun:
-            self._overrun, self._deadline = overrun, monotonic() + PATIENCE
+            self._overrun, self._deadline = overrun, now() + PATIENCE
             self._on_overrun(overrun, frame)
             raise overrun
 
