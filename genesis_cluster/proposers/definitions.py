@@ -59,7 +59,7 @@ class Definitions:
             module = self._modules[path] = _Module()
             if source := self._sources.get(path):
                 for statement in _outside_functions(source.tree):
-                    for name in _bound(statement):
+                    for name in bound_by(statement):
                         module.defined[name].append(statement)
                 for statement in statements(source.tree):
                     self._add_import(path, module, statement)
@@ -88,7 +88,7 @@ def _outside_functions(node: ast.AST) -> Iterator[ast.stmt]:
                 yield from _outside_functions(statement)
 
 
-def _bound(statement: ast.stmt) -> list[str]:
+def bound_by(statement: ast.stmt) -> list[str]:
     match statement:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             return [statement.name]

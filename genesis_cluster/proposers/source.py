@@ -17,6 +17,9 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Placed = ast.stmt | ast.expr | ast.arg | ast.keyword | ast.excepthandler | ast.alias
 Span = tuple[int, int]
 
+# Trees are walked recursively, so a deeper one is treated as unparsable.
+_DEEPEST = 250
+
 
 class Source:
     """Offsets are into `text`, which is decoded and ends its lines with "\\n". `edit` maps them to bytes."""
@@ -110,9 +113,13 @@ class Sources:
 def parse(path: str, data: bytes) -> Source | None:
     """None for a file that this interpreter cannot read as Python."""
     try:
-        return Source(path, data)
+        source = Source(path, data)
     except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError):
         return None
+    nodes: list[ast.AST] = [source.tree]
+    for _ in range(_DEEPEST):
+        nodes = [child for node in nodes for child in ast.iter_child_nodes(node)]
+    return None if nodes else source
 
 
 def first_line(node: Placed) -> int:

@@ -17,7 +17,7 @@ _RESULTS = {
     name: kind
     for kind, names in {
         NUMBER: "int float len abs sum round ord pow count index find rfind floor ceil sqrt",
-        TEXT: "str chr bin hex repr join lower upper strip lstrip rstrip replace format title swapcase decode",
+        TEXT: "str chr bin hex repr join lower upper strip lstrip rstrip replace format title decode",
         BOOL: "bool any all isinstance hasattr startswith endswith isdigit isalpha isupper islower isspace",
         Kind("list", "str"): "split rsplit splitlines",
         Kind("list", "number"): "range",

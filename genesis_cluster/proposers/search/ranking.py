@@ -2,8 +2,8 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from heapq import heappop, heappush
 from random import Random
@@ -17,6 +17,7 @@ from genesis_cluster.proposers.search.scope import Module, Scope
 from genesis_cluster.proposers.search.site import Change, Site, sites
 from genesis_cluster.proposers.source import Sources, first_line
 
+_BY_PRIOR = sorted(FAMILIES, key=lambda entry: -entry[1])
 # The same slip, repeated in one function, against that slip made once.
 _REPEATED = 0.15
 _MOST_TWINS = 4
@@ -29,12 +30,14 @@ class Step:
     edits: tuple[Edit, ...]
     likelihood: float
     summary: str
+    family: Family
     site: Site
     change: Change
 
 
 class Ranking:
-    def __init__(self, problem: Problem, sources: Sources) -> None:
+    def __init__(self, problem: Problem, sources: Sources, focus: float) -> None:
+        """`focus` is the power that suspicion is raised to: the higher, the more it outweighs priors."""
         self._sources = sources
         self._clues = Clues(problem, sources)
         self._random = Random(problem.seed)
@@ -46,7 +49,7 @@ class Ranking:
         scores: dict[str, dict[int, float]] = defaultdict(dict)
         suspects = locate(problem, sources)
         for suspect in suspects:
-            scores[suspect.path][suspect.line] = (suspect.score / suspects[0].score) ** 2
+            scores[suspect.path][suspect.line] = (suspect.score / suspects[0].score) ** focus
         for path, lines in scores.items():
             self._add(max(lines.values()), partial(self._open_file, path, lines))
 
@@ -55,12 +58,11 @@ class Ranking:
             heappop(self._tasks)[2]()
         return self._steps[rank] if rank < len(self._steps) else None
 
-    def repeats(self, step: Step) -> Iterator[Edit]:
-        """The step's edit at the other places in its file that read the same."""
+    def throughout(self, step: Step) -> Step:
+        """The step, repeated at every place in its file that reads the same."""
         module = step.site.module
-        for statement in module.holders:
-            if step.site.text in module.source.lines[statement.lineno - 1]:
-                yield from _repeated(step.site, step.change, self._sites_of(module, statement))
+        holding = [s for s in module.holders if step.site.text in module.source.lines[s.lineno - 1]]
+        return _throughout(step, [site for s in holding for site in self._sites_of(module, s)])
 
     def _add(self, priority: float, task: Callable[[], None]) -> None:
         heappush(self._tasks, (-priority, self._random.random(), task))
@@ -80,25 +82,38 @@ class Ranking:
 
     def _open_statement(self, module: Module, statement: ast.stmt, score: float) -> None:
         places = self._sites_of(module, statement)
-        score *= (_ROOMY / max(_ROOMY, len(places))) ** 0.5
-        for family, prior in FAMILIES:
-            self._add(score * prior, partial(self._apply, family, places, score * prior))
+        if len(places) > _ROOMY:
+            # The rows of a table that hold a value from the failing tests keep their full score.
+            constants = (site.node for site in places if isinstance(site.node, ast.Constant))
+            rows = {constant.lineno for constant in constants if constant.value in self._clues.literals}
+            self._schedule([site for site in places if site.node.lineno in rows], score, 0)
+            score *= (_ROOMY / len(places)) ** 0.5
+            places = [site for site in places if site.node.lineno not in rows]
+        self._schedule(places, score, 0)
 
-    def _apply(self, family: Family, places: list[Site], bound: float) -> None:
+    def _schedule(self, places: list[Site], score: float, index: int) -> None:
+        if index < len(_BY_PRIOR):
+            self._add(score * _BY_PRIOR[index][1], partial(self._apply, places, score, index))
+
+    def _apply(self, places: list[Site], score: float, index: int) -> None:
+        family, prior = _BY_PRIOR[index]
         for site in places:
             for change in family(site):
-                if likelihood := bound * change.weight:
+                if likelihood := score * prior * change.weight:
                     self._add(likelihood, partial(self._write, family, site, change, likelihood))
+        self._schedule(places, score, index + 1)
 
     def _write(self, family: Family, site: Site, change: Change, likelihood: float) -> None:
-        if not (edit := site.edit(change)):
-            return
-        summary = f"{family.__name__.replace('_', ' ')} at {site.source.path}:{site.node.lineno}"
-        self._steps.append(Step((edit,), likelihood, summary, site, change))
-        twins = self._twins(site)
-        if 1 < len(twins) <= _MOST_TWINS and (more := list(_repeated(site, change, twins))):
-            step = Step((edit, *more), likelihood * _REPEATED, f"{summary} and its repeats", site, change)
-            self._add(step.likelihood, partial(self._steps.append, step))
+        if edit := site.edit(change):
+            summary = f"{family.__name__.replace('_', ' ')} at {site.source.path}:{site.node.lineno}"
+            step = Step((edit,), likelihood, summary, family, site, change)
+            self._steps.append(step)
+            self._add(likelihood * _REPEATED, partial(self._write_repeated, step))
+
+    def _write_repeated(self, step: Step) -> None:
+        twins = self._twins(step.site)
+        if 1 < len(twins) <= _MOST_TWINS:
+            self._steps.append(_throughout(step, twins))
 
     def _twins(self, site: Site) -> list[Site]:
         if not site.scope.function or isinstance(site.node, ast.stmt | ast.Name):
@@ -111,12 +126,16 @@ class Ranking:
         return self._alike[site.scope][site.text]
 
 
-def _repeated(site: Site, change: Change, others: list[Site]) -> Iterator[Edit]:
-    start, end = change.span or site.span
-    if isinstance(site.node, ast.stmt) or start < site.span[0] or end > site.span[1]:
-        return
-    for other in others:
-        if other.text == site.text and other.span != site.span and other.is_value == site.is_value:
+def _throughout(step: Step, places: list[Site]) -> Step:
+    site, (text, _, span) = step.site, step.change
+    edits = [step.edits[0]]
+    for other in places:
+        if other.text == site.text and other.span != site.span and isinstance(other.node, ast.expr):
             shift = other.span[0] - site.span[0]
-            if edit := other.edit(change._replace(span=change.span and (start + shift, end + shift))):
-                yield edit
+            wanted = (text, span and (span[0] + shift, span[1] + shift))
+            # Asking the family again keeps out a change that suits only the first place.
+            change = next((c for c in step.family(other) if c.weight and (c.text, c.span) == wanted), None)
+            if change and (edit := other.edit(change)):
+                edits.append(edit)
+    summary = f"{step.summary}, and its repeats"
+    return replace(step, edits=tuple(edits), likelihood=step.likelihood * _REPEATED, summary=summary)

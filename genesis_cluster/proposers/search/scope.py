@@ -19,6 +19,7 @@ from genesis_cluster.proposers.search.kinds import (
 from genesis_cluster.proposers.source import Function, Source, Sources, blocks, is_docstring, own_nodes
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_MOST_CONSTANTS = 30
 
 
 class Module:
@@ -92,15 +93,22 @@ class Scope:
         for statement in self.statements:
             match statement:
                 case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target) | ast.For(target=target):
-                    for name in names_in(target, ast.Store):
-                        found.setdefault(name, statement.lineno + 1)
+                    written = names_in(target, ast.Store)
+                case ast.With(items=items):
+                    written = [name for item in items for name in names_in(item, ast.Store)]
+                case _:
+                    written = []
+            for name in written:
+                found.setdefault(name, statement.lineno + 1)
         if self.outer and self.outer.function:
             return dict.fromkeys(self.outer.variables, 0) | found
         return found
 
     @cached_property
-    def constants(self) -> list[object]:
-        return list(dict.fromkeys(node.value for node in self.nodes if isinstance(node, ast.Constant)))
+    def constants(self) -> list[ast.Constant]:
+        """The first few distinct literals."""
+        distinct = {node.value: node for node in self.nodes if isinstance(node, ast.Constant)}
+        return list(distinct.values())[:_MOST_CONSTANTS]
 
     @cached_property
     def phrases(self) -> dict[str, tuple[ast.expr, Kind]]:

@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from genesis_cluster.internal.search_pb2 import Edit
-from genesis_cluster.proposers.search.kinds import Kind, infer
+from genesis_cluster.proposers.search.kinds import UNKNOWN, Kind, infer
 from genesis_cluster.proposers.search.precedence import Level, level, required
 from genesis_cluster.proposers.search.scope import Comprehension, Module, names_in
 from genesis_cluster.proposers.source import Span, is_docstring
 
 _MOST_VARIABLES = 12
+_PAIRING = ast.BoolOp | ast.Compare | ast.Assign | ast.IfExp
 _NOT_CODE = ("annotation", "returns", "pattern", "format_spec", "type_params")
 
 
@@ -26,15 +27,20 @@ class Change(NamedTuple):
 
 class Site:
     def __init__(
-        self, module: Module, node: ast.stmt | ast.expr, parent: ast.AST, outer: "Site | None"
+        self,
+        module: Module,
+        statement: ast.stmt,
+        node: ast.stmt | ast.expr,
+        parent: ast.AST,
+        outer: "Site | None",
     ) -> None:
         self.module = module
         self.source = module.source
+        self.statement = statement
+        self.holder, self.block, self.scope = module.holders[statement]
         self.node = node
         self.parent = parent
         self.outer = outer
-        self.statement: ast.stmt = outer.statement if outer else node  # type: ignore[assignment]
-        self.holder, self.block, self.scope = module.holders[self.statement]
         self.span = self.source.span(node)
         self.text = self.source.text[self.span[0] : self.span[1]]
         self.in_fstring: bool = bool(outer and (outer.in_fstring or isinstance(outer.node, ast.JoinedStr)))
@@ -77,9 +83,11 @@ class Site:
         nearest = names[: _MOST_VARIABLES // 2] + names[-_MOST_VARIABLES:]
         return {name: 0.5 if self.scope.reads[name] else 1 for name in nearest if name != "_"}
 
+    def kind_of_variable(self, name: str) -> Kind:
+        return self.scope.kinds.get(name, UNKNOWN)
+
     def variables_of(self, *kinds: str) -> dict[str, float]:
-        known = self.scope.kinds
-        return {n: w for n, w in self.variables.items() if (known[n].name if n in known else "") in kinds}
+        return {name: w for name, w in self.variables.items() if self.kind_of_variable(name).name in kinds}
 
     def can_use(self, node: ast.AST) -> bool:
         """Whether code from elsewhere in the scope would find its variables here."""
@@ -99,6 +107,16 @@ class Site:
             text = text[: start - base] + new + text[end - base :]
         return text
 
+    def exchange(self, first: ast.expr, second: ast.expr, weight: float) -> Change:
+        """Two expressions, in source order, take each other's places."""
+        (start, gap), (resume, end) = self.source.span(first), self.source.span(second)
+        text = (
+            self.code(second, Level.STATEMENT)
+            + self.source.text[gap:resume]
+            + self.code(first, Level.STATEMENT)
+        )
+        return Change(text, weight, (start, end))
+
     def literal(self, value: object) -> str:
         text = repr(value)
         quote = self.text[0] if self.text[0] in "'\"" else self.source.quote
@@ -114,12 +132,29 @@ class Site:
             return None
         (start, end), new = placed
         text = self.source.text
-        if text[start:end] == new:
+        if text[start:end] == new or self._repeats_a_sibling((start, end), new):
             return None
         # Widened to whole lines before it is narrowed, one result always gives one edit.
         first = text.rfind("\n", 0, start) + 1
         last = stop if (stop := text.find("\n", end)) >= 0 else len(text)
         return self.source.edit(first, last, text[first:start] + new + text[end:last])
+
+    def _repeats_a_sibling(self, span: Span, new: str) -> bool:
+        """Whether the edit would give the likes of `a and a`, `x < x` or `x = x`."""
+        site: Site = self
+        while site.outer:
+            start, end = site.span
+            if isinstance(site.parent, _PAIRING) and start <= span[0] and span[1] <= end:
+                result = _squeezed(self.source.text[start : span[0]] + new + self.source.text[span[1] : end])
+                siblings = (n for n in ast.iter_child_nodes(site.parent) if isinstance(n, ast.expr))
+                if any(
+                    _squeezed(self.source.segment(sibling)) == result
+                    for sibling in siblings
+                    if sibling is not site.node
+                ):
+                    return True
+            site = site.outer
+        return False
 
     def _fit(self, new: str) -> tuple[Span, str] | None:
         start, end = self.span
@@ -148,7 +183,7 @@ def sites(module: Module, statement: ast.stmt) -> list[Site]:
     """The statement, then each expression in it that no inner statement holds."""
     if is_docstring(statement):
         return []
-    root = Site(module, statement, module.holders[statement][0], None)
+    root = Site(module, statement, statement, module.holders[statement][0], None)
     return [root, *_inner(root, statement)]
 
 
@@ -156,13 +191,17 @@ def _inner(outer: Site, parent: ast.AST) -> Iterator[Site]:
     for field, value in ast.iter_fields(parent):
         for child in () if field in _NOT_CODE else value if isinstance(value, list) else [value]:
             if isinstance(child, ast.expr) and not isinstance(parent, ast.JoinedStr):
-                site = Site(outer.module, child, parent, outer)
+                site = Site(outer.module, outer.statement, child, parent, outer)
                 # Before Python 3.12, positions inside an f-string can be wrong.
                 if not site.in_fstring or ast.dump(_parse(site.text) or parent) == ast.dump(child):
                     yield site
                     yield from _inner(site, child)
             elif isinstance(child, ast.AST) and not isinstance(child, ast.stmt):
                 yield from _inner(outer, child)
+
+
+def _squeezed(code: str) -> str:
+    return code if "'" in code or '"' in code else "".join(code.split())
 
 
 def _parse(text: str) -> ast.expr | None:

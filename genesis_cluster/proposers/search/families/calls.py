@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import combinations
 
-from genesis_cluster.proposers.search.families.names import rename_attribute
-from genesis_cluster.proposers.search.kinds import COLLECTIONS, UNKNOWN, called, likeness
+from genesis_cluster.proposers.search.families.names import rename
+from genesis_cluster.proposers.search.kinds import COLLECTIONS, called, likeness
 from genesis_cluster.proposers.search.precedence import Level
 from genesis_cluster.proposers.search.site import Change, Site
 
@@ -32,14 +32,18 @@ _METHODS = _siblings(
     "get pop setdefault, union intersection difference, issubset issuperset, floor ceil, sin cos tan, "
     "match search fullmatch, start end, bisect_left bisect_right, basename dirname"
 )
-_WRAPPERS = {
-    "number": {"abs({})": 0.9, "int({})": 0.35, "-{}": 0.4, "round({})": 0.25, "float({})": 0.1, "str({})": 0.1, "max({}, 0)": 0.1},
-    "str": {"{}.lower()": 0.9, "{}.strip()": 0.7, "{}.upper()": 0.3, "int({})": 0.3, "len({})": 0.2, "set({})": 0.25, "sorted({})": 0.15, "{}.split()": 0.15, "{}.encode()": 0.1},
-    "list": {"sorted({})": 0.8, "set({})": 0.7, "list({})": 0.3, "len({})": 0.25, "sum({})": 0.25, "reversed({})": 0.15, "tuple({})": 0.15, "max({})": 0.1, "min({})": 0.1},
-    "set": {"sorted({})": 1, "list({})": 0.7, "len({})": 0.3},
-    "dict": {"{}.items()": 0.7, "{}.values()": 0.7, "dict({})": 0.4, "sorted({})": 0.2},
-    "": {"abs({})": 0.2, "int({})": 0.2, "str({})": 0.2, "len({})": 0.15, "list({})": 0.2, "sorted({})": 0.2, "set({})": 0.15, "{}.lower()": 0.2, "{}.strip()": 0.2, "{}.items()": 0.1, "-{}": 0.1, "{}()": 0.1},
-}  # fmt: skip
+# By the kind of value wrapped. A leading dot makes a method of it.
+_WRAPPERS: dict[str, dict[str, float]] = {
+    "number": {"abs": 0.9, "-": 0.4, "int": 0.35, "round": 0.25, "float": 0.1, "str": 0.1},
+    "str": {".lower": 0.9, ".strip": 0.7, ".upper": 0.3, "int": 0.3, "set": 0.25, "len": 0.2, ".encode": 0.1},
+    "list": {"sorted": 0.8, "set": 0.7, "list": 0.3, "len": 0.25, "sum": 0.25, "reversed": 0.15, "max": 0.1},
+    "set": {"sorted": 1, "list": 0.7, "len": 0.3},
+    "dict": {".items": 0.7, ".values": 0.7, "dict": 0.4, "sorted": 0.2},
+    "": dict.fromkeys(
+        ["abs", "int", "str", "len", "list", "sorted", "set", ".lower", ".strip", ".items"], 0.2
+    ),
+}
+_FEW_FUNCTIONS = 6
 _EXTRA_ARGUMENTS = {
     "sorted": ["reverse=True", "key=len", "key=abs", "key=str.lower"],
     "sort": ["reverse=True", "key=len", "key=abs", "key=str.lower"],
@@ -58,33 +62,25 @@ _EXTRA_ARGUMENTS = {
 
 
 def call_sibling(site: Site) -> Iterator[Change]:
-    if site.node is not getattr(site.parent, "func", None):
+    if not isinstance(site.parent, ast.Call) or site.node is not site.parent.func:
         return
     old = called(site.parent)
     table = _FUNCTIONS if isinstance(site.node, ast.Name) else _METHODS
     for rank, new in enumerate(table.get(old, ())):
-        yield rename_attribute(site, old, new, 0.4 if rank else 1)
+        yield rename(site, old, new, 0.4 if rank else 1)
     if isinstance(site.node, ast.Name) and (function := site.module.functions.get(old)):
-        alike = [
-            n
-            for n, f in site.module.functions.items()
-            if len(f.args.args) == len(function.args.args)
-            and f.col_offset == function.col_offset
-            and f is not site.scope.function
-        ]
-        yield from (Change(new, 0.4) for new in get_close_matches(old, alike, n=5, cutoff=0))
+        alike = _free_functions(site, len(function.args.args))
+        yield from (Change(new, 0.4) for new in get_close_matches(old, alike, _FEW_FUNCTIONS, cutoff=0))
 
 
 def swap_arguments(site: Site) -> Iterator[Change]:
-    if isinstance(node := site.node, ast.Call) and called(node) not in ("min", "max", "isinstance"):
+    if isinstance(node := site.node, ast.Call) and called(node) not in ("min", "max"):
         positional = [argument for argument in node.args[:5] if not isinstance(argument, ast.Starred)]
         named = [keyword.value for keyword in node.keywords[:4] if keyword.arg]
         for a, b in [*combinations(positional, 2), *combinations(named, 2)]:
-            if not site.in_fstring:
-                yield Change(
-                    site.replacing((a, site.code(b)), (b, site.code(a))),
-                    max(0.1, likeness(site.kind_of(a), site.kind_of(b))),
-                )
+            in_order = called(node) == "isinstance" and site.code(b) not in site.variables
+            if not in_order:
+                yield site.exchange(a, b, max(0.1, likeness(site.kind_of(a), site.kind_of(b))))
 
 
 def _arguments(site: Site, call: ast.Call) -> list[str]:
@@ -145,48 +141,49 @@ def unwrap(site: Site) -> Iterator[Change]:
 
 
 def wrap(site: Site) -> Iterator[Change]:
-    if not site.is_value or isinstance(
-        site.node, ast.Constant | ast.Lambda | ast.List | ast.Tuple | ast.Dict
-    ):
-        return
-    if site.text in ("self", "cls") or site.kind.name in ("bool", "none") or called(site.node) == "range":
-        return
-    if isinstance(site.node, ast.Name) and site.node.id not in site.variables:
+    node = site.node
+    computed = isinstance(node, ast.Call | ast.BinOp | ast.Subscript | ast.Attribute | ast.ListComp)
+    variable = isinstance(node, ast.Name) and node.id in site.variables
+    if not isinstance(node, ast.expr) or not site.is_value or not (computed or variable):
         return
     # A forgotten conversion is most often one of a whole result.
-    scale = (
-        1 if isinstance(site.parent, ast.stmt) else 0.25 if isinstance(site.parent, ast.Attribute) else 0.5
-    )
-    for template, weight in _WRAPPERS[site.kind.name].items():
-        name = template.removeprefix("{}.").partition("(")[0]
-        if name not in (called(site.node), called(site.parent)):
-            yield Change(_filled(site, template), weight * scale)
-    for function in site.module.top.statements if len(site.module.functions) <= 6 else ():
-        if isinstance(function, ast.FunctionDef) and len(function.args.args) == 1 and not function.col_offset:
-            if function is not site.scope.function:
-                yield Change(f"{function.name}({site.code()})", 0.25 * scale)
-    if isinstance(site.parent, ast.Compare) and site.node is site.parent.left and site.outer:
-        other = site.parent.comparators[0]
-        if (
-            len(site.parent.ops) == 1
-            and site.kind.name in (*COLLECTIONS, "")
-            and not isinstance(other, ast.Constant)
-        ):
-            # Normalising one side of a comparison is no use without the other.
-            for template in (
-                ("set({})", "sorted({})", "len({})", "{}.lower()")
-                if likeness(site.kind_of(other), site.kind or UNKNOWN)
-                else ()
-            ):
-                both = [
-                    (side, template.format(site.code(side, Level.ATOM))) for side in (site.parent.left, other)
-                ]
-                yield Change(site.outer.replacing(*both), 0.6, site.outer.span)
+    scale = 1 if site.parent is site.statement else 0.25 if isinstance(site.parent, ast.Attribute) else 0.5
+    for wrapper, weight in _WRAPPERS.get(site.kind.name, {}).items():
+        if wrapper.lstrip(".") not in (called(node), called(site.parent)):
+            yield Change(_wrapped(site, node, wrapper), weight * scale)
+    local = _free_functions(site, arity=1)
+    for name in local if len(local) <= _FEW_FUNCTIONS else ():
+        yield Change(_wrapped(site, node, name), 0.25 * scale)
+    if isinstance(node, ast.Attribute):
+        yield Change(f"{site.text}()", 0.3)
 
 
-def _filled(site: Site, template: str) -> str:
-    return template.format(
-        site.code(
-            at=Level.TEST if template[0].isalpha() else Level.SIGN if template[0] == "-" else Level.ATOM
-        )
-    )
+def normalise_both_sides(site: Site) -> Iterator[Change]:
+    """Converting one side of an equality is no use without the other."""
+    match site.node:
+        case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
+            kinds = {site.kind_of(side).name for side in (left, right)}
+            if kinds <= {*COLLECTIONS, ""} and not isinstance(right, ast.Constant):
+                for wrapper in (".lower", "set", "sorted", "len"):
+                    yield Change(
+                        site.replacing(*((side, _wrapped(site, side, wrapper)) for side in (left, right)))
+                    )
+
+
+def _free_functions(site: Site, arity: int) -> list[str]:
+    """The file's other top-level functions that take this many arguments."""
+    return [
+        name
+        for name, function in site.module.functions.items()
+        if not function.col_offset
+        and len(function.args.args) == arity
+        and function is not site.scope.function
+    ]
+
+
+def _wrapped(site: Site, node: ast.expr, wrapper: str) -> str:
+    if wrapper == "-":
+        return f"-{site.code(node, Level.SIGN)}"
+    if wrapper.startswith("."):
+        return f"{site.code(node, Level.ATOM)}{wrapper}()"
+    return f"{wrapper}({site.code(node)})"

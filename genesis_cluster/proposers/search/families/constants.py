@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 from difflib import SequenceMatcher, get_close_matches
+from functools import lru_cache
 from itertools import pairwise
 
 from genesis_cluster.proposers.search.families.operators import is_idle
-from genesis_cluster.proposers.search.kinds import called
 from genesis_cluster.proposers.search.precedence import BINARY
 from genesis_cluster.proposers.search.site import Change, Site
 
@@ -16,22 +16,21 @@ _MOST_BORROWED = 8
 
 
 def number(node: ast.AST) -> int | float | None:
+    """The value of a numeric literal that is small enough to do arithmetic on."""
     match node:
-        case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
+        case ast.Constant(value=int() | float() as value) if not isinstance(value, bool) and value < 1e300:
             return value
-        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant() as operand) if value := number(operand) or 0:
             return -value
     return None
 
 
 def _string(site: Site) -> str | None:
-    """The value of a string that is written in one piece."""
-    value = getattr(site.node, "value", None)
-    return (
-        value
-        if isinstance(site.node, ast.Constant) and isinstance(value, str) and "\n" not in site.text
-        else None
-    )
+    """The value of a string that is written on one line."""
+    match site.node:
+        case ast.Constant(value=str(value)) if "\n" not in site.text:
+            return value
+    return None
 
 
 def _rewritten(site: Site, old: str, new: str) -> str:
@@ -49,29 +48,43 @@ def use_expected_value(site: Site) -> Iterator[Change]:
         if value == actual and not isinstance(expected, str):
             # Small numbers match by chance, and copying them from a test is how patches overfit.
             yield Change(repr(expected), 0.05 if value in (-1, 0, 1, 2) else 1)
-        elif (
-            text and isinstance(actual, str) and isinstance(expected, str) and (at := actual.find(text)) >= 0
-        ):
-            head, tail = actual[:at], actual[at + len(text) :]
-            if expected.startswith(head) and expected.endswith(tail) and len(expected) >= len(head + tail):
-                new = expected[len(head) : len(expected) - len(tail)]
-                yield Change(_rewritten(site, text, new), 1 if head or tail or len(text) > 2 else 0.3)
         elif text and isinstance(actual, str) and isinstance(expected, str):
-            differences = [
-                op for op in SequenceMatcher(None, actual, expected).get_opcodes() if op[0] != "equal"
-            ]
-            for _, start, end, new_start, new_end in differences if len(differences) <= 2 else ():
-                before = actual[max(0, start - 1) : start]
-                if len(old := before + actual[start:end]) > 1 and old in text:
-                    yield Change(
-                        _rewritten(site, text, text.replace(old, before + expected[new_start:new_end])), 0.5
-                    )
+            for new, weight in _corrections(text, actual, expected):
+                yield Change(_rewritten(site, text, new), weight)
+
+
+def _corrections(text: str, actual: str, expected: str) -> Iterator[tuple[str, float]]:
+    """What `text` would have to be, as a piece of `actual`, for the whole to be `expected`."""
+    if text in actual:
+        head, _, tail = actual.partition(text)
+        if expected.startswith(head) and expected[len(head) :].endswith(tail):
+            yield expected[len(head) : len(expected) - len(tail)], 1 if head or tail or len(text) > 2 else 0.3
+        return
+    differences = _differences(actual, expected)
+    for old, new in differences if len(differences) <= 2 else ():
+        if len(old) > 1 and old in text:
+            yield text.replace(old, new), 0.5
+
+
+@lru_cache(maxsize=64)
+def _differences(actual: str, expected: str) -> list[tuple[str, str]]:
+    """Each stretch that differs, with the character before it as an anchor."""
+    return [
+        (actual[max(0, start - 1) : end], expected[max(0, new_start - 1) : new_end])
+        for tag, start, end, new_start, new_end in SequenceMatcher(None, actual, expected).get_opcodes()
+        if tag != "equal"
+    ]
 
 
 def flip_boolean(site: Site) -> Iterator[Change]:
     match site.node:
-        case ast.Constant(value=bool(value)) if not site.is_condition:
-            yield Change(str(not value))
+        case ast.Constant(value=bool(value)) if not (value and site.is_condition):
+            returns = [s for s in site.scope.statements if isinstance(s, ast.Return) and s is not site.parent]
+            # A predicate that always gives one answer passes many a thin test suite.
+            constant = isinstance(site.parent, ast.Return) and {site.code(s) for s in returns} == {
+                f"return {not value}"
+            }
+            yield Change(str(not value), 0.01 if constant else 1)
         case ast.Constant(value=None) if not isinstance(site.parent, ast.Compare):
             yield from (Change(text, 0.05) for text in ("False", "True", "0", "[]", site.literal("")))
 
@@ -79,28 +92,36 @@ def flip_boolean(site: Site) -> Iterator[Change]:
 def change_number(site: Site) -> Iterator[Change]:
     if (value := number(site.node)) is None or number(site.parent) is not None:
         return
-    nearby = [n for n in site.scope.constants if type(n) in (int, float)][:_MOST_BORROWED]
-    quoted = [n for n in site.module.clues.literals if not isinstance(n, str)][:_MOST_BORROWED]
+    nearby = [n for n in map(number, site.scope.constants) if n is not None]
+    quoted = [n for n in site.module.clues.literals if not isinstance(n, str)]
     options = [(value + 1, 1), (value - 1, 1), (0, 0.5), (1, 0.5), (-value, 0.3), (-1, 0.2), (2, 0.2)]
     options += [(value + 2, 0.2), (value - 2, 0.2), (value * 2, 0.12), (value * 10, 0.08), (10, 0.04)]
     options += [(value // n if isinstance(value, int) else value / n, 0.1) for n in (2, 10)]
-    symbol = BINARY[type(site.parent.op)][0] if isinstance(site.parent, ast.BinOp | ast.AugAssign) else ""
-    on_left = site.node is getattr(site.parent, "left", None)
-    for new, weight in [*options, *((n, 0.2) for n in nearby), *((n, 0.03) for n in quoted)]:
-        assert isinstance(new, int | float)
-        if symbol and (is_idle(symbol, str(new)) and (not on_left or symbol in "+*")):
-            continue
-        if symbol in ("+", "-") and not on_left and new < 0:
-            continue
-        # A leading zero bound is dropped rather than written.
-        starts_range = called(site.parent) == "range" and getattr(site.parent, "args", [])[:-1] == [site.node]
-        if new == value or (new == 0 and (starts_range or site.node is getattr(site.parent, "lower", None))):
-            continue
-        hexadecimal = site.text.startswith("0x") and isinstance(new, int)
-        text = (
-            f"{new:#x}" if hexadecimal else repr(round(float(new), 12) if isinstance(value, float) else new)
-        )
-        yield Change(text, weight * (0.4 if new < 0 <= value else 1))
+    options += [(n, 0.2) for n in nearby[:_MOST_BORROWED]] + [(n, 0.03) for n in quoted[:_MOST_BORROWED]]
+    row = [number(item) for item in getattr(site.parent, "elts", ())[:_SHORT]]
+    for new, weight in options:
+        if new != value and not _is_clumsy(site, new):
+            unlikely = new < 0 <= value or (new in row and len(set(row)) == len(row) > 2)
+            yield Change(_spelt_like(site.text, value, new), weight * (0.3 if unlikely else 1))
+
+
+def _is_clumsy(site: Site, value: float) -> bool:
+    """Whether nobody would write this number here: `x + 0`, `x * 1`, `x - -1`, `range(0, n)`, `x[0:n]`."""
+    match site.parent:
+        case ast.BinOp(op=op, right=right) | ast.AugAssign(op=op, value=right):
+            symbol = BINARY[type(op)][0]
+            if site.node is right:
+                return is_idle(symbol, f"{value:g}") or (symbol in "+-" and value < 0)
+            return symbol in "+*" and is_idle(symbol, f"{value:g}")
+        case ast.Slice(lower=start) | ast.Call(func=ast.Name(id="range"), args=[start, _]):
+            return site.node is start and value == 0
+    return False
+
+
+def _spelt_like(text: str, old: float, new: float) -> str:
+    if isinstance(new, int) and text.startswith(("0x", "0o", "0b")):
+        return format(new, f"#{text[1]}")
+    return repr(float(f"{new:.12g}") if isinstance(old, float) else new)
 
 
 def change_string(site: Site) -> Iterator[Change]:
@@ -108,7 +129,7 @@ def change_string(site: Site) -> Iterator[Change]:
         return
     clues = site.module.clues
     quoted = [text for text in clues.literals if isinstance(text, str) and text != old]
-    nearby = [text for text in site.scope.constants if isinstance(text, str) and len(text) <= _SHORT]
+    nearby = [c.value for c in site.scope.constants if isinstance(c.value, str) and len(c.value) <= _SHORT]
     options = (
         [(text, 0.7) for text in get_close_matches(old, quoted, n=2, cutoff=0.75)] if len(old) < 200 else []
     )
@@ -132,23 +153,27 @@ def change_string(site: Site) -> Iterator[Change]:
     yield from (Change(_rewritten(site, old, new), weight * scale) for new, weight in options if new != old)
 
 
-def change_items(site: Site) -> Iterator[Change]:
-    node = site.node
-    if not isinstance(node, ast.List | ast.Tuple | ast.Set) or not node.elts:
+def swap_items(site: Site) -> Iterator[Change]:
+    if isinstance(node := site.node, ast.List | ast.Tuple) and not isinstance(site.parent, ast.Compare):
+        for a, b in pairwise(node.elts):
+            yield site.exchange(a, b, 1 if len(node.elts) < 4 else 0.3)
+
+
+def change_members(site: Site) -> Iterator[Change]:
+    """A collection of literals loses one, or gains one that the failing tests mention."""
+    if not isinstance(node := site.node, ast.List | ast.Tuple | ast.Set):
         return
-    items, span = node.elts, site.source.span
-    for a, b in pairwise(items):
-        if not isinstance(node, ast.Set) and not isinstance(site.parent, ast.Compare):
-            yield Change(
-                f"{site.code(b)}{site.source.text[span(a)[1] : span(b)[0]]}{site.code(a)}",
-                1 if len(items) < 4 else 0.3,
-                (span(a)[0], span(b)[1]),
-            )
-    if site.is_value and all(isinstance(item, ast.Constant) for item in items):
-        if len(items) > 1 + isinstance(node, ast.Tuple) and "(" not in site.text[1:]:
-            yield from (Change("", 0.7, (span(a)[0], span(b)[0])) for a, b in pairwise(items))
-            yield Change("", 0.7, (span(items[-2])[1], span(items[-1])[1]))
-        values = [getattr(item, "value", None) for item in items]
-        missing = [v for v in site.module.clues.literals if type(v) is type(values[0]) and v not in values]
-        end = span(items[-1])[1]
-        yield from (Change(f", {site.literal(value)}", 0.2, (end, end)) for value in missing[:_MOST_BORROWED])
+    values = [item.value for item in node.elts if isinstance(item, ast.Constant)]
+    if not values or len(values) < len(node.elts):
+        return
+    spans = [site.source.span(item) for item in node.elts]
+    gaps = [site.source.text[a[1] : b[0]] for a, b in pairwise(spans)]
+    if any("(" in gap or ")" in gap for gap in gaps):
+        return
+    end = spans[-1][1]
+    if len(values) > 1 + isinstance(node, ast.Tuple):
+        yield from (Change("", 1, (a[0], b[0])) for a, b in pairwise(spans))
+        yield Change("", 1, (spans[-2][1], end))
+    separator = gaps[-1] if gaps and "#" not in gaps[-1] else ", "
+    missing = [v for v in site.module.clues.literals if type(v) is type(values[0]) and v not in values]
+    yield from (Change(separator + site.literal(v), 0.3, (end, end)) for v in missing[:_MOST_BORROWED])

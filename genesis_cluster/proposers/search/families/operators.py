@@ -7,10 +7,11 @@ from itertools import pairwise
 
 from genesis_cluster.proposers.search.kinds import COLLECTIONS
 from genesis_cluster.proposers.search.precedence import BINARY, LEVELS, Level, level, sides
+from genesis_cluster.proposers.search.scope import names_in
 from genesis_cluster.proposers.search.site import Change, Site
 from genesis_cluster.proposers.source import Span
 
-_COMPARISONS = {
+_COMPARISONS: dict[str, dict[str, float]] = {
     "<": {"<=": 1, ">": 0.7, ">=": 0.5, "==": 0.25, "!=": 0.2},
     "<=": {"<": 1, ">=": 0.7, ">": 0.5, "==": 0.25, "!=": 0.1},
     ">": {">=": 1, "<": 0.7, "<=": 0.5, "==": 0.25, "!=": 0.2},
@@ -22,7 +23,7 @@ _COMPARISONS = {
     "is": {"is not": 1, "==": 0.3},
     "is not": {"is": 1, "!=": 0.3},
 }
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, dict[str, float]] = {
     "+": {"-": 1, "*": 0.5, "//": 0.15, "/": 0.15, "%": 0.1},
     "-": {"+": 1, "*": 0.3, "//": 0.3, "/": 0.25, "%": 0.25},
     "*": {"+": 0.7, "/": 0.6, "//": 0.5, "**": 0.5, "-": 0.3, "%": 0.15},
@@ -37,10 +38,11 @@ _ARITHMETIC = {
     "^": {"|": 0.8, "&": 0.8, "**": 0.5},
     "@": {"*": 1},
 }
+_ON_SETS = {"|": 1, "&": 1, "-": 1, "^": 0.5}
 _OPERATOR = re.compile(r"#.*|(not\s+in|is\s+not|[a-z]+|[^\s\w()\\#]+)")
 
 
-def operator_between(site: Site, left: ast.expr, right: ast.expr) -> tuple[str, Span]:
+def _operator_between(site: Site, left: ast.expr, right: ast.expr) -> tuple[str, Span]:
     gap = _OPERATOR.finditer(site.source.text, site.source.span(left)[1], site.source.span(right)[0])
     found = next(match for match in gap if match[1])
     return " ".join(found[1].split()), found.span()
@@ -49,7 +51,7 @@ def operator_between(site: Site, left: ast.expr, right: ast.expr) -> tuple[str, 
 def change_comparison(site: Site) -> Iterator[Change]:
     if isinstance(node := site.node, ast.Compare):
         for left, right in pairwise([node.left, *node.comparators]):
-            old, span = operator_between(site, left, right)
+            old, span = _operator_between(site, left, right)
             kinds = {site.kind_of(left).name, site.kind_of(right).name}
             singleton = isinstance(right, ast.Constant) and right.value in (None, True, False)
             for new, weight in _COMPARISONS[old].items():
@@ -62,7 +64,7 @@ def change_comparison(site: Site) -> Iterator[Change]:
 def swap_and_or(site: Site) -> Iterator[Change]:
     if isinstance(node := site.node, ast.BoolOp):
         new = "or" if isinstance(node.op, ast.And) else "and"
-        spans = [operator_between(site, *pair)[1] for pair in pairwise(node.values)]
+        spans = [_operator_between(site, *pair)[1] for pair in pairwise(node.values)]
         text, base = site.text, site.span[0]
         for start, end in reversed(spans):
             text = text[: start - base] + new + text[end - base :]
@@ -75,24 +77,20 @@ def change_operator(site: Site) -> Iterator[Change]:
     match site.node:
         case ast.BinOp(left=left, op=op, right=right) | ast.AugAssign(target=left, op=op, value=right):
             kinds = {site.kind_of(left).name, site.kind_of(right).name}
-            if kinds & {"str", "list"}:
-                return
-            old, (start, end) = BINARY[type(op)][0], operator_between(site, left, right)[1]
-            for new, weight in (
-                {"|": 1, "&": 1, "-": 1, "^": 0.5} if "set" in kinds else _ARITHMETIC[old]
-            ).items():
-                if is_idle(new, site.code(right)):
-                    continue
-                yield Change(new, weight, (start, start + len(old)))
-                if isinstance(site.node, ast.BinOp) and LEVELS[new] != LEVELS[old]:
-                    # The same operands, where the bare new operator would bind others.
-                    if (
-                        level(left) < LEVELS[new]
-                        or level(right) <= LEVELS[new]
-                        or isinstance(site.parent, ast.BinOp)
-                    ):
-                        spaced = site.source.text[end] == " "
-                        yield Change(_binary(site, left, new, right, spaced), weight * 0.7)
+        case _:
+            return
+    if kinds & {"str", "list"}:
+        return
+    old, (start, end) = BINARY[type(op)][0], _operator_between(site, left, right)[1]
+    nested = any(isinstance(node, ast.BinOp) for node in (left, right, site.parent))
+    for new, weight in (_ON_SETS if "set" in kinds else _ARITHMETIC[old]).items():
+        # `x - x` and `x / x` are constants in disguise.
+        if is_idle(new, site.code(right)) or (site.code(left) == site.code(right) and new not in "+*"):
+            continue
+        yield Change(new, weight, (start, start + len(old)))
+        if isinstance(site.node, ast.BinOp) and nested and LEVELS[new] != LEVELS[old]:
+            # The bare operator may bind other operands, so also offer it with the same ones.
+            yield Change(_binary(site, left, new, right, site.source.text[end] == " "), weight * 0.7)
 
 
 def is_idle(symbol: str, right: str) -> bool:
@@ -110,24 +108,32 @@ def swap_operands(site: Site) -> Iterator[Change]:
         case ast.BinOp(left=left, op=op, right=right):
             commutes = isinstance(op, ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor)
             if not commutes and (isinstance(op, ast.Add) != (site.kind.name == "number")):
-                symbol, (_, end) = operator_between(site, left, right)
+                symbol, (_, end) = _operator_between(site, left, right)
                 text = _binary(site, right, symbol, left, site.source.text[end] == " ")
                 yield Change(text, 0.3 if isinstance(right, ast.Constant) else 1)
         case ast.Compare(left=left, ops=[ast.In() | ast.NotIn()], comparators=[right]):
             if site.kind_of(right).name in ("", "str"):
                 yield Change(site.replacing((left, site.code(right)), (right, site.code(left))), 0.5)
         case ast.IfExp(body=body, orelse=other):
-            yield Change(site.replacing((body, site.code(other, Level.OR)), (other, site.code(body))))
+            yield Change(site.replacing((body, site.code(other, Level.OR)), (other, site.code(body))), 0.8)
 
 
 def drop_operand(site: Site) -> Iterator[Change]:
     match site.node:
         case ast.BinOp(left=left, right=right):
             for kept, dropped in ((left, right), (right, left)):
-                slip = 1 if isinstance(dropped, ast.Constant) else 0.55
-                yield Change(site.code(kept), 0.1 if isinstance(kept, ast.Constant) else slip)
+                # Losing a variable's only use removes behaviour; losing a stray constant seldom does.
+                orphans = any(
+                    site.scope.reads[name] == 1 for name in names_in(dropped) if name in site.variables
+                )
+                weight = 0.25 if orphans else 0.65 if names_in(dropped) else 1
+                yield Change(site.code(kept), 0.1 if isinstance(kept, ast.Constant) else weight)
         case ast.UnaryOp(op=ast.USub() | ast.Invert(), operand=operand):
-            yield Change(site.code(operand), 0.7)
+            if not (
+                isinstance(site.parent, ast.BinOp)
+                and is_idle(BINARY[type(site.parent.op)][0], site.code(operand))
+            ):
+                yield Change(site.code(operand), 0.7)
         case ast.IfExp(body=body, orelse=other):
             yield from (Change(site.code(branch), 0.15) for branch in (body, other))
 
@@ -135,11 +141,11 @@ def drop_operand(site: Site) -> Iterator[Change]:
 def change_assignment(site: Site) -> Iterator[Change]:
     match site.node:
         case ast.AugAssign(target=target, value=value):
-            yield Change("=", 1, operator_between(site, target, value)[1])
+            yield Change("=", 1, _operator_between(site, target, value)[1])
         case ast.Assign(targets=[ast.Name() | ast.Attribute() | ast.Subscript() as target], value=value):
             has_value = not isinstance(target, ast.Name) or target.id in site.variables
             if has_value and site.code(target) not in site.code(value) and site.code(value) != "0":
-                span = operator_between(site, target, value)[1]
+                span = _operator_between(site, target, value)[1]
                 if site.kind_of(value).name in ("number", "str", "list", ""):
                     yield Change("+=", 1 if site.kind_of(value).name else 0.4, span)
                 if site.kind_of(value).name == "number":
