@@ -24,7 +24,8 @@ def install() -> None:
     if ORDERS["trace"]:
         from .tracing import TRACER
 
-        TRACER.follow_process(is_child=TICKET not in os.environ)
+        if TICKET not in os.environ:
+            TRACER.report_at_exit()
     _run_shadowed_sitecustomize()
 
 
@@ -32,6 +33,11 @@ def _note_execution(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "exec":
         path = relative(getattr(arguments[0], "co_filename", "<"))
         if path and path not in executed:
+            if ORDERS["trace"] and not executed:
+                # Not sooner, because a runner starts several times slower when traced.
+                from .tracing import TRACER
+
+                TRACER.resume()
             executed[path] = arguments[0]
             try:
                 append("loaded", path)

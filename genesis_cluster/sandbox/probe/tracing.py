@@ -41,10 +41,13 @@ class Tracer:
         self._traces: dict[tuple[str, CodeType], _Trace] = {}
         self._allowance: float = HOT
 
-    def follow_process(self, is_child: bool) -> None:
-        if is_child:
-            atexit.register(lambda: append("events", json.dumps({"child": self.take()})))
-        self.take()
+    def report_at_exit(self) -> None:
+        """For a process that a test started: its lines count as the test's."""
+        atexit.register(lambda: append("events", json.dumps({"child": self.take()})))
+
+    def resume(self) -> None:
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
 
     def take(self, exact: bool = False) -> dict[str, list[int]]:
         """The lines run since the last call. With `exact`, loops are followed in full until the next."""
@@ -54,8 +57,7 @@ class Tracer:
         for (filename, _), trace in list(traces.items()):
             lines.setdefault(relative(filename), set()).update(filter(None, trace.lines))
         # Python drops a trace function when the stack overflows, so it is set again each time.
-        threading.settrace(self._on_call)
-        sys.settrace(self._on_call)
+        self.resume()
         return {path: sorted(numbers) for path, numbers in lines.items() if numbers}
 
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
