@@ -5,7 +5,6 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import tomlkit
 from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
@@ -80,10 +79,14 @@ class Settings(BaseSettings):
 def load_settings(home: Home, **flags: object) -> Settings:
     """Resolve the settings. A flag that is None was not given."""
     layers: dict[str, dict[str, Any]] = {
-        "file": {key.lower().replace("-", "_"): value for key, value in _read(home.config).items()},
+        "file": {_name(key): value for key, value in _read(home.config).items()},
         "variable": EnvSettingsSource(Settings)(),
         "flag": {name: value for name, value in flags.items() if value is not None},
     }
+    for name in layers["file"].keys() - Settings.model_fields.keys():
+        near = difflib.get_close_matches(name, Settings.model_fields, n=1)
+        advice = f"Did you mean '{near[0]}'?" if near else "Remove it; docs/cli.md lists the settings."
+        raise InputError("bad_setting", f"'{name}' in {home.config} is not a setting\n{advice}")
     try:
         return Settings(**(layers["file"] | layers["variable"] | layers["flag"]))
     except ValidationError as error:
@@ -95,10 +98,6 @@ def load_settings(home: Home, **flags: object) -> Settings:
             where = f"GENESIS_{name.upper()}"
         else:
             where = f"'{name}' in {home.config}"
-        if problem["type"] == "extra_forbidden":
-            near = difflib.get_close_matches(name, Settings.model_fields, n=1)
-            advice = f"Did you mean '{near[0]}'?" if near else "Remove it; docs/settings.md lists them all."
-            raise InputError("bad_setting", f"{where} is not a setting\n{advice}") from None
         raise InputError(
             "bad_setting", f"{where} cannot be {problem['input']!r}\n{problem['msg']}."
         ) from None
@@ -106,12 +105,17 @@ def load_settings(home: Home, **flags: object) -> Settings:
 
 def save_setting(home: Home, name: str, value: str) -> None:
     """Write one setting, keeping the file's other settings and its comments."""
-    exists = home.config.exists()
-    _read(home.config)
-    document = tomlkit.parse(home.config.read_text("utf-8-sig") if exists else "")
-    document[name] = value
+    import tomlkit  # Every command reads settings, and only one writes them.
+
+    key = next((key for key in _read(home.config) if _name(key) == name), name)
+    document = tomlkit.parse(home.config.read_text("utf-8-sig") if home.config.exists() else "")
+    document[key] = value
     home.create()
     home.write_private(home.config, tomlkit.dumps(document))
+
+
+def _name(key: str) -> str:
+    return key.lower().replace("-", "_")
 
 
 def _read(path: Path) -> dict[str, Any]:

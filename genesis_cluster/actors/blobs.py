@@ -8,4 +8,5 @@ class PlannerBlobs:
     """Reads snapshots from the planner, which alone has the store open."""
 
     def read(self, digests: Sequence[str]) -> list[bytes]:
-        return find(PlannerActor, PLANNER).read_blobs(digests)
+        planner: PlannerActor = find(PLANNER)
+        return planner.read_blobs(digests)

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from filelock import FileLock
 
 from genesis_cluster.actors.engine import Engines
-from genesis_cluster.actors.remote import Described
+from genesis_cluster.actors.remote import Described, find
 from genesis_cluster.home import Home
 from genesis_cluster.models.breakers import Breakers
 from genesis_cluster.models.routing import open_model
@@ -17,7 +17,10 @@ PLANNER = "planner"
 class PlannerActor(Planner, Described):
     kind = "planner"
 
-    def __init__(self, home: Home, judge: Judge, workers: Sequence[Worker]) -> None:
+    def __init__(self, home: Home, evaluator_name: str, worker_names: Sequence[str]) -> None:
+        # Names, not handles: Ray does not promise that a handle outlives the restart of its receiver.
+        judge: Judge = find(evaluator_name)
+        workers: list[Worker] = [find(name) for name in worker_names]
         # The planner of a node that was killed can outlive it by a moment.
         self._sole_writer = FileLock(home.goals / "planner.lock", thread_local=False)
         self._sole_writer.acquire()

@@ -56,8 +56,8 @@ def spawn(actor: type[T], name: str, threads: int, *arguments: object) -> T:
     return cast(T, _Remote(ray.remote(actor).options(**options).remote(*arguments)))
 
 
-def find(actor: type[T], name: str) -> T:
-    return cast(T, _Remote(ray.get_actor(name)))
+def find(name: str) -> Any:
+    return _Remote(ray.get_actor(name))
 
 
 def kill(actor: object) -> None:

@@ -22,9 +22,10 @@ class Team:
         """`callers` is how many calls from outside may wait on the planner at once."""
         # A running goal makes one call at a time on each of these; spare threads take its `release`.
         threads = 2 * workers + 16
+        names = [f"sandbox-{number}" for number in range(workers)]
         evaluator = spawn(EvaluatorActor, "evaluator", threads, home)
-        pool = [spawn(SandboxActor, f"sandbox-{number}", threads, home) for number in range(workers)]
-        planner = spawn(PlannerActor, PLANNER, callers + threads, home, evaluator, pool)
+        pool = [spawn(SandboxActor, name, threads, home) for name in names]
+        planner = spawn(PlannerActor, PLANNER, callers + threads, home, "evaluator", names)
         for actor in (planner, evaluator, *pool):
             actor.describe()
         return cls(planner, evaluator, pool)

@@ -1,0 +1,64 @@
+"""What the command does without a node."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.instance import COMMAND, shapes
+
+
+def test_help_imports_neither_ray_nor_a_model_library():
+    ended = subprocess.run(
+        [sys.executable, "-X", "importtime", COMMAND, "--help"], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in ended.stderr.splitlines()}
+    assert "solve" in ended.stdout
+    assert "typer" in imported
+    assert not imported & {"ray", "grpc", "numpy", "openai", "anthropic", "xllamacpp", "huggingface_hub"}
+
+
+def test_looking_at_an_instance_starts_no_node(own_genesis):
+    assert own_genesis.json("token") == own_genesis.json("token")
+    assert (own_genesis.home / "token").stat().st_mode & 0o777 == 0o600
+    assert own_genesis.json("doctor")["ok"]
+    assert own_genesis.json("down") == {"running": False, "stopped": False}
+    status = own_genesis.json("status")
+    assert (status["running"], status["grpc_address"], status["actors"]) == (False, None, [])
+    assert not (own_genesis.home / "node.log").exists()
+
+
+def test_models_use_sets_the_default(own_genesis):
+    own_genesis.json("models", "use", "ollama:coder")
+    listed = own_genesis.json("models", "list", GENESIS_MODEL="")["models"]
+    assert [model["spec"] for model in listed if model["default"]] == ["ollama:coder"]
+
+
+def test_doctor_names_a_broken_setting(own_genesis):
+    report = own_genesis.json("doctor", code=3, GENESIS_SEED="many")
+    assert [check["name"] for check in report["checks"] if check["level"] == "fail"] == ["settings"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "code", "cause"),
+    [
+        (["solve", "--repo", "nowhere"], {}, 2, "nowhere"),
+        (["solve", "--max-seconds", "soon"], {}, 2, "--max-seconds"),
+        (["solve", "--max-seconds", "-1"], {}, 2, "--max-seconds"),
+        (["solve", "--model", "gpt"], {}, 2, "gpt"),
+        (["solve", "--test", ""], {}, 2, "empty"),
+        (["solve", "--apply", "--detach"], {}, 2, "--detach"),
+        (["solve", "--hidden-tests", "nowhere"], {}, 2, "does not exist"),
+        (["solve", "caf\udce9"], {}, 2, "UTF-8"),
+        (["solve"], {"GENESIS_MAX_REPO_FILES": "1"}, 2, "max_repo_files"),
+        (["solve", "--model", "openai:x"], {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}, 3, "127.0.0.1:1"),
+        (["verify", "--patch", "absent.diff"], {}, 2, "absent.diff"),
+        (["verify"], {}, 2, "--patch"),
+        (["slove"], {}, 2, "slove"),
+    ],
+)
+def test_bad_input_gets_its_cause_and_a_next_step(own_genesis, tmp_path, arguments, variables, code, cause):
+    error = own_genesis.json(*arguments, code=code, cwd=shapes(tmp_path / "repo"), **variables)["error"]
+    assert cause in error["message"]
+    assert "\n" in error["message"]
+    assert not (own_genesis.home / "node.log").exists()

@@ -1,0 +1,93 @@
+"""Drives the real `genesis` command, and makes small projects for it."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+COMMAND = Path(sys.executable).with_name("genesis")
+PYTEST = f"{sys.executable} -m pytest -q"
+
+BUGGY = "def area(width, height):\n    return width + height\n"
+FIXED = "def area(width, height):\n    return width * height\n"
+TESTS = """\
+from shapes import area
+
+def test_square():
+    assert area(2, 2) == 4
+
+def test_oblong():
+    assert area(3, 5) == 15
+    assert area(7, 1) == 7
+"""
+FIX = "--- a/shapes.py\n+++ b/shapes.py\n@@ -1,2 +1,2 @@\n def area(width, height):\n"
+FIX += "-    return width + height\n+    return width * height\n"
+# No small edit gets from one to the other.
+BEYOND_SEARCH = {
+    "shapes.py": 'def name_of(sides):\n    """The polygon\'s name."""\n    return None\n',
+    "test_shapes.py": "from shapes import name_of\n\ndef test_names():\n"
+    "    assert [name_of(n)[:4].upper() for n in (3, 5, 6)] == ['TRIA', 'PENT', 'HEXA']\n",
+}
+MODEL_FIX = """```python
+def name_of(sides):
+    names = ["triangle", "quadrilateral", "pentagon", "hexagon"]
+    return names[sides - 3]
+```"""
+
+
+def write(root, files):
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+    return root
+
+
+def shapes(root, pause=0.0):
+    """A project with one bug. `pause` slows each run of its tests."""
+    return write(root, {"shapes.py": BUGGY, "test_shapes.py": f"import time\ntime.sleep({pause})\n{TESTS}"})
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.1)
+    return result
+
+
+class Instance:
+    def __init__(self, home):
+        self.home = home
+
+    def start(self, *arguments, cwd=None, prefix=(), **variables):
+        defaults = {"GENESIS_HOME": str(self.home), "GENESIS_MODEL": "none", "GENESIS_WORKERS": "2"}
+        return subprocess.Popen(
+            [*prefix, COMMAND, *map(str, arguments)],
+            env=os.environ | defaults | variables,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, *arguments, **options):
+        process = self.start(*arguments, **options)
+        out, err = process.communicate()
+        assert "Traceback" not in err, err
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def json(self, *arguments, code=0, **options):
+        ended = self.run(*arguments, "--json", **options)
+        assert ended.returncode == code, ended.stdout + ended.stderr
+        return json.loads(ended.stdout)
+
+    def events(self, goal_id):
+        return [line["event"] for line in self.json("show", goal_id, "--journal")["journal"]]
+
+    def pid_of(self, actor):
+        return next((a["pid"] for a in self.json("status")["actors"] if a["name"] == actor), None)

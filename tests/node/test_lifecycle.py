@@ -1,0 +1,87 @@
+"""Starting, stopping and killing a real node."""
+
+import json
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.instance import eventually, shapes
+
+
+def family(pid):
+    return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+
+
+def gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def assert_ends_once(genesis, goal_id):
+    assert genesis.json("watch", goal_id)["status"] == "verified"
+    events = genesis.events(goal_id)
+    assert (events.count("baseline_taken"), events.count("judged"), events[-1]) == (1, 1, "judged")
+    return events
+
+
+@pytest.mark.parametrize("victims", [["planner"], ["sandbox-0", "sandbox-1"], ["evaluator"]], ids="+".join)
+def test_a_goal_survives_the_death_of_an_actor(genesis, tmp_path, victims):
+    genesis.json("up")
+    pids = [eventually(lambda name=name: genesis.pid_of(name)) for name in victims]
+    solving = genesis.start("solve", "--repo", shapes(tmp_path, pause=1), "--json")
+    moment = "running the tests" if victims == ["evaluator"] else "tracing"
+    assert any(moment in line for line in solving.stderr)
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    assert_ends_once(genesis, json.loads(solving.communicate()[0])["id"])
+    assert eventually(lambda: genesis.pid_of(victims[0])) not in pids
+
+
+def test_a_goal_survives_the_death_of_the_whole_node_and_a_stop(own_genesis, tmp_path):
+    solving = own_genesis.start("solve", "--repo", shapes(tmp_path / "repo", pause=3), "--json")
+    assert any("running the tests" in line for line in solving.stderr)
+    processes = family(own_genesis.json("status")["pid"])
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+    # The client starts a new node by itself, but respects a deliberate stop.
+    assert any("tracing" in line for line in solving.stderr)
+    processes += family(own_genesis.json("status")["pid"])
+    own_genesis.json("down")
+    assert json.loads(solving.communicate()[0])["error"]["code"] == "node_stopped"
+    assert all(map(gone, processes))
+
+    [goal] = own_genesis.json("goals")["goals"]
+    assert assert_ends_once(own_genesis, goal["id"]).count("started") == 3
+
+
+def test_clients_that_start_together_share_one_node_that_forgets_their_environment(own_genesis, genesis):
+    clients = [own_genesis.start("up", "--json", MY_SECRET="hunter2") for _ in range(3)]
+    [pid] = {json.loads(client.communicate()[0])["pid"] for client in clients}
+    processes = family(pid)
+    assert not [process for process in processes if "MY_SECRET" in process.environ()]
+    assert genesis.json("up")["pid"] != pid
+
+    record_path = own_genesis.home / "node.json"
+    record = json.loads(record_path.read_text())
+    record_path.write_text(json.dumps(record | {"build": "older"}))
+    assert "another build" in own_genesis.run("goals", GENESIS_IDLE_SECONDS="3").stderr
+    assert all(map(gone, processes))
+    assert not Path(record["runtime"]).exists()
+
+    # That node was started implicitly, so it leaves when idle, however often it is looked at.
+    eventually(lambda: not own_genesis.json("status")["running"])
+
+
+@pytest.mark.parametrize("victim", ["node", "raylet"])
+def test_a_node_that_loses_a_vital_process_leaves_none_behind(own_genesis, victim):
+    processes = family(own_genesis.json("up")["pid"])
+    next(process for process in processes if victim in ("node", process.name())).kill()
+    eventually(lambda: all(map(gone, processes)))
+    assert not own_genesis.json("status")["running"]

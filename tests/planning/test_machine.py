@@ -1,0 +1,82 @@
+"""Each file in scenarios/ holds stories: a goal's spec, then events with what must follow from each."""
+
+import random
+from pathlib import Path
+
+import pytest
+from google.protobuf import text_format
+
+from genesis_cluster.planning.commands import Evaluate, Retry, Search
+from genesis_cluster.planning.machine import step
+from genesis_cluster.stored.goal_pb2 import Event, GoalState
+from genesis_cluster.v1.goal_pb2 import State, Status
+
+STORIES = [
+    story
+    for path in sorted(Path(__file__).with_name("scenarios").glob("*.txt"))
+    for story in path.read_text().strip().split("\n\n")
+]
+
+
+def read(story):
+    title, *lines = story.splitlines()
+    state = GoalState(spec={"budget": {"max_seconds": 600}})
+    steps = []
+    for line in lines:
+        if line.startswith("given "):
+            text_format.Merge(line.removeprefix("given "), state)
+        elif line.startswith("  -> "):
+            steps[-1][1] = line.removeprefix("  -> ")
+        else:
+            steps.append([text_format.Parse(line, Event()), None])
+    return title, state, steps
+
+
+def spell(command):
+    match command:
+        case Retry(work, delay):
+            return f"after {delay:g} s, {spell(work)}"
+        case Search(proposer, cold):
+            return f"search with {proposer}" + ", cold" * cold
+        case Evaluate(contender, final):
+            return f"evaluate {contender.patch}" + " as final" * final
+    return type(command).__name__
+
+
+def outcome(state, commands):
+    if commands:
+        return "; ".join(map(spell, commands))
+    goal = state.goal
+    if goal.state != State.STATE_DONE:
+        return State.Name(goal.state).removeprefix("STATE_").lower()
+    status = Status.Name(goal.status).removeprefix("STATUS_").lower()
+    return f"done: {' '.join(filter(None, [status, goal.patch, goal.fault.code]))}"
+
+
+@pytest.mark.parametrize("story", STORIES, ids=lambda story: story.splitlines()[0].strip("# "))
+def test_story(story):
+    _, state, steps = read(story)
+    assert steps[-1][1]
+    for event, expected in steps:
+        before = state.SerializeToString()
+        after, commands = step(state, event)
+        assert state.SerializeToString() == before
+        assert expected in (None, outcome(after, commands)), text_format.MessageToString(event)
+        state = after
+
+
+def test_a_restart_at_any_point_asks_for_the_same_work_again():
+    for story in STORIES:
+        _, state, steps = read(story)
+        for event, _ in steps:
+            state, commands = step(state, event)
+            if commands:
+                work = commands[0].work if isinstance(commands[0], Retry) else commands[0]
+                assert step(state, Event(started={}))[1] == [work]
+
+
+def test_nothing_changes_a_goal_that_has_ended():
+    events = [event for story in STORIES for event, _ in read(story)[2]]
+    ended, _ = step(GoalState(), Event(cancelled={}))
+    for event in random.Random(0).sample(events, 40):
+        assert step(ended, event) == (ended, [])

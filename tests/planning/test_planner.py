@@ -1,0 +1,214 @@
+"""The planner with a real evaluator, workers, sandboxes and LMDB, but no Ray."""
+
+import uuid
+
+import pytest
+
+from genesis_cluster.client.upload import freeze
+from genesis_cluster.config import Settings
+from genesis_cluster.errors import EnvironmentFault, InputError
+from genesis_cluster.evaluation.desk import EvaluatorDesk
+from genesis_cluster.home import Home
+from genesis_cluster.internal.model_pb2 import Completion, Prompt
+from genesis_cluster.planning import planner as planner_module
+from genesis_cluster.planning import records as records_module
+from genesis_cluster.planning.crew import Crew, Pool
+from genesis_cluster.planning.meter import Meter, MeteredModel, TokensSpent
+from genesis_cluster.planning.planner import Planner
+from genesis_cluster.planning.records import Records
+from genesis_cluster.sandbox.worker import SandboxWorker
+from genesis_cluster.v1.goal_pb2 import GoalSpec, State, Status
+from genesis_cluster.v1.planner_pb2 import ListGoalsRequest
+from tests.instance import BEYOND_SEARCH, FIX, MODEL_FIX, PYTEST, eventually, shapes, write
+
+HOSTED = {"endpoints": [{"provider": "PROVIDER_OPENAI", "name": "scripted"}]}
+
+
+class ScriptedModel:
+    context_tokens = 8000
+
+    def __init__(self, reply=MODEL_FIX):
+        self.reply = reply
+        self.prompts = []
+
+    def complete(self, prompt, cancel, on_text=None):
+        self.prompts.append(prompt)
+        return Completion(samples=[{"text": self.reply}], input_tokens=300, output_tokens=40)
+
+
+class Office:
+    def __init__(self, path):
+        self.home = Home(path)
+        self.records = Records(self.home)
+        self.model = ScriptedModel()
+        self.keys_seen = []
+        trees = self.records.trees
+        workers = [SandboxWorker(trees, self.home.scratch) for _ in range(2)]
+        self.crew = Crew(EvaluatorDesk(trees, self.home), Pool(workers), self.open_model)
+        self.planner = Planner(self.records, self.crew, max_running=2)
+
+    def open_model(self, endpoints, keys):
+        self.keys_seen.append(dict(keys))
+        return self.model
+
+    def restart(self):
+        self.planner.close()
+        self.planner = Planner(self.records, self.crew, max_running=2)
+
+    def spec(self, repo, **fields):
+        upload = freeze(self.home, Settings(), repo, PYTEST, None)
+        for batch in upload.batches(upload.digests()):
+            self.planner.put_blobs(batch.contents)
+        return GoalSpec(workspace=upload.workspace, **fields)
+
+    def submit(self, repo, keys=(), **fields):
+        return self.planner.submit(uuid.uuid4().hex, self.spec(repo, **fields), dict(keys)).id
+
+    def until(self, goal_id, state=State.STATE_DONE):
+        version, goal = self.planner.wait(goal_id, -1, 0)
+        while goal.state != state:
+            assert goal.state != State.STATE_DONE, goal
+            version, goal = self.planner.wait(goal_id, version, 5)
+        return goal
+
+    def tried(self, goal_id):
+        return [
+            tried.key for event in self.records.goals.journal(goal_id) for tried in event.batch_tried.tried
+        ]
+
+
+@pytest.fixture
+def office(tmp_path):
+    office = Office(tmp_path / "home")
+    yield office
+    office.planner.close()
+    office.records.close()
+
+
+@pytest.fixture
+def hard(tmp_path):
+    return write(tmp_path / "hard", BEYOND_SEARCH)
+
+
+def test_the_model_repairs_what_the_search_cannot_and_its_tokens_are_counted(office, hard):
+    goal = office.until(office.submit(hard, models=HOSTED))
+    assert goal.proposer == "rewrite", goal
+    assert "pentagon" in goal.patch
+    assert goal.usage.model_tokens == 340 * len(office.model.prompts)
+
+
+def test_a_token_budget_that_buys_nothing_makes_no_call(office, hard):
+    goal = office.until(office.submit(hard, models=HOSTED, budget={"max_tokens": 10}))
+    assert (goal.status, office.model.prompts) == (Status.STATUS_BUDGET_EXCEEDED, [])
+    assert "--max-tokens" in goal.reasons[0]
+
+
+def test_a_call_is_cut_to_what_the_budget_has_left():
+    model, meter = ScriptedModel(), Meter(limit=1000, spent=650)
+    prompt = Prompt(turns=[{"text": "fix"}], max_output_tokens=500, samples=4)
+    MeteredModel(model, meter).complete(prompt, None)
+    assert model.prompts[0].samples == 1
+    assert 0 < model.prompts[0].max_output_tokens < 350
+    with pytest.raises(TokensSpent):
+        MeteredModel(model, meter).complete(prompt, None)
+
+
+def test_the_time_limit_interrupts_a_run(office, tmp_path):
+    goal = office.until(office.submit(shapes(tmp_path / "slow", pause=600), budget={"max_seconds": 0.5}))
+    assert goal.status == Status.STATUS_BUDGET_EXCEEDED
+
+
+def test_one_seed_gives_one_order_of_candidates(office, hard):
+    goals = [office.submit(hard, seed=5) for _ in range(2)]
+    assert [office.until(goal).status for goal in goals] == [Status.STATUS_FAILED] * 2
+    assert office.tried(goals[0]) == office.tried(goals[1]) != []
+
+
+def test_a_resumed_goal_runs_no_candidate_twice_and_waits_for_its_key(office, hard):
+    office.model.complete = lambda prompt, cancel, on_text=None: cancel.wait() and Completion()
+    models = {"endpoints": [{"provider": "PROVIDER_OPENAI", "key_name": "KEY"}]}
+    goal_id = office.submit(hard, {"KEY": "first-secret"}, models=models)
+    eventually(lambda: office.keys_seen)
+    office.restart()
+
+    assert office.until(goal_id, State.STATE_WAITING).missing_keys == ["KEY"]
+    assert not office.planner.busy()
+    assert b"first-secret" not in (office.home.goals / "data.mdb").read_bytes()
+    office.model = ScriptedModel()
+    office.planner.supply_keys(goal_id, {"KEY": "second-secret"})
+
+    assert "pentagon" in office.until(goal_id).patch
+    assert office.keys_seen[-1] == {"KEY": "second-secret"}
+    tried = office.tried(goal_id)
+    assert len(tried) == len(set(tried)) > 1
+
+
+def test_a_bug_in_one_proposer_leaves_the_others_at_work(office, hard):
+    office.model.complete = lambda *_: 1 / 0
+    goal = office.until(office.submit(hard, models=HOSTED))
+    assert goal.status == Status.STATUS_FAILED
+    assert not goal.HasField("fault")
+    assert "ZeroDivisionError" in goal.reasons[1]
+
+
+def test_a_goal_submitted_twice_exists_once(office, tmp_path):
+    spec = office.spec(shapes(tmp_path / "repo"), patch=FIX.encode())
+    first, second = (office.planner.submit("abcdefgh", spec, {}) for _ in range(2))
+    assert first.created == second.created
+    assert len(office.planner.page(ListGoalsRequest()).goals) == 1
+
+
+def test_goals_are_listed_in_pages(office, tmp_path):
+    repo = shapes(tmp_path / "repo")
+    ids = [office.submit(repo, models={"endpoints": [{"key_name": "ABSENT"}]}) for _ in range(3)]
+    first = office.planner.page(ListGoalsRequest(page_size=2))
+    rest = office.planner.page(ListGoalsRequest(page_size=2, page_token=first.next_page_token))
+    assert [goal.id for goal in (*first.goals, *rest.goals)] == ids[::-1]
+    assert rest.next_page_token == ""
+
+
+def test_a_checkpoint_that_cannot_be_stored_is_reported_and_the_goal_then_goes_on(
+    office, tmp_path, monkeypatch
+):
+    def full(event, state):
+        raise EnvironmentFault("disk_full", "the disk is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(office.records.goals, "checkpoint", full)
+        goal_id = office.submit(shapes(tmp_path / "repo"), patch=FIX.encode())
+        with pytest.raises(EnvironmentFault, match="disk is full"):
+            office.until(goal_id)
+    assert office.until(goal_id).status == Status.STATUS_VERIFIED
+
+
+def test_old_snapshots_are_collected_and_patches_are_kept(office, tmp_path, monkeypatch):
+    goal = office.until(office.submit(shapes(tmp_path / "repo"), patch=FIX.encode()))
+    snapshot = goal.evidence.snapshot
+    assert not office.planner.tidy()
+    monkeypatch.setattr(planner_module, "UPLOAD_GRACE_SECONDS", 0)
+    assert office.planner.tidy()
+    assert office.planner.missing_blobs([snapshot]) == []
+
+    monkeypatch.setattr(records_module, "SNAPSHOT_SECONDS", -10)
+    office.planner.tidy()
+    assert office.planner.missing_blobs([snapshot]) == [snapshot]
+    assert b"width * height" in office.planner.changes(goal.id).after[0].content
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda spec: setattr(spec.workspace, "snapshot", "0" * 64),
+        lambda spec: setattr(spec.workspace.environment, "test_command", " "),
+        lambda spec: setattr(spec.workspace.environment, "root", "relative"),
+        lambda spec: setattr(spec.budget, "max_seconds", float("nan")),
+        lambda spec: setattr(spec, "description", "x" * 100_001),
+        lambda spec: setattr(spec, "patch", b"not a diff"),
+    ],
+)
+def test_a_bad_request_starts_no_goal(office, tmp_path, spoil):
+    spec = office.spec(shapes(tmp_path / "repo"))
+    spoil(spec)
+    with pytest.raises(InputError):
+        office.planner.submit("abcdefgh", spec, {})
+    assert not office.planner.page(ListGoalsRequest()).goals
