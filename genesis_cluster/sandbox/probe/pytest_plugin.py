@@ -186,7 +186,8 @@ def _canary_fails(session: Any) -> bool:
 
 def _repository_hooks(config: Any) -> Generator[str, None, None]:
     for name, caller in vars(config.hook).items():
-        for implementation in caller.get_hookimpls() if name.startswith("pytest_") else ():
+        # Some plugins, such as pytest-benchmark, put a plain function in a hook's place.
+        for implementation in getattr(caller, "get_hookimpls", list)():
             path = tampering.written_in(implementation.function)
             if path:
                 yield f"{path} implements the pytest hook {name}"
