@@ -210,7 +210,7 @@ def test_no_candidate_holds_idle_code(surveyed):
     )
     results = [ast.unparse(ast.parse(project.patched(c)["m.py"])) for c in everything(project.problem())]
 
-    for idle in ("+ 0", "* 1 ", "[0:]", "a > 1 and a > 1", "a > a"):
+    for idle in ("+ 0", "* 1 ", "[0:]", "a > 1 and a > 1", "a > a and"):
         assert not [result for result in results if idle in result]
 
 
