@@ -31,7 +31,9 @@ async def stream(exchange: Exchange, http: httpx2.AsyncClient) -> None:
 async def _sample(client: anthropic.AsyncAnthropic, exchange: Exchange, index: int) -> None:
     prompt = exchange.prompt
     messages: list[MessageParam] = [
-        {"role": "user" if turn.role == Role.ROLE_USER else "assistant", "content": turn.text}
+        {"role": "user", "content": turn.text}
+        if turn.role == Role.ROLE_USER
+        else {"role": "assistant", "content": turn.text}
         for turn in prompt.turns
         if turn.role != Role.ROLE_SYSTEM
     ]

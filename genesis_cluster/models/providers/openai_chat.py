@@ -5,7 +5,6 @@ from typing import Any
 
 import httpx2
 import openai
-from openai.types import CompletionUsage
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from genesis_cluster.internal.model_pb2 import Role
@@ -36,7 +35,7 @@ async def stream(exchange: Exchange, http: httpx2.AsyncClient) -> None:
                     exchange.add(choice.index or 0, choice.delta.content if choice.delta else None)
                     if choice.finish_reason:
                         exchange.finish(choice.index or 0, truncated=choice.finish_reason == "length")
-                _count(exchange, chunk.usage)
+                _count(exchange, chunk)
     except openai.APIStatusError as error:
         raise exchange.fault(error.response, error.response.text) from None
     except openai.APIError as error:
@@ -83,12 +82,12 @@ def _read_whole(exchange: Exchange, reply: ChatCompletion) -> None:
     for index, choice in enumerate(reply.choices):
         exchange.add(index, choice.message.content)
         exchange.finish(index, truncated=choice.finish_reason == "length")
-    _count(exchange, reply.usage)
+    _count(exchange, reply)
 
 
-def _count(exchange: Exchange, usage: CompletionUsage | None) -> None:
-    if usage:
+def _count(exchange: Exchange, reply: ChatCompletion | ChatCompletionChunk) -> None:
+    if usage := reply.usage:
         exchange.input_tokens = usage.prompt_tokens or 0
-        # llama.cpp reports each sample apart; the others report a running or final total.
-        apart = exchange.endpoint.provider == Provider.PROVIDER_EMBEDDED
+        # llama.cpp, known by its timings, reports each sample apart; the others report a total.
+        apart = hasattr(reply, "timings")
         exchange.output_tokens = (exchange.output_tokens if apart else 0) + (usage.completion_tokens or 0)

@@ -43,7 +43,7 @@ def fit(sections: Sequence[Section], room: int) -> str:
     if left < 0:
         raise CapabilityFault(
             "context_too_small",
-            f"the suspect code and its rewrite need about {-left} more tokens than the model's context holds\n"
+            f"the suspect code and its rewrite exceed the model's context by about {-left} tokens\n"
             "Raise context_tokens, or set larger_model.",
         )
     for section in sorted((s for s in sections if s not in kept), key=lambda s: s.priority):

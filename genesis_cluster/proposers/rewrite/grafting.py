@@ -85,7 +85,8 @@ class _Graft:
         target = self._region.node
         if isinstance(target, Function) and not own:
             # It is defined under an `if`, or the model left its class out.
-            own = [(target, node) for name, node in self._new.items() if name[-1] == target.name][:1]
+            namesakes = [node for name, node in self._new.items() if name[-1] == target.name]
+            own += [(target, node) for node in namesakes[:1]]
         if own:
             yield self._replace(own)
         if target and not isinstance(target, Function) and self._code.body and len(pairs) == len(own):

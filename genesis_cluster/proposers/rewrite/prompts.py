@@ -92,7 +92,7 @@ def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Sectio
 def _instruction(question: Question) -> str:
     region = question.region
     if region.syntax_error:
-        return f"It has a syntax error: {region.syntax_error}. Reply with all of it, corrected, in one code block."
+        return f"It has a syntax error: {region.syntax_error}. Reply with it, corrected, in one code block."
     if not region.node:
         return f"Fix the bug. Reply with edits in this form:\n{EDIT_FORMAT.format(path=region.path)}"
     kind = "function" if isinstance(region.node, Function) else "statement"

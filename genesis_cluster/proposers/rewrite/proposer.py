@@ -103,7 +103,9 @@ class Rewriter:
                 self._problem, region, finished_part(reply) if sample.truncated else reply, shown
             )
         except Unusable as complaint:
-            self._setbacks[region] = Setback(reply, str(complaint))
+            # A fresh start is shown no setback, so it must not displace one that is still to be told.
+            if question.style is Style.FIX or not question.setback:
+                self._setbacks[region] = Setback(reply, str(complaint))
             return
         for candidate in candidates:
             if _identity(candidate) not in self._origins:

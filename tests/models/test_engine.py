@@ -1,0 +1,77 @@
+"""The real engine, with real weights that the project's own converter wrote."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from threading import Event
+
+import httpx2
+import pytest
+
+from genesis_cluster import config
+from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.internal.model_pb2 import Prompt, Turn
+from genesis_cluster.models.engine import Engine
+from genesis_cluster.models.routing import Breakers, open_model
+from genesis_cluster.models.spec import HubModel
+from genesis_cluster.models.weights import cached_weights
+from genesis_cluster.tokens import estimate_tokens
+from genesis_cluster.v1.model_pb2 import PROVIDER_EMBEDDED, ModelEndpoint
+
+SMALL = HubModel("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture(scope="module")
+def engine():
+    if not (weights := cached_weights(SMALL)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"run `genesis models pull embedded:{SMALL}`")
+    with closing(Engine(weights, 1024)) as running:
+        yield running
+
+
+def ask(engine, text, *, key=None, cancel=None, on_text=None, **options):
+    endpoint = ModelEndpoint(provider=PROVIDER_EMBEDDED, name="small", context_tokens=1024)
+    model = open_model([endpoint], {}, Breakers(), lambda _: (engine.base_url, key or engine.api_key))
+    return model.complete(Prompt(turns=[Turn(text=text)], **options), cancel or Event(), on_text)
+
+
+def test_the_converted_model_streams_a_right_answer(engine):
+    heard = []
+    completion = ask(engine, "What is the capital of France?", on_text=heard.append, max_output_tokens=10)
+    assert "Paris" in "".join(heard) == completion.samples[0].text
+
+
+def test_every_sample_is_counted(engine):
+    completion = ask(engine, "Tell a long story.", max_output_tokens=4, samples=3)
+    assert [sample.truncated for sample in completion.samples] == [True] * 3
+    assert completion.output_tokens == 12 and completion.input_tokens > 0
+
+
+def test_cancelling_keeps_what_was_written(engine):
+    cancel = Event()
+    story = ask(
+        engine, "Tell a long story.", cancel=cancel, on_text=lambda _: cancel.set(), max_output_tokens=900
+    )
+    assert story.samples[0].truncated and 0 < story.output_tokens < 900
+
+
+def test_another_key_is_refused(engine):
+    with pytest.raises(EnvironmentFault, match="refused access"):
+        ask(engine, "Hello.", key="wrong", max_output_tokens=1)
+
+
+def test_the_estimate_is_above_the_real_count_for_code(engine):
+    text = Path(config.__file__).read_text()
+    counted = httpx2.post(
+        engine.base_url.removesuffix("v1") + "tokenize",
+        json={"content": text},
+        headers={"authorization": f"Bearer {engine.api_key}"},
+        trust_env=False,
+    ).json()["tokens"]
+    assert len(counted) <= estimate_tokens(text) <= 1.6 * len(counted)
+
+
+def test_damaged_weights_are_the_environments_fault(tmp_path):
+    (tmp_path / "damaged.gguf").write_bytes(b"GGUF and no more")
+    with pytest.raises(EnvironmentFault, match="could not load"):
+        Engine(tmp_path / "damaged.gguf", 512)

@@ -1,0 +1,157 @@
+from threading import Event
+
+import pytest
+
+from genesis_cluster.errors import CapabilityFault, DeterministicFault, EnvironmentFault, TransientFault
+from genesis_cluster.internal.model_pb2 import ROLE_SYSTEM, Prompt, Turn
+from genesis_cluster.models import routing
+from genesis_cluster.models.breakers import FAILURES_TO_OPEN, OPEN_SECONDS
+from genesis_cluster.models.routing import Breakers, open_model
+from genesis_cluster.v1.model_pb2 import PROVIDER_ANTHROPIC, PROVIDER_EMBEDDED, PROVIDER_OPENAI, ModelEndpoint
+
+KEY = "sk-secret"
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(routing, "BACKOFF_SECONDS", (0, 0))
+
+
+def endpoint(url, provider=PROVIDER_OPENAI, context=4096):
+    return ModelEndpoint(provider=provider, name="m", base_url=url, context_tokens=context, key_name="KEY")
+
+
+def model(*endpoints, breakers=None, engine_for=None):
+    return open_model(endpoints, {"KEY": KEY}, breakers or Breakers(), engine_for)
+
+
+def ask(model, cancel=None, on_text=None, text="hello", **options):
+    turns = [Turn(role=ROLE_SYSTEM, text="be brief"), Turn(text=text)]
+    return model.complete(Prompt(turns=turns, max_output_tokens=50, **options), cancel or Event(), on_text)
+
+
+def texts(completion):
+    return [sample.text for sample in completion.samples]
+
+
+def test_text_is_streamed_and_the_servers_usage_is_reported(stand_in):
+    server = stand_in().says("a", "b", usage={"prompt_tokens": 7, "completion_tokens": 2})
+    heard = []
+    completion = ask(model(endpoint(server.url)), on_text=heard.append)
+    assert (heard, texts(completion)) == (["a", "b"], ["ab"])
+    assert (completion.input_tokens, completion.output_tokens) == (7, 2)
+
+
+def test_a_plain_json_answer_without_usage_is_read_and_estimated(stand_in):
+    server = stand_in().answers(200, {"choices": [{"message": {"content": "one two"}}]})
+    completion = ask(model(endpoint(server.url)), samples=3)
+    assert texts(completion) == ["one two"]
+    assert completion.input_tokens > 0 and completion.output_tokens == 2
+
+
+def test_anthropic_gives_each_sample_its_own_request(stand_in):
+    server = stand_in().streams(
+        {"type": "message_start", "message": {"usage": {"input_tokens": 9}}},
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "hi"}},
+        {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}, "usage": {"output_tokens": 4}},
+    )
+    completion = ask(model(endpoint(server.url, PROVIDER_ANTHROPIC)), samples=2)
+    assert [(sample.text, sample.truncated) for sample in completion.samples] == [("hi", True)] * 2
+    assert (completion.input_tokens, completion.output_tokens) == (18, 8)
+    assert (server.bodies[0]["system"], server.headers[0]["x-api-key"]) == ("be brief", KEY)
+
+
+def test_refused_parameters_are_changed_and_remembered(stand_in):
+    server = stand_in().refuses(400, "'max_tokens' is not supported. Use 'max_completion_tokens'.")
+    server.refuses(400, "'temperature' does not support 0").says("ok")
+    routed = model(endpoint(server.url))
+    assert texts(ask(routed)) == texts(ask(routed)) == ["ok"]
+    assert len(server.bodies) == 4
+    assert server.bodies[-1]["max_completion_tokens"] == 50
+    assert not {"max_tokens", "temperature"} & server.bodies[-1].keys()
+
+
+each_provider = pytest.mark.parametrize("provider", [PROVIDER_OPENAI, PROVIDER_ANTHROPIC])
+
+
+@each_provider
+@pytest.mark.parametrize(
+    ("status", "message", "fault"),
+    [
+        (429, "slow down", TransientFault),
+        (503, f"no room for {KEY}", TransientFault),
+        (200, "not a reply", TransientFault),
+        (400, "bad request", DeterministicFault),
+        (400, "maximum context length is 8", CapabilityFault),
+        (401, f"wrong key {KEY}", EnvironmentFault),
+        (404, "no such model", EnvironmentFault),
+    ],
+)
+def test_failures_are_classed_and_never_quote_the_key(stand_in, provider, status, message, fault):
+    with pytest.raises(fault) as caught:
+        ask(model(endpoint(stand_in().refuses(status, message).url, provider)))
+    assert KEY not in caught.value.message
+
+
+@each_provider
+def test_cancelling_does_not_wait_for_the_first_token(stand_in, provider):
+    cancel = Event()
+    completion = ask(model(endpoint(stand_in().hangs(cancel.set).url, provider)), cancel)
+    assert not completion.samples and completion.input_tokens > 0
+
+
+@each_provider
+def test_the_nodes_environment_is_ignored(stand_in, dead_url, monkeypatch, provider):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(name, "ambient")
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(name, "x-extra: ambient")
+    monkeypatch.setenv("http_proxy", dead_url)
+    server = stand_in().refuses(400)
+    with pytest.raises(DeterministicFault):
+        ask(model(endpoint(server.url, provider)))
+    assert "ambient" not in str(server.headers)
+
+
+def test_a_broken_stream_is_retried_and_still_paid_for(stand_in):
+    server = stand_in().streams({"choices": [{"index": 0, "delta": {"content": "half"}}]})
+    completion = ask(model(endpoint(server.says("whole").url)))
+    assert (texts(completion), completion.output_tokens) == (["whole"], 2)
+
+
+def test_a_failing_endpoint_is_skipped_until_its_pause_ends(stand_in):
+    now = [0]
+    breakers = Breakers(lambda: now[0])
+    cloud, local = stand_in().refuses(500), stand_in().says("local")
+
+    def new_goal():
+        return texts(ask(model(endpoint(cloud.url), endpoint(local.url), breakers=breakers)))
+
+    assert [new_goal() for _ in range(FAILURES_TO_OPEN)] == [["local"]] * FAILURES_TO_OPEN
+    cloud.replies.clear()
+    cloud.says("cloud")
+    assert new_goal() == ["local"]
+    now[0] += OPEN_SECONDS
+    assert new_goal() == new_goal() == ["cloud"]
+
+
+def test_an_outage_that_lasts_becomes_the_environments_fault(dead_url):
+    routed = model(endpoint(dead_url))
+    for fault in [TransientFault] * (FAILURES_TO_OPEN - 1) + [EnvironmentFault] * 2:
+        with pytest.raises(fault):
+            ask(routed)
+
+
+def test_a_prompt_too_long_for_the_fallback_is_not_sent_to_it(stand_in):
+    small = stand_in().says("cut")
+    routed = model(endpoint(stand_in().refuses(401).url), endpoint(small.url, context=512))
+    with pytest.raises(TransientFault):
+        ask(routed, text="word " * 1000)
+    assert (routed.context_tokens, small.bodies) == (512, [])
+
+
+def test_the_engine_is_looked_up_on_each_attempt(stand_in, dead_url):
+    addresses = iter([(dead_url, "old"), (stand_in().says("back").url, "new")])
+    assert texts(ask(model(endpoint("", PROVIDER_EMBEDDED), engine_for=lambda _: next(addresses)))) == [
+        "back"
+    ]

@@ -1,0 +1,178 @@
+from threading import Event
+
+import pytest
+
+from genesis_cluster.errors import CapabilityFault
+from genesis_cluster.internal.model_pb2 import Completion, Sample
+from genesis_cluster.internal.search_pb2 import Trial
+from genesis_cluster.internal.testing_pb2 import OUTCOME_FAILED, Acceptance, Lines, TestReport, TestResult
+from genesis_cluster.ports import Problem
+from genesis_cluster.proposers.rewrite.fitting import MARKER
+from genesis_cluster.proposers.rewrite.proposer import MOST_VISITS, Rewriter
+from genesis_cluster.tokens import estimate_tokens
+
+ADD = b'def add(a, b):\n    """The sum."""\n    return a - b\n'
+FIXED = ADD.replace(b"-", b"+")
+TEST = b"from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n"
+
+
+class Scripted:
+    def __init__(self, *replies, context_tokens=4096):
+        self.replies = list(replies)
+        self.context_tokens = context_tokens
+        self.prompts = []
+
+    def complete(self, prompt, cancel, on_text=None):
+        self.prompts.append(prompt)
+        reply = self.replies.pop(0) if self.replies else "I do not know."
+        return Completion(samples=[reply if isinstance(reply, Sample) else Sample(text=reply)])
+
+    def asked(self, index):
+        return self.prompts[index].turns[-1].text
+
+
+def problem_for(source=ADD, ran=(3,), message="assert -1 == 3"):
+    test = TestResult(
+        id="test_calc.py::test_add", outcome=OUTCOME_FAILED, path="test_calc.py", message=message
+    )
+    if ran:
+        test.coverage["calc.py"].CopyFrom(Lines(numbers=ran))
+    acceptance = Acceptance(targets=[test.id], frozen_paths=["test_calc.py"])
+    return Problem("", {"calc.py": source, "test_calc.py": TEST}, acceptance, TestReport(tests=[test]), 0)
+
+
+def results(problem, reply, path="calc.py"):
+    patched = []
+    for candidate in Rewriter(problem, Scripted(reply)).propose(8, Event()):
+        data = problem.files.get(path, b"")
+        for edit in reversed(candidate.edits):
+            assert edit.path == path
+            data = data[: edit.start] + edit.replacement + data[edit.end :]
+        patched.append(data)
+    return patched
+
+
+def edit(search, replace, path=""):
+    return f"{path}\n<<<<<<< SEARCH\n{search}\n=======\n{replace}\n>>>>>>> REPLACE\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "def add(a, b):\n    return a + b",
+        "Here's the fix:\ndef add(a, b):\n  return a + b\nIt's right now.",
+        "```python\n    def add(a, b):\n        'Adds.'\n        return a + b\n```",
+        "```python\ndef add(a, b):\n    return a + b\n\nprint(add(1, 2))",
+        "<think>```\ndef add(): 1\n```</think>```py\ndef add(a, b):\n    return a + b\n```\n```\n3\n```",
+        Sample(
+            text="```\ndef add(a, b):\n    return a + b\n```\nOr:\n```\ndef add(a, b):\n    a", truncated=True
+        ),
+        edit("    return a - b", "    return a + b", "calc.py"),
+        edit("return a - b", "return a + b"),
+        edit("a - b", "a + b", "In `calc.py`:\n```python"),
+    ],
+)
+def test_replies_of_many_shapes_give_the_same_small_patch(reply):
+    assert results(problem_for(), reply)[0] == FIXED
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        (ADD.replace(b"\n", b"\r\n"), 3),
+        (ADD.replace(b"\n", b"  \r\n", 1), 3),
+        (b"\xef\xbb\xbf" + ADD, 3),
+        (b"# coding: cp1252\n" + ADD.replace(b"sum", b"\x80 sum"), 4),
+        (ADD.replace(b"    ", b"\t"), 3),
+        (ADD.rstrip(), 3),
+    ],
+)
+def test_every_other_byte_stays(source, line):
+    reply = "def add(a, b):\n    return a + b"
+    assert results(problem_for(source, [line]), reply) == [source.replace(b"a - b", b"a + b")]
+
+
+def test_a_method_brings_the_imports_and_functions_that_it_uses():
+    source = b"import os\n\n\nclass Calc:\n    @cached\n    def add(self, a):\n        return a\n"
+    reply = "import math, sys\ndef up(a):\n  return math.ceil(a)\ndef unused(): pass\n"
+    reply += "def add(self, a):\n  return up(a), '''x\n y'''"
+    assert results(problem_for(source, [7]), reply) == [
+        b"import os\nimport math\n\n\ndef up(a):\n    return math.ceil(a)\n\n\n"
+        b"class Calc:\n    @cached\n    def add(self, a):\n        return up(a), '''x\n y'''\n"
+    ]
+
+
+def test_a_whole_file_may_fix_something_other_than_the_suspect():
+    source = b"STEP = 2\n\n\ndef add(a):\n    return a + STEP\n"
+    fixed = source.replace(b"2", b"1")
+    assert results(problem_for(source, [5]), f"```python\n{fixed.decode()}```") == [fixed]
+
+
+def test_a_module_level_statement_is_rewritten():
+    assert results(problem_for(b"A = 1\nB = 2  \n", [1]), "A = 3") == [b"A = 3\nB = 2  \n"]
+
+
+def test_a_syntax_error_is_repaired():
+    problem = problem_for(FIXED.replace(b"):", b")"), (), 'File "calc.py", line 1\nSyntaxError')
+    assert results(problem, f"```python\n{FIXED.decode()}```") == [FIXED]
+
+
+def test_another_language_is_reached_through_the_names_in_its_tests():
+    files = {
+        "a.js": b"let x\n",
+        "lib.js": b"function total(a, b) {\r\n\treturn a - b\r\n}",
+        "t.js": b"total(1, 2)",
+    }
+    survey = TestReport(tests=[TestResult(id="all", outcome=OUTCOME_FAILED, message="t.js:1 failed")])
+    problem = Problem("", files, Acceptance(targets=["all"], frozen_paths=["t.js"]), survey, 0)
+    reply = edit("  return a - b", "  return a + b")
+    assert results(problem, reply, "lib.js") == [files["lib.js"].replace(b"-", b"+")]
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (edit("b", "c"), "more than once"),
+        (edit("retur", "x"), "is not in calc.py"),
+        (edit("a - b", "a + b", "other.py"), "no file other.py"),
+        (edit("== 3", "== -1", "test_calc.py"), "may not be changed"),
+        (edit("", "x = 1", "../out.py"), "name a new one"),
+        (edit("a - b", "a +"), "not valid Python"),
+        ("<<<<<<< SEARCH\na - b", "lacks its"),
+        (ADD.decode(), "same code"),
+        (Sample(text="```python\ndef add(a, b):\n    return a", truncated=True), "cut off"),
+    ],
+)
+def test_the_model_is_told_why_a_reply_was_not_used(reply, reason):
+    model = Scripted(reply)
+    rewriter = Rewriter(problem_for(), model)
+    assert [rewriter.propose(8, Event()) for _ in range(3)] == [[]] * 3
+    assert reason in model.asked(2)
+
+
+def test_styles_alternate_failures_are_fed_back_and_the_rounds_end():
+    wrong = "def add(a, b):\n    return a * b"
+    model = Scripted(wrong, wrong)
+    rewriter = Rewriter(problem_for(), model)
+    [candidate] = rewriter.propose(8, Event())
+    rewriter.observe(candidate, Trial(test="test_add", message="assert 2 == 3"))
+    assert list(iter(lambda: rewriter.propose(8, Event()), None)) == [[]] * (MOST_VISITS - 1)
+    assert all(part in model.asked(0) for part in ("add(1, 2) == 3", "assert -1 == 3", "a - b"))
+    assert "The sum." in model.asked(1) and "a - b" not in model.asked(1)
+    assert "a * b" in model.asked(2) and "assert 2 == 3" in model.asked(2)
+
+
+def test_a_long_prompt_is_trimmed_visibly_and_keeps_the_code():
+    model = Scripted(context_tokens=512)
+    Rewriter(problem_for(message="start " + "noise " * 5000 + "end"), model).propose(1, Event())
+    assert all(part in model.asked(0) for part in (MARKER, "start", "end", "a - b"))
+    assert (
+        sum(estimate_tokens(t.text) for t in model.prompts[0].turns) + model.prompts[0].max_output_tokens
+        < 512
+    )
+
+
+def test_code_that_cannot_fit_is_beyond_the_model():
+    source = b"def add(a, b):\n" + b"    a = a + 1234567890\n" * 60
+    with pytest.raises(CapabilityFault):
+        Rewriter(problem_for(source), Scripted(context_tokens=512)).propose(1, Event())
