@@ -1,6 +1,7 @@
 """The entry point. Commands import what they need when they run, so that `--help` stays quick."""
 
 import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -30,6 +31,8 @@ def main() -> NoReturn:
     # gRPC would otherwise log to stderr whenever git or the node is started.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # A script's background job starts with SIGINT ignored, and could then not be told to cancel its goal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     arguments = sys.argv[1:] or ["--help"]
     try:
         code = _run(arguments)
