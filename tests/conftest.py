@@ -1,8 +1,11 @@
 import os
+import socket
+import threading
 
 import pytest
 
 from tests.instance import Instance
+from tests.stand_in import StandIn
 
 
 @pytest.fixture(autouse=True)
@@ -25,3 +28,26 @@ def own_genesis(tmp_path):
     instance = Instance(tmp_path / "home")
     yield instance
     instance.run("down")
+
+
+@pytest.fixture
+def stand_in():
+    started = []
+
+    def start():
+        started.append(StandIn())
+        threading.Thread(target=started[-1].serve_forever, args=(0.01,), daemon=True).start()
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.released.set()
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def dead_url():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{bound.getsockname()[1]}"

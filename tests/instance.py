@@ -8,6 +8,8 @@ import textwrap
 import time
 from pathlib import Path
 
+import pytest
+
 COMMAND = Path(sys.executable).with_name("genesis")
 PYTEST = f"{sys.executable} -m pytest -q"
 
@@ -49,6 +51,12 @@ def write(root, files):
 def shapes(root, pause=0.0):
     """A project with one bug. `pause` slows each run of its tests."""
     return write(root, {"shapes.py": BUGGY, "test_shapes.py": f"import time\ntime.sleep({pause})\n{TESTS}"})
+
+
+def need(available, what):
+    """What a developer's machine may lack, CI must have."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
 def eventually(condition, seconds=90):

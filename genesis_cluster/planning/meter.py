@@ -6,12 +6,10 @@ from threading import Event
 
 from genesis_cluster.internal.model_pb2 import Completion, Prompt
 from genesis_cluster.ports import Model
-from genesis_cluster.tokens import estimate_tokens
+from genesis_cluster.tokens import TURN_OVERHEAD, estimate_tokens
 
 # An answer shorter than this could not hold a useful edit.
 SHORTEST_ANSWER = 32
-# What a chat template adds around a turn.
-TURN_OVERHEAD = 16
 
 
 class TokensSpent(Exception):

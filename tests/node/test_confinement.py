@@ -9,17 +9,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
-from tests.instance import COMMAND, FIX, shapes
+from tests.instance import COMMAND, FIX, need, shapes
 
 LOOPBACK_ONLY = Path(__file__).parents[2] / "scripts" / "loopback-only"
 ADDRESS = re.compile(r'inet_addr\("([^"]+)"\)|inet_pton\(AF_INET6, "([^"]+)"')
-
-
-def need(available, what):
-    if not available:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
 def confined(script, home, *tracer):

@@ -1,9 +1,6 @@
 import json
-import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
-import pytest
 
 
 class StandIn(ThreadingHTTPServer):
@@ -63,26 +60,3 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
-
-
-@pytest.fixture
-def stand_in():
-    started = []
-
-    def start():
-        started.append(StandIn())
-        threading.Thread(target=started[-1].serve_forever, args=(0.01,), daemon=True).start()
-        return started[-1]
-
-    yield start
-    for server in started:
-        server.released.set()
-        server.shutdown()
-        server.server_close()
-
-
-@pytest.fixture
-def dead_url():
-    with socket.socket() as bound:
-        bound.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{bound.getsockname()[1]}"
