@@ -51,6 +51,8 @@ def node_environment(runtime: Path) -> dict[str, str]:
         "RAY_ROTATION_BACKUP_COUNT": "1",
         # Sandboxes have their own memory limits; Ray's monitor would kill an actor in their place.
         "RAY_memory_monitor_refresh_ms": "0",
+        # Tests inherit an actor's priority, and at Ray's default a busy machine makes them time out.
+        "RAY_worker_niceness": "0",
         "RAY_enable_worker_prestart": "0",
         "RAY_enable_metrics_collection": "0",
         "RAY_task_events_report_interval_ms": "0",
