@@ -1,5 +1,7 @@
 """Starts and stops a home's node, from the client's side. It does not import Ray."""
 
+import errno
+import shutil
 import subprocess
 import sys
 import time
@@ -12,14 +14,15 @@ import psutil
 from filelock import FileLock
 
 from genesis_cluster.config import Settings
-from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.errors import EnvironmentFault, from_os_error
 from genesis_cluster.home import Home
 from genesis_cluster.node.record import NodeRecord, hold_home, is_held, read_record, this_build
-from genesis_cluster.node.runtime import make_runtime, node_environment, remove_runtime
+from genesis_cluster.node.runtime import RUNTIME_PARENT, make_runtime, node_environment, remove_runtime
 from genesis_cluster.storage.database import Database
 
 START_SECONDS = 180
 STOP_SECONDS = 20
+MIN_FREE_BYTES = 1 << 20
 MAX_LOG_BYTES = 8 << 20
 
 
@@ -53,6 +56,9 @@ def stop_node(home: Home) -> bool:
 
 
 def _start(home: Home, settings: Settings, build: str) -> NodeRecord:
+    for folder in (home.path, RUNTIME_PARENT):
+        if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
+            raise from_os_error(OSError(errno.ENOSPC, "full", folder))
     for store in (home.goals, home.hidden_tests):
         Database(store).close()  # A store that cannot be used is explained here, not in an actor's log.
     if home.log.exists() and home.log.stat().st_size > MAX_LOG_BYTES:

@@ -11,12 +11,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+# Ray's socket paths overflow under a long folder, so this is neither the home nor $TMPDIR.
+RUNTIME_PARENT = Path("/tmp")
 PREFIX = "genesis-"
 
 
 def make_runtime() -> Path:
-    # Ray's socket paths overflow under a long folder, so this is neither in the home nor in $TMPDIR.
-    runtime = Path(tempfile.mkdtemp(prefix=PREFIX, dir="/tmp"))
+    runtime = Path(tempfile.mkdtemp(prefix=PREFIX, dir=RUNTIME_PARENT))
     # Where this file is in $HOME, Ray does not ask metadata services which cloud it runs on.
     (runtime / "ray_bootstrap_config.yaml").write_text("{}\n")
     return runtime
