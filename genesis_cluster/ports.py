@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from genesis_cluster.internal.model_pb2 import Completion, Prompt
-from genesis_cluster.internal.search_pb2 import Candidate, Trial
+from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, TestReport
 from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
 
@@ -95,6 +95,16 @@ class Problem:
     survey: TestReport
     """The baseline, with line coverage where the runner allows it."""
     seed: int
+    test_command: str = ""
+
+
+class Lab(Protocol):
+    """A proposer's own runs, each in a fresh sandbox with the edits applied. They are never evidence."""
+
+    def run(self, edits: Sequence[Edit], command: str, seconds: float) -> Exit: ...
+
+    def test(self, edits: Sequence[Edit], files: Sequence[str] = ()) -> TestReport:
+        """The test command; with `files`, on those test files where the runner allows it."""
 
 
 class Proposer(Protocol):
@@ -103,3 +113,14 @@ class Proposer(Protocol):
 
     def observe(self, candidate: Candidate, trial: Trial) -> None:
         """Learn how a candidate did. Called in the order proposed, before the next `propose`."""
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """A proposer whose work is too costly to repeat after a restart. Asked after every batch."""
+
+    def memo(self) -> bytes:
+        """All that it needs to go on from here."""
+
+    def take_notes(self) -> list[str]:
+        """One line for each thing done since the last call that the user would want to follow."""

@@ -55,10 +55,13 @@ class Candidate(_message.Message):
     EDITS_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     BLIND_FIELD_NUMBER: _builtins.int
+    LIKELIHOOD_FIELD_NUMBER: _builtins.int
     summary: _builtins.str
     """What was changed, in a few words."""
     blind: _builtins.bool
     """Made without any understanding of the code's intent, so the evaluator asks more of it."""
+    likelihood: _builtins.float
+    """For a blind candidate: how plausible it is beside the others of its search, before any trial."""
     @_builtins.property
     def edits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edit]:
         """Sorted by path and start, and not overlapping."""
@@ -69,10 +72,11 @@ class Candidate(_message.Message):
         edits: _abc.Iterable[Global___Edit] | None = ...,
         summary: _builtins.str = ...,
         blind: _builtins.bool = ...,
+        likelihood: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blind", b"blind", "edits", b"edits", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blind", b"blind", "edits", b"edits", "likelihood", b"likelihood", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

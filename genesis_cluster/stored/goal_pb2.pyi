@@ -33,12 +33,19 @@ class Contender(_message.Message):
     PROPOSER_FIELD_NUMBER: _builtins.int
     BLIND_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
+    LIKELIHOOD_FIELD_NUMBER: _builtins.int
+    DOUBTS_FIELD_NUMBER: _builtins.int
     changes: _builtins.str
     """The digest of a blob that holds its v1.Changes."""
     patch: _builtins.str
     proposer: _builtins.str
     blind: _builtins.bool
     summary: _builtins.str
+    likelihood: _builtins.float
+    @_builtins.property
+    def doubts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """From the evaluator's comparison with its rivals."""
+
     def __init__(
         self,
         *,
@@ -47,14 +54,50 @@ class Contender(_message.Message):
         proposer: _builtins.str = ...,
         blind: _builtins.bool = ...,
         summary: _builtins.str = ...,
+        likelihood: _builtins.float = ...,
+        doubts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blind", b"blind", "changes", b"changes", "patch", b"patch", "proposer", b"proposer", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blind", b"blind", "changes", b"changes", "doubts", b"doubts", "likelihood", b"likelihood", "patch", b"patch", "proposer", b"proposer", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Contender: _TypeAlias = Contender  # noqa: Y015
+
+@_typing.final
+class Draft(_message.Message):
+    """Tests that a model wrote for a goal in words. The search works on the snapshot with them added."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGES_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    FAILING_FIELD_NUMBER: _builtins.int
+    changes: _builtins.str
+    """The digest of a blob that holds their v1.Changes."""
+    snapshot: _builtins.str
+    baseline: _builtins.str
+    @_builtins.property
+    def failing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that fail without a patch."""
+
+    def __init__(
+        self,
+        *,
+        changes: _builtins.str = ...,
+        snapshot: _builtins.str = ...,
+        baseline: _builtins.str = ...,
+        failing: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "changes", b"changes", "failing", b"failing", "snapshot", b"snapshot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Draft: _TypeAlias = Draft  # noqa: Y015
 
 @_typing.final
 class Lane(_message.Message):
@@ -65,20 +108,24 @@ class Lane(_message.Message):
     PROPOSER_FIELD_NUMBER: _builtins.int
     SECONDS_FIELD_NUMBER: _builtins.int
     CLOSED_FIELD_NUMBER: _builtins.int
+    MEMO_FIELD_NUMBER: _builtins.int
     proposer: _builtins.str
     seconds: _builtins.float
     """Time used, counted from a handicap. The open lane with the least goes next."""
     closed: _builtins.bool
+    memo: _builtins.str
+    """The digest of a blob from which the proposer can go on after a restart, if it keeps one."""
     def __init__(
         self,
         *,
         proposer: _builtins.str = ...,
         seconds: _builtins.float = ...,
         closed: _builtins.bool = ...,
+        memo: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["closed", b"closed", "proposer", b"proposer", "seconds", b"seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["closed", b"closed", "memo", b"memo", "proposer", b"proposer", "seconds", b"seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -104,6 +151,11 @@ class GoalState(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     OUT_OF_TIME_FIELD_NUMBER: _builtins.int
     SETBACKS_FIELD_NUMBER: _builtins.int
+    RIVALS_UNTIL_FIELD_NUMBER: _builtins.int
+    COMPARED_FIELD_NUMBER: _builtins.int
+    DRAFTS_LEFT_FIELD_NUMBER: _builtins.int
+    DRAFT_FIELD_NUMBER: _builtins.int
+    WANTS_OPINION_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """How many events led here; also the number of the next journal entry."""
     baseline: _builtins.str
@@ -117,6 +169,14 @@ class GoalState(_message.Message):
     limit: _builtins.str
     """The limit that cut the work short, in words."""
     out_of_time: _builtins.bool
+    rivals_until: _builtins.float
+    """While set, the search goes on for rivals to the contenders, until the goal has used this much time."""
+    compared: _builtins.bool
+    """The contenders are in the evaluator's order of preference."""
+    drafts_left: _builtins.int
+    """How many more times the model may try to write a failing test."""
+    wants_opinion: _builtins.bool
+    """The goal has its result, and waits only for the model's opinion."""
     @_builtins.property
     def goal(self) -> _goal_pb2.Goal: ...
     @_builtins.property
@@ -141,6 +201,8 @@ class GoalState(_message.Message):
     def setbacks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What to tell the user if the goal ends without a patch."""
 
+    @_builtins.property
+    def draft(self) -> Global___Draft: ...
     def __init__(
         self,
         *,
@@ -160,12 +222,19 @@ class GoalState(_message.Message):
         limit: _builtins.str = ...,
         out_of_time: _builtins.bool = ...,
         setbacks: _abc.Iterable[_builtins.str] | None = ...,
+        rivals_until: _builtins.float | None = ...,
+        compared: _builtins.bool = ...,
+        drafts_left: _builtins.int = ...,
+        draft: Global___Draft | None = ...,
+        wants_opinion: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "best_verdict", b"best_verdict", "final", b"final", "goal", b"goal", "spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "final", b"final", "goal", b"goal", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "contenders", b"contenders", "contradictions", b"contradictions", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "out_of_time", b"out_of_time", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "baseline", b"baseline", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contenders", b"contenders", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "out_of_time", b"out_of_time", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__rivals_until: _TypeAlias = _typing.Literal["rivals_until"]  # noqa: Y015
+    _WhichOneofArgType__rivals_until: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rivals_until) -> _WhichOneofReturnType__rivals_until | None: ...
 
 Global___GoalState: _TypeAlias = GoalState  # noqa: Y015
 
@@ -186,6 +255,9 @@ class Event(_message.Message):
     OUT_OF_TIME_FIELD_NUMBER: _builtins.int
     CANCELLED_FIELD_NUMBER: _builtins.int
     KEYS_SUPPLIED_FIELD_NUMBER: _builtins.int
+    COMPARED_FIELD_NUMBER: _builtins.int
+    DRAFTED_FIELD_NUMBER: _builtins.int
+    OPINED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -214,6 +286,12 @@ class Event(_message.Message):
     def cancelled(self) -> Global___Cancelled: ...
     @_builtins.property
     def keys_supplied(self) -> Global___KeysSupplied: ...
+    @_builtins.property
+    def compared(self) -> Global___Compared: ...
+    @_builtins.property
+    def drafted(self) -> Global___Drafted: ...
+    @_builtins.property
+    def opined(self) -> Global___Opined: ...
     def __init__(
         self,
         *,
@@ -230,12 +308,15 @@ class Event(_message.Message):
         out_of_time: Global___OutOfTime | None = ...,
         cancelled: Global___Cancelled | None = ...,
         keys_supplied: Global___KeysSupplied | None = ...,
+        compared: Global___Compared | None = ...,
+        drafted: Global___Drafted | None = ...,
+        opined: Global___Opined | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "compared", b"compared", "drafted", b"drafted", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "opined", b"opined", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "compared", b"compared", "drafted", b"drafted", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "opined", b"opined", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["started", "keys_missing", "baseline_taken", "surveyed", "batch_tried", "judged", "faulted", "out_of_tokens", "out_of_time", "cancelled", "keys_supplied"]  # noqa: Y015
+    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["started", "keys_missing", "baseline_taken", "surveyed", "batch_tried", "judged", "faulted", "out_of_tokens", "out_of_time", "cancelled", "keys_supplied", "compared", "drafted", "opined"]  # noqa: Y015
     _WhichOneofArgType_what: _TypeAlias = _typing.Literal["what", b"what"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_what) -> _WhichOneofReturnType_what | None: ...
 
@@ -373,12 +454,22 @@ class BatchTried(_message.Message):
     TRIED_FIELD_NUMBER: _builtins.int
     PASSING_FIELD_NUMBER: _builtins.int
     EXHAUSTED_FIELD_NUMBER: _builtins.int
+    REACHED_FIELD_NUMBER: _builtins.int
+    MEMO_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     proposer: _builtins.str
     exhausted: _builtins.bool
+    reached: _builtins.float
+    """The likelihood of the last candidate tried."""
+    memo: _builtins.str
     @_builtins.property
     def tried(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tried]: ...
     @_builtins.property
     def passing(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contender]: ...
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the proposer has to tell the user, such as its plan."""
+
     def __init__(
         self,
         *,
@@ -386,14 +477,78 @@ class BatchTried(_message.Message):
         tried: _abc.Iterable[Global___Tried] | None = ...,
         passing: _abc.Iterable[Global___Contender] | None = ...,
         exhausted: _builtins.bool = ...,
+        reached: _builtins.float = ...,
+        memo: _builtins.str = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhausted", b"exhausted", "passing", b"passing", "proposer", b"proposer", "tried", b"tried"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhausted", b"exhausted", "memo", b"memo", "notes", b"notes", "passing", b"passing", "proposer", b"proposer", "reached", b"reached", "tried", b"tried"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BatchTried: _TypeAlias = BatchTried  # noqa: Y015
+
+@_typing.final
+class Compared(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMPARISON_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def comparison(self) -> _evaluation_pb2.Comparison: ...
+    def __init__(
+        self,
+        *,
+        comparison: _evaluation_pb2.Comparison | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Compared: _TypeAlias = Compared  # noqa: Y015
+
+@_typing.final
+class Drafted(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DRAFT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def draft(self) -> Global___Draft:
+        """Absent if this attempt gave no test that fails."""
+
+    def __init__(
+        self,
+        *,
+        draft: Global___Draft | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Drafted: _TypeAlias = Drafted  # noqa: Y015
+
+@_typing.final
+class Opined(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OPINION_FIELD_NUMBER: _builtins.int
+    opinion: _builtins.str
+    def __init__(
+        self,
+        *,
+        opinion: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["opinion", b"opinion"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Opined: _TypeAlias = Opined  # noqa: Y015
 
 @_typing.final
 class Judged(_message.Message):

@@ -334,6 +334,7 @@ class Goal(_message.Message):
     CREATED_FIELD_NUMBER: _builtins.int
     ACTIVITY_FIELD_NUMBER: _builtins.int
     MISSING_KEYS_FIELD_NUMBER: _builtins.int
+    OPINION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___State.ValueType
     status: Global___Status.ValueType
@@ -345,6 +346,8 @@ class Goal(_message.Message):
     repo: _builtins.str
     activity: _builtins.str
     """What the goal is doing now, in words."""
+    opinion: _builtins.str
+    """What the model makes of a patch that needs review. It is not evidence."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -378,10 +381,11 @@ class Goal(_message.Message):
         created: _timestamp_pb2.Timestamp | None = ...,
         activity: _builtins.str = ...,
         missing_keys: _abc.Iterable[_builtins.str] | None = ...,
+        opinion: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "evidence", b"evidence", "fault", b"fault", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "created", b"created", "description", b"description", "evidence", b"evidence", "fault", b"fault", "id", b"id", "missing_keys", b"missing_keys", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "repo", b"repo", "state", b"state", "status", b"status", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "created", b"created", "description", b"description", "evidence", b"evidence", "fault", b"fault", "id", b"id", "missing_keys", b"missing_keys", "opinion", b"opinion", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "repo", b"repo", "state", b"state", "status", b"status", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

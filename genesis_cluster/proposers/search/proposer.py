@@ -103,7 +103,9 @@ class EditSearch:
             return None
         self._seen.add(key)
         self._awaited[key] = patch
-        return Candidate(edits=edits, summary="; ".join(step.summary for step in patch.steps), blind=True)
+        summary = "; ".join(step.summary for step in patch.steps)
+        likelihood = math.prod(step.likelihood for step in patch.steps)
+        return Candidate(edits=edits, summary=summary, blind=True, likelihood=likelihood)
 
     def _next(self) -> _Patch:
         _, _, branch, rank = heappop(self._frontier)
