@@ -112,6 +112,8 @@ def evaluate(suite: Suite, request: EvaluateRequest, hidden: HiddenTests) -> Ver
         judgment.check(hidden_run.hidden_tests_pass, result)
     for evidence_rule in EVIDENCE_RULES:
         judgment.check(evidence_rule, runs, result)
+    if request.blind or request.doubts:
+        judgment.check(hidden_run.no_doubt_remains, request.doubts, result)
     return judgment.verdict()
 
 

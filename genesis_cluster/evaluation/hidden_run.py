@@ -74,5 +74,11 @@ def hidden_tests_pass(result: HiddenResult) -> Iterator[Finding]:
         yield Finding.weak_tests(f"{result.skipped} of {total(result)} hidden tests were skipped")
 
 
+def no_doubt_remains(doubts: Sequence[str], result: HiddenResult) -> Iterator[Finding]:
+    # A hidden target is evidence that the search could not fit the patch to, which is what a doubt asks for.
+    if result.failed or not result.targets:
+        yield from map(Finding.weak_tests, doubts)
+
+
 def total(result: HiddenResult) -> int:
     return result.passed + result.failed + result.skipped
