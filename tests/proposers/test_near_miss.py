@@ -23,7 +23,11 @@ def test_total():
     assert total([1, 5, 9], 5) == 6
     assert total([7, 2, 4], 4) == 6
 """
-BODY = "result = 0\n    for price in prices:\n        if price < cap:\n            result += price\n    return result"
+BODY = """result = 0
+    for price in prices:
+        if price < cap:
+            result += price
+    return result"""
 
 
 class Model:
@@ -75,7 +79,9 @@ def test_a_slip_in_the_models_new_code_is_repaired_without_asking_again(surveyed
 def test_a_file_that_the_model_created_is_searched_and_kept(project):
     created = Edit(path="rules.py", replacement=b"def cheap(price, cap):\n    return price < cap\n")
     body = "from rules import cheap\n    return sum(p for p in prices if cheap(p, cap))"
-    files = project.patched(Model(project, body, also=[created]).first_pass(project))
+    model = Model(project, body, also=[created])
+    project.files = {**project.files, "rules.py": b""}  # For the trials; the problem's snapshot lacks it.
+    files = project.patched(model.first_pass(project))
     assert files["rules.py"] == created.replacement.replace(b"<", b"<=")
     assert body.encode() in files["shop.py"]
 
