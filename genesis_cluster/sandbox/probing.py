@@ -43,6 +43,8 @@ class Orders:
     loading_cpu: float = 0
     brief: bool = False
     """Leave the compared values out of assertion messages."""
+    replay: dict[str, object] | None = None
+    """Questions for other versions of the code, once the tests have run: see `replay.py`."""
 
 
 class Channel:

@@ -17,6 +17,7 @@ from .watchdog import Overrun, Watchdog, now
 
 Test = TypeVar("Test")
 
+MANY_HANGS = 4
 ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+|\b0x[0-9a-f]{12}\b|(?<= id=')\d+(?=')")
 
 
@@ -86,6 +87,9 @@ class Recorder:
             allowance = ORDERS["loading_cpu"] if loading else ORDERS["cpu_limits"].get(name, 0)
             cpu_seconds = ORDERS["cpu_floor"] + allowance
             seconds = 1 + 4 * cpu_seconds
+        elif self._hangs >= MANY_HANGS and not loading and name not in ORDERS["limits"]:
+            # Too short to measure by the clock on a busy machine.
+            cpu_seconds = max(ORDERS["test_seconds"] / 200, 3 * self._slowest)
         self._pid, self._loading = getpid(), loading
         self._step = {"end": name, "outcome": "" if loading else "PASSED"}
         self._report_imports(exact=name in ORDERS["hanging"])
@@ -140,11 +144,15 @@ class Recorder:
         self._report_imports()
         self.anomalies.update(tampering.replacements(), tampering.universal_equality())
         emit(finish=True, anomalies=sorted(self.anomalies), shadowed=tampering.shadowed())
+        if ORDERS["replay"]:
+            from .replaying import replay
+
+            replay()
 
     def _usual_limit(self) -> float:
-        # One fault can hang hundreds of tests, so after the first few each wait is halved.
+        # One fault can hang hundreds of tests, so each wait is a quarter of the last.
         limit: float = ORDERS["test_seconds"]
-        return min(limit, max(limit * 0.5 ** max(0, self._hangs - 1), 3 * self._slowest, limit / 40))
+        return min(limit, max(limit * 0.25**self._hangs, 3 * self._slowest, limit / 40))
 
     def _report_imports(self, exact: bool = False) -> None:
         if ORDERS["trace"]:
