@@ -1,6 +1,8 @@
 """What the benchmarks share: a throwaway node, and results that survive an interruption."""
 
 import json
+import shlex
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +15,8 @@ from genesis_cluster.frontends.cli.result import result_document
 from genesis_cluster.v1.goal_pb2 import Goal
 
 RESULTS = Path(__file__).with_name("results")
+# The interpreter that runs the benchmark, without the pytest plugins that happen to be beside it.
+PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest"
 
 Row = dict[str, Any]
 

@@ -1,13 +1,11 @@
 """Repair HumanEvalFix's Python bugs. Run it again to resume, or to see the table."""
 
 import argparse
-import shlex
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import Ledger, Row, fresh_node, row_of, write_files
+from benchmarks.harness import PYTEST, Ledger, Row, fresh_node, row_of, write_files
 from benchmarks.humanevalfix_tasks import Task, load_tasks
 from genesis_cluster.client import Client
 
@@ -15,9 +13,7 @@ from genesis_cluster.client import Client
 def attempt(client: Client, task: Task, shown: Task) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         repo = write_files(Path(folder), shown.files())
-        # The interpreter that runs this benchmark, without the pytest plugins that happen to be beside it.
-        test = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest"
-        goal = client.wait(client.solve(repo=repo, test=test).id)
+        goal = client.wait(client.solve(repo=repo, test=PYTEST).id)
     return row_of(goal) | {"solved": task.solved_by(goal.patch)}
 
 

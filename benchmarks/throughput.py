@@ -1,0 +1,60 @@
+"""Candidates a second through the node, against launching pytest for each, with one worker and with two."""
+
+import inspect
+import subprocess
+import tempfile
+import textwrap
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.harness import PYTEST, fresh_node, write_files
+
+SEARCH_SECONDS = 20
+BARE_RUNS = 20
+# The standard library's textwrap, and a test that no edit can satisfy, so that the search runs on.
+FILES = {
+    "wrapping.py": inspect.getsource(textwrap),
+    "test_wrapping.py": """\
+from wrapping import fill
+
+def test_fill():
+    assert len(fill("the quick brown fox jumps over a well-known dog " * 2, 20, max_lines=4)) == 0.5
+
+def test_short_text_is_left_alone():
+    assert fill("short") == "short"
+""",
+}
+
+
+def bare_rate(repo: Path, runners: int) -> float:
+    def run(_: int) -> None:
+        assert subprocess.run(PYTEST, shell=True, cwd=repo, capture_output=True).returncode == 1
+
+    run(0)
+    began = time.perf_counter()
+    with ThreadPoolExecutor(runners) as threads:
+        list(threads.map(run, range(BARE_RUNS * runners)))
+    return BARE_RUNS * runners / (time.perf_counter() - began)
+
+
+def genesis_rate(repo: Path, workers: int) -> float:
+    """Over the whole search, so with the warm runners' start, proposing and checkpoints."""
+    with fresh_node(model="none", workers=workers, max_seconds=SEARCH_SECONDS) as client:
+        goal = client.wait(client.solve(repo=repo, test=PYTEST).id)
+        last = {line.event: line.time.ToMilliseconds() / 1000 for line in client.journal(goal.id)}
+    return goal.usage.candidates / (last["batch_tried"] - last["surveyed"])
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        repo = write_files(Path(folder), FILES)
+        bare = [bare_rate(repo, count) for count in (1, 2)]
+        genesis = [genesis_rate(repo, count) for count in (1, 2)]
+    for count, plain, warm in zip((1, 2), bare, genesis, strict=True):
+        print(f"{count} at a time: pytest {plain:.1f}/s, Genesis {warm:.0f}/s, {warm / plain:.0f} times")
+    print(f"gain from the second: pytest {bare[1] / bare[0]:.2f}, Genesis {genesis[1] / genesis[0]:.2f}")
+
+
+if __name__ == "__main__":
+    main()
