@@ -4,24 +4,25 @@ import ast
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from genesis_cluster.internal.model_pb2 import Prompt, Role, Turn
 from genesis_cluster.internal.testing_pb2 import TestResult
 from genesis_cluster.ports import Problem
 from genesis_cluster.proposers.rewrite.document import open_document
 from genesis_cluster.proposers.rewrite.fitting import Priority, Section, fit
+from genesis_cluster.proposers.rewrite.holes import MASK
+from genesis_cluster.proposers.rewrite.prefill import Prefill
 from genesis_cluster.proposers.rewrite.regions import Region, failing_tests
+from genesis_cluster.proposers.rewrite.rotation import Round, Style
 from genesis_cluster.proposers.rewrite.syntax import (
     Import,
     definitions,
     imported_names,
     lines_of,
-    moved,
     parse_lines,
     used_names,
 )
-from genesis_cluster.proposers.source import Function, last_line
+from genesis_cluster.proposers.source import Function, first_line, last_line
 from genesis_cluster.tokens import TURN_OVERHEAD, estimate_tokens
 
 SYSTEM = "You are an expert programmer. Reply with code only. Never change or special-case the tests."
@@ -29,12 +30,7 @@ EDIT_FORMAT = "{path}\n<<<<<<< SEARCH\nthe exact lines to change\n=======\nthe n
 LARGE_CONTEXT = 16_000
 """A model that holds this much is taken to read quickly, and is shown the other suspects too."""
 SHORTEST_REPLY = 96
-
-
-class Style(Enum):
-    FIX = auto()
-    AFRESH = auto()
-    """Hides the faulty body, which small models tend to copy."""
+INFILL_REPLY = 48
 
 
 @dataclass(frozen=True)
@@ -45,31 +41,45 @@ class Setback:
 
 @dataclass(frozen=True)
 class Question:
-    region: Region
-    style: Style
+    round: Round
     others: Sequence[Region]
     setback: Setback | None
+    prefill: Prefill | None
 
 
 def build_prompt(problem: Problem, question: Question, context_tokens: int, reply_scale: int) -> Prompt:
-    region = question.region
-    rewriting = bool(region.node or region.syntax_error)
-    least = max(estimate_tokens("\n".join(region.lines)) if rewriting else 0, SHORTEST_REPLY)
-    usual = (least * 3 // 2 + 160 if rewriting else 400) * (4 if context_tokens >= LARGE_CONTEXT else 1)
-    reply_tokens = max(min(usual * reply_scale, context_tokens // 3), least)
+    least, usual = _reply_tokens(question)
+    usual *= reply_scale * (4 if context_tokens >= LARGE_CONTEXT else 1)
+    prompt = Prompt(max_output_tokens=max(min(usual, context_tokens // 3), least))
+    turns = [Turn(role=Role.ROLE_SYSTEM, text=SYSTEM), Turn(role=Role.ROLE_USER)]
+    if prefill := question.prefill:
+        turns.append(Turn(role=Role.ROLE_ASSISTANT, text=prefill.text))
+        prompt.stop.extend(prefill.stop)
+    taken = prompt.max_output_tokens + sum(estimate_tokens(turn.text) + TURN_OVERHEAD for turn in turns)
     # Scaled so that a small, slow model gets a short prompt although more would fit.
     cap = min(max(context_tokens // 16, 200), 2000)
-    room = context_tokens - reply_tokens - estimate_tokens(SYSTEM) - 2 * TURN_OVERHEAD
-    text = fit(list(_sections(problem, question, cap)), room)
-    turns = [Turn(role=Role.ROLE_SYSTEM, text=SYSTEM), Turn(role=Role.ROLE_USER, text=text)]
-    return Prompt(turns=turns, max_output_tokens=reply_tokens)
+    turns[1].text = fit(list(_sections(problem, question, cap)), context_tokens - taken)
+    prompt.turns.extend(turns)
+    return prompt
+
+
+def _reply_tokens(question: Question) -> tuple[int, int]:
+    """The least that an answer needs, and what it is given where there is room."""
+    region = question.round.region
+    if question.round.hole:
+        # Left to itself, a model may think first or write the whole function.
+        return INFILL_REPLY, INFILL_REPLY if question.prefill else 300
+    if not (region.node or region.syntax_error):
+        return SHORTEST_REPLY, 400
+    least = max(estimate_tokens("\n".join(region.body if question.prefill else region.lines)), SHORTEST_REPLY)
+    return least, least * 3 // 2 + (0 if question.prefill else 160)
 
 
 def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Section]:
-    region = question.region
+    region = question.round.region
     background = Section(f"From {region.path}:", _surroundings(region), Priority.BACKGROUND, cap, fenced=True)
     yield Section("Goal:", problem.description, Priority.GOAL, cap)
-    if question.style is Style.AFRESH and isinstance(region.node, Function):
+    if question.round.style is Style.AFRESH and isinstance(region.node, Function):
         yield background
         yield Section("Complete this Python function:", _fenced(region, _outline(region, region.node)))
         yield Section("", "Reply with the whole function in one code block.")
@@ -78,11 +88,15 @@ def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Sectio
     yield Section("This test fails:", _test_code(problem, test), Priority.TEST, cap, fenced=True)
     yield Section("Failure:", test.message or problem.survey.output, Priority.FAILURE, cap)
     yield background
+    if hole := question.round.hole:
+        yield Section(f"A wrong part of {region.path} was taken out:", _fenced(region, hole.masked()))
+        yield Section("", f"Reply with that one line, with the right code in place of {MASK}.")
+        return
     for other in question.others:
         yield Section(
             f"Also involved, {other.title}:", "\n".join(other.lines), Priority.OTHERS, cap, fenced=True
         )
-    yield Section(f"The bug may be in {region.title}:", _fenced(region, _shown(region)))
+    yield Section(f"The bug may be in {region.title}:", _fenced(region, region.shown))
     if setback := question.setback:
         yield Section("An earlier reply, which did not work:", setback.reply, Priority.ATTEMPT, 2 * cap)
         yield Section("What went wrong with it:", setback.reason, Priority.SETBACK, cap // 2)
@@ -90,7 +104,7 @@ def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Sectio
 
 
 def _instruction(question: Question) -> str:
-    region = question.region
+    region = question.round.region
     if region.syntax_error:
         return f"It has a syntax error: {region.syntax_error}. Reply with it, corrected, in one code block."
     if not region.node:
@@ -101,13 +115,9 @@ def _instruction(question: Question) -> str:
     return ask + elsewhere if question.others else ask
 
 
-def _shown(region: Region) -> list[str]:
-    return moved(region.document.lines, region.node, "", "") if region.node else region.lines
-
-
 def _outline(region: Region, function: Function) -> list[str]:
     """The signature and the docstring."""
-    return _shown(region)[: last_line(function.body[0]) - region.first + 1]
+    return region.shown[: last_line(function.body[0]) - region.first + 1]
 
 
 def _fenced(region: Region, lines: list[str]) -> str:
@@ -136,7 +146,21 @@ def _test_code(problem: Problem, test: TestResult) -> str:
     functions = [node for _, node in definitions(tree.body) if isinstance(node, Function)]
     raised = [node for node in functions if any(node.lineno <= line <= last_line(node) for line in frames)]
     chosen = raised or [node for node in functions if node.name == name][:1]
-    return "\n".join(textwrap.dedent("\n".join(lines_of(document.lines, node))) for node in chosen)
+    return "\n".join(textwrap.dedent("\n".join(_to_failure(document.lines, n, frames))) for n in chosen)
+
+
+def _to_failure(lines: list[str], test: Function, frames: list[int]) -> list[str]:
+    """The test without the assertions that held, or what it never reached."""
+    failed = next((s for s in test.body if any(s.lineno <= line <= last_line(s) for line in frames)), None)
+    if not failed or failed.lineno == test.lineno:
+        return lines_of(lines, test)
+    setup = [s for s in test.body[: test.body.index(failed)] if not _asserts(s)]
+    header = lines[first_line(test) - 1 : first_line(test.body[0]) - 1]
+    return header + [line for statement in (*setup, failed) for line in lines_of(lines, statement)]
+
+
+def _asserts(statement: ast.stmt) -> bool:
+    return ast.unparse(statement).startswith(("assert ", "self.assert"))
 
 
 def _surroundings(region: Region) -> str:

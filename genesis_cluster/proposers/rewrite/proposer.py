@@ -2,23 +2,22 @@
 
 from collections import deque
 from functools import cached_property
-from itertools import product
 from threading import Event
 
-from genesis_cluster.errors import CapabilityFault
+from genesis_cluster.errors import CapabilityFault, DeterministicFault
 from genesis_cluster.internal.model_pb2 import Prompt, Sample
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.ports import Model, Problem
-from genesis_cluster.proposers.rewrite.prompts import LARGE_CONTEXT, Question, Setback, Style, build_prompt
-from genesis_cluster.proposers.rewrite.reading import read_reply
+from genesis_cluster.proposers.rewrite.prefill import continues, prefill_for
+from genesis_cluster.proposers.rewrite.prompts import LARGE_CONTEXT, Question, Setback, build_prompt
+from genesis_cluster.proposers.rewrite.reading import read_infill, read_reply
 from genesis_cluster.proposers.rewrite.regions import Region, find_regions
-from genesis_cluster.proposers.rewrite.replies import Unusable, clean, finished_part
-from genesis_cluster.proposers.rewrite.syntax import has_docstring
+from genesis_cluster.proposers.rewrite.replies import Unusable, clean, finished_part, finished_statements
+from genesis_cluster.proposers.rewrite.rotation import Round, Style, plan_rounds
+from genesis_cluster.proposers.source import Function
 
-MOST_ROUNDS = 20
-MOST_VISITS = 6
-"""To one region."""
 SAMPLES = 3
+INFILL_SAMPLES = 4
 TEMPERATURE = 0.7
 
 
@@ -28,6 +27,9 @@ class Rewriter:
         self._model = model
         self._calls = 0
         self._reply_scale = 1
+        self._can_prefill = True
+        self._rewrite_fitted = False
+        self._too_long: CapabilityFault | None = None
         self._waiting: deque[Candidate] = deque()
         self._origins: dict[bytes, tuple[Region, str]] = {}
         self._setbacks: dict[Region, Setback] = {}
@@ -50,38 +52,46 @@ class Rewriter:
         return find_regions(self._problem)
 
     @cached_property
-    def _rounds(self) -> deque[tuple[Region, int]]:
-        """Regions with their visit numbers. The nth likeliest region gets 1/n of the first one's visits."""
-        pairs = product(range(len(self._regions)), range(MOST_VISITS))
-        order = sorted(pairs, key=lambda pair: (pair[0] + 1) * (pair[1] + 1))
-        return deque((self._regions[rank], visit) for rank, visit in order[:MOST_ROUNDS])
+    def _rounds(self) -> deque[Round]:
+        return deque(plan_rounds(self._regions, small=self._model.context_tokens < LARGE_CONTEXT))
 
     def _next_question(self) -> tuple[Question, Prompt] | None:
         context_tokens = self._model.context_tokens
+        small = context_tokens < LARGE_CONTEXT
         while self._rounds:
-            region, visit = self._rounds[0]
-            style = Style.AFRESH if visit % 2 and has_docstring(region.node) else Style.FIX
-            others = [r for r in self._regions if r != region] if context_tokens >= LARGE_CONTEXT else []
-            question = Question(region, style, others, self._setbacks.get(region))
+            round_ = self._rounds[0]
+            others = [] if small else [region for region in self._regions if region != round_.region]
+            prefill = prefill_for(round_) if small and self._can_prefill else None
+            question = Question(round_, others, self._setbacks.get(round_.region), prefill)
             try:
                 prompt = build_prompt(self._problem, question, context_tokens, self._reply_scale)
-            except CapabilityFault:
-                # Smaller suspects may still fit. If none ever did, this model is not up to the goal.
-                if len(self._rounds) == 1 and not self._calls:
-                    raise
+            except CapabilityFault as fault:
+                self._too_long = fault
                 self._rounds.popleft()
                 continue
-            # The likeliest answer first; variety once that has failed.
-            if visit:
+            self._rewrite_fitted |= not round_.hole
+            # A fix gets the likeliest answer first. The other styles work by their variety.
+            if round_.visit or round_.style is not Style.FIX:
+                samples = INFILL_SAMPLES if round_.hole else SAMPLES
                 prompt.temperature = TEMPERATURE
-                prompt.samples = min(SAMPLES, context_tokens // prompt.max_output_tokens)
+                prompt.samples = min(samples, context_tokens // prompt.max_output_tokens)
             return question, prompt
+        # If nothing larger than an infill ever fitted, this model is not up to the goal.
+        if self._too_long and not self._rewrite_fitted:
+            raise self._too_long
         return None
 
     def _ask(self, question: Question, prompt: Prompt, limit: int, cancel: Event) -> None:
         prompt.samples = max(min(prompt.samples, limit), 1)
-        prompt.seed = self._problem.seed + self._calls * SAMPLES
-        samples = list(self._model.complete(prompt, cancel).samples)
+        prompt.seed = self._problem.seed + self._calls * INFILL_SAMPLES
+        try:
+            samples = list(self._model.complete(prompt, cancel).samples)
+        except DeterministicFault:
+            # Some servers refuse a conversation that ends with the model's turn.
+            if not question.prefill:
+                raise
+            self._can_prefill = False
+            return
         # A round that raised or was cut short has not been had, and is asked again.
         if cancel.is_set():
             samples = [sample for sample in samples if not sample.truncated]
@@ -89,6 +99,8 @@ class Rewriter:
                 return
         self._rounds.popleft()
         self._calls += 1
+        if question.prefill and not any(continues(sample.text) for sample in samples):
+            self._can_prefill = False
         # Reasoning models can spend the whole allowance before they write any code.
         if samples and all(sample.truncated and not clean(sample.text).strip() for sample in samples):
             self._reply_scale *= 4
@@ -96,21 +108,27 @@ class Rewriter:
             self._read(question, sample)
 
     def _read(self, question: Question, sample: Sample) -> None:
-        region, reply = question.region, clean(sample.text)
-        shown = sorted({r.path for r in (region, *question.others)})
+        region, reply = question.round.region, clean(sample.text)
+        reply = question.prefill.joined(reply) if question.prefill else reply
         try:
-            candidates = read_reply(
-                self._problem, region, finished_part(reply) if sample.truncated else reply, shown
-            )
+            candidates = self._candidates(question, reply, truncated=sample.truncated)
         except Unusable as complaint:
-            # A fresh start is shown no setback, so it must not displace one that is still to be told.
-            if question.style is Style.FIX or not question.setback:
+            # Only a fix is shown a setback, so the others must not displace one that is still to be told.
+            if question.round.style is Style.FIX or not (question.setback or question.round.hole):
                 self._setbacks[region] = Setback(reply, str(complaint))
             return
         for candidate in candidates:
             if _identity(candidate) not in self._origins:
                 self._origins[_identity(candidate)] = region, reply
                 self._waiting.append(candidate)
+
+    def _candidates(self, question: Question, reply: str, *, truncated: bool) -> list[Candidate]:
+        region, hole = question.round.region, question.round.hole
+        if truncated:
+            reply = finished_statements(reply) if isinstance(region.node, Function) else finished_part(reply)
+        if hole:
+            return read_infill(self._problem, region, hole, reply)
+        return read_reply(self._problem, region, reply, sorted({r.path for r in (region, *question.others)}))
 
 
 def _identity(candidate: Candidate) -> bytes:

@@ -7,6 +7,7 @@ from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.ports import Problem
 from genesis_cluster.proposers.rewrite.document import Document
 from genesis_cluster.proposers.rewrite.grafting import graft, read_code
+from genesis_cluster.proposers.rewrite.holes import Hole
 from genesis_cluster.proposers.rewrite.regions import Region
 from genesis_cluster.proposers.rewrite.replacing import apply_replacements
 from genesis_cluster.proposers.rewrite.replies import Unusable, code_blocks, replacements
@@ -38,6 +39,15 @@ def read_reply(problem: Problem, region: Region, reply: str, shown: Sequence[str
     if not candidates:
         raise complaints[0] if complaints else Unusable(f"That holds no new version of {region.title}.")
     return candidates[:MOST_READINGS]
+
+
+def read_infill(problem: Problem, region: Region, hole: Hole, reply: str) -> list[Candidate]:
+    """Like `read_reply`, on which it falls back when the model wrote more than it was asked for."""
+    answer = (code_blocks(reply) or [reply.strip(" `\n").split("\n")])[-1]
+    if not any(line.lstrip().startswith(("def ", "async def ")) for line in answer):
+        summary = f"rewrote line {hole.first} of {region.path}"
+        return [_candidate(problem, {region.path: hole.filled(answer)}, summary)]
+    return read_reply(problem, region, reply, [region.path])
 
 
 def _readings(region: Region, block: list[str], *, bare: bool) -> Iterator[list[str]]:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
 from pathlib import PurePosixPath
 
@@ -12,7 +12,7 @@ from genesis_cluster.internal.testing_pb2 import TestResult
 from genesis_cluster.ports import Problem
 from genesis_cluster.proposers.locate import locate
 from genesis_cluster.proposers.rewrite.document import Document, open_document
-from genesis_cluster.proposers.rewrite.syntax import parse_lines
+from genesis_cluster.proposers.rewrite.syntax import has_docstring, moved, parse_lines
 from genesis_cluster.proposers.source import Function, Sources, blocks, first_line, last_line
 
 MOST_REGIONS = 8
@@ -31,10 +31,24 @@ class Region:
     node: ast.stmt | None = field(default=None, compare=False)
     """The function or statement on these lines. None for a plain stretch of a file."""
     syntax_error: str = field(default="", compare=False)
+    suspects: tuple[int, ...] = field(default=(), compare=False)
+    """Its lines that may hold the fault, likeliest first."""
 
     @property
     def lines(self) -> list[str]:
         return self.document.lines[self.first - 1 : self.last]
+
+    @property
+    def shown(self) -> list[str]:
+        """Its lines, with a function or statement moved to the left margin."""
+        return moved(self.document.lines, self.node, "", "") if self.node else self.lines
+
+    @property
+    def body(self) -> list[str]:
+        """Its lines after any docstring."""
+        if isinstance(self.node, Function) and has_docstring(self.node):
+            return self.document.lines[last_line(self.node.body[0]) : self.last]
+        return self.lines
 
     @property
     def title(self) -> str:
@@ -74,14 +88,19 @@ def _distinct(regions: Iterator[Region]) -> list[Region]:
 def _suspect_code(problem: Problem) -> Iterator[Region]:
     sources = Sources(problem.files)
     seen: list[Region] = []
-    for suspect in locate(problem, sources):
+    suspects = locate(problem, sources)
+    for suspect in suspects:
         if any(r.path == suspect.path and r.first <= suspect.line <= r.last for r in seen):
             continue
         source, document = sources.get(suspect.path), open_document(problem.files, suspect.path)
         if source and document and (node := _holder(source.tree, suspect.line)):
             short = last_line(node) - first_line(node) < LONGEST_REWRITE
             whole = Region(suspect.path, first_line(node), last_line(node), document, node)
-            seen.append(whole if short else _around(document, suspect.line))
+            region = whole if short else _around(document, suspect.line)
+            inside = (
+                s.line for s in suspects if s.path == region.path and region.first <= s.line <= region.last
+            )
+            seen.append(replace(region, suspects=tuple(inside)))
             yield seen[-1]
 
 

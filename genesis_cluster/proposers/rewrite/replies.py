@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 _THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _FENCED = re.compile(r"^([ \t]*)(`{3,})[^`\n]*\n(.*?)(?:^\1\2[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_UNINDENTED = re.compile(r".*\n[ \t]+\S[^\n]*\n(?=\s*^[\w@])", re.DOTALL | re.MULTILINE)
 _REPLACEMENT = re.compile(
     r"^[ \t]*<{5,} ?SEARCH[^\n]*\n(.*?)^[ \t]*={5,}[ \t]*\n(.*?)^[ \t]*>{5,} ?REPLACE",
     re.DOTALL | re.MULTILINE,
@@ -33,6 +34,12 @@ def finished_part(reply: str) -> str:
     if len(parts) < 3:
         raise Unusable("It was cut off. Reply with the code only.")
     return "```".join(parts[: (len(parts) - 1) // 2 * 2]) + "```"
+
+
+def finished_statements(reply: str) -> str:
+    """A cut-off reply of Python, which may have finished its function and gone on to examples."""
+    ended = _UNINDENTED.match(reply) if reply.count("```") == 1 else None
+    return ended[0] if ended else finished_part(reply)
 
 
 def code_blocks(reply: str) -> list[list[str]]:

@@ -2,13 +2,20 @@ from threading import Event
 
 import pytest
 
-from genesis_cluster.errors import CapabilityFault
-from genesis_cluster.internal.model_pb2 import Completion, Sample
+from genesis_cluster.errors import CapabilityFault, DeterministicFault
+from genesis_cluster.internal.model_pb2 import Completion, Role, Sample
 from genesis_cluster.internal.search_pb2 import Trial
-from genesis_cluster.internal.testing_pb2 import OUTCOME_FAILED, Acceptance, Lines, TestReport, TestResult
+from genesis_cluster.internal.testing_pb2 import (
+    OUTCOME_FAILED,
+    Acceptance,
+    Lines,
+    Location,
+    TestReport,
+    TestResult,
+)
 from genesis_cluster.ports import Problem
 from genesis_cluster.proposers.rewrite.fitting import MARKER
-from genesis_cluster.proposers.rewrite.proposer import MOST_VISITS, Rewriter
+from genesis_cluster.proposers.rewrite.proposer import Rewriter
 from genesis_cluster.tokens import estimate_tokens
 
 ADD = b'def add(a, b):\n    """The sum."""\n    return a - b\n'
@@ -25,10 +32,15 @@ class Scripted:
     def complete(self, prompt, cancel, on_text=None):
         self.prompts.append(prompt)
         reply = self.replies.pop(0) if self.replies else "I do not know."
+        if isinstance(reply, Exception):
+            raise reply
         return Completion(samples=[reply if isinstance(reply, Sample) else Sample(text=reply)])
 
     def asked(self, index):
-        return self.prompts[index].turns[-1].text
+        return self.prompts[index].turns[1].text
+
+    def prefills(self):
+        return [turn.text for p in self.prompts for turn in p.turns if turn.role == Role.ROLE_ASSISTANT]
 
 
 def problem_for(source=ADD, ran=(3,), message="assert -1 == 3"):
@@ -67,6 +79,8 @@ def edit(search, replace, path=""):
         Sample(
             text="```\ndef add(a, b):\n    return a + b\n```\nOr:\n```\ndef add(a, b):\n    a", truncated=True
         ),
+        "\n    return a + b",
+        Sample(text="\n    return a + b\n\ndef test_add():\n    assert add(1,", truncated=True),
         edit("    return a - b", "    return a + b", "calc.py"),
         edit("return a - b", "return a + b"),
         edit("a - b", "a + b", "In `calc.py`:\n```python"),
@@ -140,39 +154,107 @@ def test_another_language_is_reached_through_the_names_in_its_tests():
         (edit("a - b", "a +"), "not valid Python"),
         ("<<<<<<< SEARCH\na - b", "lacks its"),
         (ADD.decode(), "same code"),
+        (Sample(text="\n    a += b\n    return a", truncated=True), "cut off"),
         (Sample(text="```python\ndef add(a, b):\n    return a", truncated=True), "cut off"),
     ],
 )
 def test_the_model_is_told_why_a_reply_was_not_used(reply, reason):
     model = Scripted(reply)
     rewriter = Rewriter(problem_for(), model)
-    assert [rewriter.propose(8, Event()) for _ in range(3)] == [[]] * 3
-    assert reason in model.asked(2)
+    assert [rewriter.propose(8, Event()) for _ in range(2)] == [[]] * 2
+    assert reason in model.asked(1)
 
 
-def test_styles_alternate_failures_are_fed_back_and_the_rounds_end():
-    wrong = "def add(a, b):\n    return a * b"
+def exhaust(problem, model):
+    rewriter = Rewriter(problem, model)
+    return list(iter(lambda: rewriter.propose(8, Event()), None))
+
+
+def test_a_small_model_starts_afresh_and_is_then_told_how_that_failed():
+    wrong = "\n    return a * b"
     model = Scripted(wrong, wrong)
     rewriter = Rewriter(problem_for(), model)
     [candidate] = rewriter.propose(8, Event())
     rewriter.observe(candidate, Trial(test="test_add", message="assert 2 == 3"))
-    assert list(iter(lambda: rewriter.propose(8, Event()), None)) == [[]] * (MOST_VISITS - 1)
-    assert all(part in model.asked(0) for part in ("add(1, 2) == 3", "assert -1 == 3", "a - b"))
-    assert "The sum." in model.asked(1) and "a - b" not in model.asked(1)
-    assert "a * b" in model.asked(2) and "assert 2 == 3" in model.asked(2)
+    assert not any(iter(lambda: rewriter.propose(8, Event()), None))
+    assert "The sum." in model.asked(0) and "a - b" not in model.asked(0)
+    told = ("add(1, 2) == 3", "assert -1 == 3", "a - b", "a * b", "assert 2 == 3")
+    assert all(part in model.asked(1) for part in told)
+
+
+def test_a_large_model_sees_the_bug_first_and_writes_its_whole_reply():
+    model = Scripted(context_tokens=100_000)
+    exhaust(problem_for(), model)
+    assert "a - b" in model.asked(0)
+    assert not model.prefills() and not any(prompt.stop for prompt in model.prompts)
+
+
+@pytest.mark.parametrize("first", [f"```python\n{FIXED.decode()}", DeterministicFault("refused", "no")])
+def test_replies_are_no_longer_started_once_a_server_ignores_or_refuses_that(first):
+    model = Scripted(first, FIXED.decode())
+    assert sum(map(len, exhaust(problem_for(), model))) == 1
+    assert model.prefills() == ['```python\ndef add(a, b):\n    """See above."""']
+    assert model.prompts[0].stop and not model.prompts[1].stop
+
+
+def long_function(statement, padding=60):
+    filler = "".join(f"    v{n} = {n}\n" for n in range(padding))
+    return f"def add(a, b):\n{filler}    {statement}\n{filler}".encode()
+
+
+@pytest.mark.parametrize("padding", [10, 60])
+@pytest.mark.parametrize(
+    ("statement", "reply", "expected"),
+    [
+        ("return a - b  # why", " a + b", "return a + b  # why"),
+        ("return a - b", "`a + b`", "return a + b"),
+        ("return a - b", "Here:\n```python\nreturn a + b\n```", "return a + b"),
+        ("a += (\n        b\n    )", " abs(b)", "a += abs(b)"),
+        ("a.append(b)", "(b, 1)", "a.append(b, 1)"),
+        ("if a:  # why\n        # how\n        pass", " b:", "if b:  # why\n        # how\n        pass"),
+        ("for c in a:\n        pass", "b", "for c in b:\n        pass"),
+    ],
+)
+def test_a_long_function_is_first_asked_about_one_expression(statement, reply, expected, padding):
+    problem = problem_for(long_function(statement, padding), [padding + 2])
+    assert results(problem, reply) == [long_function(expected, padding)]
+
+
+def test_an_infill_prompt_is_short_and_hides_the_suspect():
+    model = Scripted()
+    Rewriter(problem_for(long_function("return a - b"), [62]), model).propose(8, Event())
+    [prompt], asked = model.prompts, model.asked(0)
+    assert "def add(a, b):" in asked and "return <FILL>" in asked
+    assert "a - b" not in asked and "v30" not in asked
+    assert model.prefills()[0].endswith("v59 = 59\n    return")
+    assert prompt.samples > 1 and prompt.max_output_tokens < 64 and prompt.stop == ["\n"]
+
+
+def test_a_whole_function_is_taken_in_answer_to_an_infill():
+    fixed = long_function("return a + b", 10)
+    assert results(problem_for(long_function("return a - b", 10), [12]), fixed.decode()) == [fixed]
+
+
+def test_the_test_is_shown_with_its_setup_and_only_the_assertion_that_failed():
+    problem = problem_for()
+    problem.files["test_calc.py"] = b"def test_add():\n  x = 1\n  assert held\n  assert broke\n  later()\n"
+    problem.survey.tests[0].traceback.append(Location(path="test_calc.py", line=4))
+    model = Scripted()
+    exhaust(problem, model)
+    assert "def test_add():\n  x = 1\n  assert broke\n```" in model.asked(1)
 
 
 def test_a_long_prompt_is_trimmed_visibly_and_keeps_the_code():
     model = Scripted(context_tokens=512)
-    Rewriter(problem_for(message="start " + "noise " * 5000 + "end"), model).propose(1, Event())
-    assert all(part in model.asked(0) for part in (MARKER, "start", "end", "a - b"))
-    assert (
-        sum(estimate_tokens(t.text) for t in model.prompts[0].turns) + model.prompts[0].max_output_tokens
-        < 512
-    )
+    exhaust(problem_for(message="start " + "noise " * 5000 + "end"), model)
+    assert all(part in model.asked(1) for part in (MARKER, "start", "end", "a - b"))
+    for prompt in model.prompts:
+        assert sum(estimate_tokens(turn.text) for turn in prompt.turns) + prompt.max_output_tokens < 512
 
 
-def test_code_that_cannot_fit_is_beyond_the_model():
+def test_code_too_long_to_rewrite_is_beyond_the_model_once_infills_have_failed():
     source = b"def add(a, b):\n" + b"    a = a + 1234567890\n" * 60
+    model = Scripted(context_tokens=1024)
     with pytest.raises(CapabilityFault):
-        Rewriter(problem_for(source), Scripted(context_tokens=512)).propose(1, Event())
+        exhaust(problem_for(source), model)
+    assert len(model.prompts) == 1 and "<FILL>" in model.asked(0)

@@ -1,0 +1,49 @@
+"""Starting a small model's reply for it, so that it spends no tokens on prose, docstrings or examples."""
+
+import re
+from dataclasses import dataclass
+
+from genesis_cluster.proposers.rewrite.rotation import Round
+from genesis_cluster.proposers.rewrite.syntax import has_docstring, margin
+from genesis_cluster.proposers.source import Function, first_line
+
+_FENCE = "```python"
+# No more than four, which is all that OpenAI's protocol allows.
+_AFTER_FUNCTION = ("\n```", "\n#", "\nprint(", "\nassert ")
+_RUN_UP = 2
+_CONTINUATION = re.compile(r"(?:[ (]|\s*\n[ \t])(?!\s*```)")
+
+
+@dataclass(frozen=True)
+class Prefill:
+    text: str
+    """It ends in no blank: tokenizers join those to what follows, and some servers refuse them."""
+    stop: tuple[str, ...]
+    kept: str
+    """The part of it that belongs to the answer."""
+
+    def joined(self, reply: str) -> str:
+        return self.kept + reply if continues(reply) else reply
+
+
+def continues(reply: str) -> bool:
+    """Some servers take a prefill for a finished turn, and their model starts again."""
+    return bool(_CONTINUATION.match(reply))
+
+
+def prefill_for(round_: Round) -> Prefill | None:
+    if hole := round_.hole:
+        start = max(hole.first - _RUN_UP, hole.function.body[has_docstring(hole.function)].lineno)
+        return Prefill(
+            "\n".join([_FENCE, *hole.lines[start - 1 : hole.first - 1], hole.lead]), ("\n",), hole.lead
+        )
+    region, function = round_.region, round_.region.node
+    if not isinstance(function, Function) or function.body[0].lineno == function.lineno:
+        return None
+    size = first_line(function.body[0]) - region.first
+    lines = region.shown[:size]
+    if has_docstring(function):
+        # Without one the model writes one. Grafting puts the real one back.
+        lines.append(margin(region.shown[size]) + '"""See above."""')
+    text = "\n".join([_FENCE, *lines]).rstrip()
+    return Prefill(text, _AFTER_FUNCTION, text)
