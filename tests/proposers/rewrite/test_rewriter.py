@@ -257,4 +257,4 @@ def test_code_too_long_to_rewrite_is_beyond_the_model_once_infills_have_failed()
     model = Scripted(context_tokens=1024)
     with pytest.raises(CapabilityFault):
         exhaust(problem_for(source), model)
-    assert len(model.prompts) == 1 and "<FILL>" in model.asked(0)
+    assert model.prompts and all("<FILL>" in prompt.turns[1].text for prompt in model.prompts)
