@@ -6,8 +6,9 @@ from threading import Event
 from genesis_cluster.errors import CapabilityFault, EnvironmentFault, GenesisError, TransientFault
 from genesis_cluster.internal.model_pb2 import Completion, Prompt
 from genesis_cluster.models.breakers import Breakers
-from genesis_cluster.models.providers.exchange import Exchange, Stream, prompt_tokens
+from genesis_cluster.models.providers.exchange import Exchange, Stream
 from genesis_cluster.ports import Model
+from genesis_cluster.tokens import prompt_tokens
 from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
 
 __all__ = ["Breakers", "EngineFor", "open_model"]
@@ -110,6 +111,9 @@ class _Failover:
             try:
                 route.complete(prompt, cancel, on_text, result)
             except GenesisError as fault:
+                # The caller can ask this same model in plain text, which beats asking a lesser one.
+                if fault.code == "tools_refused":
+                    raise
                 faults.append((route, fault))
                 if isinstance(fault, TransientFault):
                     self._breakers.failed(route.endpoint)

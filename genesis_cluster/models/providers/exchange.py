@@ -1,6 +1,7 @@
 """One attempt at one prompt: what every provider shares."""
 
 import asyncio
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Coroutine
@@ -16,9 +17,9 @@ from genesis_cluster.errors import (
     GenesisError,
     TransientFault,
 )
-from genesis_cluster.internal.model_pb2 import Prompt, Sample
+from genesis_cluster.internal.model_pb2 import Prompt, Sample, ToolCall, Turn
 from genesis_cluster.models.servers import credentials
-from genesis_cluster.tokens import TURN_OVERHEAD, estimate_tokens
+from genesis_cluster.tokens import TURN_OVERHEAD, prompt_tokens, turn_tokens
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
 
 Stream = Callable[["Exchange", httpx2.AsyncClient], Coroutine[None, None, None]]
@@ -28,10 +29,22 @@ TIMEOUT = httpx2.Timeout(600, connect=5)
 LONGEST_RETRY_AFTER = 10
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 _TOO_LONG = re.compile(r"context.(length|size|window)|prompt is too long|maximum.{0,20}length", re.IGNORECASE)
+_ABOUT_TOOLS = re.compile(r"\btools\b|\btool.(choice|call|use)|\bfunction.call", re.IGNORECASE)
+_UNSUPPORTED = re.compile(r"support|requires", re.IGNORECASE)
 
 
-def prompt_tokens(prompt: Prompt) -> int:
-    return sum(estimate_tokens(turn.text) + TURN_OVERHEAD for turn in prompt.turns)
+def arguments_of(call: ToolCall) -> dict[str, object]:
+    """Servers refuse a conversation that holds malformed arguments, even their own model's."""
+    try:
+        arguments = json.loads(_encodable(json.dumps(json.loads(call.arguments), ensure_ascii=False)))
+    except (ValueError, RecursionError):
+        return {}
+    return arguments if isinstance(arguments, dict) else {}
+
+
+def _encodable(text: str | None) -> str:
+    # JSON can carry half of a surrogate pair, and protobuf cannot.
+    return (text or "").encode(errors="replace").decode()
 
 
 @dataclass
@@ -49,6 +62,8 @@ class Exchange:
     output_tokens: int = 0
     retry_after: float = 0
     _pieces: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
+    _calls: defaultdict[int, list[ToolCall]] = field(default_factory=lambda: defaultdict(list))
+    _open_calls: dict[tuple[int, int], ToolCall] = field(default_factory=dict)
     _truncated: dict[int, bool] = field(default_factory=dict)
     _cancelled: bool = False
 
@@ -65,27 +80,40 @@ class Exchange:
             raise self.fault(None, "the reply ended early")
 
     def add(self, index: int, text: str | None) -> None:
-        if text:
-            # JSON can carry half of a surrogate pair, and protobuf cannot.
-            text = text.encode(errors="replace").decode()
+        if text := _encodable(text):
             self._pieces[index].append(text)
             if index == 0 and self.on_text:
                 self.on_text(text)
+
+    def add_call(
+        self, index: int, slot: int, call_id: str | None, name: str | None, arguments: str | None
+    ) -> None:
+        """A piece of a tool call. Some servers put every call in one slot, so a new id begins a new call."""
+        call = self._open_calls.get((index, slot))
+        if call is None or (name and call_id and call_id != call.id):
+            call = self._open_calls[index, slot] = ToolCall(id=_encodable(call_id))
+            self._calls[index].append(call)
+        call.name = call.name or _encodable(name)
+        call.arguments += _encodable(arguments)
 
     def finish(self, index: int, *, truncated: bool) -> None:
         self._truncated[index] = truncated
 
     def samples(self) -> list[Sample]:
         return [
-            Sample(text="".join(self._pieces.get(index, [])), truncated=self._truncated.get(index, True))
-            for index in sorted({*self._pieces, *self._truncated})
+            Sample(
+                text="".join(self._pieces.get(index, [])),
+                calls=self._calls.get(index, []),
+                truncated=self._truncated.get(index, True),
+            )
+            for index in sorted({*self._pieces, *self._calls, *self._truncated})
         ]
 
     def spent(self) -> tuple[int, int]:
         """Input and output tokens: the server's figures where it sent them, otherwise estimates."""
-        if not (self._pieces or self._truncated or self._cancelled):
+        if not ((samples := self.samples()) or self._cancelled):
             return self.input_tokens, self.output_tokens
-        written = sum(estimate_tokens("".join(pieces)) for pieces in self._pieces.values())
+        written = sum(turn_tokens(Turn(text=s.text, calls=s.calls)) - TURN_OVERHEAD for s in samples)
         output = max(self.output_tokens, written) if self._cancelled else self.output_tokens or written
         return self.input_tokens or prompt_tokens(self.prompt), output
 
@@ -105,6 +133,10 @@ class Exchange:
             return EnvironmentFault(
                 "model_quota", f"{cause}\nAdd credit to the account, or use another model."
             )
+        # llama.cpp refuses with a 500, which is also its answer to a call that it could not parse.
+        refusal = status in (400, 422) or (status in (404, 500, 501) and _UNSUPPORTED.search(detail))
+        if self.prompt.tools and refusal and _ABOUT_TOOLS.search(detail) and not _TOO_LONG.search(detail):
+            return DeterministicFault("tools_refused", f"{cause}\nUse a model that takes tools.")
         if status < 300 or status in (408, 409, 429) or status >= 500:
             return TransientFault("model_busy", f"{cause}\nCheck the server, or try again later.")
         if status < 400 or status in (404, 405):

@@ -1,15 +1,23 @@
 """OpenAI's chat protocol, which Ollama, vLLM and the embedded engine also speak."""
 
+import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import httpx2
 import openai
-from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from openai.types.chat import (
+    ChatCompletion,
+    ChatCompletionChunk,
+    ChatCompletionMessage,
+    ChatCompletionToolParam,
+)
+from openai.types.chat.chat_completion_chunk import ChoiceDelta
 
-from genesis_cluster.internal.model_pb2 import Role
+from genesis_cluster.internal.model_pb2 import Role, Turn
 from genesis_cluster.models.engine import SLOTS
-from genesis_cluster.models.providers.exchange import TIMEOUT, Exchange
+from genesis_cluster.models.providers.exchange import TIMEOUT, Exchange, arguments_of
 from genesis_cluster.v1.model_pb2 import Provider
 
 _ROLES = {Role.ROLE_USER: "user", Role.ROLE_ASSISTANT: "assistant", Role.ROLE_SYSTEM: "system"}
@@ -32,7 +40,8 @@ async def stream(exchange: Exchange, http: httpx2.AsyncClient) -> None:
                 return
             async for chunk in chunks:
                 for choice in chunk.choices or []:
-                    exchange.add(choice.index or 0, choice.delta.content if choice.delta else None)
+                    if choice.delta:
+                        _read(exchange, choice.index or 0, choice.delta)
                     if choice.finish_reason:
                         exchange.finish(choice.index or 0, truncated=choice.finish_reason == "length")
                 _count(exchange, chunk)
@@ -44,14 +53,27 @@ async def stream(exchange: Exchange, http: httpx2.AsyncClient) -> None:
 
 async def _request(client: openai.AsyncOpenAI, exchange: Exchange) -> openai.AsyncStream[ChatCompletionChunk]:
     """Servers and models differ in the parameters that they take, and say so by refusing one by name."""
-    messages: list[Any] = [
-        {"role": _ROLES[turn.role], "content": turn.text} for turn in exchange.prompt.turns
+    messages: list[Any] = [message for turn in exchange.prompt.turns for message in _messages(turn)]
+    tools: list[ChatCompletionToolParam] = [
+        {
+            "type": "function",
+            "function": {
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": json.loads(tool.schema),
+            },
+        }
+        for tool in exchange.prompt.tools
     ]
     while True:
         options = _options(exchange)
         try:
             return await client.chat.completions.create(
-                model=exchange.endpoint.name, messages=messages, stream=True, extra_body=options
+                model=exchange.endpoint.name,
+                messages=messages,
+                tools=tools or openai.omit,
+                stream=True,
+                extra_body=options,
             )
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
             words = set(re.findall(r"(?<![\w\\])\w+", error.response.text))
@@ -60,6 +82,23 @@ async def _request(client: openai.AsyncOpenAI, exchange: Exchange) -> openai.Asy
             if not (refused := (words - fixed) & options.keys()):
                 raise
             exchange.refused_parameters |= refused
+
+
+def _messages(turn: Turn) -> Iterator[dict[str, object]]:
+    for result in turn.results:
+        yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
+    calls = [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": json.dumps(arguments_of(call), ensure_ascii=False)},
+        }
+        for call in turn.calls
+    ]
+    if calls:
+        yield {"role": "assistant", "content": turn.text or None, "tool_calls": calls}
+    elif turn.text or not turn.results:
+        yield {"role": _ROLES[turn.role], "content": turn.text}
 
 
 def _options(exchange: Exchange) -> dict[str, object]:
@@ -78,9 +117,18 @@ def _options(exchange: Exchange) -> dict[str, object]:
     return {name: value for name, value in options.items() if value is not None and name not in refused}
 
 
+def _read(exchange: Exchange, index: int, message: ChoiceDelta | ChatCompletionMessage) -> None:
+    exchange.add(index, message.content)
+    for position, call in enumerate(message.tool_calls or []):
+        if function := getattr(call, "function", None):
+            slot, arguments = getattr(call, "index", None), function.arguments
+            text = json.dumps(arguments) if isinstance(arguments, dict) else arguments
+            exchange.add_call(index, position if slot is None else slot, call.id, function.name, text)
+
+
 def _read_whole(exchange: Exchange, reply: ChatCompletion) -> None:
     for index, choice in enumerate(reply.choices):
-        exchange.add(index, choice.message.content)
+        _read(exchange, index, choice.message)
         exchange.finish(index, truncated=choice.finish_reason == "length")
     _count(exchange, reply)
 

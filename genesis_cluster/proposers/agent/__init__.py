@@ -1,0 +1,1 @@
+"""A model works on the repository with tools."""
