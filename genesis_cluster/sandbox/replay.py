@@ -35,6 +35,9 @@ class Case:
     answers: dict[int, Answer]
     """By version. One that is missing gave no steady answer, or was not asked in time."""
     expected: Answer | None = None
+    """What a docstring says."""
+    tested: bool = False
+    """The tests make this very call."""
 
 
 def replay(
@@ -72,13 +75,15 @@ def _read(lines: Iterable[bytes], examples: Sequence[Example], versions: int) ->
     cases = [Case(example.expression, {}, example.expected) for example in examples]
     for line in lines:
         # Code under test can write here too.
-        with suppress(ValueError, RecursionError):
+        with suppress(ValueError, TypeError, RecursionError):
             match json.loads(line):
                 case {"cases": _} if len(cases) > len(examples):
                     # The command started a second runner, whose cases are numbered anew.
                     break
                 case {"cases": list(calls)}:
-                    cases += [Case(str(call), {}) for call in calls[len(examples) :]]
+                    cases += [
+                        Case(str(call), {}, tested=bool(tested)) for call, tested in calls[len(examples) :]
+                    ]
                 case {"version": int(version), "case": int(index), "answer": [str(kind), str(text)]} if (
                     0 <= version < versions and 0 <= index < len(cases)
                 ):

@@ -18,14 +18,12 @@ SLOW_SECONDS = 0.05
 
 
 class Call(NamedTuple):
-    arguments: bytes
-    """Pickled before the call, which may change them. They never leave the sandbox."""
     seconds: float
     reached_edit: bool
 
 
 recorded: dict[tuple[str, str], dict[bytes, Call]] = {}
-"""By module and qualified name."""
+"""By module and qualified name, then by pickled arguments, which never leave the sandbox."""
 modules: dict[str, str] = {}
 """The name under which each watched path was imported."""
 _entered: set[str] = set()
@@ -69,7 +67,7 @@ def _watched(module: str, name: str, function: Any, bound: bool = False) -> Any:
             seconds = process_time() - started
             if 0 < len(arguments) <= MOST_BYTES and seconds < SLOW_SECONDS:
                 reached = not _entered.isdisjoint(ORDERS["replay"]["edited"])
-                calls[arguments] = Call(arguments, seconds, reached)
+                calls[arguments] = Call(seconds, reached)
             return result
         finally:
             _entered.clear()

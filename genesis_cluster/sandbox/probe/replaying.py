@@ -21,6 +21,7 @@ from .variations import Arguments, vary
 
 VARIATIONS = 120
 MOST_FUNCTIONS = 6
+MOST_SHOWN = 300
 LEAST_SECONDS = 0.03
 SLOWDOWN = 30
 MOST_HANGS = 2
@@ -34,6 +35,7 @@ class Case(NamedTuple):
     """Empty for an example, which the host knows already."""
     call: Callable[[], str]
     seconds: float
+    tested: bool = False
 
 
 def replay() -> None:
@@ -42,7 +44,7 @@ def replay() -> None:
     ]
     with suppress(Exception):
         cases += _recorded_cases()
-    append("answers", json.dumps({"cases": [case.shown[:300] for case in cases]}))
+    append("answers", json.dumps({"cases": [(case.shown[:MOST_SHOWN], case.tested) for case in cases]}))
     for number, files in enumerate(ORDERS["replay"]["versions"] if cases else ()):
         if not os.fork():
             try:
@@ -58,16 +60,17 @@ def _recorded_cases() -> Iterator[Case]:
     reaching = [entry for entry in entries if any(c.reached_edit for c in calls.recorded[entry].values())]
     chosen = (reaching or entries)[:MOST_FUNCTIONS]
     for module, name in chosen:
-        recorded = list(calls.recorded[module, name].values())
-        seconds = max(LEAST_SECONDS, SLOWDOWN * max(call.seconds for call in recorded))
+        recorded = calls.recorded[module, name]
+        seconds = max(LEAST_SECONDS, SLOWDOWN * max(call.seconds for call in recorded.values()))
         by_shape: dict[frozenset[int | str], list[Arguments]] = {}
-        for call in recorded:
-            arguments = pickle.loads(call.arguments)
+        for arguments in map(pickle.loads, recorded):
             by_shape.setdefault(frozenset(arguments), []).append(arguments)
         for seen in by_shape.values():
-            for arguments in seen + vary(seen, VARIATIONS // len(chosen) // len(by_shape)):
-                invoke = partial(_invoke, module, name, pickle.dumps(arguments))
-                yield Case(f"{name}({_spelt(pickle.loads(pickle.dumps(arguments)))})", invoke, seconds)
+            derived = vary(seen, VARIATIONS // len(chosen) // len(by_shape))
+            for index, pickled in enumerate(map(pickle.dumps, seen + derived)):
+                # From a copy, because portraying an iterator consumes it.
+                shown = f"{name}({_spelt(pickle.loads(pickled))})"
+                yield Case(shown, partial(_invoke, module, name, pickled), seconds, index < len(seen))
 
 
 def _answer(number: int, files: dict[str, bytes], cases: list[Case]) -> None:
