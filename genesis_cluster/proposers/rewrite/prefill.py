@@ -1,9 +1,10 @@
 """Starting a small model's reply for it, so that it spends no tokens on prose, docstrings or examples."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 
-from genesis_cluster.proposers.rewrite.rotation import Round
+from genesis_cluster.proposers.rewrite.rotation import Round, Style
 from genesis_cluster.proposers.rewrite.syntax import has_docstring, margin
 from genesis_cluster.proposers.source import Function, first_line
 
@@ -11,6 +12,7 @@ _FENCE = "```python"
 # No more than four, which is all that OpenAI's protocol allows.
 _AFTER_FUNCTION = ("\n```", "\n#", "\nprint(", "\nassert ")
 _RUN_UP = 2
+_UNINDENTED_BODY = re.compile(r"(?=\n+\S).*\nreturn\b", re.DOTALL)
 _CONTINUATION = re.compile(r"(?:[ (]|\s*\n[ \t])(?!\s*```)")
 
 
@@ -21,14 +23,18 @@ class Prefill:
     stop: tuple[str, ...]
     kept: str
     """The part of it that belongs to the answer."""
+    indent: str = ""
+    """That of the function's body."""
 
     def joined(self, reply: str) -> str:
+        if _UNINDENTED_BODY.match(reply):
+            reply = "\n" + textwrap.indent(reply.lstrip("\n"), self.indent)
         return self.kept + reply if continues(reply) else reply
 
 
 def continues(reply: str) -> bool:
     """Some servers take a prefill for a finished turn, and their model starts again."""
-    return bool(_CONTINUATION.match(reply))
+    return bool(_CONTINUATION.match(reply) or _UNINDENTED_BODY.match(reply))
 
 
 def prefill_for(round_: Round) -> Prefill | None:
@@ -41,9 +47,11 @@ def prefill_for(round_: Round) -> Prefill | None:
     if not isinstance(function, Function) or function.body[0].lineno == function.lineno:
         return None
     size = first_line(function.body[0]) - region.first
-    lines = region.shown[:size]
-    if has_docstring(function):
+    lines, indent = region.shown[:size], margin(region.shown[size])
+    if round_.style is Style.AFRESH:
+        lines = region.outline
+    elif has_docstring(function):
         # Without one the model writes one. Grafting puts the real one back.
-        lines.append(margin(region.shown[size]) + '"""See above."""')
+        lines.append(indent + '"""See above."""')
     text = "\n".join([_FENCE, *lines]).rstrip()
-    return Prefill(text, _AFTER_FUNCTION, text)
+    return Prefill(text, _AFTER_FUNCTION, text, indent)

@@ -79,10 +79,13 @@ def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Sectio
     region = question.round.region
     background = Section(f"From {region.path}:", _surroundings(region), Priority.BACKGROUND, cap, fenced=True)
     yield Section("Goal:", problem.description, Priority.GOAL, cap)
-    if question.round.style is Style.AFRESH and isinstance(region.node, Function):
+    if question.round.style is Style.AFRESH:
         yield background
-        yield Section("Complete this Python function:", _fenced(region, _outline(region, region.node)))
-        yield Section("", "Reply with the whole function in one code block.")
+        if question.prefill:
+            yield Section("", f"Write the Python function {region.title}, as its docstring describes it.")
+        else:
+            yield Section("Complete this Python function:", _fenced(region, region.outline))
+            yield Section("", "Reply with the whole function in one code block.")
         return
     test = _most_relevant(problem, region)
     yield Section("This test fails:", _test_code(problem, test), Priority.TEST, cap, fenced=True)
@@ -113,11 +116,6 @@ def _instruction(question: Question) -> str:
     ask = f"Fix the bug. Reply with the whole corrected {kind} in one code block."
     elsewhere = f" If the bug is elsewhere, reply with edits in this form:\n{EDIT_FORMAT.format(path='path')}"
     return ask + elsewhere if question.others else ask
-
-
-def _outline(region: Region, function: Function) -> list[str]:
-    """The signature and the docstring."""
-    return region.shown[: last_line(function.body[0]) - region.first + 1]
 
 
 def _fenced(region: Region, lines: list[str]) -> str:

@@ -70,8 +70,8 @@ class Rewriter:
                 self._rounds.popleft()
                 continue
             self._rewrite_fitted |= not round_.hole
-            # A fix gets the likeliest answer first. The other styles work by their variety.
-            if round_.visit or round_.style is not Style.FIX:
+            # A large model's likeliest fix comes first. A small model's is a copy of the bug.
+            if small or round_.visit or round_.style is not Style.FIX:
                 samples = INFILL_SAMPLES if round_.hole else SAMPLES
                 prompt.temperature = TEMPERATURE
                 prompt.samples = min(samples, context_tokens // prompt.max_output_tokens)
@@ -113,8 +113,8 @@ class Rewriter:
         try:
             candidates = self._candidates(question, reply, truncated=sample.truncated)
         except Unusable as complaint:
-            # Only a fix is shown a setback, so the others must not displace one that is still to be told.
-            if question.round.style is Style.FIX or not (question.setback or question.round.hole):
+            # Only a fix is shown a setback, and another style's slips would teach it nothing.
+            if question.round.style is Style.FIX:
                 self._setbacks[region] = Setback(reply, str(complaint))
             return
         for candidate in candidates:

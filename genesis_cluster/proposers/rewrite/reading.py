@@ -44,7 +44,7 @@ def read_reply(problem: Problem, region: Region, reply: str, shown: Sequence[str
 def read_infill(problem: Problem, region: Region, hole: Hole, reply: str) -> list[Candidate]:
     """Like `read_reply`, on which it falls back when the model wrote more than it was asked for."""
     answer = (code_blocks(reply) or [reply.strip(" `\n").split("\n")])[-1]
-    if not any(line.lstrip().startswith(("def ", "async def ")) for line in answer):
+    if any(answer) and not any(line.lstrip().startswith(("def ", "async def ")) for line in answer):
         summary = f"rewrote line {hole.first} of {region.path}"
         return [_candidate(problem, {region.path: hole.filled(answer)}, summary)]
     return read_reply(problem, region, reply, [region.path])

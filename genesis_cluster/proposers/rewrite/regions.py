@@ -51,6 +51,11 @@ class Region:
         return self.lines
 
     @property
+    def outline(self) -> list[str]:
+        """What is shown before the body: a documented function's signature and docstring."""
+        return self.shown[: len(self.lines) - len(self.body)]
+
+    @property
     def title(self) -> str:
         if isinstance(self.node, Function):
             return f"{self.node.name} in {self.path}"

@@ -15,8 +15,8 @@ MOST_HOLES = 8
 
 # Costs are in lines of output, and are raised for a style that less often succeeds.
 _READING = 10
-_INFILL = 30
-_SECOND_CHOICE = 1.5
+_INFILL = 20
+_SECOND_CHOICE = 2
 
 
 class Style(Enum):
@@ -54,4 +54,4 @@ def _rounds(region: Region, *, small: bool) -> Iterator[tuple[float, Round]]:
         if documented or style is Style.FIX:
             yield from ((cost * factor, Round(region, style, visit)) for visit in range(MOST_VISITS))
     for visit, hole in enumerate(find_holes(region)[:MOST_HOLES]):
-        yield _INFILL, Round(region, Style.INFILL, visit, hole)
+        yield _INFILL * (1 if small else _SECOND_CHOICE), Round(region, Style.INFILL, visit, hole)

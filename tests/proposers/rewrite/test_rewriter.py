@@ -39,6 +39,9 @@ class Scripted:
     def asked(self, index):
         return self.prompts[index].turns[1].text
 
+    def fixes(self):
+        return [prompt.turns[1].text for prompt in self.prompts if "Fix the bug" in prompt.turns[1].text]
+
     def prefills(self):
         return [turn.text for p in self.prompts for turn in p.turns if turn.role == Role.ROLE_ASSISTANT]
 
@@ -80,6 +83,7 @@ def edit(search, replace, path=""):
             text="```\ndef add(a, b):\n    return a + b\n```\nOr:\n```\ndef add(a, b):\n    a", truncated=True
         ),
         "\n    return a + b",
+        "\n\nreturn a + b",
         Sample(text="\n    return a + b\n\ndef test_add():\n    assert add(1,", truncated=True),
         edit("    return a - b", "    return a + b", "calc.py"),
         edit("return a - b", "return a + b"),
@@ -159,10 +163,9 @@ def test_another_language_is_reached_through_the_names_in_its_tests():
     ],
 )
 def test_the_model_is_told_why_a_reply_was_not_used(reply, reason):
-    model = Scripted(reply)
-    rewriter = Rewriter(problem_for(), model)
-    assert [rewriter.propose(8, Event()) for _ in range(2)] == [[]] * 2
-    assert reason in model.asked(1)
+    model = Scripted(*[reply] * 20)
+    assert not any(exhaust(problem_for(), model))
+    assert reason in model.fixes()[1]
 
 
 def exhaust(problem, model):
@@ -172,14 +175,16 @@ def exhaust(problem, model):
 
 def test_a_small_model_starts_afresh_and_is_then_told_how_that_failed():
     wrong = "\n    return a * b"
-    model = Scripted(wrong, wrong)
+    model = Scripted(wrong, " a * b", *[wrong] * 20)
     rewriter = Rewriter(problem_for(), model)
     [candidate] = rewriter.propose(8, Event())
     rewriter.observe(candidate, Trial(test="test_add", message="assert 2 == 3"))
     assert not any(iter(lambda: rewriter.propose(8, Event()), None))
-    assert "The sum." in model.asked(0) and "a - b" not in model.asked(0)
+    assert "The sum." in model.prefills()[0] and "a - b" not in str(model.prompts[0])
+    assert "<FILL>" in model.asked(1)
     told = ("add(1, 2) == 3", "assert -1 == 3", "a - b", "a * b", "assert 2 == 3")
-    assert all(part in model.asked(1) for part in told)
+    assert all(part in model.fixes()[0] for part in told)
+    assert model.prefills()[-1].endswith('"""See above."""')
 
 
 def test_a_large_model_sees_the_bug_first_and_writes_its_whole_reply():
@@ -193,7 +198,7 @@ def test_a_large_model_sees_the_bug_first_and_writes_its_whole_reply():
 def test_replies_are_no_longer_started_once_a_server_ignores_or_refuses_that(first):
     model = Scripted(first, FIXED.decode())
     assert sum(map(len, exhaust(problem_for(), model))) == 1
-    assert model.prefills() == ['```python\ndef add(a, b):\n    """See above."""']
+    assert model.prefills() == ['```python\ndef add(a, b):\n    """The sum."""']
     assert model.prompts[0].stop and not model.prompts[1].stop
 
 
@@ -230,6 +235,11 @@ def test_an_infill_prompt_is_short_and_hides_the_suspect():
     assert prompt.samples > 1 and prompt.max_output_tokens < 64 and prompt.stop == ["\n"]
 
 
+@pytest.mark.parametrize("reply", ["", " <FILL>", " a - b", Sample(text=" a", truncated=True)])
+def test_an_infill_that_is_empty_unchanged_or_cut_off_is_dropped(reply):
+    assert results(problem_for(long_function("return a - b"), [62]), reply) == []
+
+
 def test_a_whole_function_is_taken_in_answer_to_an_infill():
     fixed = long_function("return a + b", 10)
     assert results(problem_for(long_function("return a - b", 10), [12]), fixed.decode()) == [fixed]
@@ -241,13 +251,13 @@ def test_the_test_is_shown_with_its_setup_and_only_the_assertion_that_failed():
     problem.survey.tests[0].traceback.append(Location(path="test_calc.py", line=4))
     model = Scripted()
     exhaust(problem, model)
-    assert "def test_add():\n  x = 1\n  assert broke\n```" in model.asked(1)
+    assert "def test_add():\n  x = 1\n  assert broke\n```" in model.fixes()[0]
 
 
 def test_a_long_prompt_is_trimmed_visibly_and_keeps_the_code():
     model = Scripted(context_tokens=512)
     exhaust(problem_for(message="start " + "noise " * 5000 + "end"), model)
-    assert all(part in model.asked(1) for part in (MARKER, "start", "end", "a - b"))
+    assert all(part in model.fixes()[0] for part in (MARKER, "start", "end", "a - b"))
     for prompt in model.prompts:
         assert sum(estimate_tokens(turn.text) for turn in prompt.turns) + prompt.max_output_tokens < 512
 
