@@ -13,7 +13,7 @@ Definition = tuple[str, ast.stmt]
 @dataclass
 class _Module:
     defined: dict[str, list[ast.stmt]] = field(default_factory=lambda: defaultdict(list))
-    """What the module's and its classes' bodies bind or fill."""
+    """What the module's and its classes' bodies bind or fill, directly or by calling a function."""
     borrowed: dict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
     """For a name from `from m import x`, or for "*": the path of m, and x."""
     imported: list[str] = field(default_factory=list)
@@ -58,8 +58,11 @@ class Definitions:
         if path not in self._modules:
             module = self._modules[path] = _Module()
             if source := self._sources.get(path):
+                fillers = {s.name: _filled_by(s) for s in source.tree.body if isinstance(s, Function)}
                 for statement in _outside_functions(source.tree):
-                    for name in bound_by(statement):
+                    used = [node.id for node in own_nodes(statement) if isinstance(node, ast.Name)]
+                    filled = [name for function in used for name in fillers.get(function, ())]
+                    for name in dict.fromkeys(bound_by(statement) + filled):
                         module.defined[name].append(statement)
                 for statement in statements(source.tree):
                     self._add_import(path, module, statement)
@@ -86,6 +89,15 @@ def _outside_functions(node: ast.AST) -> Iterator[ast.stmt]:
             yield statement
             if not isinstance(statement, Function):
                 yield from _outside_functions(statement)
+
+
+def _filled_by(function: Function) -> list[str]:
+    """The module's names that a function assigns or adds to."""
+    nodes = list(ast.walk(function))
+    local = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    local |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    local -= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    return [name for s in statements(function) for name in bound_by(s) if name not in local]
 
 
 def bound_by(statement: ast.stmt) -> list[str]:

@@ -97,3 +97,22 @@ def test_without_coverage_a_printed_traceback_leads(surveyed):
     output = 'Traceback:\n  File "/somewhere/shop/prices.py", line 5, in price\nValueError: -1'
 
     assert next(iter(scores(without_coverage(surveyed(SHOP), output)))) == ("shop/prices.py", 5)
+
+
+def test_code_that_fills_a_table_on_import_is_suspect_when_the_table_is_read(surveyed):
+    units = """\
+        SCALES = {}
+        def define(name, scale):
+            SCALES[name] = -scale
+        def unrelated():
+            return 1
+        define("km", 1000)
+        unrelated()
+        def metres(name):
+            return SCALES[name]
+        """
+    cases = "from units import metres\ndef test_km():\n    assert metres('km') == 1000\n"
+    found = scores(surveyed({"units.py": units, "test_it.py": cases}).problem())
+
+    assert {("units.py", 3), ("units.py", 6)} <= set(found)
+    assert ("units.py", 5) not in found

@@ -12,7 +12,9 @@ Literal = str | int | float
 
 _LITERAL = r"""('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|(?<![\w.])-?\d+(?:\.\d+)?(?![\w.]))"""
 _MISMATCH = re.compile(rf"{_LITERAL} [=!]= {_LITERAL}")
-_UNKNOWN = re.compile(r"(?:NameError: name|has no attribute|cannot import name|keyword argument) '(\w+)'")
+_UNKNOWN = re.compile(
+    r"(?:NameError: name|local variable|has no attribute|cannot import name|keyword argument) '(\w+)'"
+)
 _MOST_TESTS = 8
 _MOST_LITERALS = 40
 

@@ -70,6 +70,18 @@ SLIPS = {
         ("    return", "        return"),
         "f([1, 2]) == 3 and f([]) == 0",
     ),
+    "unbound variable": ("def f(a):\n    b = abs(a)\n    return b\n", ("abs(a)", "abs(b)"), "f(-2) == 2"),
+    "first value": (
+        "def f(xs):\n    seen = []\n    for x in xs:\n        seen.append(-x)\n    return seen\n",
+        ("    seen = []\n", ""),
+        "f([1, 2]) == [-1, -2] and f([3]) == [-3]",
+    ),
+    "attribute": (
+        "class C:\n    def __init__(self, a):\n        self._a = a\n        self.b = 1\n"
+        "    def f(self):\n        return self._a\n",
+        ("        self._a = a\n", ""),
+        "C(4).f() == 4 and C(7).f() == 7",
+    ),
     "loop step": (
         "def f(n):\n    s = ''\n    while n > 0:\n        s += str(n)\n        n -= 1\n    return s\n",
         ("        n -= 1\n", ""),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from genesis_cluster.proposers.search.families import (
+    bindings,
     bounds,
     calls,
     conditions,
@@ -18,6 +19,9 @@ Family = Callable[[Site], Iterable[Change]]
 FAMILIES: list[tuple[Family, float]] = [
     (names.correct_unknown_name, 1),
     (names.add_import, 1),
+    (bindings.use_bound_variable, 0.8),
+    (bindings.initialise_variable, 0.8),
+    (bindings.initialise_attribute, 0.8),
     (constants.use_expected_value, 0.8),
     (statements.add_return, 1),
     (operators.change_comparison, 0.9),
