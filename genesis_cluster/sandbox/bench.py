@@ -35,7 +35,7 @@ class Bench:
         self._suite = Suite(suite.sandbox, suite.tree, suite.workspace, suite.cancel)
         limits = self._suite.workspace.limits
         self._tests = {test.id: test for test in survey.tests}
-        self._targets = list(acceptance.targets)
+        self._targets = self._varied_first(acceptance.targets)
         self._protected = self._in_run_order(acceptance.protected)
         self._scorer = Scorer(acceptance, survey)
         self._planner = SwapPlanner(suite.tree.files, survey.import_coverage)
@@ -47,7 +47,10 @@ class Bench:
         if survey.runner not in (Runner.RUNNER_PYTEST, Runner.RUNNER_UNITTEST):
             # Only the limit on the whole command can end such a runner's endless loop.
             limits.run_seconds = min(limits.run_seconds, 5 + SLOWDOWN * self._suite_seconds)
-        self._warm = self._warm_runner(survey)
+        groups = [target for target in self._targets if self._scorer.is_group(target)]
+        # No list of tests stands for such a target, so a warm trial can tell only if pytest starts at all.
+        self._startup_only = any(not name.endswith(".py") or name.endswith("conftest.py") for name in groups)
+        self._warm = self._warm_runner(survey, early=bool(groups))
         self._canary_due = True
         self._covering: dict[Function, set[str]] = {}
         self._passes_warm: dict[str, bool] = {}
@@ -78,14 +81,21 @@ class Bench:
         positions = {name: position for position, name in enumerate(self._tests)}
         return sorted(names, key=lambda name: positions.get(name, 0))
 
-    def _warm_runner(self, survey: TestReport) -> WarmRunner | None:
-        groups = [target for target in self._targets if self._scorer.is_group(target)]
-        probed = survey.runner in (Runner.RUNNER_PYTEST, Runner.RUNNER_UNITTEST)
-        if not probed or any(not name.endswith(".py") or name.endswith("conftest.py") for name in groups):
+    def _varied_first(self, targets: Sequence[str]) -> list[str]:
+        """One target for each place where some fail, then the rest, since a trial may get through few."""
+        places: dict[tuple[tuple[str, int], ...], str] = {}
+        for name in targets:
+            innermost = self._tests[name].traceback[-1:] if name in self._tests else []
+            places.setdefault(tuple((frame.path, frame.line) for frame in innermost), name)
+        return list(dict.fromkeys([*places.values(), *targets]))
+
+    def _warm_runner(self, survey: TestReport, early: bool) -> WarmRunner | None:
+        able = [Runner.RUNNER_PYTEST] + [Runner.RUNNER_UNITTEST] * (not self._startup_only)
+        if survey.runner not in able:
             return None
         orders = Orders(
             self._suite.workspace.limits.test_seconds,
-            serve="early" if groups else "both",
+            serve="early" if early else "both",
             cpu_floor=CONSIDERED_FLOOR,
             cpu_limits={name: SLOWDOWN * seconds for name, seconds in self._seconds.items()},
             loading_cpu=2 * self._overhead,
@@ -95,6 +105,8 @@ class Bench:
     def _reproduces_baseline(self, warm: WarmRunner) -> bool:
         """Without a patch, the first few protected tests must pass and the first few targets must fail."""
         unpatched = Attempt((), (), BLIND_FLOOR, blind=True)
+        if self._startup_only:
+            return _fails_to_start(warm, ()) is not None
         targets, protected = self._first_few(self._targets), self._first_few(self._protected)
         failing = warm.run(unpatched, targets, len(targets))
         if failing is None or not set(targets[:1]) <= set(failing):
@@ -122,6 +134,8 @@ class Bench:
         return self._trials[key.digest()]
 
     def _try_warm(self, warm: WarmRunner, candidate: Candidate, changes: Sequence[FileState]) -> Trial | None:
+        if self._startup_only:
+            return _fails_to_start(warm, changes)
         swaps = self._planner.plan(candidate.edits)
         affected = self._affected_by(swaps)
         likely = [name for name in self._targets if affected is None or name in affected]
@@ -133,7 +147,7 @@ class Bench:
                 return None
             trial = self._scorer.on_targets(results)
             timed_out = any(test.outcome == Outcome.OUTCOME_TIMED_OUT for test in results.values())
-            if not (timed_out and trial.progress):
+            if not (timed_out and (trial.progress or trial.fixed)):
                 break
         if not (trial.fixed or trial.passed):
             return trial
@@ -194,3 +208,9 @@ class Bench:
         if broken := first_broken(self._protected, results):
             mark_regressed(trial, broken)
         return trial
+
+
+def _fails_to_start(warm: WarmRunner, changes: Sequence[FileState]) -> Trial | None:
+    results = warm.run(Attempt(changes, None, PROMISING_FLOOR, blind=False), []) or {}
+    failure = results.get("conftest.py")
+    return Trial(test=failure.id, message=failure.message) if failure else None

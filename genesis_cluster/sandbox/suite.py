@@ -20,6 +20,7 @@ MAX_STARTS = 25
 # How long past its limit a test may go before the host stops waiting for the probe to end it.
 GRACE_SECONDS = 1.5
 HANG_SURVEY_SECONDS = 0.3
+MOST_HANGS_SURVEYED = 8
 TRACING_SLOWDOWN = 10
 COMMAND_ID = "the test command"
 CANNOT_START = re.compile(r"^\S*python[\d.]*: (No module named|can't open file)", re.MULTILINE)
@@ -56,7 +57,10 @@ class Suite:
         tests = {test.id: test for test in survey.tests}
         failing = frozenset(name for name, test in tests.items() if test.outcome not in WENT_WELL)
         passing = frozenset(name for name, test in tests.items() if test.outcome == Outcome.OUTCOME_PASSED)
-        hanging = frozenset(name for name in failing if tests[name].outcome == Outcome.OUTCOME_TIMED_OUT)
+        hangs = [name for name, test in tests.items() if test.outcome == Outcome.OUTCOME_TIMED_OUT]
+        # Each uses up its limit, and they mostly show the same loop. An even spread stands for them all.
+        hanging = frozenset(hangs[:: -(-len(hangs) // MOST_HANGS_SURVEYED) or 1])
+        failing = failing.difference(hangs) | hanging
         limits = {
             name: HANG_SURVEY_SECONDS if name in hanging else 5 + TRACING_SLOWDOWN * test.seconds
             for name, test in tests.items()

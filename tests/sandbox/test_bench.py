@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 
 from genesis_cluster.internal.search_pb2 import Candidate, Edit
@@ -175,3 +177,27 @@ def test_distrust_ends_warm_runs(make_bench):
     bench.distrust()
     assert bench.try_candidates([FIX])[0].passed
     assert not bench.is_warm
+
+
+def test_a_fix_is_given_time_for_a_target_that_used_to_fail_at_once(make_bench, never_cold):
+    cases = """
+        import time
+        from shop import Cart
+        def test_long():
+            assert Cart([1]).total() == 3 and any(time.process_time() > 0.4 for _ in iter(int, 1))
+    """
+    assert make_bench(PROJECT | {"test_slow.py": cases}).try_candidates([FIX])[0].passed
+
+
+def test_a_second_fault_is_not_buried_under_the_many_failures_of_the_first(make_bench, never_cold):
+    cases = "import pytest\n@pytest.mark.parametrize('n', range(200))\ndef test(n): assert n < 0"
+    assert make_bench(PROJECT | {"test_many.py": cases}).try_candidates([FIX])[0].fixed == [TOTAL]
+
+
+def test_an_edit_that_still_stops_conftest_from_loading_is_refused_warm(make_suite, never_cold):
+    suite = make_suite(PROJECT | {"conftest.py": "import shop\nassert shop.RATE == 3, shop.RATE"})
+    report = suite.run()
+    report.tests.add(id="(the whole suite)", outcome=Outcome.OUTCOME_NOT_COLLECTED)
+    with closing(Bench(suite, Acceptance(targets=["(the whole suite)"]), report)) as bench:
+        [trial] = bench.try_candidates([edit("= 2", "= 4")])
+    assert (trial.passed, trial.message.splitlines()[0]) == (False, "AssertionError: 4")

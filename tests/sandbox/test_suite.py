@@ -264,3 +264,49 @@ def test_a_survey_covers_failing_hanging_and_spawned_code(make_suite, command):
     assert 6 in coverage[hangs]["test_more.py"].numbers
     assert 6 in coverage[spawns]["calc.py"].numbers
     assert survey.import_coverage["calc.py"].numbers == [1, 5]
+
+
+def test_a_plugin_may_put_a_plain_function_in_a_hooks_place(make_suite):
+    plugin = "def pytest_runtest_call(item):\n    item.config.hook.pytest_scale_unit = lambda **_: 1\n"
+    report = make_suite(PROJECT | {"conftest.py": plugin}).run()
+    assert outcomes(report) == {DOUBLE: "FAILED", HALF: "PASSED"}
+    assert (report.finished, report.exit_code) == (True, 1)
+
+
+def test_pytest_describes_only_the_first_failures_yet_each_has_its_message(make_suite):
+    cases = "import pytest\n@pytest.mark.parametrize('n', range(30))\ndef test(n): assert n < 0"
+    report = make_suite({"test_a.py": cases}).run()
+    assert report.output.count("def test(n)") == 10
+    assert "assert 29 < 0" in report.tests[-1].message
+    assert report.tests[-1].traceback[0].line == 3
+
+
+def test_many_hangs_all_report_and_a_few_of_them_are_surveyed(make_suite):
+    cases = """
+        import pytest
+        @pytest.mark.parametrize("n", range(24))
+        def test_loops(n):
+            while True: pass
+        def test_passes(): pass
+    """
+    suite = make_suite({"test_a.py": cases}, test_seconds=4)
+    survey = suite.survey(Baseline(report=suite.run()))
+    assert list(outcomes(survey).values()) == ["TIMED_OUT"] * 24 + ["PASSED"]
+    assert sum(bool(test.coverage) for test in survey.tests[:24]) == 8
+
+
+def test_a_survey_covers_what_fixtures_run(make_suite):
+    cases = """
+        import calc, pytest
+        @pytest.fixture
+        def four():
+            yield calc.double(2)
+            calc.half(1)
+        def test_asks_late(request):
+            assert request.getfixturevalue("four")
+            assert False
+    """
+    suite = make_suite({"calc.py": CALC, "test_a.py": cases})
+    [test] = suite.survey(Baseline(report=suite.run())).tests
+    assert test.coverage["calc.py"].numbers == [2, 6]
+    assert 8 in test.coverage["test_a.py"].numbers

@@ -22,6 +22,8 @@ from .watchdog import now
 PR_SET_CHILD_SUBREAPER = 36
 # After a failure, further targets run only this long: they measure progress and decide nothing.
 CHEAP_SECONDS = 0.05
+# One fault often fails dozens of tests. An edit that helps none of the first few rarely helps the rest.
+HOPELESS_AFTER = 6
 
 RunTest = Callable[[Any, Any], bool]
 
@@ -91,13 +93,17 @@ def _run_trial(tests: dict[str, Any], run: RunTest) -> None:
     ]
     deadline = now() + CHEAP_SECONDS
     failed_at = current = None
+    passes = 0
     for index, (position, test) in enumerate(plan):
         worthwhile = position < ORDERS["informative"] and now() < deadline
+        worthwhile &= passes > 0 or position < HOPELESS_AFTER
         # An entry is never left half run unless it has failed, or it would pass for fixed.
         if failed_at is not None and not worthwhile and (position != current or position == failed_at):
             return
         current = position
-        if not run(test, plan[index + 1][1] if index + 1 < len(plan) else None):
+        if run(test, plan[index + 1][1] if index + 1 < len(plan) else None):
+            passes += 1
+        else:
             failed_at = position
 
 

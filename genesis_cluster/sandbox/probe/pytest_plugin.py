@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any, Generator
 
 import pytest
@@ -38,6 +39,8 @@ STEADY_OPTIONS = {
     "random_order_enabled": False,
     "random_order_bucket": "none",
 }
+# pytest takes far longer to describe a failure than to run a test, and one fault can fail thousands.
+MOST_DESCRIBED = 10
 INTERNALS = ["runner", "reports", "python", "nodes", "outcomes", "main", "skipping", "assertion.rewrite"]
 
 
@@ -47,6 +50,7 @@ class Plugin:
         self._tests: dict[str, Any] = {}
         self._names: dict[int, str] = {}
         self._error: BaseException | None = None
+        self._descriptions_left = 0 if ORDERS["trace"] or ORDERS["serve"] else MOST_DESCRIBED
         tampering.watch("builtins", "pytest", "pluggy._hooks", "pluggy._manager", Recorder.__module__)
         tampering.watch(__name__, *(f"_pytest.{name}" for name in INTERNALS))
 
@@ -54,6 +58,12 @@ class Plugin:
     def pytest_load_initial_conftests(self, early_config: Any) -> Wrapper:
         if ORDERS["trace"] or ORDERS["serve"]:
             early_config.known_args_namespace.no_cov = True
+        if ORDERS["trace"]:
+            # Only coverage is wanted from this run, and rewriting assertions is very slow when traced.
+            sys.meta_path[:] = [
+                finder for finder in sys.meta_path if finder is not early_config.pluginmanager.rewrite_hook
+            ]
+            early_config.pluginmanager.register(TracedPhases(), "genesis-tracing")
         if ORDERS["serve"]:
             from .forking import serve_before_collection
 
@@ -123,9 +133,12 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Wrapper:
         self._error = None
+        if self._descriptions_left <= 0 and isinstance(item, pytest.Function):
+            _skip_formatting(item)
         self._recorder.start(self._names.get(id(item)) or _name(item))
         if not (yield).excinfo:
             self._went_well = self._recorder.end()
+            self._descriptions_left -= not self._went_well
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Wrapper:
@@ -150,10 +163,29 @@ class Plugin:
             self._recorder.skip()
 
     def _run_in_trial(self, item: Any, following: Any) -> bool:
-        if isinstance(item, pytest.Function):
-            _skip_formatting(item)
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         return self._went_well
+
+
+class TracedPhases:
+    """Traces a test and its fixtures only. pytest's bookkeeping around them makes many more calls."""
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_protocol(self) -> Wrapper:
+        sys.settrace(None)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Wrapper:
+        from .tracing import TRACER
+
+        # A test may ask for a fixture while it runs.
+        outer = sys.gettrace()
+        TRACER.resume()
+        yield
+        sys.settrace(outer)
+
+    pytest_fixture_setup = pytest_runtest_teardown = pytest_runtest_call
 
 
 def _file(node: Any) -> str:
@@ -167,7 +199,7 @@ def _name(node: Any) -> str:
 
 
 def _skip_formatting(item: Any) -> None:
-    item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"
+    item.repr_failure = item._repr_failure_py = lambda error, *_, **__: error.typename
 
 
 def _canary_fails(session: Any) -> bool:
