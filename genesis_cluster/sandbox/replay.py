@@ -57,7 +57,7 @@ def replay(
         FileState(path=path, content=content + WATCH.format(path).encode() * path.endswith(".py"))
         for path, content in versions[0].items()
     ]
-    questions = {
+    questions: dict[str, object] = {
         "versions": [dict(files) for files in versions],
         "edited": set(edited),
         "examples": [(example.path, example.setup, example.expression) for example in examples],

@@ -7,7 +7,7 @@ from itertools import accumulate
 from genesis_cluster.evaluation.rivals.examples import examples_of
 from genesis_cluster.evaluation.submission import Submission
 from genesis_cluster.internal.testing_pb2 import Baseline
-from genesis_cluster.sandbox.replay import Case, replay
+from genesis_cluster.sandbox.replay import Case, Example, replay
 from genesis_cluster.sandbox.suite import Suite
 
 MOST_TESTS = 60
@@ -24,7 +24,8 @@ def question(suite: Suite, baseline: Baseline, patches: Sequence[Submission]) ->
         unpatched | {change.path: change.after or b"" for change in patch.changes if change.path in paths}
         for patch in patches
     ]
-    edited, examples = set[str](), []
+    edited: set[str] = set()
+    examples: list[Example] = []
     for source in (source for patch in patches for source in patch.sources):
         before = dict(_functions(source.old))
         after = {name: ast.dump(function) for name, function in _functions(source.new)}

@@ -44,7 +44,8 @@ class Contest:
     @cached_property
     def _inputs(self) -> list[Case]:
         """Shortest first, as a doubt cites the first that shows it."""
-        return sorted((case for case in self.cases if not case.expected), key=lambda case: len(case.call))
+        inputs = (case for case in self.cases if not case.expected)
+        return sorted(inputs, key=lambda case: (len(case.call), case.call))
 
     @cached_property
     def _weights(self) -> list[float]:

@@ -32,7 +32,7 @@ def portray(value: Any, depth: int = DEPTH) -> str:
         return f"iter([{', '.join(each(islice(value, MOST_YIELDED)))}])"
     if callable(value) and hasattr(value, "__qualname__"):
         return str(value.__qualname__)
-    if type(value).__repr__ is object.__repr__:
+    if repr(value) == object.__repr__(value):
         fields = sorted(getattr(value, "__dict__", {}).items())
         shown = (f"{name}={portray(field, depth - 1)}" for name, field in fields)
         return f"{type(value).__name__}({', '.join(shown)})"

@@ -46,12 +46,13 @@ def replay() -> None:
         cases += _recorded_cases()
     append("answers", json.dumps({"cases": [(case.shown[:MOST_SHOWN], case.tested) for case in cases]}))
     for number, files in enumerate(ORDERS["replay"]["versions"] if cases else ()):
-        if not os.fork():
+        child = os.fork()
+        if not child:
             try:
                 _answer(number, files, cases)
             finally:
                 os._exit(0)
-        os.wait()
+        os.waitpid(child, 0)
 
 
 def _recorded_cases() -> Iterator[Case]:

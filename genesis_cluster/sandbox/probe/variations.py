@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from contextlib import suppress
-from itertools import permutations
+from itertools import chain, permutations
 from random import Random
 from typing import Any, Callable, Dict, Iterator, Sequence, Tuple, Union
 
@@ -23,7 +23,7 @@ TRAITS: list[Callable[[Any], bool]] = [
     lambda value: len(set(value)) == len(value),
     lambda value: len({len(row) for row in value}) == 1,
     lambda value: all(len(row) == len(value) for row in value),
-    lambda value: len(set(sum(value, []))) == len(sum(value, [])),
+    lambda value: len(set(chain(*value))) == sum(map(len, value)),
     lambda value: value == value.strip(),
     lambda value: "  " not in value,
     lambda value: all(_balanced(value, *pair) for pair in ("()", "[]", "{}")),
