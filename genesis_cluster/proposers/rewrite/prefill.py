@@ -40,9 +40,8 @@ def continues(reply: str) -> bool:
 def prefill_for(round_: Round) -> Prefill | None:
     if hole := round_.hole:
         start = max(hole.first - _RUN_UP, hole.function.body[has_docstring(hole.function)].lineno)
-        return Prefill(
-            "\n".join([_FENCE, *hole.lines[start - 1 : hole.first - 1], hole.lead]), ("\n",), hole.lead
-        )
+        run_up = hole.lines[start - 1 : hole.first - 1]
+        return Prefill("\n".join([_FENCE, *run_up, hole.lead]), stop=("\n",), kept=hole.lead)
     region, function = round_.region, round_.region.node
     if not isinstance(function, Function) or function.body[0].lineno == function.lineno:
         return None
