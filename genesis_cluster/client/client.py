@@ -57,7 +57,7 @@ class Client:
         protect: Sequence[str] = (),
     ) -> Goal:
         """Start searching for a patch that makes the failing tests pass. `wait` gives the result."""
-        upload = self._freeze(repo, test, hidden_tests)
+        upload = self._freeze(repo, test, hidden_tests, in_words=bool(description.strip()))
         spec = GoalSpec(
             description=description,
             protect=protect,
@@ -150,9 +150,11 @@ class Client:
     def token(self) -> str:
         return token_of(self.home)
 
-    def _freeze(self, repo: StrPath | None, test: str | None, hidden_tests: StrPath | None) -> Upload:
+    def _freeze(
+        self, repo: StrPath | None, test: str | None, hidden_tests: StrPath | None, *, in_words: bool = False
+    ) -> Upload:
         root, hidden = (None if path is None else Path(path) for path in (repo, hidden_tests))
-        return freeze(self.home, self.settings, root, test, hidden)
+        return freeze(self.home, self.settings, root, test, hidden, in_words=in_words)
 
     def _submit(self, spec: GoalSpec, upload: Upload) -> Goal:
         spec.workspace.CopyFrom(upload.workspace)

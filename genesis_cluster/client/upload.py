@@ -43,8 +43,15 @@ class Upload:
 
 
 def freeze(
-    home: Home, settings: Settings, repo: Path | None, test: str | None, hidden: Path | None
+    home: Home,
+    settings: Settings,
+    repo: Path | None,
+    test: str | None,
+    hidden: Path | None,
+    *,
+    in_words: bool = False,
 ) -> Upload:
+    """A goal `in_words` may begin with no tests, as one with hidden tests may."""
     root = find_root(repo)
     if test is not None and not test.strip():
         raise InputError("bad_test_command", "the test command is empty\nGive one, or leave --test out.")
@@ -54,7 +61,12 @@ def freeze(
         root, exclude=concealed, max_files=settings.max_repo_files, max_bytes=settings.max_repo_mb * MEGABYTE
     )
     environment = detect_environment(
-        root, snapshot, settings, test_command=test, concealed=concealed, has_hidden_tests=bool(hidden_tests)
+        root,
+        snapshot,
+        settings,
+        test_command=test,
+        concealed=concealed,
+        has_hidden_tests=in_words or bool(hidden_tests),
     )
     workspace = Workspace(
         snapshot=digest(snapshot.SerializeToString()),

@@ -5,8 +5,15 @@ from collections.abc import Sequence
 from genesis_cluster.evaluation.baseline import take_baseline
 from genesis_cluster.evaluation.evaluator import evaluate
 from genesis_cluster.evaluation.hidden import HiddenTests
+from genesis_cluster.evaluation.rivals.comparison import compare
 from genesis_cluster.home import Home
-from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, EvaluateRequest, Verdict
+from genesis_cluster.internal.evaluation_pb2 import (
+    BaselineRequest,
+    CompareRequest,
+    Comparison,
+    EvaluateRequest,
+    Verdict,
+)
 from genesis_cluster.internal.testing_pb2 import Baseline
 from genesis_cluster.sandbox.tickets import Tickets
 from genesis_cluster.v1.workspace_pb2 import FileState
@@ -23,6 +30,10 @@ class EvaluatorDesk(Tickets):
     def take_baseline(self, ticket: str, request: BaselineRequest) -> Baseline:
         with self.suite(ticket, request.workspace) as suite:
             return take_baseline(suite, request)
+
+    def compare(self, ticket: str, request: CompareRequest) -> Comparison:
+        with self.suite(ticket, request.workspace) as suite:
+            return compare(suite, request)
 
     def evaluate(self, ticket: str, request: EvaluateRequest) -> Verdict:
         with self.suite(ticket, request.workspace) as suite:

@@ -5,6 +5,7 @@ import re
 
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import InputError
+from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.planning.records import Records
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
@@ -41,7 +42,7 @@ def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
     if spec.HasField("patch"):
         with records.trees.checkout(spec.workspace.snapshot) as tree:
             changes = parse_patch(spec.patch, tree)
-        state.final.CopyFrom(records.contender(changes, SUBMITTED, "the patch handed in"))
+        state.final.CopyFrom(records.contender(changes, SUBMITTED, Candidate(summary="the patch handed in")))
         state.spec.ClearField("patch")
         state.spec.ClearField("models")
     else:

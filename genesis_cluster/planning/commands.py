@@ -22,6 +22,23 @@ class Search:
     proposer: str
     cold: bool = False
     """Quick trials have proved unreliable here, so run the real test command for each."""
+    meanwhile: str = ""
+    """A proposer that may use the workers while this one waits for a hosted model."""
+
+
+@dataclass(frozen=True)
+class Compare:
+    """Have the evaluator put the contenders in order."""
+
+
+@dataclass(frozen=True)
+class DraftTests:
+    """Have the model write a failing test for a goal in words."""
+
+
+@dataclass(frozen=True)
+class Opine:
+    """Ask the model what it makes of a patch that needs review."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +48,7 @@ class Evaluate:
     """Include the hidden tests."""
 
 
-Work = TakeBaseline | Survey | Search | Evaluate
+Work = TakeBaseline | DraftTests | Survey | Search | Compare | Evaluate | Opine
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,18 @@ from queue import SimpleQueue
 from typing import Protocol
 
 from genesis_cluster.errors import TransientFault
-from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, EvaluateRequest, Verdict
+from genesis_cluster.internal.evaluation_pb2 import (
+    BaselineRequest,
+    CompareRequest,
+    Comparison,
+    EvaluateRequest,
+    Verdict,
+)
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
-from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, TestReport
+from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, RunOptions, TestReport
 from genesis_cluster.ports import Model
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
+from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
 from genesis_cluster.v1.workspace_pb2 import Workspace
 
 
@@ -27,6 +34,8 @@ class Member(Protocol):
 
 class Judge(Member, Protocol):
     def take_baseline(self, ticket: str, request: BaselineRequest) -> Baseline: ...
+
+    def compare(self, ticket: str, request: CompareRequest) -> Comparison: ...
 
     def evaluate(self, ticket: str, request: EvaluateRequest) -> Verdict: ...
 
@@ -44,6 +53,12 @@ class Worker(Member, Protocol):
 
     def try_candidates(self, ticket: str, candidates: Sequence[Candidate], cold: bool) -> list[Trial] | None:
         """None if the ticket is not prepared, as after a restart."""
+
+    def test(
+        self, ticket: str, workspace: Workspace, candidate: Candidate, options: RunOptions
+    ) -> TestReport: ...
+
+    def run(self, ticket: str, request: RunRequest, candidate: Candidate) -> RunResponse: ...
 
 
 class Pool:

@@ -4,32 +4,37 @@ import math
 import time
 import uuid
 from collections.abc import Mapping
-from contextlib import ExitStack
-from functools import cached_property
+from contextlib import suppress
 from threading import TIMEOUT_MAX, Timer
 from threading import Event as Flag
 
 from genesis_cluster.errors import GenesisError, Interrupted, TransientFault
-from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, EvaluateRequest
-from genesis_cluster.internal.search_pb2 import Candidate
-from genesis_cluster.internal.testing_pb2 import Baseline, TestReport
-from genesis_cluster.planning import schedule
-from genesis_cluster.planning.commands import Command, Evaluate, Retry, Search, Survey, TakeBaseline
-from genesis_cluster.planning.crew import Crew, Worker
-from genesis_cluster.planning.faults import as_genesis_errors
-from genesis_cluster.planning.meter import Meter, MeteredModel, TokensSpent
+from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, CompareRequest, EvaluateRequest, Rival
+from genesis_cluster.internal.testing_pb2 import Baseline
+from genesis_cluster.planning.commands import (
+    Command,
+    Compare,
+    DraftTests,
+    Evaluate,
+    Opine,
+    Retry,
+    Search,
+    Survey,
+    TakeBaseline,
+)
+from genesis_cluster.planning.crew import Crew
+from genesis_cluster.planning.faults import ProposerFailed, as_genesis_errors, blamed_on
+from genesis_cluster.planning.meter import Meter, TokensSpent
 from genesis_cluster.planning.records import Records
-from genesis_cluster.planning.search import ProposerFailed, Searches
+from genesis_cluster.planning.schedule import AGENT
 from genesis_cluster.planning.trials import Trials
-from genesis_cluster.ports import Problem, Proposer
-from genesis_cluster.proposers.rewrite.proposer import Rewriter
-from genesis_cluster.proposers.search.proposer import EditSearch
+from genesis_cluster.planning.workshop import Workshop, footing_of
+from genesis_cluster.proposers.agent.opinion import opinion
 from genesis_cluster.stored import goal_pb2 as stored
-from genesis_cluster.stored.goal_pb2 import Contender, Event, GoalState
-from genesis_cluster.v1.goal_pb2 import Usage
+from genesis_cluster.stored.goal_pb2 import Event, GoalState
+from genesis_cluster.v1.goal_pb2 import Status, Usage
 from genesis_cluster.v1.workspace_pb2 import Changes
 from genesis_cluster.workspace.edits import changes_from
-from genesis_cluster.workspace.trees import Tree
 
 INTERRUPTED_ELSEWHERE = TransientFault("interrupted", "a sandbox was stopped from outside\nSee node.log.")
 
@@ -38,38 +43,43 @@ class Executor:
     def __init__(self, state: GoalState, api_keys: Mapping[str, str], records: Records, crew: Crew) -> None:
         self._state = state
         self._spec = state.spec
-        self._api_keys = api_keys
         self._records = records
         self._crew = crew
         budget = self._spec.budget
         limit = budget.max_tokens if budget.HasField("max_tokens") else None
         self._meter = Meter(limit, spent=state.goal.usage.model_tokens)
+        self._lab_runs_counted = 0
+        self._api_keys = api_keys
+        self._workshop = self._new_workshop()
         self._clock = time.monotonic()
-        self._held = ExitStack()
         self._aborted = False
         self._take_ticket()
 
     def execute(self, command: Command, state: GoalState) -> Event:
         self._state = state
+        if footing_of(state) != self._workshop.footing:
+            self._workshop.close()
+            self._workshop = self._new_workshop()
         if isinstance(command, Retry):
             self._interrupt()
         if self._cancel.is_set():
             self._take_ticket()
         # The last judgment of a patch always finishes; the sandbox's own limits bound it.
-        left = (
-            math.inf if state.HasField("final") else self._spec.budget.max_seconds - state.goal.usage.seconds
-        )
-        if left <= 0 or self._aborted:
-            return Event(out_of_time=stored.OutOfTime())
+        unhurried = state.HasField("final") and not state.wants_opinion
+        left = math.inf if unhurried else self._spec.budget.max_seconds - state.goal.usage.seconds
         alarm = Timer(min(left, TIMEOUT_MAX), self._interrupt)
         alarm.start()
         try:
-            event = self._attempt(command)
+            event = (
+                Event(out_of_time=stored.OutOfTime())
+                if left <= 0 or self._aborted
+                else self._attempt(command)
+            )
         finally:
             alarm.cancel()
-        now = time.monotonic()
-        event.spent.seconds, self._clock = now - self._clock, now
-        event.spent.model_tokens = self._meter.spent - state.goal.usage.model_tokens
+        if not event.HasField("batch_tried"):
+            self._workshop.settle()
+        self._account(event.spent)
         return event
 
     def abort(self) -> None:
@@ -79,12 +89,24 @@ class Executor:
 
     def close(self) -> None:
         self.abort()
-        self._held.close()
+        self._workshop.close()
+
+    def _account(self, spent: Usage) -> None:
+        now, lab_runs = time.monotonic(), self._meter.lab_runs
+        spent.seconds, self._clock = now - self._clock, now
+        spent.model_tokens = self._meter.spent - self._state.goal.usage.model_tokens
+        spent.sandbox_runs += lab_runs - self._lab_runs_counted
+        self._lab_runs_counted = lab_runs
+
+    def _new_workshop(self) -> Workshop:
+        return Workshop(
+            self._state, self._api_keys, self._records, self._crew, self._meter, lambda: self._ticket
+        )
 
     def _take_ticket(self) -> None:
         self._ticket = uuid.uuid4().hex
         self._cancel = Flag()
-        self._trials = Trials(self._crew.pool, self._ticket, self._prepare)
+        self._trials = Trials(self._crew.pool, self._ticket, lambda *claim: self._workshop.prepare(*claim))
 
     def _interrupt(self) -> None:
         ticket = self._ticket
@@ -95,10 +117,19 @@ class Executor:
         try:
             with as_genesis_errors():
                 return self._perform(command)
-        except (GenesisError, Interrupted) as error:
-            if self._cancel.is_set():
-                return Event(out_of_time=stored.OutOfTime())
-            return _faulted(error if isinstance(error, GenesisError) else INTERRUPTED_ELSEWHERE)
+        except ProposerFailed as failure:
+            return self._failure(failure.error, failure.proposer)
+        except GenesisError as error:
+            return self._failure(error)
+        except Interrupted:
+            return self._failure(INTERRUPTED_ELSEWHERE)
+
+    def _failure(self, error: GenesisError | TokensSpent, proposer: str = "") -> Event:
+        if self._cancel.is_set():
+            return Event(out_of_time=stored.OutOfTime())
+        if isinstance(error, TokensSpent):
+            return Event(out_of_tokens=stored.OutOfTokens(proposer=proposer))
+        return Event(faulted=stored.Faulted(fault=error.to_fault(), proposer=proposer))
 
     def _perform(self, command: Command) -> Event:
         match command:
@@ -108,17 +139,28 @@ class Executor:
                 return self._perform(work)
             case TakeBaseline():
                 return self._take_baseline()
+            case DraftTests():
+                return self._draft_tests()
             case Survey():
-                return self._take_survey()
+                return self._survey()
             case Search():
-                return self._search(command)
+                batch = self._workshop.searches.advance(command, self._trials, self._cancel)
+                tried = len(batch.tried)
+                return Event(batch_tried=batch, spent=Usage(sandbox_runs=tried, candidates=tried))
+            case Compare():
+                return self._compare()
             case Evaluate():
                 return self._evaluate(command)
+            case Opine():
+                return self._opine()
 
     def _take_baseline(self) -> Event:
-        spec = self._spec
+        # A goal in words may begin with no tests at all.
+        in_words = bool(self._spec.description.strip() and self._spec.models.endpoints)
         request = BaselineRequest(
-            workspace=spec.workspace, protect=spec.protect, has_hidden_tests=bool(spec.hidden_tests)
+            workspace=self._workshop.workspace,
+            protect=self._spec.protect,
+            has_hidden_tests=in_words or bool(self._spec.hidden_tests),
         )
         baseline = self._crew.judge.take_baseline(self._ticket, request)
         taken = stored.BaselineTaken(
@@ -126,73 +168,70 @@ class Executor:
             targets=len(baseline.acceptance.targets),
             protected=len(baseline.acceptance.protected),
             flaky=baseline.acceptance.flaky,
+            failing=baseline.acceptance.targets[:10],
         )
         return Event(baseline_taken=taken, spent=Usage(sandbox_runs=baseline.sandbox_runs))
 
-    def _take_survey(self) -> Event:
+    def _draft_tests(self) -> Event:
+        with blamed_on(AGENT):
+            candidate = self._workshop.drafter.attempt(self._cancel)
+        if candidate is None:
+            return Event(drafted=stored.Drafted())
+        changes = changes_from(candidate, self._workshop.tree)
+        snapshot = self._records.snapshot_with(self._workshop.tree.snapshot, changes.after)
+        draft = stored.Draft(changes=self._records.keep(changes), snapshot=snapshot)
+        return Event(drafted=stored.Drafted(draft=draft))
+
+    def _survey(self) -> Event:
         with self._crew.pool.borrow() as worker:
-            survey = worker.survey(self._ticket, self._spec.workspace, self._baseline)
+            survey = worker.survey(self._ticket, self._workshop.workspace, self._workshop.baseline)
         surveyed = stored.Surveyed(survey=self._records.keep(survey))
         return Event(surveyed=surveyed, spent=Usage(sandbox_runs=survey.runs))
 
-    def _search(self, search: Search) -> Event:
-        try:
-            batch = self._searches.advance(search.proposer, self._trials, search.cold, self._cancel)
-        except TokensSpent:
-            return Event(out_of_tokens=stored.OutOfTokens(proposer=search.proposer))
-        except ProposerFailed as failure:
-            return _faulted(failure.error, search.proposer)
+    def _compare(self) -> Event:
+        workshop = self._workshop
+        request = CompareRequest(
+            workspace=workshop.workspace, protect=self._spec.protect, baseline=workshop.baseline
+        )
+        request.rivals.extend(
+            Rival(
+                changes=workshop.changes_of(each),
+                blind=each.blind,
+                likelihood=each.likelihood,
+                summary=each.summary,
+            )
+            for each in self._state.contenders
+        )
+        comparison = self._crew.judge.compare(self._ticket, request)
         return Event(
-            batch_tried=batch, spent=Usage(sandbox_runs=len(batch.tried), candidates=len(batch.tried))
+            compared=stored.Compared(comparison=comparison), spent=Usage(sandbox_runs=comparison.sandbox_runs)
         )
 
     def _evaluate(self, evaluate: Evaluate) -> Event:
-        request = EvaluateRequest(
-            workspace=self._spec.workspace,
-            protect=self._spec.protect,
-            baseline=self._baseline,
-            changes=self._records.load(Changes, evaluate.contender.changes),
-            blind=evaluate.contender.blind,
-            hidden_tests=self._spec.hidden_tests if evaluate.final else "",
-        )
+        contender = evaluate.contender
+        request = EvaluateRequest(protect=self._spec.protect, blind=contender.blind, doubts=contender.doubts)
+        if evaluate.final:
+            # Against the user's own snapshot and tests, whatever the model drafted.
+            request.workspace.CopyFrom(self._spec.workspace)
+            request.baseline.CopyFrom(self._records.load(Baseline, self._state.baseline))
+            request.changes.CopyFrom(self._records.load(Changes, contender.changes))
+            request.hidden_tests = self._spec.hidden_tests
+        else:
+            request.workspace.CopyFrom(self._workshop.workspace)
+            request.baseline.CopyFrom(self._workshop.baseline)
+            request.changes.CopyFrom(self._workshop.changes_of(contender))
         verdict = self._crew.judge.evaluate(self._ticket, request)
+        # What the hidden tests said must never reach a proposer.
+        if verdict.status == Status.STATUS_REJECTED and not evaluate.final:
+            self._workshop.searches.refused(contender, verdict.reasons)
         return Event(judged=stored.Judged(verdict=verdict), spent=Usage(sandbox_runs=verdict.sandbox_runs))
 
-    def _prepare(self, worker: Worker, ticket: str) -> None:
-        worker.prepare(ticket, self._spec.workspace, self._problem.acceptance, self._problem.survey)
-
-    def _open_proposer(self, name: str) -> Proposer:
-        if name == schedule.SEARCH:
-            return EditSearch(self._problem)
-        models = self._spec.models
-        endpoints = [models.larger] if name == schedule.ESCALATED else list(models.endpoints)
-        return Rewriter(
-            self._problem, MeteredModel(self._crew.open_model(endpoints, self._api_keys), self._meter)
-        )
-
-    def _contender_for(self, candidate: Candidate, proposer: str) -> Contender:
-        changes = changes_from(candidate, self._tree)
-        return self._records.contender(changes, proposer, candidate.summary, blind=candidate.blind)
-
-    @cached_property
-    def _baseline(self) -> Baseline:
-        return self._records.load(Baseline, self._state.baseline)
-
-    @cached_property
-    def _tree(self) -> Tree:
-        return self._held.enter_context(self._records.trees.checkout(self._spec.workspace.snapshot))
-
-    @cached_property
-    def _problem(self) -> Problem:
-        survey = self._records.load(TestReport, self._state.survey)
-        spec = self._spec
-        return Problem(spec.description, self._tree.files, self._baseline.acceptance, survey, spec.seed)
-
-    @cached_property
-    def _searches(self) -> Searches:
-        journal = self._records.goals.journal(self._state.goal.id)
-        return Searches(self._open_proposer, self._contender_for, journal)
-
-
-def _faulted(error: GenesisError, proposer: str = "") -> Event:
-    return Event(faulted=stored.Faulted(fault=error.to_fault(), proposer=proposer))
+    def _opine(self) -> Event:
+        state, text = self._state, ""
+        # The result stands without an opinion.
+        with suppress(ProposerFailed), blamed_on(AGENT):
+            model = self._workshop.model_for(AGENT)
+            text = opinion(
+                model, self._spec.description, state.final.patch, state.best_verdict.reasons, self._cancel
+            )
+        return Event(opined=stored.Opined(opinion=text))

@@ -10,11 +10,27 @@ from genesis_cluster.planning.meter import TokensSpent
 log = logging.getLogger(__name__)
 
 
+class ProposerFailed(Exception):
+    def __init__(self, proposer: str, error: GenesisError | TokensSpent) -> None:
+        self.proposer = proposer
+        self.error = error
+
+
+@contextmanager
+def blamed_on(proposer: str) -> Iterator[None]:
+    """What goes wrong in here costs the goal one proposer, rather than its life."""
+    try:
+        with as_genesis_errors():
+            yield
+    except (GenesisError, TokensSpent) as error:
+        raise ProposerFailed(proposer, error) from error
+
+
 @contextmanager
 def as_genesis_errors() -> Iterator[None]:
     try:
         yield
-    except (GenesisError, Interrupted, TokensSpent):
+    except (GenesisError, Interrupted, TokensSpent, ProposerFailed):
         raise
     except OSError as error:
         log.exception("a goal's work failed")

@@ -20,6 +20,7 @@ class TokensSpent(Exception):
 class Meter:
     limit: int | None
     spent: int
+    lab_runs: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,42 @@
 """A goal's work and events, in words for its user."""
 
-from genesis_cluster.planning.commands import Evaluate, Search, Survey, TakeBaseline, Work
+from genesis_cluster.planning.commands import (
+    Compare,
+    DraftTests,
+    Evaluate,
+    Opine,
+    Search,
+    Survey,
+    TakeBaseline,
+    Work,
+)
 from genesis_cluster.planning.schedule import SEARCH
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.planner_pb2 import JournalLine
 
 
-def activity_of(state: GoalState, work: Work | None) -> str:
+def activity_of(state: GoalState, work: Work | None, event: Event) -> str:
     match work:
+        case DraftTests():
+            return "no test fails, so asking the model to write one"
+        case TakeBaseline() if state.HasField("draft"):
+            return "running the model's tests"
+        case Survey() if state.HasField("draft"):
+            return f"the model's tests fail, as they should: {', '.join(state.draft.failing)}"
         case TakeBaseline():
             return "running the tests as they are"
         case Survey():
             failing = state.goal.evidence.targets.total
             return f"tracing {failing} failing test{'' if failing == 1 else 's'} to the suspect lines"
+        case Search() if state.HasField("rivals_until"):
+            return "one edit passes; looking for rivals"
+        case Compare():
+            return "checking the passing patches on further inputs"
+        case Opine():
+            return "asking the model's opinion"
+        case Search() if event.batch_tried.notes:
+            return f"{event.batch_tried.proposer}: {'; '.join(event.batch_tried.notes)}"
         case Search(proposer=proposer):
             return "trying small edits" if proposer == SEARCH else f"asking the model ({proposer})"
         case Evaluate(final=True) if state.spec.hidden_tests:
@@ -38,7 +61,15 @@ def _summary(event: Event) -> str:
         case "batch_tried":
             batch = event.batch_tried
             ending = ", out of ideas" if batch.exhausted else ""
-            return f"{batch.proposer}: {len(batch.tried)} tried, {len(batch.passing)} passed{ending}"
+            tried = f"{batch.proposer}: {len(batch.tried)} tried, {len(batch.passing)} passed{ending}"
+            return "; ".join([tried, *batch.notes])
+        case "compared":
+            standings = event.compared.comparison.standings
+            return "; ".join([f"{len(standings)} passing", *(standings[0].doubts if standings else ())])
+        case "drafted":
+            return "a test that fails" if event.drafted.HasField("draft") else "no test that fails"
+        case "opined":
+            return event.opined.opinion
         case "judged":
             verdict = event.judged.verdict
             return "; ".join([Status.Name(verdict.status).removeprefix("STATUS_").lower(), *verdict.reasons])

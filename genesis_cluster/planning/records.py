@@ -1,19 +1,20 @@
 """Everything the planner keeps on disk."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
+from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.storage.blobs import BlobStore
 from genesis_cluster.storage.database import Database
 from genesis_cluster.storage.goals import GoalStore
 from genesis_cluster.stored.goal_pb2 import Contender, GoalState
 from genesis_cluster.v1.goal_pb2 import State
-from genesis_cluster.v1.workspace_pb2 import Changes, Snapshot
+from genesis_cluster.v1.workspace_pb2 import Changes, File, FileState, Snapshot
 from genesis_cluster.workspace.patch import render_patch
 from genesis_cluster.workspace.snapshot import digest
 from genesis_cluster.workspace.trees import Trees
@@ -32,7 +33,9 @@ class Records:
         self.trees = Trees(home.trees, self.blobs)
 
     def keep(self, message: Message) -> str:
-        content = message.SerializeToString()
+        return self.keep_bytes(message.SerializeToString())
+
+    def keep_bytes(self, content: bytes) -> str:
         self.blobs.put([content])
         return digest(content)
 
@@ -42,11 +45,21 @@ class Records:
         except DecodeError:
             raise InputError("bad_blob", f"blob {blob} is not a {kind.__name__}\nCheck the digest.") from None
 
-    def contender(self, changes: Changes, proposer: str, summary: str, *, blind: bool = False) -> Contender:
-        patch = render_patch(changes)
+    def contender(self, changes: Changes, proposer: str, candidate: Candidate) -> Contender:
         return Contender(
-            changes=self.keep(changes), patch=patch, proposer=proposer, summary=summary, blind=blind
+            changes=self.keep(changes),
+            patch=render_patch(changes),
+            proposer=proposer,
+            summary=candidate.summary,
+            blind=candidate.blind,
+            likelihood=candidate.likelihood,
         )
+
+    def snapshot_with(self, snapshot: Snapshot, added: Sequence[FileState]) -> str:
+        """The id of a stored snapshot that also has these new files."""
+        self.blobs.put(state.content for state in added)
+        files = [File(path=s.path, digest=digest(s.content), mode=s.mode, size=len(s.content)) for s in added]
+        return self.keep(Snapshot(files=sorted([*snapshot.files, *files], key=lambda file: file.path)))
 
     def collect_garbage(self) -> int:
         """Delete the blobs that no goal needs. Nothing else may be writing."""
@@ -57,9 +70,10 @@ class Records:
             wanted.add(state.final.changes)
             if state.goal.state != State.STATE_DONE:
                 wanted.update(_working_blobs(state))
+                snapshots.add(state.draft.snapshot)
             if state.goal.state != State.STATE_DONE or state.goal.created.seconds > horizon:
                 snapshots.add(state.spec.workspace.snapshot)
-        for snapshot in snapshots:
+        for snapshot in snapshots - {""}:
             wanted.update(file.digest for file in self.load(Snapshot, snapshot).files)
         return self.blobs.keep_only(wanted | snapshots)
 
@@ -68,5 +82,6 @@ class Records:
 
 
 def _working_blobs(state: GoalState) -> Iterator[str]:
-    yield from (state.baseline, state.survey, state.best.changes)
+    yield from (state.baseline, state.survey, state.best.changes, state.draft.changes, state.draft.baseline)
+    yield from (lane.memo for lane in state.lanes)
     yield from (contender.changes for contender in state.contenders)

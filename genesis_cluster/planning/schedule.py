@@ -1,30 +1,60 @@
 """Which proposer goes next: the cheap one first, then equal shares of time."""
 
+from genesis_cluster.planning.commands import Search
 from genesis_cluster.stored.goal_pb2 import GoalState, Lane
 from genesis_cluster.v1.goal_pb2 import GoalSpec
-from genesis_cluster.v1.model_pb2 import Provider
+from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
 
 SEARCH = "search"
 REWRITE = "rewrite"
-ESCALATED = "rewrite-larger"
+AGENT = "agent"
+LARGER = "-larger"
+"""Ends the name of a proposer that uses the larger model."""
 
-# One answer from a model on this machine costs as much as thousands of trials; a hosted one is quick.
 LOCAL_PROVIDERS = (Provider.PROVIDER_EMBEDDED, Provider.PROVIDER_OLLAMA)
-LOCAL_HANDICAP = 20.0
-HOSTED_HANDICAP = 2.0
+# One answer from a model on this machine costs as much as thousands of trials, and such a model
+# seldom gets far with tools. A hosted one is quick, and needs tools if its first answer fails.
+LOCAL_HANDICAPS = {REWRITE: 20.0, AGENT: 200.0}
+HOSTED_HANDICAPS = {REWRITE: 2.0, AGENT: 3.0}
+# After this many, quick trials give way to real runs of the test command.
+CONTRADICTIONS_ALLOWED = 2
 
 
 def first_lanes(spec: GoalSpec) -> list[Lane]:
     lanes = [Lane(proposer=SEARCH)]
     if spec.models.endpoints:
-        local = spec.models.endpoints[0].provider in LOCAL_PROVIDERS
-        handicap = LOCAL_HANDICAP if local else HOSTED_HANDICAP
-        lanes.append(Lane(proposer=REWRITE, seconds=min(handicap, spec.budget.max_seconds / 4)))
+        handicaps = HOSTED_HANDICAPS if _is_hosted(spec.models.endpoints[0]) else LOCAL_HANDICAPS
+        scale = min(1, spec.budget.max_seconds / 4 / handicaps[REWRITE])
+        lanes += [Lane(proposer=name, seconds=scale * seconds) for name, seconds in handicaps.items()]
     return lanes
 
 
-def next_lane(state: GoalState) -> Lane | None:
-    return min((lane for lane in state.lanes if not lane.closed), key=lambda lane: lane.seconds, default=None)
+def lead_with_agent(state: GoalState) -> None:
+    """Small edits seldom make new behaviour. Without a test, only the agent has a lead to follow."""
+    for lane in state.lanes:
+        lane.seconds = 0 if lane.proposer == AGENT else max(lane.seconds, 1)
+        lane.closed |= lane.proposer != AGENT and not state.HasField("draft")
+
+
+def next_search(state: GoalState) -> Search | None:
+    lanes = {lane.proposer: lane.seconds for lane in state.lanes if not lane.closed}
+    if not lanes:
+        return None
+    proposer = min(lanes, key=lanes.__getitem__)
+    endpoints = endpoints_of(state.spec, proposer)
+    # A local model needs the cores itself.
+    shares = SEARCH in lanes and endpoints and _is_hosted(endpoints[0])
+    return search_with(state, proposer, meanwhile=SEARCH if shares else "")
+
+
+def search_with(state: GoalState, proposer: str, meanwhile: str = "") -> Search:
+    return Search(proposer, cold=state.contradictions >= CONTRADICTIONS_ALLOWED, meanwhile=meanwhile)
+
+
+def endpoints_of(spec: GoalSpec, proposer: str) -> list[ModelEndpoint]:
+    if proposer == SEARCH:
+        return []
+    return [spec.models.larger] if proposer.endswith(LARGER) else list(spec.models.endpoints)
 
 
 def lane_of(state: GoalState, proposer: str) -> Lane:
@@ -35,5 +65,9 @@ def escalate(state: GoalState, proposer: str) -> None:
     """Close a lane, and hand its work to the larger model if there is one."""
     lane = lane_of(state, proposer)
     lane.closed = True
-    if proposer == REWRITE and state.spec.models.HasField("larger"):
-        state.lanes.add(proposer=ESCALATED, seconds=lane.seconds)
+    if proposer in (REWRITE, AGENT) and state.spec.models.HasField("larger"):
+        state.lanes.add(proposer=proposer + LARGER, seconds=lane.seconds)
+
+
+def _is_hosted(endpoint: ModelEndpoint) -> bool:
+    return endpoint.provider not in LOCAL_PROVIDERS

@@ -1,28 +1,27 @@
 """One goal's loop of proposing and trying, a batch at a time.
 
-Proposers keep their state in memory. After a restart they begin again, and the trials in the journal
-answer for the candidates that were already run.
+After a restart a proposer begins again or from its memo, and the trials in the journal answer for the
+candidates that were already run.
 """
 
+import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from threading import Event as Flag
 
-from genesis_cluster.errors import GenesisError
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
-from genesis_cluster.planning.faults import as_genesis_errors
+from genesis_cluster.planning.commands import Search
+from genesis_cluster.planning.faults import blamed_on
 from genesis_cluster.planning.trials import Trials, key_of
-from genesis_cluster.ports import Proposer
+from genesis_cluster.ports import Proposer, Resumable
 from genesis_cluster.stored.goal_pb2 import BatchTried, Contender, Event
 
 # Small at first, since the best candidates come first and a proposer learns only between batches.
 FIRST_BATCH = 16
 LARGEST_BATCH = 256
-
-
-class ProposerFailed(Exception):
-    def __init__(self, error: GenesisError) -> None:
-        self.error = error
+# A proposer that takes longer than this is waiting for its model.
+PATIENCE_SECONDS = 0.2
 
 
 @dataclass
@@ -30,6 +29,9 @@ class _Stream:
     proposer: Proposer
     batch_size: int = FIRST_BATCH
     untried: list[Candidate] = field(default_factory=list)
+    proposal: Future[list[Candidate] | None] | None = None
+    asked_at: float = 0
+    stop: Flag = field(default_factory=Flag)
 
 
 class Searches:
@@ -37,48 +39,83 @@ class Searches:
         self,
         open_proposer: Callable[[str], Proposer],
         contender_for: Callable[[Candidate, str], Contender],
+        keep: Callable[[bytes], str],
         journal: Iterable[Event],
     ) -> None:
         self._open_proposer = open_proposer
         self._contender_for = contender_for
+        self._keep = keep
         self._streams: dict[str, _Stream] = {}
+        self._passed: dict[str, Candidate] = {}
+        self._threads = ThreadPoolExecutor(thread_name_prefix="proposer")
         self._known: dict[bytes, Trial] = {
             tried.key: tried.trial for event in journal for tried in event.batch_tried.tried
         }
 
-    def advance(self, name: str, trials: Trials, cold: bool, cancel: Flag) -> BatchTried:
-        try:
-            with as_genesis_errors():
-                stream = self._refilled(name, cancel)
-        except GenesisError as error:
-            raise ProposerFailed(error) from error
-        if stream is None:
-            return BatchTried(proposer=name, exhausted=True)
+    def advance(self, search: Search, trials: Trials, cancel: Flag) -> BatchTried:
+        batch = BatchTried(proposer=search.proposer)
+        with blamed_on(search.proposer):
+            stream = self._stream(search.proposer)
+        if not stream.untried:
+            if stream.proposal:
+                batch.background_seconds = time.monotonic() - stream.asked_at
+            else:
+                stream.asked_at, stream.stop = time.monotonic(), Flag()
+                stream.proposal = self._threads.submit(
+                    stream.proposer.propose, stream.batch_size, stream.stop
+                )
+            while not wait([stream.proposal], PATIENCE_SECONDS).done:
+                if cancel.is_set():
+                    stream.stop.set()
+                elif search.meanwhile:
+                    return self.advance(Search(search.meanwhile, search.cold), trials, cancel)
+            proposal, stream.proposal = stream.proposal, None
+            with blamed_on(search.proposer):
+                proposed = proposal.result()
+            batch.exhausted, stream.untried = proposed is None, proposed or []
+            stream.batch_size = min(2 * stream.batch_size, LARGEST_BATCH)
+        self._try(stream, batch, trials, search.cold)
+        if isinstance(stream.proposer, Resumable):
+            batch.memo = self._keep(stream.proposer.memo())
+            batch.notes.extend(stream.proposer.take_notes())
+        return batch
 
+    def refused(self, contender: Contender, reasons: Iterable[str]) -> None:
+        """Tell a proposer that the evaluator refused what its trial had passed."""
+        if candidate := self._passed.pop(contender.changes, None):
+            trial = self._known[key_of(candidate)] = Trial(message="; ".join(reasons))
+            self._streams[contender.proposer].proposer.observe(candidate, trial)
+
+    def settle(self) -> None:
+        """End the model calls that run in the background, so that their tokens can be counted."""
+        for stream in self._streams.values():
+            if stream.proposal:
+                stream.stop.set()
+                wait([stream.proposal])
+
+    def close(self) -> None:
+        self.settle()
+        self._threads.shutdown()
+
+    def _stream(self, name: str) -> _Stream:
+        if name not in self._streams:
+            self._streams[name] = _Stream(self._open_proposer(name))
+        return self._streams[name]
+
+    def _try(self, stream: _Stream, batch: BatchTried, trials: Trials, cold: bool) -> None:
         keyed = [(key_of(candidate), candidate) for candidate in stream.untried]
         fresh = {key: candidate for key, candidate in keyed if key not in self._known}
-        batch = BatchTried(proposer=name)
         for key, trial in zip(fresh, trials.run(list(fresh.values()), cold), strict=False):
             batch.tried.add(key=key, trial=trial)
             if trial.passed:
-                batch.passing.append(self._contender_for(fresh[key], name))
+                batch.passing.append(self._contender_for(fresh[key], batch.proposer))
+                self._passed[batch.passing[-1].changes] = fresh[key]
         self._known.update((tried.key, tried.trial) for tried in batch.tried)
 
         for key, candidate in keyed:
             if key not in self._known:
                 break
-            stream.proposer.observe(candidate, self._known[key])
+            with blamed_on(batch.proposer):
+                stream.proposer.observe(candidate, self._known[key])
+            batch.reached = candidate.likelihood
             del stream.untried[0]
-        return batch
-
-    def _refilled(self, name: str, cancel: Flag) -> _Stream | None:
-        if name not in self._streams:
-            self._streams[name] = _Stream(self._open_proposer(name))
-        stream = self._streams[name]
-        if not stream.untried:
-            proposed = stream.proposer.propose(stream.batch_size, cancel)
-            if proposed is None:
-                return None
-            stream.untried = proposed
-            stream.batch_size = min(2 * stream.batch_size, LARGEST_BATCH)
-        return stream

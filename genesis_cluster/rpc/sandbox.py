@@ -4,6 +4,7 @@ from itertools import cycle
 
 from grpc import ServicerContext
 
+from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.planning.planner import Planner
 from genesis_cluster.sandbox.worker import SandboxWorker
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
@@ -21,4 +22,4 @@ class SandboxService(SandboxServiceServicer):
         # This also runs when the client hangs up, which ends the command.
         if not context.add_callback(lambda: worker.release(ticket)):
             worker.release(ticket)
-        return worker.run(ticket, request)
+        return worker.run(ticket, request, Candidate())

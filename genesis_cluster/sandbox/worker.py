@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from genesis_cluster.config import Settings
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
-from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, TestReport
+from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, RunOptions, TestReport
 from genesis_cluster.sandbox.bench import Bench
 from genesis_cluster.sandbox.tickets import Tickets
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
 from genesis_cluster.v1.workspace_pb2 import Workspace
+from genesis_cluster.workspace.edits import changes_from
 
 
 class SandboxWorker(Tickets):
@@ -29,14 +30,19 @@ class SandboxWorker(Tickets):
                 claim.bench.distrust()
             return claim.bench.try_candidates(candidates)
 
-    def run(self, ticket: str, request: RunRequest) -> RunResponse:
+    def test(
+        self, ticket: str, workspace: Workspace, candidate: Candidate, options: RunOptions
+    ) -> TestReport:
+        with self.suite(ticket, workspace) as suite:
+            return suite.run(changes_from(candidate, suite.tree).after, options)
+
+    def run(self, ticket: str, request: RunRequest, candidate: Candidate) -> RunResponse:
         workspace = request.workspace
         seconds = workspace.limits.run_seconds or Settings.model_construct().run_seconds
-        with (
-            self.suite(ticket, workspace) as suite,
-            suite.sandbox.open(suite.tree.path, workspace, (), suite.cancel) as box,
-        ):
-            ended = box.run(request.command or workspace.environment.test_command, {}, seconds)
+        with self.suite(ticket, workspace) as suite:
+            changes = changes_from(candidate, suite.tree).after
+            with suite.sandbox.open(suite.tree.path, workspace, changes, suite.cancel) as box:
+                ended = box.run(request.command or workspace.environment.test_command, {}, seconds)
             return RunResponse(
                 exit_code=ended.code,
                 output=ended.output,

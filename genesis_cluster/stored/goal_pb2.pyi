@@ -382,11 +382,16 @@ class BaselineTaken(_message.Message):
     TARGETS_FIELD_NUMBER: _builtins.int
     PROTECTED_FIELD_NUMBER: _builtins.int
     FLAKY_FIELD_NUMBER: _builtins.int
+    FAILING_FIELD_NUMBER: _builtins.int
     baseline: _builtins.str
     targets: _builtins.int
     protected: _builtins.int
     @_builtins.property
     def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def failing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The first few targets."""
+
     def __init__(
         self,
         *,
@@ -394,10 +399,11 @@ class BaselineTaken(_message.Message):
         targets: _builtins.int = ...,
         protected: _builtins.int = ...,
         flaky: _abc.Iterable[_builtins.str] | None = ...,
+        failing: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "flaky", b"flaky", "protected", b"protected", "targets", b"targets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "failing", b"failing", "flaky", b"flaky", "protected", b"protected", "targets", b"targets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -457,11 +463,14 @@ class BatchTried(_message.Message):
     REACHED_FIELD_NUMBER: _builtins.int
     MEMO_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    BACKGROUND_SECONDS_FIELD_NUMBER: _builtins.int
     proposer: _builtins.str
     exhausted: _builtins.bool
     reached: _builtins.float
     """The likelihood of the last candidate tried."""
     memo: _builtins.str
+    background_seconds: _builtins.float
+    """How long the proposer worked while another's batches ran."""
     @_builtins.property
     def tried(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tried]: ...
     @_builtins.property
@@ -480,10 +489,11 @@ class BatchTried(_message.Message):
         reached: _builtins.float = ...,
         memo: _builtins.str = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        background_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhausted", b"exhausted", "memo", b"memo", "notes", b"notes", "passing", b"passing", "proposer", b"proposer", "reached", b"reached", "tried", b"tried"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["background_seconds", b"background_seconds", "exhausted", b"exhausted", "memo", b"memo", "notes", b"notes", "passing", b"passing", "proposer", b"proposer", "reached", b"reached", "tried", b"tried"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

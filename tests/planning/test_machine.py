@@ -36,8 +36,10 @@ def spell(command):
     match command:
         case Retry(work, delay):
             return f"after {delay:g} s, {spell(work)}"
-        case Search(proposer, cold):
-            return f"search with {proposer}" + ", cold" * cold
+        case Search(proposer, cold, meanwhile):
+            return (
+                f"search with {proposer}" + ", cold" * cold + f", and {meanwhile} meanwhile" * bool(meanwhile)
+            )
         case Evaluate(contender, final):
             return f"evaluate {contender.patch}" + " as final" * final
     return type(command).__name__

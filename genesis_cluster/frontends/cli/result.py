@@ -46,6 +46,7 @@ def result_document(goal: Goal) -> dict[str, Any]:
         "repo": goal.repo,
         "created": goal.created.ToJsonString(),
         "activity": goal.activity,
+        "opinion": goal.opinion or None,
         "evidence": {
             "test_command": evidence.test_command,
             "sandbox": evidence.sandbox,
@@ -74,6 +75,8 @@ def print_result(goal: Goal) -> None:
     standing = status_of(goal) or state_of(goal)
     say(f"{standing.replace('_', ' ')}: goal {goal.id}", colour=COLOURS.get(standing), bold=True)
     rows = [("reason", reason) for reason in goal.reasons]
+    if goal.opinion:
+        rows.append(("opinion", f"{goal.opinion} (the model's view, not evidence)"))
     if goal.activity:
         rows.append(("now", goal.activity))
     rows += _evidence_rows(goal.evidence)

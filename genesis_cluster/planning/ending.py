@@ -1,0 +1,45 @@
+"""The ways in which a goal ends."""
+
+from collections.abc import Iterable
+
+from genesis_cluster.internal.evaluation_pb2 import Verdict
+from genesis_cluster.stored.goal_pb2 import GoalState
+from genesis_cluster.v1.goal_pb2 import State, Status
+
+
+def accept(state: GoalState, verdict: Verdict) -> None:
+    """Take the verdict on the final patch. A model that is at work anyway may comment on a doubtful one."""
+    state.best_verdict.CopyFrom(verdict)
+    doubtful = verdict.status == Status.STATUS_NEEDS_REVIEW
+    state.wants_opinion = doubtful and state.goal.usage.model_tokens > 0
+    if not state.wants_opinion:
+        deliver(state)
+
+
+def deliver(state: GoalState) -> None:
+    verdict = state.best_verdict
+    state.goal.patch = state.final.patch
+    state.goal.proposer = state.final.proposer
+    state.goal.evidence.CopyFrom(verdict.evidence)
+    reasons = list(verdict.reasons)
+    if state.HasField("draft") and verdict.status == Status.STATUS_NEEDS_REVIEW:
+        names = ", ".join(state.draft.failing)
+        reasons.append(f"the model's own tests fail without the patch and pass with it; read them: {names}")
+    finish(state, verdict.status, reasons)
+
+
+def give_up(state: GoalState) -> None:
+    if state.limit:
+        finish(state, Status.STATUS_BUDGET_EXCEEDED, [state.limit, *state.setbacks])
+    else:
+        tried = f"no candidate passed ({state.goal.usage.candidates:,} tried), and the proposers have no more"
+        finish(state, Status.STATUS_FAILED, [tried, *state.setbacks])
+
+
+def finish(state: GoalState, status: Status.ValueType, reasons: Iterable[str]) -> None:
+    state.goal.state = State.STATE_DONE
+    state.goal.status = status
+    state.goal.reasons[:] = reasons
+    state.goal.ClearField("missing_keys")
+    state.ClearField("contenders")
+    state.ClearField("best")

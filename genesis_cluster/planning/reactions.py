@@ -1,0 +1,170 @@
+"""How each kind of event changes a goal's state."""
+
+from collections.abc import Callable
+
+from genesis_cluster.planning import ending, rivalry, schedule
+from genesis_cluster.planning.recovery import Recovery, recovery_from
+from genesis_cluster.stored.goal_pb2 import Contender, Event, GoalState
+from genesis_cluster.v1.goal_pb2 import State, Status
+
+DRAFT_ATTEMPTS = 3
+MAX_SETBACKS = 5
+
+
+def _started(state: GoalState, event: Event) -> None:
+    state.goal.state = State.STATE_RUNNING
+    if not state.lanes:
+        state.lanes.extend(schedule.first_lanes(state.spec))
+
+
+def _keys_missing(state: GoalState, event: Event) -> None:
+    state.goal.state = State.STATE_WAITING
+    state.goal.missing_keys[:] = event.keys_missing.names
+
+
+def _keys_supplied(state: GoalState, event: Event) -> None:
+    state.goal.state = State.STATE_QUEUED
+    state.goal.ClearField("missing_keys")
+
+
+def _baseline_taken(state: GoalState, event: Event) -> None:
+    taken = event.baseline_taken
+    state.goal.evidence.targets.total = taken.targets
+    if state.HasField("draft"):
+        state.draft.baseline = taken.baseline
+        state.draft.failing[:] = taken.failing
+        if not taken.targets:
+            state.ClearField("draft")
+        schedule.lead_with_agent(state)
+        return
+    state.baseline = taken.baseline
+    state.goal.evidence.flaky[:] = taken.flaky
+    if taken.targets or state.HasField("final"):
+        return
+    if state.spec.description.strip() and state.spec.models.endpoints:
+        state.drafts_left = DRAFT_ATTEMPTS
+        return
+    reasons = ["no test fails, so there is nothing to repair; add one, or give a goal in words and a model"]
+    if taken.flaky:
+        reasons.append(f"left out as flaky: {', '.join(taken.flaky[:10])}")
+    ending.finish(state, Status.STATUS_FAILED, reasons)
+
+
+def _drafted(state: GoalState, event: Event) -> None:
+    if event.drafted.HasField("draft"):
+        state.draft.CopyFrom(event.drafted.draft)
+        state.drafts_left = 0
+    elif state.drafts_left > 1:
+        state.drafts_left -= 1
+    else:
+        _note_setback(state, "the model wrote no test that fails")
+        _stop_drafting(state)
+
+
+def _stop_drafting(state: GoalState) -> None:
+    if state.drafts_left:
+        state.drafts_left = 0
+        schedule.lead_with_agent(state)
+
+
+def _surveyed(state: GoalState, event: Event) -> None:
+    state.survey = event.surveyed.survey
+
+
+def _batch_tried(state: GoalState, event: Event) -> None:
+    batch = event.batch_tried
+    lane = schedule.lane_of(state, batch.proposer)
+    lane.seconds += event.spent.seconds + batch.background_seconds
+    lane.memo = batch.memo
+    state.contenders.extend(batch.passing)
+    state.compared = False
+    rivalry.follow(state, batch)
+    if batch.exhausted:
+        schedule.escalate(state, batch.proposer)
+
+
+def _compared(state: GoalState, event: Event) -> None:
+    ranked = []
+    for standing in event.compared.comparison.standings:
+        ranked.append(Contender(doubts=standing.doubts))
+        ranked[-1].MergeFrom(state.contenders[standing.rival])
+    state.ClearField("contenders")
+    state.contenders.extend(ranked)
+    state.compared = True
+    state.ClearField("rivals_until")
+
+
+def _judged(state: GoalState, event: Event) -> None:
+    verdict = event.judged.verdict
+    if state.HasField("final"):
+        ending.accept(state, verdict)
+        return
+    contender = state.contenders.pop(0)
+    if verdict.status == Status.STATUS_REJECTED:
+        _note_setback(state, f"the evaluator refused a candidate: {'; '.join(verdict.reasons)}")
+        tallies = (verdict.evidence.targets, verdict.evidence.protected)
+        state.contradictions += bool(verdict.sandbox_runs) and any(t.passed < t.total for t in tallies)
+    elif not state.HasField("best") or not verdict.improvable:
+        state.best.CopyFrom(contender)
+        state.best_verdict.CopyFrom(verdict)
+        state.best_seconds = state.goal.usage.seconds
+
+
+def _opined(state: GoalState, event: Event) -> None:
+    state.goal.opinion = event.opined.opinion
+    ending.deliver(state)
+
+
+def _faulted(state: GoalState, event: Event) -> None:
+    faulted = event.faulted
+    recovery = recovery_from(faulted, state)
+    state.faults = state.faults + 1 if recovery is Recovery.RETRY else 0
+    if recovery is Recovery.GIVE_UP:
+        state.goal.fault.CopyFrom(faulted.fault)
+        ending.finish(state, Status.STATUS_FAILED, [faulted.fault.message])
+    elif recovery is not Recovery.RETRY:
+        _note_setback(state, f"went on without {faulted.proposer}: {faulted.fault.message}")
+        _stop_drafting(state)
+        schedule.lane_of(state, faulted.proposer).closed = True
+        if recovery is Recovery.ESCALATE:
+            schedule.escalate(state, faulted.proposer)
+
+
+def _out_of_tokens(state: GoalState, event: Event) -> None:
+    _stop_drafting(state)
+    schedule.lane_of(state, event.out_of_tokens.proposer).closed = True
+    state.limit = f"the limit of {state.spec.budget.max_tokens:,} tokens came first; raise --max-tokens"
+
+
+def _out_of_time(state: GoalState, event: Event) -> None:
+    state.out_of_time = True
+    state.limit = f"the limit of {state.spec.budget.max_seconds:g} s came first; raise --max-seconds"
+    if state.wants_opinion:
+        ending.deliver(state)
+
+
+def _cancelled(state: GoalState, event: Event) -> None:
+    ending.finish(state, Status.STATUS_CANCELLED, ["cancelled by the user"])
+
+
+def _note_setback(state: GoalState, text: str) -> None:
+    if text not in state.setbacks and len(state.setbacks) < MAX_SETBACKS:
+        state.setbacks.append(text)
+
+
+REACTIONS: dict[str, Callable[[GoalState, Event], None]] = {
+    "started": _started,
+    "keys_missing": _keys_missing,
+    "keys_supplied": _keys_supplied,
+    "baseline_taken": _baseline_taken,
+    "drafted": _drafted,
+    "surveyed": _surveyed,
+    "batch_tried": _batch_tried,
+    "compared": _compared,
+    "judged": _judged,
+    "opined": _opined,
+    "faulted": _faulted,
+    "out_of_tokens": _out_of_tokens,
+    "out_of_time": _out_of_time,
+    "cancelled": _cancelled,
+}

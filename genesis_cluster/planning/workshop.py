@@ -1,0 +1,123 @@
+"""What a goal's proposers work with. Once the model has drafted tests, the snapshot includes them."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+
+from genesis_cluster.internal.search_pb2 import Candidate
+from genesis_cluster.internal.testing_pb2 import Baseline, TestReport
+from genesis_cluster.planning import schedule
+from genesis_cluster.planning.crew import Crew, Worker
+from genesis_cluster.planning.lab import PooledLab
+from genesis_cluster.planning.meter import Meter, MeteredModel
+from genesis_cluster.planning.records import Records
+from genesis_cluster.planning.search import Searches
+from genesis_cluster.ports import Model, Problem, Proposer
+from genesis_cluster.proposers.agent.drafting import Drafter
+from genesis_cluster.proposers.agent.proposer import Agent
+from genesis_cluster.proposers.near_miss import NearMissSearch
+from genesis_cluster.proposers.rewrite.proposer import Rewriter
+from genesis_cluster.proposers.search.proposer import EditSearch
+from genesis_cluster.stored.goal_pb2 import Contender, GoalState
+from genesis_cluster.v1.workspace_pb2 import Changes, Workspace
+from genesis_cluster.workspace.edits import changes_from
+from genesis_cluster.workspace.trees import Tree
+
+
+def footing_of(state: GoalState) -> tuple[str, ...]:
+    """A workshop serves for as long as this stays the same."""
+    return state.baseline, state.draft.snapshot, state.draft.baseline, state.survey
+
+
+class Workshop:
+    def __init__(
+        self,
+        state: GoalState,
+        api_keys: Mapping[str, str],
+        records: Records,
+        crew: Crew,
+        meter: Meter,
+        ticket: Callable[[], str],
+    ) -> None:
+        self.footing = footing_of(state)
+        self.workspace = Workspace()
+        self.workspace.CopyFrom(state.spec.workspace)
+        self.workspace.snapshot = state.draft.snapshot or self.workspace.snapshot
+        self._state = state
+        self._api_keys = api_keys
+        self._records = records
+        self._crew = crew
+        self._meter = meter
+        self._lab = PooledLab(crew.pool, ticket, self.workspace, meter)
+        self._held = ExitStack()
+        self._searches: Searches | None = None
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return self._records.load(Baseline, self._state.draft.baseline or self._state.baseline)
+
+    @cached_property
+    def tree(self) -> Tree:
+        return self._held.enter_context(self._records.trees.checkout(self.workspace.snapshot))
+
+    @cached_property
+    def drafter(self) -> Drafter:
+        return Drafter(self._problem, self.model_for(schedule.AGENT), self._lab)
+
+    @property
+    def searches(self) -> Searches:
+        if self._searches is None:
+            journal = self._records.goals.journal(self._state.goal.id)
+            self._searches = Searches(
+                self._open_proposer, self._contender_for, self._records.keep_bytes, journal
+            )
+        return self._searches
+
+    def model_for(self, proposer: str) -> Model:
+        endpoints = schedule.endpoints_of(self._state.spec, proposer)
+        return MeteredModel(self._crew.open_model(endpoints, self._api_keys), self._meter)
+
+    def prepare(self, worker: Worker, ticket: str) -> None:
+        worker.prepare(ticket, self.workspace, self._problem.acceptance, self._problem.survey)
+
+    def changes_of(self, contender: Contender) -> Changes:
+        """Against this workshop's snapshot, so without the drafted tests."""
+        changes, drafted = self._records.load(Changes, contender.changes), len(self._drafted.after)
+        return Changes(before=changes.before[drafted:], after=changes.after[drafted:])
+
+    def settle(self) -> None:
+        if self._searches:
+            self._searches.settle()
+
+    def close(self) -> None:
+        if self._searches:
+            self._searches.close()
+        self._held.close()
+
+    @cached_property
+    def _drafted(self) -> Changes:
+        draft = self._state.draft
+        return self._records.load(Changes, draft.changes) if draft.changes else Changes()
+
+    @cached_property
+    def _problem(self) -> Problem:
+        state, spec = self._state, self._state.spec
+        survey = self._records.load(TestReport, state.survey) if state.survey else self.baseline.report
+        command = spec.workspace.environment.test_command
+        return Problem(
+            spec.description, self.tree.files, self.baseline.acceptance, survey, spec.seed, command
+        )
+
+    def _open_proposer(self, name: str) -> Proposer:
+        if name == schedule.SEARCH:
+            return EditSearch(self._problem)
+        if name.startswith(schedule.REWRITE):
+            return NearMissSearch(self._problem, Rewriter(self._problem, self.model_for(name)))
+        memos = [lane.memo for lane in self._state.lanes if lane.proposer == name and lane.memo]
+        return Agent(self._problem, self.model_for(name), self._lab, *self._records.blobs.read(memos))
+
+    def _contender_for(self, candidate: Candidate, proposer: str) -> Contender:
+        changes = Changes()
+        for part in (self._drafted, changes_from(candidate, self.tree)):
+            changes.MergeFrom(part)
+        return self._records.contender(changes, proposer, candidate)

@@ -1,0 +1,70 @@
+"""A planner with a real evaluator, workers, sandboxes and LMDB, but no Ray."""
+
+import uuid
+
+from genesis_cluster.client.upload import freeze
+from genesis_cluster.config import Settings
+from genesis_cluster.evaluation.desk import EvaluatorDesk
+from genesis_cluster.home import Home
+from genesis_cluster.internal.model_pb2 import Completion
+from genesis_cluster.planning.crew import Crew, Pool
+from genesis_cluster.planning.planner import Planner
+from genesis_cluster.planning.records import Records
+from genesis_cluster.sandbox.worker import SandboxWorker
+from genesis_cluster.v1.goal_pb2 import GoalSpec, State
+from tests.instance import MODEL_FIX, PYTEST
+
+HOSTED = {"endpoints": [{"provider": "PROVIDER_OPENAI", "name": "scripted"}]}
+
+
+class ScriptedModel:
+    context_tokens = 8000
+
+    def __init__(self, reply=MODEL_FIX):
+        self.reply = reply
+        self.prompts = []
+
+    def complete(self, prompt, cancel, on_text=None):
+        self.prompts.append(prompt)
+        return Completion(samples=[{"text": self.reply}], input_tokens=300, output_tokens=40)
+
+
+class Office:
+    def __init__(self, path):
+        self.home = Home(path)
+        self.records = Records(self.home)
+        self.model = ScriptedModel()
+        self.keys_seen = []
+        trees = self.records.trees
+        workers = [SandboxWorker(trees, self.home.scratch) for _ in range(2)]
+        self.crew = Crew(EvaluatorDesk(trees, self.home), Pool(workers), self.open_model)
+        self.planner = Planner(self.records, self.crew, max_running=2)
+
+    def open_model(self, endpoints, keys):
+        self.keys_seen.append(dict(keys))
+        return self.model
+
+    def restart(self):
+        self.planner.close()
+        self.planner = Planner(self.records, self.crew, max_running=2)
+
+    def spec(self, repo, test=PYTEST, **fields):
+        upload = freeze(self.home, Settings(), repo, test, None)
+        for batch in upload.batches(upload.digests()):
+            self.planner.put_blobs(batch.contents)
+        return GoalSpec(workspace=upload.workspace, **fields)
+
+    def submit(self, repo, keys=(), **fields):
+        return self.planner.submit(uuid.uuid4().hex, self.spec(repo, **fields), dict(keys)).id
+
+    def until(self, goal_id, state=State.STATE_DONE):
+        version, goal = self.planner.wait(goal_id, -1, 0)
+        while goal.state != state:
+            assert goal.state != State.STATE_DONE, goal
+            version, goal = self.planner.wait(goal_id, version, 5)
+        return goal
+
+    def tried(self, goal_id):
+        return [
+            tried.key for event in self.records.goals.journal(goal_id) for tried in event.batch_tried.tried
+        ]

@@ -1,0 +1,11 @@
+import pytest
+
+from tests.office import Office
+
+
+@pytest.fixture
+def office(tmp_path):
+    office = Office(tmp_path / "home")
+    yield office
+    office.planner.close()
+    office.records.close()
