@@ -35,8 +35,8 @@ _OWN_MISTAKE = re.compile(
 )
 # Node reports a missing export as a SyntaxError.
 _MISSING = re.compile(
-    r"(?:cannot import name|No module named|has no attribute|[Cc]annot find (?:module|package)"
-    r"|export named|Named export) '([^']+)'"
+    r"(?:cannot import name|No module named|module '[\w.]+' has no attribute"
+    r"|[Cc]annot find (?:module|package)|export named|Named export) '([^']+)'"
 )
 
 
@@ -104,6 +104,8 @@ class Drafter:
     def _check(self, report: TestReport, path: str) -> None:
         known = {test.id for test in self._problem.survey.tests}
         whole = report.runner == RUNNER_EXIT_CODE
+        if whole and self._problem.survey.runner != RUNNER_EXIT_CODE:
+            raise Unusable(f"With it, the test command reports no tests at all:\n{report.output}")
         new = [test for test in report.tests if whole or test.path == path or test.id not in known]
         if not new or (whole and path.rpartition("/")[2] not in report.output and not report.exit_code):
             raise Unusable(f"The test command ran no test from {path}. Write tests as the existing ones are.")
@@ -114,27 +116,27 @@ class Drafter:
         for test in failing:
             # Node gives a file that did not load as one test named after it, with the cause in the output.
             unloaded = test.outcome == OUTCOME_NOT_COLLECTED or test.id.endswith(path)
-            message = (
-                report.output if whole or (test.id.endswith(path) and not test.traceback) else test.message
-            )
-            missing = _MISSING.search(message)
-            if unloaded and missing and self._will_exist(missing[1]):
-                continue
-            if unloaded or (_OWN_MISTAKE.search(message) and not missing):
+            terse = whole or (unloaded and test.outcome == OUTCOME_FAILED)
+            message = report.output if terse else test.message
+            if not _sensible(message, self._problem.description, unloaded=unloaded):
                 raise Unusable(f"It fails through a mistake of its own:\n{message}")
         broken = {test.id for test in report.tests if test.outcome != OUTCOME_PASSED and test not in new}
         if broken := broken.intersection(self._problem.acceptance.protected):
             raise Unusable(f"It makes {min(broken)} fail. Leave shared state as it was.")
 
-    def _will_exist(self, name: str) -> bool:
-        """A name that the goal never hints at is a guess, which no patch could be expected to match."""
-        stem = re.sub(r"\.[cm]?[jt]sx?$", "", name).replace("/", ".").rpartition(".")[2]
-        words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", stem)
-        return any(
-            word.lower()[:5] in self._problem.description.lower()
-            for word in words
-            if len(word) > 2 or word == stem
-        )
+
+def _sensible(failure: str, goal: str, *, unloaded: bool) -> bool:
+    if missing := _MISSING.search(failure):
+        return _hinted_at(missing[1], goal)
+    mistake = _OWN_MISTAKE.search(failure)
+    return not unloaded and (not mistake or mistake[0] in goal)
+
+
+def _hinted_at(name: str, goal: str) -> bool:
+    """A name that the goal never hints at is a guess, such as `your_module`."""
+    stem = re.sub(r"\.[cm]?[jt]sx?$", "", name).replace("/", ".").rpartition(".")[2]
+    words = re.findall(r"[A-Z]{3,}(?![a-z])|[A-Za-z][a-z]{2,}", stem) or [stem]
+    return any(word.lower()[:5] in goal.lower() for word in words)
 
 
 def _test_file(sample: Sample, path: str) -> bytes:

@@ -62,7 +62,7 @@ class Agent:
         outcome = "broke" if trial.regressed else "failed"
         failure = f"Your patch {outcome} {trial.test or 'the checks'}. Your edits are kept.\n{trial.message}"
         text = "The tests pass." if trial.passed else failure
-        if call := self._unanswered():
+        if (call := self._unanswered()) and call.name == "submit":
             self._answer(call, text, failed=not trial.passed)
         elif self._memo.rounds and not trial.passed:
             self._memo.rounds[-1].remark = shortened(text, self._result_tokens)
@@ -97,6 +97,8 @@ class Agent:
         # Some servers drop the tools without a word, and then the model has never heard of them.
         if not memo.replies and not (sample.calls or sample.truncated or usable):
             memo.text_protocol = True
+        if memo.rounds and _repeats(round_, memo.rounds[-1]):
+            usable, round_.remark = False, "You made the same calls just before. Do something else."
         memo.unusable_in_a_row = 0 if usable else memo.unusable_in_a_row + 1
         memo.replies += 1
         if memo.replies == MOST_REPLIES - WARNING_REPLIES:
@@ -159,3 +161,9 @@ class Agent:
     def _candidate(self, summary: str) -> Candidate:
         summary = " ".join(summary.split()) or f"edited {', '.join(sorted(self._memo.changed))}"
         return Candidate(edits=self._copy.edits(), summary=summary[:200])
+
+
+def _repeats(latest: Round, earlier: Round) -> bool:
+    """Each `done` is about another step."""
+    now, before = ([(c.name, c.arguments) for c in r.calls if c.name != "done"] for r in (latest, earlier))
+    return bool(now) and now == before

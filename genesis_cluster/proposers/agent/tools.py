@@ -4,7 +4,15 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 
 from genesis_cluster.internal.model_pb2 import Tool, ToolCall
 from genesis_cluster.proposers.rewrite.replies import Unusable
@@ -19,6 +27,11 @@ def _drop_decoration(schema: dict[str, Any]) -> None:
 
 class Request(BaseModel):
     model_config = ConfigDict(json_schema_extra=_drop_decoration, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, given: object) -> object:
+        return {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else given
 
 
 class List(Request):
