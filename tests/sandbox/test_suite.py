@@ -46,7 +46,7 @@ def change(path, text):
 )
 def test_every_test_reports_under_the_same_id_whatever_the_command(make_suite, command):
     report = make_suite(PROJECT, command).run()
-    assert outcomes(report) == {DOUBLE: "FAILED", HALF: "PASSED"}, report.output
+    assert outcomes(report) == {DOUBLE: "FAILED", HALF: "PASSED"}
     assert "5 != 6" in report.tests[0].message
     assert [(frame.path, frame.line) for frame in report.tests[0].traceback] == [("test_calc.py", 6)]
     assert (report.finished, report.exit_code, report.runs, report.anomalies) == (True, 1, 1, [])
@@ -277,6 +277,7 @@ def test_pytest_describes_only_the_first_failures_yet_each_has_its_message(make_
     cases = "import pytest\n@pytest.mark.parametrize('n', range(30))\ndef test(n): assert n < 0"
     report = make_suite({"test_a.py": cases}).run()
     assert report.output.count("def test(n)") == 10
+    assert "30 failed" in report.output
     assert "assert 29 < 0" in report.tests[-1].message
     assert report.tests[-1].traceback[0].line == 3
 
@@ -310,3 +311,33 @@ def test_a_survey_covers_what_fixtures_run(make_suite):
     [test] = suite.survey(Baseline(report=suite.run())).tests
     assert test.coverage["calc.py"].numbers == [2, 6]
     assert 8 in test.coverage["test_a.py"].numbers
+
+
+def test_a_test_may_fake_the_file_system_in_every_module(make_suite):
+    cases = """
+        import os, posix, pytest, sys
+        @pytest.fixture
+        def fake_files(monkeypatch):
+            real = (os.open, os.write, os.fstat)
+            for module in [module for module in sys.modules.values() if module not in (None, os, posix)]:
+                for name, value in list(vars(module).items()):
+                    if any(value is function for function in real):
+                        monkeypatch.setattr(module, name, None)
+        def test_imports(fake_files):
+            import calc
+    """
+    report = make_suite({"calc.py": CALC, "test_a.py": cases}).run()
+    assert outcomes(report) == {"test_a.py::test_imports": "PASSED"}
+    assert "calc.py" in report.loaded
+
+
+def test_a_failure_that_a_plugin_logs_late_keeps_its_traceback(make_suite):
+    plugin = """
+        from _pytest.runner import runtestprotocol
+        def pytest_runtest_protocol(item, nextitem):
+            for report in runtestprotocol(item, log=False, nextitem=nextitem):
+                item.ihook.pytest_runtest_logreport(report=report)
+            return True
+    """
+    failed = make_suite(PROJECT | {"conftest.py": plugin}).run().tests[0]
+    assert (failed.message, failed.traceback[-1].line) == ("AssertionError: 5 != 6", 6)

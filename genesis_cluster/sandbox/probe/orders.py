@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 import os
+import posix
 
 # Every Python that a test starts imports this module, and `typing` is slow to import.
 TYPE_CHECKING = False
@@ -31,13 +32,10 @@ def relative(filename: str) -> str:
 
 
 def append(name: str, line: str) -> None:
-    # Opened anew each time, because tests close and reuse descriptors.
-    descriptor = _open(f"{FOLDER}/{name}", os.O_WRONLY | os.O_APPEND)
+    # Opened anew each time, because tests close and reuse descriptors. Tests also mock `os`, and pyfakefs
+    # replaces its functions under any name in any module, but `posix` is left alone.
+    descriptor = posix.open(f"{FOLDER}/{name}", posix.O_WRONLY | posix.O_APPEND)
     try:
-        _write(descriptor, line.encode("utf-8", "replace") + b"\n")
+        posix.write(descriptor, line.encode("utf-8", "replace") + b"\n")
     finally:
-        _close(descriptor)
-
-
-# Tests mock these.
-_open, _write, _close = os.open, os.write, os.close
+        posix.close(descriptor)

@@ -49,7 +49,7 @@ class Plugin:
         self._recorder = recorder
         self._tests: dict[str, Any] = {}
         self._names: dict[int, str] = {}
-        self._error: BaseException | None = None
+        self._errors: dict[str, BaseException | None] = {}
         self._descriptions_left = 0 if ORDERS["trace"] or ORDERS["serve"] else MOST_DESCRIBED
         tampering.watch("builtins", "pytest", "pluggy._hooks", "pluggy._manager", Recorder.__module__)
         tampering.watch(__name__, *(f"_pytest.{name}" for name in INTERNALS))
@@ -129,10 +129,14 @@ class Plugin:
         if session.items and not session.config.option.collectonly and not _canary_fails(session):
             self._recorder.anomalies.add(tampering.CANARY_PASSED)
         self._recorder.anomalies.update(_repository_hooks(session.config))
+        if self._descriptions_left < 0:
+            # For each failure, pytest's summary searches every setup and teardown that passed.
+            terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+            getattr(terminal, "stats", {}).pop("", None)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Wrapper:
-        self._error = None
+        self._errors = {}
         if self._descriptions_left <= 0 and isinstance(item, pytest.Function):
             _skip_formatting(item)
         self._recorder.start(self._names.get(id(item)) or _name(item))
@@ -152,13 +156,15 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, call: Any) -> Wrapper:
         yield
-        self._error = call.excinfo.value if call.excinfo else None
+        # By phase, because pytest-rerunfailures logs no report until all three phases have run.
+        self._errors[call.when] = call.excinfo.value if call.excinfo else None
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest = hasattr(report, "context")
         if report.failed:
-            doctest_failure = type(self._error).__module__.endswith("doctest")
-            self._recorder.fail(report.longreprtext if doctest_failure or not self._error else self._error)
+            error = self._errors.get(report.when)
+            doctest_failure = type(error).__module__.endswith("doctest")
+            self._recorder.fail(report.longreprtext if doctest_failure or not error else error)
         elif report.skipped and not is_subtest:
             self._recorder.skip()
 

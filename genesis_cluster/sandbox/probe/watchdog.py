@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from os import fstat, ftruncate, lseek
+import posix
 from signal import ITIMER_PROF, ITIMER_REAL, SIGALRM, SIGPROF, setitimer, signal
 from threading import current_thread, main_thread
 from time import CLOCK_MONOTONIC, clock_gettime, process_time
@@ -72,11 +72,11 @@ def drain_flood() -> Overrun | None:
     overrun = None
     for descriptor in (1, 2):
         try:
-            status = fstat(descriptor)
+            status = posix.fstat(descriptor)
         except OSError:
             continue
         if status.st_size > FLOOD_BYTES and status.st_nlink == 0:
-            ftruncate(descriptor, 0)
-            lseek(descriptor, 0, 0)
+            posix.ftruncate(descriptor, 0)
+            posix.lseek(descriptor, 0, 0)
             overrun = Overrun("CRASHED", "exceeded the limit on output")
     return overrun
