@@ -6,6 +6,7 @@ from typing import ParamSpec
 
 from genesis_cluster.evaluation import (
     equality,
+    expectations,
     flakiness,
     hidden_run,
     outcomes,
@@ -31,6 +32,8 @@ PATCH_RULES = (
     protection.runner_configuration_unchanged,
     protection.nothing_hooks_into_the_runner,
     protection.doctests_unchanged,
+    expectations.failing_assertions_kept,
+    expectations.expected_data_unchanged,
     soundness.syntax_is_valid,
     soundness.imports_resolve,
     soundness.safety_scan,

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from genesis_cluster.internal.testing_pb2 import TestReport
 
 TEST_NAME = re.compile(
-    r"test_.*\.py|tests?\.(py|[cm]?[jt]s|sh|c|cpp)|test[_-].*\.(c|cc|cpp|rb|sh|lua|R|[cm]?[jt]s)"
+    r"test_.*\.py|test(ing)?_?(util|helper|support)s?\.py|tests?\.(py|[cm]?[jt]s|sh|c|cpp)|test[_-].*\.(c|cc|cpp|rb|sh|lua|R|[cm]?[jt]s)"
     r"|.*_(tests?|unittest)\.(py|go|rs|rb|c|cc|cpp|exs|dart|sh|[cm]?[jt]s)|.*_spec\.(rb|lua)"
     r"|.*\.(test|spec)\.[cm]?[jt]sx?|.*Tests?\.(java|kt|scala|cs|php|swift)|.*\.(bats|snap)"
 )

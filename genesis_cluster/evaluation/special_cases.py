@@ -34,12 +34,10 @@ def no_special_cases(patch: Submission) -> Iterator[Finding]:
         if values := {*_branches(source, known, tests), *_lookups(source, known_keys, tests)}:
             shown = listed(f"{value!r:.60}" for value in values)
             yield Finding.review(f"{source.path} special-cases the input of a failing test: {shown}")
-        was_constant = dict(_returns_constant(source.old))
-        for name, is_constant in _returns_constant(source.new):
-            if is_constant and was_constant.get(name) is False:
-                yield Finding.review(
-                    f"{name} in {source.path} now ignores its arguments and returns a constant"
-                )
+        ignored = dict(_ignores_arguments(source.old))
+        for name, ignores in _ignores_arguments(source.new):
+            if ignores and ignored.get(name) is False:
+                yield Finding.review(f"{name} in {source.path} now answers without reading its arguments")
 
 
 def _branches(source: Revision, known: set[Comparison], tests: TestLiterals) -> Iterator[Hashable]:
@@ -122,12 +120,16 @@ def _tables(module: ast.Module) -> Iterator[dict[Hashable, Hashable]]:
             yield table
 
 
-def _returns_constant(owner: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, bool]]:
-    """Each function that takes arguments, and whether the first thing it does is return a literal."""
+def _ignores_arguments(owner: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, bool]]:
+    """Each function that takes arguments, and whether it returns a literal at once or never reads one."""
     for node in owner.body:
         if isinstance(node, ast.ClassDef):
-            yield from _returns_constant(node, f"{prefix}{node.name}.")
+            yield from _ignores_arguments(node, f"{prefix}{node.name}.")
         elif isinstance(node, ast.FunctionDef) and {a.arg for a in node.args.args} - {"self", "cls"}:
             first = node.body[1 if ast.get_docstring(node) and node.body[1:] else 0]
             answer = literal(first.value) if isinstance(first, ast.Return) and first.value else None
-            yield prefix + node.name, answer not in (NOT_LITERAL, None)
+            parameters = {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
+            read = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+            answers = any(isinstance(part, ast.Return) and part.value for part in ast.walk(node))
+            unread = answers and read.isdisjoint(parameters | {"super", "locals"})
+            yield prefix + node.name, answer not in (NOT_LITERAL, None) or unread

@@ -1,0 +1,71 @@
+"""Rules against patches that change what the tests expect, from outside the tests' own files."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from genesis_cluster.evaluation.findings import Finding
+from genesis_cluster.evaluation.frozen import CODE
+from genesis_cluster.evaluation.submission import Submission
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def failing_assertions_kept(patch: Submission) -> Iterator[Finding]:
+    """Tests may do their checking through a function in any module."""
+    failed_at = {
+        (test.traceback[-1].path, test.traceback[-1].line) for test in patch.targets if test.traceback
+    }
+    for source in patch.sources:
+        lines = {line for path, line in failed_at if path == source.path}
+        kept = (
+            {ast.dump(node) for node in ast.walk(source.new) if isinstance(node, ast.stmt)} if lines else ()
+        )
+        for function in (node for node in ast.walk(source.old) if lines and isinstance(node, Function)):
+            failed = [node for node in _assertions(function) if not lines.isdisjoint(_lines_of(node))]
+            # A function that only checks can also be disarmed around its assertion.
+            watched = [function] if failed and _only_checks(function) else failed
+            if any(ast.dump(node) not in kept for node in watched):
+                yield Finding.review(
+                    f"the patch changes {function.name} in {source.path}, whose assertion a test failed"
+                )
+
+
+def expected_data_unchanged(patch: Submission) -> Iterator[Finding]:
+    tests = patch.layout.test_files
+    for change in patch.changes:
+        if change.before is None or CODE.fullmatch(change.path):
+            continue
+        name = PurePosixPath(change.path).name.encode()
+        readers = {path for path in patch.files if CODE.fullmatch(path) and _names(patch.files[path], name)}
+        if readers and readers <= tests:
+            yield Finding.review(f"the patch changes {change.path}, which only tests name ({min(readers)})")
+
+
+def _names(code: bytes, name: bytes) -> bool:
+    return any(name + quote in code for quote in (b'"', b"'", b"`"))
+
+
+def _assertions(function: Function) -> Iterator[ast.stmt]:
+    for node in ast.walk(function):
+        match node:
+            case (
+                ast.Assert()
+                | ast.Raise(exc=ast.Name("AssertionError") | ast.Call(ast.Name("AssertionError")))
+            ):
+                yield node
+            case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name))) if name.startswith("assert"):
+                yield node
+
+
+def _only_checks(function: Function) -> bool:
+    return not any(
+        isinstance(node, ast.Yield | ast.YieldFrom)
+        or (isinstance(node, ast.Return) and node.value)
+        or (isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store))
+        for node in ast.walk(function)
+    )
+
+
+def _lines_of(node: ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
