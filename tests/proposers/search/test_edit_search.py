@@ -46,6 +46,11 @@ SLIPS = {
         ("not ", ""),
         "f([]) == 0 and f([4]) == 4",
     ),
+    "rate": (
+        "def f(net):\n    return net * 0.25\n",
+        ("0.25", "0.19"),
+        "f(100) == 25, f'assert {f(100)} == 25'",
+    ),
     "default": ("def f(n, step=1):\n    return n + step\n", ("=1", "=2"), "f(1) == 2 and f(1, 5) == 6"),
     "f-string": ("def f(a, b):\n    return f'{a}:{b}'\n", ("{b}", "{a}"), "f(1, 2) == '1:2'"),
     "return": ("def f(a):\n    return a * 2\n", ("return ", ""), "f(2) == 4, f(2)"),

@@ -24,7 +24,7 @@ def negate(site: Site) -> Iterator[Change]:
     tested = site.is_condition or isinstance(site.parent, ast.BoolOp)
     match site.node:
         case ast.UnaryOp(op=ast.Not(), operand=operand):
-            yield Change(site.code(operand))
+            yield Change(site.code(operand), 1.5)
             if tested and isinstance(operand, ast.Name | ast.Attribute):
                 yield Change(f"{site.code(operand)} is None", 0.5)
         case ast.Compare(

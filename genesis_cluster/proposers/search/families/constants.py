@@ -48,6 +48,11 @@ def use_expected_value(site: Site) -> Iterator[Change]:
         if value == actual and not isinstance(expected, str):
             # Small numbers match by chance, and copying them from a test is how patches overfit.
             yield Change(repr(expected), 0.05 if value in (-1, 0, 1, 2) else 1)
+        elif value and actual and not isinstance(actual, str) and not isinstance(expected, str):
+            # A rate or a factor is off in proportion. Only a round result is believable.
+            scaled = float(f"{value * expected / actual:.9g}")
+            if isinstance(value, float) and scaled not in (0, value) and scaled == float(f"{scaled:.3g}"):
+                yield Change(repr(scaled), 0.2)
         elif text and isinstance(actual, str) and isinstance(expected, str):
             for new, weight in _corrections(text, actual, expected):
                 yield Change(_rewritten(site, text, new), weight)
