@@ -158,6 +158,7 @@ class Client:
 
     def _submit(self, spec: GoalSpec, upload: Upload) -> Goal:
         spec.workspace.CopyFrom(upload.workspace)
+        spec.protect[:] = [upload.anchored(pattern) for pattern in spec.protect]
         # With an id of our own, sending the goal again after a lost answer cannot start it twice.
         request = pb.SubmitGoalRequest(
             id=uuid.uuid4().hex[:12], spec=spec, api_keys=api_keys(key_names(spec.models), os.environ)

@@ -1,5 +1,6 @@
 """Freezes what is on the user's disk, and sends the node what it lacks."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,12 @@ class Upload:
 
     def digests(self) -> list[str]:
         return list({self.workspace.snapshot, *(file.digest for file in self.snapshot.files)})
+
+    def anchored(self, pattern: str) -> str:
+        """A `--protect` pattern, with an absolute path into the repository made relative to its root."""
+        resolved = Path(os.path.realpath(pattern))
+        inside = pattern.startswith("/") and resolved.is_relative_to(self.root)
+        return f"/{resolved.relative_to(self.root)}" if inside else pattern
 
     def batches(self, digests: Sequence[str]) -> Iterator[PutBlobsRequest]:
         files = {file.digest: file for file in self.snapshot.files}

@@ -24,7 +24,7 @@ def take_baseline(suite: Suite, request: BaselineRequest) -> Baseline:
         report = reports[0]
     startup.check_started(report, environment)
     startup.check_not_shadowed(report.shadowed)
-    startup.check_dependencies(report, files, environment)
+    startup.check_dependencies(report, files, frozen, request)
     if not report.tests and not request.has_hidden_tests:
         raise InputError(
             "no_tests",

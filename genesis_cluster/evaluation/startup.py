@@ -8,13 +8,16 @@ from collections.abc import Collection, Mapping
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.evaluation.findings import listed
 from genesis_cluster.evaluation.outcomes import FAILING
+from genesis_cluster.internal.evaluation_pb2 import BaselineRequest
 from genesis_cluster.internal.testing_pb2 import Outcome, Runner, TestReport
 from genesis_cluster.v1.workspace_pb2 import Environment
 
 SHELL_CANNOT_RUN = (126, 127)
 PYTEST_CANNOT_RUN = (3, 4)
 MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
-MISSING_RUNNER = re.compile(r"^(\S+): No module named '?([\w.]+)|^(\S+): can't open file", re.MULTILINE)
+MISSING_RUNNER = re.compile(
+    r"^(?!ModuleNotFound|Import)(\S+): No module named '?([\w.]+)|^(\S+): can't open file", re.MULTILINE
+)
 CONFTEST_FAILED = "while loading conftest"
 FRAME = re.compile(r'^(\S.*?\.py):\d+: in |File "(.+?\.py)", line ', re.MULTILINE)
 
@@ -57,11 +60,20 @@ def check_started(report: TestReport, environment: Environment) -> None:
         raise _cannot_start(report, f"{command} ended without reporting a test", advice)
 
 
-def check_dependencies(report: TestReport, files: Collection[str], environment: Environment) -> None:
-    failures = [MISSING_MODULE.findall(test.message) for test in report.tests if test.outcome in FAILING]
-    modules = {names[-1] for names in failures if names}
-    if failures and all(failures) and not any(_is_ours(module, files) for module in modules):
-        raise _missing_modules(modules, environment.interpreter)
+def check_dependencies(
+    report: TestReport, files: Collection[str], frozen: Collection[str], request: BaselineRequest
+) -> None:
+    """Stop at once where no patch could help: a test itself, or every failure, lacks a package."""
+    intended = set(re.findall(r"\w+", request.intent))
+    failures = [test for test in report.tests if test.outcome in FAILING]
+    named = {test.id: names[-1] for test in failures if (names := MISSING_MODULE.findall(test.message))}
+    foreign = {
+        m for m in set(named.values()) if m.partition(".")[0] not in intended and not _is_ours(m, files)
+    }
+    lacking = [test for test in failures if named.get(test.id) in foreign]
+    in_a_test = any(test.traceback and test.traceback[-1].path in frozen for test in lacking)
+    if lacking and (in_a_test or len(lacking) == len(failures)):
+        raise _missing_modules(foreign, request.workspace.environment.interpreter)
 
 
 def check_not_shadowed(shadowed: Mapping[str, str]) -> None:

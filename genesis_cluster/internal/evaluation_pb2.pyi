@@ -28,8 +28,11 @@ class BaselineRequest(_message.Message):
     WORKSPACE_FIELD_NUMBER: _builtins.int
     PROTECT_FIELD_NUMBER: _builtins.int
     HAS_HIDDEN_TESTS_FIELD_NUMBER: _builtins.int
+    INTENT_FIELD_NUMBER: _builtins.int
     has_hidden_tests: _builtins.bool
     """Hidden tests will follow, so a suite with no visible tests is not an error."""
+    intent: _builtins.str
+    """The goal's words, or the patch handed in. A missing module named here is the patch's business."""
     @_builtins.property
     def workspace(self) -> _workspace_pb2.Workspace: ...
     @_builtins.property
@@ -40,10 +43,11 @@ class BaselineRequest(_message.Message):
         workspace: _workspace_pb2.Workspace | None = ...,
         protect: _abc.Iterable[_builtins.str] | None = ...,
         has_hidden_tests: _builtins.bool = ...,
+        intent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_hidden_tests", b"has_hidden_tests", "protect", b"protect", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_hidden_tests", b"has_hidden_tests", "intent", b"intent", "protect", b"protect", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -35,6 +35,7 @@ def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
         description=spec.description,
         repo=spec.workspace.environment.root,
     )
+    goal.activity = "queued"
     goal.created.GetCurrentTime()
     state = GoalState(goal=goal, spec=spec)
     defaults = Settings.model_construct()

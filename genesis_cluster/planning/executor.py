@@ -10,7 +10,7 @@ from threading import Event as Flag
 
 from genesis_cluster.errors import GenesisError, Interrupted, TransientFault
 from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, CompareRequest, EvaluateRequest, Rival
-from genesis_cluster.internal.testing_pb2 import Baseline
+from genesis_cluster.internal.testing_pb2 import Baseline, Outcome
 from genesis_cluster.planning.commands import (
     Command,
     Compare,
@@ -161,6 +161,7 @@ class Executor:
             workspace=self._workshop.workspace,
             protect=self._spec.protect,
             has_hidden_tests=in_words or bool(self._spec.hidden_tests),
+            intent=self._state.final.patch or self._spec.description,
         )
         baseline = self._crew.judge.take_baseline(self._ticket, request)
         taken = stored.BaselineTaken(
@@ -169,6 +170,7 @@ class Executor:
             protected=len(baseline.acceptance.protected),
             flaky=baseline.acceptance.flaky,
             failing=baseline.acceptance.targets[:10],
+            timed_out=[t.id for t in baseline.report.tests if t.outcome == Outcome.OUTCOME_TIMED_OUT][:10],
         )
         return Event(baseline_taken=taken, spent=Usage(sandbox_runs=baseline.sandbox_runs))
 

@@ -6,7 +6,7 @@ from threading import Event
 
 from genesis_cluster.internal.model_pb2 import Completion, Prompt
 from genesis_cluster.ports import Model
-from genesis_cluster.tokens import TURN_OVERHEAD, estimate_tokens
+from genesis_cluster.tokens import prompt_tokens
 
 # An answer shorter than this could not hold a useful edit.
 SHORTEST_ANSWER = 32
@@ -44,7 +44,7 @@ class MeteredModel:
 
 def _affordable(prompt: Prompt, tokens: int) -> Prompt:
     """Fewer samples first, then a shorter one. Some providers charge the input once for each sample."""
-    asked = sum(estimate_tokens(turn.text) + TURN_OVERHEAD for turn in prompt.turns)
+    asked = prompt_tokens(prompt)
     if tokens - asked < SHORTEST_ANSWER:
         raise TokensSpent
     cut = Prompt()

@@ -44,7 +44,9 @@ class Planner:
         self.records = records
         self._crew = crew
         self._changed = Condition()
-        self._threads = ThreadPoolExecutor(max_running, thread_name_prefix="goal")
+        self._searching = ThreadPoolExecutor(max_running, thread_name_prefix="solve")
+        # A verdict takes seconds, and should not wait behind searches that take minutes.
+        self._judging = ThreadPoolExecutor(max_running, thread_name_prefix="verify")
         self._last_upload = time.monotonic()
         self._closed = False
         states = [state for state in records.goals.newest_first() if state.goal.state != State.STATE_DONE]
@@ -53,7 +55,7 @@ class Planner:
         crew.release_all()
         for entry in list(self._unfinished.values()):
             if entry.state.goal.state != State.STATE_WAITING:
-                self._threads.submit(self._drive, entry)
+                self._enqueue(entry)
 
     def missing_blobs(self, digests: Sequence[str]) -> list[str]:
         self._hold_off_tidying()
@@ -72,7 +74,7 @@ class Planner:
                 return earlier.goal
             self.records.goals.add(state)
             entry = self._unfinished[goal_id] = _Unfinished(state, dict(api_keys))
-            self._threads.submit(self._drive, entry)
+            self._enqueue(entry)
         return state.goal
 
     def wait(self, goal_id: str, seen: int, seconds: float) -> tuple[int, Goal]:
@@ -84,7 +86,7 @@ class Planner:
             self._changed.wait_for(lambda: entry.state.version > seen or entry.stalled, seconds)
             if error := entry.stalled:
                 entry.stalled = None
-                self._threads.submit(self._drive, entry)
+                self._enqueue(entry)
                 raise error
             return entry.state.version, entry.state.goal
 
@@ -108,7 +110,7 @@ class Planner:
                 )
             entry.api_keys.update(api_keys)
             self._advance(entry, Event(keys_supplied=stored.KeysSupplied()))
-            self._threads.submit(self._drive, entry)
+            self._enqueue(entry)
             return entry.state.goal
 
     def check_workspace(self, workspace: Workspace) -> None:
@@ -147,7 +149,12 @@ class Planner:
             executors = [entry.executor for entry in self._unfinished.values() if entry.executor]
         for executor in executors:
             executor.abort()
-        self._threads.shutdown(cancel_futures=True)
+        for threads in (self._searching, self._judging):
+            threads.shutdown(cancel_futures=True)
+
+    def _enqueue(self, entry: _Unfinished) -> None:
+        threads = self._judging if entry.state.HasField("final") else self._searching
+        threads.submit(self._drive, entry)
 
     def _hold_off_tidying(self) -> None:
         with self._changed:

@@ -8,7 +8,7 @@ from genesis_cluster.stored.goal_pb2 import Contender, Event, GoalState
 from genesis_cluster.v1.goal_pb2 import State, Status
 
 DRAFT_ATTEMPTS = 3
-MAX_SETBACKS = 5
+MAX_SETBACKS = 7
 
 
 def _started(state: GoalState, event: Event) -> None:
@@ -39,6 +39,13 @@ def _baseline_taken(state: GoalState, event: Event) -> None:
         return
     state.baseline = taken.baseline
     state.goal.evidence.flaky[:] = taken.flaky
+    if taken.failing:
+        more = ", and others" if taken.targets > len(taken.failing) else ""
+        _note_setback(state, f"a patch must fix all of: {', '.join(taken.failing)}{more}")
+    if taken.timed_out:
+        limit = f"{state.spec.workspace.limits.test_seconds:g} s"
+        advice = "if they are only slow, raise the test_seconds setting and --max-seconds"
+        _note_setback(state, f"{', '.join(taken.timed_out)} did not end within {limit}; {advice}")
     if taken.targets or state.HasField("final"):
         return
     if state.spec.description.strip() and state.spec.models.endpoints:

@@ -383,6 +383,7 @@ class BaselineTaken(_message.Message):
     PROTECTED_FIELD_NUMBER: _builtins.int
     FLAKY_FIELD_NUMBER: _builtins.int
     FAILING_FIELD_NUMBER: _builtins.int
+    TIMED_OUT_FIELD_NUMBER: _builtins.int
     baseline: _builtins.str
     targets: _builtins.int
     protected: _builtins.int
@@ -390,8 +391,10 @@ class BaselineTaken(_message.Message):
     def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def failing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The first few targets."""
+        """The first few targets, and the first few that ran into the limit on one test."""
 
+    @_builtins.property
+    def timed_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -400,10 +403,11 @@ class BaselineTaken(_message.Message):
         protected: _builtins.int = ...,
         flaky: _abc.Iterable[_builtins.str] | None = ...,
         failing: _abc.Iterable[_builtins.str] | None = ...,
+        timed_out: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "failing", b"failing", "flaky", b"flaky", "protected", b"protected", "targets", b"targets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "failing", b"failing", "flaky", b"flaky", "protected", b"protected", "targets", b"targets", "timed_out", b"timed_out"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -14,6 +14,7 @@ _PERSONAL = (".local", ".local/share", ".config", ".cache", ".cargo")
 _SHARED = ("/tmp", "/var", "/opt", "/srv", "/mnt", "/home", "/run")
 _METADATA = re.compile(r"_?_?version_?_?\.py|.*_pb2(_grpc)?\.py|.*\.(egg|dist)-info")
 _COMPILED = re.compile(r"build|dist|.*\.so(\.\d+)*")
+_RUNNABLE = re.compile(r"\.(so|[cm]?js|wasm|class|jar)\b")
 _PRIVATE = (
     *(".git", ".env", ".env.local", ".envrc", ".netrc", ".npmrc", ".pypirc", ".condarc"),
     *("pip.conf", "etc/npmrc", "credentials.toml"),
@@ -27,8 +28,16 @@ def build_outputs(root: Path, *, rebuilds: bool) -> Iterator[Path]:
     """
     for path in (root / entry.path for entry in list_folder(root) if not entry.kept):
         installed = path.name == "node_modules" or is_virtualenv(path)
-        if installed or _METADATA.fullmatch(path.name) or (not rebuilds and _COMPILED.fullmatch(path.name)):
+        if installed or _METADATA.fullmatch(path.name) or (not rebuilds and _is_compiled(path)):
             yield path
+
+
+def _is_compiled(path: Path) -> bool:
+    """A mount is read-only, so a build folder that holds nothing to run is left for tests to write."""
+    if not _COMPILED.fullmatch(path.name):
+        return False
+    files = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return path.is_file() or any(_RUNNABLE.search(file.name) or os.access(file, os.X_OK) for file in files)
 
 
 def outside_mounts(paths: Iterable[Path], root: Path) -> set[Path]:

@@ -92,6 +92,7 @@ def test_a_patch_that_needs_review_is_applied_only_on_request(genesis, tmp_path)
 def test_a_goal_beyond_every_proposer_fails_with_no_patch(genesis, tmp_path):
     result = genesis.json("solve", "--repo", write(tmp_path / "repo", BEYOND_SEARCH), code=1)
     assert (result["status"], result["patch"]) == ("failed", "")
+    assert "test_shapes.py::test_names" in result["reasons"][1]
     assert genesis.json("show", result["id"])["status"] == "failed"
     assert genesis.json("watch", result["id"], code=1) == result
     assert genesis.json("apply", result["id"], code=2)["error"]["code"] == "no_patch"
@@ -112,6 +113,27 @@ def test_verify_judges_anyones_patch(verify):
     assert verify(FIX, code=0)["status"] == "verified"
     assert verify(FIX.replace("*", "-"), code=1)["status"] == "rejected"
     assert "shapes.py" in verify(FIX, "--protect", "*.py", code=1)["reasons"][0]
+
+
+def test_an_absolute_path_protects_its_file(verify, repo):
+    assert verify(FIX, "--protect", repo / "shapes.py", code=1)["status"] == "rejected"
+
+
+def test_a_patch_may_supply_the_module_that_the_tests_lack(verify, repo):
+    write(
+        repo,
+        {"shapes.py": FIXED, "test_more.py": "from units import CM\n\ndef test_cm():\n    assert CM == 10\n"},
+    )
+    assert verify("--- /dev/null\n+++ b/units.py\n@@ -0,0 +1 @@\n+CM = 10\n", code=0)["status"] == "verified"
+
+
+def test_a_closed_pipe_never_looks_like_a_verified_patch(genesis, repo):
+    write(repo, {"bad.diff": FIX.replace("*", "-")})
+    process = genesis.start(
+        "verify", "--patch", "bad.diff", "--test", f"source /dev/null && {PYTEST}", cwd=repo
+    )
+    process.stdout.close()
+    assert process.wait() == 128 + signal.SIGPIPE
 
 
 @pytest.mark.parametrize(
@@ -150,4 +172,4 @@ def test_ctrl_c_cancels_solve_but_only_stops_watch(genesis, tmp_path):
     interrupt("watch", goal_id)
     shown = genesis.json("show", goal_id)
     assert (shown["state"], shown["status"]) == ("running", None)
-    assert genesis.json("cancel", goal_id)["status"] == "cancelled"
+    assert genesis.json("cancel", goal_id, GENESIS_SEED="a typing error")["status"] == "cancelled"

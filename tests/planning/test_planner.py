@@ -85,7 +85,7 @@ def test_a_bug_in_one_proposer_leaves_the_others_at_work(office, hard):
     goal = office.until(office.submit(hard, models=HOSTED))
     assert goal.status == Status.STATUS_FAILED
     assert not goal.HasField("fault")
-    assert "ZeroDivisionError" in goal.reasons[1]
+    assert "ZeroDivisionError" in goal.reasons[-1]
 
 
 def test_a_goal_submitted_twice_exists_once(office, tmp_path):

@@ -136,13 +136,15 @@ def test_history_stays_hidden_when_a_mount_encloses_the_repository(root, write, 
 
 
 def test_ignored_build_outputs_are_mounted_and_ignored_secrets_are_not(root, write, tools):
-    ignored = ["calc/_fast.so", "calc/_version.py", "calc.egg-info/PKG-INFO", "build/x", ".env", "key.pem"]
+    ignored = ["calc/_fast.so", "calc/_version.py", "calc.egg-info/PKG-INFO", "build/x.so", ".env", "key.pem"]
     write(root, dict.fromkeys([*ignored, "node_modules/x", "calc/a.py"], ""))
     write(root, {".gitignore": "*.so\n_version.py\n*.egg-info\nbuild\n.env\n*.pem"})
     mounts = [os.path.relpath(mount, root) for mount in detect(root, "true").mounts]
     assert mounts == ["build", "calc.egg-info", "calc/_fast.so", "calc/_version.py", "node_modules"]
     make_program(tools / "make")
     assert not sees(detect(root, "make test"), root / "build")
+    (root / "build/x.so").rename(root / "build/report.txt")
+    assert not sees(detect(root, "pytest"), root / "build")
 
 
 def test_only_allowed_variables_are_inherited(root, monkeypatch):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from genesis_cluster.errors import from_fault
+from genesis_cluster.errors import InputError, from_fault
 from genesis_cluster.frontends.cli.output import notify, print_error, print_json, printable
 from genesis_cluster.frontends.cli.result import exit_code_of, print_result, result_document
 from genesis_cluster.v1.goal_pb2 import Goal
@@ -21,12 +21,16 @@ def connect(**flags: object) -> Client:
     return Client(settings=load_settings(Home.from_environment(), **flags), notify=notify)
 
 
-def connect_without_settings() -> Client:
-    """For commands that must work while config.toml is broken."""
+def connect_regardless() -> Client:
+    """For commands that start no goal: a bad setting must not stand between a user and `cancel`."""
     from genesis_cluster.client import Client
     from genesis_cluster.config import Settings
 
-    return Client(settings=Settings.model_construct(), notify=notify)
+    try:
+        return connect()
+    except InputError as error:
+        notify(f"using default settings, because {error.message}")
+        return Client(settings=Settings.model_construct(), notify=notify)
 
 
 def follow(client: Client, goal_id: str) -> Goal:

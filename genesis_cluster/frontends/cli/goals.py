@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from genesis_cluster.frontends.cli.following import conclude, connect, follow
+from genesis_cluster.frontends.cli.following import conclude, connect_regardless, follow
 from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, say
 from genesis_cluster.frontends.cli.result import print_result, result_document, state_of, status_of
 from genesis_cluster.v1.goal_pb2 import Goal
@@ -16,7 +16,7 @@ GoalId = Annotated[str, Argument(metavar="ID", help="A goal's id, or the start o
 
 def goals(as_json: AsJson = False) -> None:
     """List goals, newest first."""
-    with connect() as client:
+    with connect_regardless() as client:
         listed = list(client.goals())
     if as_json:
         print_json({"goals": [result_document(goal) for goal in listed]})
@@ -32,7 +32,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a goal's patch, verdict and evidence."""
-    with connect() as client:
+    with connect_regardless() as client:
         goal = client.show(goal_id)
         lines = client.journal(goal.id) if journal else []
     events = [
@@ -49,13 +49,13 @@ def show(
 
 def watch(goal_id: GoalId, as_json: AsJson = False) -> int:
     """Wait for a goal's result. Ctrl-C stops watching, not the goal."""
-    with connect() as client:
+    with connect_regardless() as client:
         return conclude(follow(client, goal_id), as_json)
 
 
 def cancel(goal_id: GoalId, as_json: AsJson = False) -> None:
     """Stop a goal."""
-    with connect() as client:
+    with connect_regardless() as client:
         goal = client.cancel(goal_id)
     cancelled = status_of(goal) == "cancelled"
     _report(goal, as_json, "is cancelled" if cancelled else f"had already ended: {status_of(goal)}")
@@ -63,14 +63,14 @@ def cancel(goal_id: GoalId, as_json: AsJson = False) -> None:
 
 def apply(goal_id: GoalId, as_json: AsJson = False) -> None:
     """Write a goal's patch to its repository."""
-    with connect() as client:
+    with connect_regardless() as client:
         goal = client.apply(goal_id)
     _report(goal, as_json, f"is applied to {goal.repo}")
 
 
 def undo(goal_id: GoalId, as_json: AsJson = False) -> None:
     """Take an applied patch back."""
-    with connect() as client:
+    with connect_regardless() as client:
         goal = client.undo(goal_id)
     _report(goal, as_json, f"is undone in {goal.repo}")
 

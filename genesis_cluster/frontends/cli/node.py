@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from genesis_cluster.frontends.cli.following import connect, connect_without_settings
+from genesis_cluster.frontends.cli.following import connect, connect_regardless
 from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def up(as_json: AsJson = False) -> None:
 
 def down(as_json: AsJson = False) -> None:
     """Stop the node. Unfinished goals resume when it next starts."""
-    stopped = connect_without_settings().down()
+    stopped = connect_regardless().down()
     if as_json:
         print_json({"running": False, "stopped": stopped})
     else:
@@ -29,13 +29,13 @@ def down(as_json: AsJson = False) -> None:
 
 def status(as_json: AsJson = False) -> None:
     """Show whether the node runs, where, and with which actors."""
-    with connect() as client:
+    with connect_regardless() as client:
         _print_status(client.status(), as_json)
 
 
 def token(as_json: AsJson = False) -> None:
     """Print the bearer token for gRPC clients."""
-    secret = connect_without_settings().token()
+    secret = connect_regardless().token()
     print_json({"token": secret}) if as_json else say(secret)
 
 

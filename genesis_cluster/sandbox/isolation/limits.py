@@ -11,6 +11,8 @@ from genesis_cluster.v1.workspace_pb2 import Limits
 
 MAX_PROCESSES = 512
 MAX_PRINTED_BYTES = 256 * MEGABYTE
+# People type `source` and other things that only bash knows.
+_SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 _SPARE_TASKS = 8192
 
 
@@ -32,7 +34,7 @@ def limited_shell(command: str, limits: Limits) -> list[str]:
     script = (
         f"ulimit -c 0; ulimit -d {data}; ulimit -f {blocks}; "
         f"ulimit -u {tasks} 2>/dev/null || ulimit -p {tasks}; "  # bash's spelling, then dash's
-        '/bin/sh -c "$1"; exit $?'  # Staying alive lets this shell serve as a namespace's init.
+        f'{_SHELL} -c "$1"; exit $?'  # Staying alive lets this shell serve as a namespace's init.
     )
     return ["/bin/sh", "-c", script, "sh", command]
 
