@@ -123,7 +123,7 @@ def files_of(tests: Iterable[str]) -> set[str]:
 
 def pack(message: Mapping[str, object]) -> bytes:
     """For the way into the box only. Every Python reads this version of the format, with no import."""
-    return marshal.dumps(dict(message), 2)  # type: ignore[arg-type]
+    return marshal.dumps(dict(message), 2)
 
 
 @functools.cache
