@@ -81,7 +81,7 @@ def test_chance_and_side_effects_cast_no_doubt(contest, unsteady):
 
 
 def test_a_comparison_that_learns_nothing_leaves_the_order_by_likelihood(contest):
-    rivals = {"a | b": 0.5, "__import__('os')._exit(0)": 0.6, "a + b": 0.55}
+    rivals = {"a | b": 0.5, "__import__('os')._exit(a)": 0.6, "a + b": 0.55}
     standings = contest(ADD, "assert add(1, 2) == 3", "a - b", rivals)
     assert standings == [(new, []) for new in sorted(rivals, key=rivals.get, reverse=True)]
 

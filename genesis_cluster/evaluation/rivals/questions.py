@@ -27,11 +27,12 @@ def question(suite: Suite, baseline: Baseline, patches: Sequence[Submission]) ->
     edited: set[str] = set()
     examples: list[Example] = []
     for source in (source for patch in patches for source in patch.sources):
-        before = dict(_functions(source.old))
-        after = {name: ast.dump(function) for name, function in _functions(source.new)}
-        changed = {name for name, function in before.items() if after.get(name) != ast.dump(function)}
+        before = {name: ast.dump(function) for name, function in _functions(source.old)}
+        # The patch's own docstrings, since a goal may be to change what the old ones promise.
+        after = dict(_functions(source.new))
+        changed = {name for name, function in after.items() if before.get(name) != ast.dump(function)}
         edited |= changed
-        for name, function in before.items():
+        for name, function in after.items():
             # An edit shows in its callers too, and one outside any function may show anywhere.
             if name in changed or not changed or _mentions(function, changed):
                 examples += examples_of(source.path, function)

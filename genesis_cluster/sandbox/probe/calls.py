@@ -72,4 +72,6 @@ def _watched(module: str, name: str, function: Any, bound: bool = False) -> Any:
         finally:
             _entered.clear()
 
+    # `wraps` leaves out the methods of an `lru_cache`, which fixtures often call.
+    vars(watched).update({key: getattr(function, key) for key in dir(function) if key.startswith("cache_")})
     return watched
