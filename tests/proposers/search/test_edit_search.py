@@ -51,6 +51,11 @@ SLIPS = {
         ("0.25", "0.19"),
         "f(100) == 25, f'assert {f(100)} == 25'",
     ),
+    "first term": (
+        "def f(xs):\n    t = 0\n    for i in range(len(xs)):\n        t += xs[i]\n    return t\n",
+        ("range(", "range(1, "),
+        "f([1, 2, 3]) == 6",
+    ),
     "default": ("def f(n, step=1):\n    return n + step\n", ("=1", "=2"), "f(1) == 2 and f(1, 5) == 6"),
     "f-string": ("def f(a, b):\n    return f'{a}:{b}'\n", ("{b}", "{a}"), "f(1, 2) == '1:2'"),
     "return": ("def f(a):\n    return a * 2\n", ("return ", ""), "f(2) == 4, f(2)"),

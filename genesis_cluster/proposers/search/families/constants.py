@@ -107,7 +107,22 @@ def change_number(site: Site) -> Iterator[Change]:
     for new, weight in options:
         if new != value and not _is_clumsy(site, new):
             unlikely = new < 0 <= value or (new in row and len(set(row)) == len(row) > 2)
+            unlikely = unlikely or _starts_a_total(site, value)
             yield Change(_spelt_like(site.text, value, new), weight * (0.3 if unlikely else 1))
+
+
+def _starts_a_total(site: Site, value: float) -> bool:
+    """A sum of values that starts at 0, or a product at 1, is right. Another start only hides a lost term."""
+    match site.parent:
+        case ast.Assign(targets=[ast.Name(id=name)]) if value in (0, 1):
+            return any(
+                isinstance(statement, ast.AugAssign)
+                and isinstance(statement.op, ast.Mult if value else ast.Add)
+                and site.code(statement.target) == name
+                and number(statement.value) is None
+                for statement in site.scope.statements
+            )
+    return False
 
 
 def _is_clumsy(site: Site, value: float) -> bool:
