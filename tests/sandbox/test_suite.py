@@ -144,6 +144,7 @@ def test_hangs_crashes_and_floods_hide_no_other_test(make_suite, command):
     """
     suite = make_suite({"test_a.py": cases}, command)
     limits = {f"test_a.py::TestA::test_{name}": 0.1 for name in ("1_loops", "2_swallows", "3_loops_in_c")}
+    limits["test_a.py::TestA::test_5_floods"] = 20
     report = suite.run(options=RunOptions(test_seconds=limits))
     assert list(outcomes(report).values()) == [*["TIMED_OUT"] * 3, "CRASHED", "CRASHED", "PASSED"]
     assert report.finished
@@ -341,3 +342,16 @@ def test_a_failure_that_a_plugin_logs_late_keeps_its_traceback(make_suite):
     """
     failed = make_suite(PROJECT | {"conftest.py": plugin}).run().tests[0]
     assert (failed.message, failed.traceback[-1].line) == ("AssertionError: 5 != 6", 6)
+
+
+def test_earlier_hangs_leave_a_slow_file_time_to_load_after_a_restart(make_suite):
+    cases = """
+        import os, pytest
+        @pytest.mark.parametrize("n", range(3))
+        def test_loops(n):
+            while True: pass
+        def test_exits(): os._exit(0)
+    """
+    suite = make_suite({"test_a.py": cases, "test_b.py": "import time\ntime.sleep(2.2)\ndef test(): pass"})
+    limits = {f"test_a.py::test_loops[{n}]": 0.1 for n in range(3)}
+    assert outcomes(suite.run(options=RunOptions(test_seconds=limits)))["test_b.py::test"] == "PASSED"

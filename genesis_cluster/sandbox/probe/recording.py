@@ -80,7 +80,7 @@ class Recorder:
         return path not in ORDERS["skip"] and (not ORDERS["only"] or path in ORDERS["only_files"])
 
     def start(self, name: str, loading: bool = False, extra_seconds: float = 0) -> None:
-        seconds = ORDERS["limits"].get(name) or self._usual_limit() + extra_seconds
+        seconds = ORDERS["limits"].get(name) or self._usual_limit(loading) + extra_seconds
         cpu_seconds = float("inf")
         if ORDERS["serve"]:
             # Trials are timed by CPU, so that a busy machine fails none; the clock only catches sleepers.
@@ -149,10 +149,12 @@ class Recorder:
 
             replay()
 
-    def _usual_limit(self) -> float:
+    def _usual_limit(self, loading: bool) -> float:
         # One fault can hang hundreds of tests, so each wait is a quarter of the last.
         limit: float = ORDERS["test_seconds"]
-        return min(limit, max(limit * 0.25**self._hangs, 3 * self._slowest, limit / 40))
+        # A file that is cut short while it loads takes all its tests with it, so it keeps more.
+        least = limit / 2 if loading else limit / 10
+        return min(limit, max(limit * 0.25**self._hangs, 3 * self._slowest, least))
 
     def _report_imports(self, exact: bool = False) -> None:
         if ORDERS["trace"]:
