@@ -100,7 +100,8 @@ def exit_code_agrees(runs: Runs) -> Iterator[Finding]:
     if not code or runs.failed or not runs.after.finished:
         return
     reason = f"no test failed, yet the test command exited with {code}"
-    if code != runs.before.exit_code or runs.acceptance.targets:
+    # A coverage threshold or a linter in the command may have been unmet all along.
+    if code != runs.before.exit_code:
         yield Finding.reject(reason)
     elif runs.after.tests:
         yield Finding.weak_tests(f"{reason}, as it did before")
