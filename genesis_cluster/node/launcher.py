@@ -1,6 +1,7 @@
 """Starts and stops a home's node, from the client's side. It does not import Ray."""
 
 import errno
+import os
 import shutil
 import subprocess
 import sys
@@ -105,6 +106,7 @@ def _stop(home: Home) -> bool:
                 "Run `genesis down` where it was started, or set GENESIS_HOME to another folder.",
             )
     if record:
+        _kill_orphans(record)
         remove_runtime(Path(record.runtime))
     return held
 
@@ -116,6 +118,14 @@ def _processes_of(record: NodeRecord) -> list[psutil.Process]:
         if record.runtime in node.cmdline():
             return [node, *node.children(recursive=True)]
     return []
+
+
+def _kill_orphans(record: NodeRecord) -> None:
+    """Ray's agents outlive a killed node by a minute. They are in its session, and work in its folder."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == record.pid and process.cwd().startswith(record.runtime):
+                process.kill()
 
 
 def _alive(process: psutil.Process) -> bool:

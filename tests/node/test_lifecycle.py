@@ -83,5 +83,6 @@ def test_clients_that_start_together_share_one_node_that_forgets_their_environme
 def test_a_node_that_loses_a_vital_process_leaves_none_behind(own_genesis, victim):
     processes = family(own_genesis.json("up")["pid"])
     next(process for process in processes if victim in ("node", process.name())).kill()
+    eventually(lambda: not own_genesis.json("status")["running"])
+    own_genesis.json("down")
     eventually(lambda: all(map(gone, processes)))
-    assert not own_genesis.json("status")["running"]

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 def compare(suite: Suite, request: CompareRequest) -> Comparison:
     patches = [_submission(suite, request, rival) for rival in request.rivals]
     entrants = [
-        Entrant(index, rival.summary, _prior(rival, patch))
+        Entrant(index, rival.summary, _prior(rival, patch), rival.blind)
         for index, (rival, patch) in enumerate(zip(request.rivals, patches, strict=True))
     ]
     entrants.sort(key=lambda entrant: (-entrant.prior, _growth(patches[entrant.rival])))

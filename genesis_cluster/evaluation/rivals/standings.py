@@ -27,6 +27,7 @@ class Entrant:
     rival: int
     summary: str
     prior: float
+    blind: bool
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class Contest:
                 )
 
     def _new_crash(self, version: int) -> Iterator[str]:
-        for case in self._inputs:
+        # The input may be out of bounds, which an author who read the code is free to refuse.
+        for case in self._inputs if self.entrants[version].blind else ():
             if _crashes(case, version, len(self.entrants)):
                 yield (
                     f"with the patch {case.call} {_told(case.answers[version])}, "
