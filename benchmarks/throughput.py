@@ -6,12 +6,16 @@ import tempfile
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from pathlib import Path
+
+import numpy
 
 from benchmarks.harness import PYTEST, fresh_node, write_files
 
-SEARCH_SECONDS = 20
-BARE_RUNS = 20
+SEARCH_SECONDS = 15
+BARE_RUNS = 15
+ROUNDS = 3
 # The standard library's textwrap, and a test that no edit can satisfy, so that the search runs on.
 FILES = {
     "wrapping.py": inspect.getsource(textwrap),
@@ -38,19 +42,29 @@ def bare_rate(repo: Path, runners: int) -> float:
     return BARE_RUNS * runners / (time.perf_counter() - began)
 
 
-def genesis_rate(repo: Path, workers: int) -> float:
-    """Over the whole search, so with the warm runners' start, proposing and checkpoints."""
+def progress(repo: Path, workers: int) -> tuple[list[int], list[float]]:
+    """Candidates tried and seconds spent, with the warm runners' start, proposing and checkpoints."""
     with fresh_node(model="none", workers=workers, max_seconds=SEARCH_SECONDS) as client:
         goal = client.wait(client.solve(repo=repo, test=PYTEST).id)
-        last = {line.event: line.time.ToMilliseconds() / 1000 for line in client.journal(goal.id)}
-    return goal.usage.candidates / (last["batch_tried"] - last["surveyed"])
+        lines = [line for line in client.journal(goal.id) if line.event in ("surveyed", "batch_tried")]
+    counts = accumulate((int(line.summary.split()[1]) for line in lines[1:]), initial=0)
+    return list(counts), [
+        (line.time.ToDatetime() - lines[0].time.ToDatetime()).total_seconds() for line in lines
+    ]
+
+
+def genesis_rates(repo: Path) -> list[float]:
+    """Over the same candidates, since those further down the ranking hang more often."""
+    runs = [progress(repo, workers) for workers in (1, 2)]
+    shared = min(counts[-1] for counts, _ in runs)
+    return [shared / float(numpy.interp(shared, counts, seconds)) for counts, seconds in runs]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         repo = write_files(Path(folder), FILES)
-        bare = [bare_rate(repo, count) for count in (1, 2)]
-        genesis = [genesis_rate(repo, count) for count in (1, 2)]
+        rounds = [([bare_rate(repo, count) for count in (1, 2)], genesis_rates(repo)) for _ in range(ROUNDS)]
+    bare, genesis = numpy.median(rounds, axis=0)
     for count, plain, warm in zip((1, 2), bare, genesis, strict=True):
         print(f"{count} at a time: pytest {plain:.1f}/s, Genesis {warm:.0f}/s, {warm / plain:.0f} times")
     print(f"gain from the second: pytest {bare[1] / bare[0]:.2f}, Genesis {genesis[1] / genesis[0]:.2f}")

@@ -24,6 +24,7 @@ class Engine:
         params.api_keys = [self.api_key]
         params.ui = False
         params.endpoint_slots = False
+        params.endpoint_metrics = True
         params.verbosity = 1
         params.warmup = False
         # The slots share one pool, so a prompt's samples store it once. The second half is their room.
