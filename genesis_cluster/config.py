@@ -60,6 +60,9 @@ class Settings(BaseSettings):
     max_repo_files: Annotated[int, Field(gt=0)] = 200_000
     max_repo_mb: Megabytes = 2048
 
+    speech_model: str = "Xenova/whisper-tiny"
+    """A Whisper model in ONNX, for ingesting audio and video: a hub id or a folder."""
+
     workers: Annotated[int, Field(ge=1, le=256)] | None = None
     """Sandbox workers; read when the node starts. Unset, one for each core, up to four."""
     idle_seconds: Seconds = 1800

@@ -35,6 +35,16 @@ class Home:
         return self.path / "hidden-tests"
 
     @property
+    def memory(self) -> Path:
+        """The catalogue, and a folder for each shard."""
+        return self.path / "memory"
+
+    @property
+    def logs(self) -> Path:
+        """What `genesis run` kept."""
+        return self.path / "logs"
+
+    @property
     def trees(self) -> Path:
         """Snapshots laid out as folders. Safe to delete while no node runs."""
         return self.path / "cache" / "trees"

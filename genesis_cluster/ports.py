@@ -10,6 +10,7 @@ from typing import Protocol, runtime_checkable
 from genesis_cluster.internal.model_pb2 import Completion, Prompt
 from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, TestReport
+from genesis_cluster.v1 import memory_pb2
 from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
 
 
@@ -84,6 +85,16 @@ class Model(Protocol):
         """Stream the samples. Setting `cancel` ends them early; what was spent is still reported."""
 
 
+class Memories(Protocol):
+    """The part of memory that goals use."""
+
+    def prepare_embedder(self, request: memory_pb2.PrepareEmbedderRequest) -> object: ...
+
+    def capsule(self, request: memory_pb2.GetCapsuleRequest) -> memory_pb2.Brief: ...
+
+    def import_(self, request: memory_pb2.ImportRequest) -> memory_pb2.ImportResponse: ...
+
+
 @dataclass(frozen=True)
 class Problem:
     """All that a proposer may know."""
@@ -96,6 +107,8 @@ class Problem:
     """The baseline, with line coverage where the runner allows it."""
     seed: int
     test_command: str = ""
+    recalled: str = ""
+    """What memory holds that bears on the goal. It may be out of date."""
 
 
 class Lab(Protocol):

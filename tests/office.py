@@ -7,6 +7,7 @@ from genesis_cluster.config import Settings
 from genesis_cluster.evaluation.desk import EvaluatorDesk
 from genesis_cluster.home import Home
 from genesis_cluster.internal.model_pb2 import Completion
+from genesis_cluster.memory.store import MemoryStore
 from genesis_cluster.planning.crew import Crew, Pool
 from genesis_cluster.planning.planner import Planner
 from genesis_cluster.planning.records import Records
@@ -37,7 +38,8 @@ class Office:
         self.keys_seen = []
         trees = self.records.trees
         workers = [SandboxWorker(trees, self.home.scratch) for _ in range(2)]
-        self.crew = Crew(EvaluatorDesk(trees, self.home), Pool(workers), self.open_model)
+        self.memory = MemoryStore(self.home.memory, open_encoder=lambda *_: None)
+        self.crew = Crew(EvaluatorDesk(trees, self.home), Pool(workers), self.open_model, self.memory)
         self.planner = Planner(self.records, self.crew, max_running=2)
 
     def open_model(self, endpoints, keys):

@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from filelock import FileLock
 
 from genesis_cluster.actors.engine import Engines
+from genesis_cluster.actors.memory import lazy_memory
 from genesis_cluster.actors.remote import Described, find
 from genesis_cluster.home import Home
 from genesis_cluster.models.breakers import Breakers
@@ -27,7 +28,10 @@ class PlannerActor(Planner, Described):
         engines = self._engines = Engines()
         breakers = Breakers()
         crew = Crew(
-            judge, Pool(workers), lambda models, keys: open_model(models, keys, breakers, engines.address)
+            judge,
+            Pool(workers),
+            lambda models, keys: open_model(models, keys, breakers, engines.address),
+            lazy_memory(home),
         )
         super().__init__(Records(home), crew, max_running=max(2, len(workers)))
 

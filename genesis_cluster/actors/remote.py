@@ -50,9 +50,14 @@ class _Remote:
         return call
 
 
-def spawn(actor: type[T], name: str, threads: int, *arguments: object) -> T:
-    """Start an actor. Calls on the result block, and raise what the actor raised."""
+def spawn(actor: type[T], name: str, threads: int, *arguments: object, shared: bool = False) -> T:
+    """Start an actor. Calls on the result block, and raise what the actor raised.
+
+    A `shared` actor may be running already, and does not end with whoever started it.
+    """
     options: dict[str, Any] = {"name": name, "num_cpus": 0, "max_concurrency": threads, **RESTARTS}
+    if shared:
+        options |= {"get_if_exists": True, "lifetime": "detached"}
     return cast(T, _Remote(ray.remote(actor).options(**options).remote(*arguments)))
 
 
@@ -62,6 +67,10 @@ def find(name: str) -> Any:
 
 def kill(actor: object) -> None:
     ray.kill(cast(_Remote, actor).handle)
+
+
+def kill_self() -> None:
+    ray.kill(ray.get_runtime_context().current_actor)
 
 
 def describe_all(seconds: float) -> list[Actor]:

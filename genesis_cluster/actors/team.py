@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from genesis_cluster.actors.evaluator import EvaluatorActor
+from genesis_cluster.actors.memory import lazy_memory
 from genesis_cluster.actors.planner import PLANNER, PlannerActor
 from genesis_cluster.actors.remote import describe_all, spawn
 from genesis_cluster.actors.sandbox import SandboxActor
 from genesis_cluster.home import Home
+from genesis_cluster.memory.store import MemoryStore
 from genesis_cluster.v1.node_pb2 import Actor
 
 
@@ -16,6 +18,7 @@ class Team:
     planner: PlannerActor
     evaluator: EvaluatorActor
     workers: list[SandboxActor]
+    memory: MemoryStore
 
     @classmethod
     def start(cls, home: Home, workers: int, callers: int) -> Self:
@@ -28,7 +31,7 @@ class Team:
         planner = spawn(PlannerActor, PLANNER, callers + threads, home, "evaluator", names)
         for actor in (planner, evaluator, *pool):
             actor.describe()
-        return cls(planner, evaluator, pool)
+        return cls(planner, evaluator, pool, lazy_memory(home))
 
     def describe(self) -> list[Actor]:
         return describe_all(seconds=2)

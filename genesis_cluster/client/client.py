@@ -5,10 +5,15 @@ from pathlib import Path
 from typing import Self
 
 from genesis_cluster.client.connection import Connection, Services
+from genesis_cluster.client.embedder import EmbedderSupply
+from genesis_cluster.client.ingesting import Ingested, ingest
+from genesis_cluster.client.memory import ProjectMemory
+from genesis_cluster.client.shards import MemoryShards
 from genesis_cluster.client.upload import Upload, freeze
 from genesis_cluster.config import Settings, load_settings
 from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
+from genesis_cluster.memory.admission import project_name
 from genesis_cluster.models.choice import api_keys, choose_models, key_names
 from genesis_cluster.node.launcher import stop_node
 from genesis_cluster.node.record import token_of
@@ -18,6 +23,7 @@ from genesis_cluster.v1.evaluator_pb2 import HoldTestsRequest
 from genesis_cluster.v1.goal_pb2 import Budget, Goal, GoalSpec, Status
 from genesis_cluster.v1.workspace_pb2 import Changes
 from genesis_cluster.workspace.apply import apply_changes, undo_changes
+from genesis_cluster.workspace.snapshot import project_of
 
 StrPath = str | os.PathLike[str]
 
@@ -36,6 +42,8 @@ class Client:
         self.settings = settings or load_settings(self.home)
         self._notify = notify
         self._node = Connection(self.home, self.settings, notify)
+        self._embedder = EmbedderSupply(self._node, notify)
+        self.shards = MemoryShards(self._node, self._embedder, notify)
 
     def __enter__(self) -> Self:
         return self
@@ -132,6 +140,18 @@ class Client:
         undo_changes(Path(goal.repo), self._accepted_changes(goal))
         return goal
 
+    def memory(self, project: str | None = None) -> ProjectMemory:
+        """By default the project is the repository around the current folder, or else `default`."""
+        return ProjectMemory(project_name(project or project_of()), self._node, self._embedder)
+
+    def ingest(
+        self, source: StrPath, *, project: str | None = None, tags: Sequence[str] = ()
+    ) -> list[Ingested]:
+        """Put a file, a folder or a URL in the knowledge base, or bring it up to date."""
+        return list(
+            ingest(self.memory(project), os.fspath(source), tags, self.settings.speech_model, self._notify)
+        )
+
     def up(self) -> node_pb2.NodeStatus:
         """Start the node if need be, and keep it up until `down`."""
         self._node.call(lambda node: node.node.StayUp(node_pb2.StayUpRequest(), metadata=node.token))
@@ -158,6 +178,7 @@ class Client:
 
     def _submit(self, spec: GoalSpec, upload: Upload) -> Goal:
         spec.workspace.CopyFrom(upload.workspace)
+        spec.project = project_of(upload.root)
         spec.protect[:] = [upload.anchored(pattern) for pattern in spec.protect]
         # With an id of our own, sending the goal again after a lost answer cannot start it twice.
         request = pb.SubmitGoalRequest(

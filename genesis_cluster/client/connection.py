@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from threading import Lock
 from typing import TypeVar, cast
 
 import grpc
@@ -15,9 +16,11 @@ from genesis_cluster.node.record import token_of
 from genesis_cluster.rpc.wire import FAULT_KEY, MAX_MESSAGE_BYTES, OPTIONS
 from genesis_cluster.v1.evaluator_pb2_grpc import EvaluatorServiceStub
 from genesis_cluster.v1.goal_pb2 import Fault
+from genesis_cluster.v1.memory_pb2_grpc import MemoryServiceStub
 from genesis_cluster.v1.node_pb2_grpc import NodeServiceStub
 from genesis_cluster.v1.planner_pb2_grpc import PlannerServiceStub
 
+Request = TypeVar("Request")
 Response = TypeVar("Response")
 
 RETRY_DELAYS = (0.1, 0.5, 1, 2, 4, 8)
@@ -34,6 +37,7 @@ class Services:
         self.token = (("authorization", f"Bearer {token}"),)
         self.planner = PlannerServiceStub(self.channel)
         self.evaluator = EvaluatorServiceStub(self.channel)
+        self.memory = MemoryServiceStub(self.channel)
         self.node = NodeServiceStub(self.channel)
 
 
@@ -43,28 +47,35 @@ class Connection:
         self._settings = settings
         self._notify = notify
         self._services: Services | None = None
+        self._connecting = Lock()
 
     def call(self, request: Callable[[Services], Response]) -> Response:
         """Make a request that is safe to repeat."""
         [response] = self.stream(lambda services: [request(services)])
         return response
 
+    def call_memory(
+        self,
+        method: "Callable[[MemoryServiceStub], grpc.UnaryUnaryMultiCallable[Request, Response]]",
+        request: Request,
+    ) -> Response:
+        return self.call(lambda node: method(node.memory)(request, metadata=node.token))
+
     def stream(self, request: Callable[[Services], Iterable[Response]]) -> Iterator[Response]:
         """Responses as they come. If the node is lost, the request is made again on a new one."""
         failures = 0
         while True:
-            if self._services is None:
-                record = ensure_node(self._home, self._settings, self._notify)
-                self._services = Services(record.address, token_of(self._home))
+            services = self._connect()
             try:
                 with self._errors():
-                    for count, response in enumerate(request(self._services)):
+                    for count, response in enumerate(request(services)):
                         # The first response only repeats what is known; a second shows progress.
                         failures = 0 if count else failures
                         yield response
                 return
             except TransientFault:
-                self.close()
+                # Not closed, since another thread may be using it.
+                self._services = None
                 if failures == len(RETRY_DELAYS):
                     raise
                 time.sleep(RETRY_DELAYS[failures])
@@ -89,6 +100,13 @@ class Connection:
         if self._services is not None:
             self._services.channel.close()
         self._services = None
+
+    def _connect(self) -> Services:
+        with self._connecting:
+            if (services := self._services) is None:
+                record = ensure_node(self._home, self._settings, self._notify)
+                services = self._services = Services(record.address, token_of(self._home))
+            return services
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

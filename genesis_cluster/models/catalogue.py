@@ -8,9 +8,11 @@ import psutil
 
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import EnvironmentFault, InputError
+from genesis_cluster.models.embedding import DEFAULT_EMBEDDER, fetch_embedder
 from genesis_cluster.models.servers import local_ollama_models
 from genesis_cluster.models.spec import Embedded, HubModel, Served, parse_spec
 from genesis_cluster.models.weights import cached_hub_models, cached_weights, fetch_weights
+from genesis_cluster.v1.memory_pb2 import Embedder
 
 GIGABYTE = 10**9
 
@@ -30,8 +32,6 @@ RECOMMENDED = (
     Entry(HubModel("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"), 1.1, 0, "trained on code; for less memory"),
 )
 FALLBACK = Entry(HubModel("HuggingFaceTB/SmolLM2-1.7B-Instruct"), 1.0, 0, "the fallback; weaker at code")
-EMBEDDER = HubModel("Xenova/all-MiniLM-L6-v2")
-EMBEDDER_FILES = ("config.json", "tokenizer.json", "onnx/model.onnx")
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,5 @@ def _default() -> HubModel:
 
 
 def _pull_embedder(notify: Callable[[str], None]) -> str:
-    from genesis_cluster.models import hub
-
-    if not hub.is_cached(EMBEDDER, EMBEDDER_FILES):
-        hub.list_files(EMBEDDER)
-        notify(f"downloading {EMBEDDER}")
-        hub.download(EMBEDDER, EMBEDDER_FILES)
-    return str(EMBEDDER)
+    fetch_embedder(Embedder(spec=str(DEFAULT_EMBEDDER)), notify)
+    return str(DEFAULT_EMBEDDER.source)

@@ -28,9 +28,10 @@ def download(model: HubModel, files: Sequence[str]) -> Path:
     return Path(paths[0].removesuffix(files[0]))
 
 
-def is_cached(model: HubModel, files: Sequence[str]) -> bool:
-    found = (huggingface_hub.try_to_load_from_cache(model.repo, f, revision=model.revision) for f in files)
-    return all(isinstance(path, str) for path in found)
+def cached_folder(model: HubModel, files: Sequence[str]) -> Path | None:
+    """The folder that holds all of `files`, if there is one. Never uses the network."""
+    found = [huggingface_hub.try_to_load_from_cache(model.repo, f, revision=model.revision) for f in files]
+    return Path(str(found[0]).removesuffix(files[0])) if all(isinstance(p, str) for p in found) else None
 
 
 @contextmanager

@@ -42,6 +42,7 @@ def main(home: Home, record: NodeRecord, workers: int, idle_seconds: float) -> N
         started.callback(ray.shutdown)
         ray.init(
             address="local",
+            namespace="genesis",
             num_cpus=1,
             num_gpus=0,
             include_dashboard=False,

@@ -30,6 +30,8 @@ def remove_runtime(runtime: Path) -> None:
 
 def node_environment(runtime: Path) -> dict[str, str]:
     """Built from nothing: the node serves later clients too, so it keeps nothing of the first."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
     tools = [str(Path(found).parent) for name in ("git", "bwrap") if (found := shutil.which(name))]
     folders = [str(Path(sys.executable).parent), *tools, "/usr/local/bin", "/usr/bin", "/bin"]
     return {
@@ -38,6 +40,8 @@ def node_environment(runtime: Path) -> dict[str, str]:
         "TMPDIR": str(runtime),
         "LANG": "C.UTF-8",
         "PYTHONUSERBASE": site.getuserbase(),
+        # The node reads its embedder from where clients download to.
+        "HF_HUB_CACHE": os.path.abspath(HF_HUB_CACHE),
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         # Despite its name, this is what keeps a single node on loopback.

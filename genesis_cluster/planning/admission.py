@@ -2,11 +2,13 @@
 
 import math
 import re
+from pathlib import PurePath
 
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import InputError
 from genesis_cluster.internal.search_pb2 import Candidate
-from genesis_cluster.planning.records import Records
+from genesis_cluster.memory.admission import project_name
+from genesis_cluster.planning.records import Records, shield
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
 from genesis_cluster.v1.workspace_pb2 import Snapshot, Workspace
@@ -29,6 +31,8 @@ def check_id(goal_id: str) -> None:
 
 def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
     _check(spec, records)
+    shield(spec)
+    spec.project = project_name(spec.project or PurePath(spec.workspace.environment.root).name)
     goal = Goal(
         id=goal_id,
         state=State.STATE_QUEUED,

@@ -20,7 +20,7 @@ from genesis_cluster.internal.evaluation_pb2 import (
 )
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, RunOptions, TestReport
-from genesis_cluster.ports import Model
+from genesis_cluster.ports import Memories, Model
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
 from genesis_cluster.v1.workspace_pb2 import Workspace
@@ -84,6 +84,7 @@ class Crew:
     judge: Judge
     pool: Pool
     open_model: Callable[[Sequence[ModelEndpoint], Mapping[str, str]], Model]
+    memory: Memories
 
     def release(self, ticket: str) -> None:
         for member in (self.judge, *self.pool.workers):

@@ -23,6 +23,7 @@ from genesis_cluster.planning.commands import (
     TakeBaseline,
 )
 from genesis_cluster.planning.crew import Crew
+from genesis_cluster.planning.episodes import Episodes
 from genesis_cluster.planning.faults import ProposerFailed, as_genesis_errors, blamed_on
 from genesis_cluster.planning.meter import Meter, TokensSpent
 from genesis_cluster.planning.records import Records
@@ -40,11 +41,14 @@ INTERRUPTED_ELSEWHERE = TransientFault("interrupted", "a sandbox was stopped fro
 
 
 class Executor:
-    def __init__(self, state: GoalState, api_keys: Mapping[str, str], records: Records, crew: Crew) -> None:
+    def __init__(
+        self, state: GoalState, api_keys: Mapping[str, str], records: Records, crew: Crew, episodes: Episodes
+    ) -> None:
         self._state = state
         self._spec = state.spec
         self._records = records
         self._crew = crew
+        self._episodes = episodes
         budget = self._spec.budget
         limit = budget.max_tokens if budget.HasField("max_tokens") else None
         self._meter = Meter(limit, spent=state.goal.usage.model_tokens)
@@ -172,6 +176,9 @@ class Executor:
             failing=baseline.acceptance.targets[:10],
             timed_out=[t.id for t in baseline.report.tests if t.outcome == Outcome.OUTCOME_TIMED_OUT][:10],
         )
+        # Only a model can make use of what is recalled.
+        if self._spec.models.endpoints and not self._state.baseline:
+            taken.recalled = self._episodes.recall(self._state, baseline, self._cancel)
         return Event(baseline_taken=taken, spent=Usage(sandbox_runs=baseline.sandbox_runs))
 
     def _draft_tests(self) -> Event:

@@ -14,10 +14,11 @@ from genesis_cluster.planning import history
 from genesis_cluster.planning.admission import admit, check_id, check_workspace
 from genesis_cluster.planning.commands import Command
 from genesis_cluster.planning.crew import Crew
+from genesis_cluster.planning.episodes import Episodes
 from genesis_cluster.planning.executor import Executor
 from genesis_cluster.planning.faults import as_genesis_errors
 from genesis_cluster.planning.machine import step
-from genesis_cluster.planning.records import Records
+from genesis_cluster.planning.records import Records, shield
 from genesis_cluster.stored import goal_pb2 as stored
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
@@ -43,6 +44,7 @@ class Planner:
     def __init__(self, records: Records, crew: Crew, max_running: int) -> None:
         self.records = records
         self._crew = crew
+        self._episodes = Episodes(records, crew.memory)
         self._changed = Condition()
         self._searching = ThreadPoolExecutor(max_running, thread_name_prefix="solve")
         # A verdict takes seconds, and should not wait behind searches that take minutes.
@@ -53,6 +55,7 @@ class Planner:
         self._unfinished = {state.goal.id: _Unfinished(state) for state in reversed(states)}
         # A planner that was killed may have left work running.
         crew.release_all()
+        self._episodes.write_due()
         for entry in list(self._unfinished.values()):
             if entry.state.goal.state != State.STATE_WAITING:
                 self._enqueue(entry)
@@ -81,14 +84,17 @@ class Planner:
         """The goal and its version, as soon as that is past `seen`, or after `seconds`."""
         with self._changed:
             state, entry = self._find(goal_id)
-            if entry is None:
-                return state.version, state.goal
-            self._changed.wait_for(lambda: entry.state.version > seen or entry.stalled, seconds)
-            if error := entry.stalled:
-                entry.stalled = None
-                self._enqueue(entry)
-                raise error
-            return entry.state.version, entry.state.goal
+            if entry is not None:
+                self._changed.wait_for(lambda: entry.state.version > seen or entry.stalled, seconds)
+                if error := entry.stalled:
+                    entry.stalled = None
+                    self._enqueue(entry)
+                    raise error
+                state = entry.state
+        if state.goal.state == State.STATE_DONE:
+            # Whoever hears of the end can find the episode.
+            self._episodes.settle()
+        return state.version, state.goal
 
     def cancel(self, goal_id: str) -> Goal:
         with self._changed:
@@ -151,6 +157,7 @@ class Planner:
             executor.abort()
         for threads in (self._searching, self._judging):
             threads.shutdown(cancel_futures=True)
+        self._episodes.close()
 
     def _enqueue(self, entry: _Unfinished) -> None:
         threads = self._judging if entry.state.HasField("final") else self._searching
@@ -169,11 +176,13 @@ class Planner:
             if self._closed or entry.state.goal.state == State.STATE_DONE:
                 return []
             event.time.GetCurrentTime()
+            shield(event)
             state, commands = step(entry.state, event)
             self.records.goals.checkpoint(event, state)
             entry.state = state
             if state.goal.state == State.STATE_DONE:
                 del self._unfinished[state.goal.id]
+                self._episodes.write_due()
             self._changed.notify_all()
             return commands
 
@@ -191,7 +200,9 @@ class Planner:
         if missing := [name for name in key_names(entry.state.spec.models) if not entry.api_keys.get(name)]:
             self._advance(entry, Event(keys_missing=stored.KeysMissing(names=missing)))
             return
-        entry.executor = executor = Executor(entry.state, entry.api_keys, self.records, self._crew)
+        self._episodes.wake()
+        executor = Executor(entry.state, entry.api_keys, self.records, self._crew, self._episodes)
+        entry.executor = executor
         try:
             commands = self._advance(entry, Event(started=stored.Started()))
             while commands:

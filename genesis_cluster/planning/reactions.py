@@ -38,6 +38,7 @@ def _baseline_taken(state: GoalState, event: Event) -> None:
         schedule.lead_with_agent(state)
         return
     state.baseline = taken.baseline
+    state.goal.recalled = taken.recalled
     state.goal.evidence.flaky[:] = taken.flaky
     if taken.failing:
         more = ", and others" if taken.targets > len(taken.failing) else ""

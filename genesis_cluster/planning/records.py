@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError, Message
 from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
 from genesis_cluster.internal.search_pb2 import Candidate
+from genesis_cluster.kernel.privacy import redact_fields
 from genesis_cluster.storage.blobs import BlobStore
 from genesis_cluster.storage.database import Database
 from genesis_cluster.storage.goals import GoalStore
@@ -22,7 +23,16 @@ from genesis_cluster.workspace.trees import Trees
 # A finished goal keeps its patch for ever, and its snapshot for this long.
 SNAPSHOT_SECONDS = 7 * 86400
 
+# The fields that hold what a user, a test or a model said. Files and patches must stay as they are.
+PROSE = {"description", "intent", "message", "output", "summary", "reasons", "doubts", "opinion"}
+TRANSCRIPT = {"text", "arguments", "remark", "notes", "recap"}
+
 M = TypeVar("M", bound=Message)
+
+
+def shield(message: Message) -> None:
+    """Take secrets out, before the message reaches the disk."""
+    redact_fields(message, PROSE | TRANSCRIPT)
 
 
 class Records:
@@ -33,9 +43,8 @@ class Records:
         self.trees = Trees(home.trees, self.blobs)
 
     def keep(self, message: Message) -> str:
-        return self.keep_bytes(message.SerializeToString())
-
-    def keep_bytes(self, content: bytes) -> str:
+        shield(message)
+        content = message.SerializeToString()
         self.blobs.put([content])
         return digest(content)
 

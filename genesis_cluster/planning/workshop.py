@@ -18,6 +18,7 @@ from genesis_cluster.proposers.agent.proposer import Agent
 from genesis_cluster.proposers.near_miss import NearMissSearch
 from genesis_cluster.proposers.rewrite.proposer import Rewriter
 from genesis_cluster.proposers.search.proposer import EditSearch
+from genesis_cluster.stored.agent_pb2 import AgentMemo
 from genesis_cluster.stored.goal_pb2 import Contender, GoalState
 from genesis_cluster.v1.workspace_pb2 import Changes, Workspace
 from genesis_cluster.workspace.edits import changes_from
@@ -68,9 +69,7 @@ class Workshop:
     def searches(self) -> Searches:
         if self._searches is None:
             journal = self._records.goals.journal(self._state.goal.id)
-            self._searches = Searches(
-                self._open_proposer, self._contender_for, self._records.keep_bytes, journal
-            )
+            self._searches = Searches(self._open_proposer, self._contender_for, self._keep_memo, journal)
         return self._searches
 
     def model_for(self, proposer: str) -> Model:
@@ -104,9 +103,11 @@ class Workshop:
         state, spec = self._state, self._state.spec
         survey = self._records.load(TestReport, state.survey) if state.survey else self.baseline.report
         command = spec.workspace.environment.test_command
-        return Problem(
-            spec.description, self.tree.files, self.baseline.acceptance, survey, spec.seed, command
-        )
+        files, acceptance = self.tree.files, self.baseline.acceptance
+        return Problem(spec.description, files, acceptance, survey, spec.seed, command, state.goal.recalled)
+
+    def _keep_memo(self, memo: bytes) -> str:
+        return self._records.keep(AgentMemo.FromString(memo))
 
     def _open_proposer(self, name: str) -> Proposer:
         if name == schedule.SEARCH:

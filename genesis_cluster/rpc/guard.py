@@ -23,6 +23,7 @@ MAX_MESSAGE_BYTES = 1500
 
 STATUS_BY_CODE = {
     "unknown_goal": grpc.StatusCode.NOT_FOUND,
+    "unknown_memory": grpc.StatusCode.NOT_FOUND,
     "bad_token": grpc.StatusCode.UNAUTHENTICATED,
     "disk_full": grpc.StatusCode.RESOURCE_EXHAUSTED,
     "too_many_watchers": grpc.StatusCode.RESOURCE_EXHAUSTED,

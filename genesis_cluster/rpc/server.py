@@ -11,11 +11,13 @@ from grpc_reflection.v1alpha import reflection
 from genesis_cluster.actors.team import Team
 from genesis_cluster.rpc.evaluator import EvaluatorService
 from genesis_cluster.rpc.guard import Guard
+from genesis_cluster.rpc.memory import MemoryService
 from genesis_cluster.rpc.node import NodeService
 from genesis_cluster.rpc.planner import MAX_WATCHERS, PlannerService
 from genesis_cluster.rpc.sandbox import SandboxService
 from genesis_cluster.rpc.wire import OPTIONS
 from genesis_cluster.v1.evaluator_pb2_grpc import add_EvaluatorServiceServicer_to_server
+from genesis_cluster.v1.memory_pb2_grpc import add_MemoryServiceServicer_to_server
 from genesis_cluster.v1.node_pb2_grpc import add_NodeServiceServicer_to_server
 from genesis_cluster.v1.planner_pb2_grpc import add_PlannerServiceServicer_to_server
 from genesis_cluster.v1.sandbox_pb2_grpc import add_SandboxServiceServicer_to_server
@@ -32,6 +34,7 @@ def serve(team: Team, guard: Guard, staying_up: Event, stopping: Event) -> tuple
         (add_PlannerServiceServicer_to_server, PlannerService(team.planner, stopping)),
         (add_SandboxServiceServicer_to_server, SandboxService(team.planner, team.workers)),
         (add_EvaluatorServiceServicer_to_server, EvaluatorService(team.evaluator)),
+        (add_MemoryServiceServicer_to_server, MemoryService(team.memory)),
         (add_NodeServiceServicer_to_server, NodeService(address, team.describe, staying_up, stopping)),
     ]
     checks = health.HealthServicer()

@@ -84,10 +84,13 @@ class Database:
             raise
 
 
-def scan(transaction: Transaction, table: lmdb._Database, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+def scan(
+    transaction: Transaction, table: lmdb._Database, prefix: bytes, after: bytes = b""
+) -> Iterator[tuple[bytes, bytes]]:
     cursor = transaction.cursor(table)
-    if cursor.set_range(prefix):
+    if cursor.set_range(max(prefix, after)):
         for key, value in cursor:
             if not key.startswith(prefix):
                 return
-            yield key, value
+            if key != after:
+                yield key, value

@@ -6,6 +6,7 @@ from itertools import islice
 from genesis_cluster.errors import InputError
 from genesis_cluster.storage.database import Database, scan
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
+from genesis_cluster.v1.goal_pb2 import State
 
 
 class GoalStore:
@@ -14,6 +15,7 @@ class GoalStore:
         self._states = database.table("goals")
         self._by_age = database.table("goals-by-age")
         self._journal = database.table("journal")
+        self._episodes_due = database.table("episodes-due")
 
     def add(self, state: GoalState) -> None:
         key = state.goal.id.encode()
@@ -27,6 +29,18 @@ class GoalStore:
         with self._database.write() as transaction:
             transaction.put(entry, event.SerializeToString(), db=self._journal)
             transaction.put(state.goal.id.encode(), state.SerializeToString(), db=self._states)
+            if state.goal.state == State.STATE_DONE:
+                transaction.put(state.goal.id.encode(), b"", db=self._episodes_due)
+
+    def episodes_due(self) -> list[GoalState]:
+        """The finished goals that memory has not been told of."""
+        with self._database.read() as transaction:
+            keys = [key for key, _ in transaction.cursor(self._episodes_due)]
+            return [GoalState.FromString(transaction.get(key, b"", db=self._states)) for key in keys]
+
+    def episode_written(self, goal_id: str) -> None:
+        with self._database.write() as transaction:
+            transaction.delete(goal_id.encode(), db=self._episodes_due)
 
     def get(self, goal_id: str) -> GoalState | None:
         with self._database.read() as transaction:

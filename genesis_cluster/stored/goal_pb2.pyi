@@ -384,9 +384,11 @@ class BaselineTaken(_message.Message):
     FLAKY_FIELD_NUMBER: _builtins.int
     FAILING_FIELD_NUMBER: _builtins.int
     TIMED_OUT_FIELD_NUMBER: _builtins.int
+    RECALLED_FIELD_NUMBER: _builtins.int
     baseline: _builtins.str
     targets: _builtins.int
     protected: _builtins.int
+    recalled: _builtins.str
     @_builtins.property
     def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -404,10 +406,11 @@ class BaselineTaken(_message.Message):
         flaky: _abc.Iterable[_builtins.str] | None = ...,
         failing: _abc.Iterable[_builtins.str] | None = ...,
         timed_out: _abc.Iterable[_builtins.str] | None = ...,
+        recalled: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "failing", b"failing", "flaky", b"flaky", "protected", b"protected", "targets", b"targets", "timed_out", b"timed_out"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "failing", b"failing", "flaky", b"flaky", "protected", b"protected", "recalled", b"recalled", "targets", b"targets", "timed_out", b"timed_out"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

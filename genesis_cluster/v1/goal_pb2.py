@@ -27,31 +27,31 @@ from genesis_cluster.v1 import workspace_pb2 as genesis__cluster_dot_v1_dot_work
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dgenesis_cluster/v1/goal.proto\x12\x12genesis_cluster.v1\x1a\x1egenesis_cluster/v1/model.proto\x1a\"genesis_cluster/v1/workspace.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"E\n\x06\x42udget\x12\x13\n\x0bmax_seconds\x18\x01 \x01(\x01\x12\x17\n\nmax_tokens\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\r\n\x0b_max_tokens\"\x81\x02\n\x08GoalSpec\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\x30\n\tworkspace\x18\x02 \x01(\x0b\x32\x1d.genesis_cluster.v1.Workspace\x12\x14\n\x0chidden_tests\x18\x03 \x01(\t\x12\x0f\n\x07protect\x18\x04 \x03(\t\x12\x12\n\x05patch\x18\x05 \x01(\x0cH\x00\x88\x01\x01\x12*\n\x06\x62udget\x18\x06 \x01(\x0b\x32\x1a.genesis_cluster.v1.Budget\x12\x0c\n\x04seed\x18\x07 \x01(\x04\x12/\n\x06models\x18\x08 \x01(\x0b\x32\x1f.genesis_cluster.v1.ModelChoiceB\x08\n\x06_patch\"X\n\x05Usage\x12\x0f\n\x07seconds\x18\x01 \x01(\x01\x12\x14\n\x0cmodel_tokens\x18\x02 \x01(\r\x12\x14\n\x0csandbox_runs\x18\x03 \x01(\r\x12\x12\n\ncandidates\x18\x04 \x01(\r\"&\n\x05Tally\x12\x0e\n\x06passed\x18\x01 \x01(\r\x12\r\n\x05total\x18\x02 \x01(\r\"\x9e\x02\n\x08\x45vidence\x12\x14\n\x0ctest_command\x18\x01 \x01(\t\x12\x0f\n\x07sandbox\x18\x02 \x01(\t\x12\x10\n\x08snapshot\x18\x03 \x01(\t\x12\x1f\n\x17\x65nvironment_fingerprint\x18\x04 \x01(\t\x12\r\n\x05\x66ixed\x18\x05 \x03(\t\x12*\n\x07targets\x18\x06 \x01(\x0b\x32\x19.genesis_cluster.v1.Tally\x12,\n\tprotected\x18\x07 \x01(\x0b\x32\x19.genesis_cluster.v1.Tally\x12)\n\x06hidden\x18\x08 \x01(\x0b\x32\x19.genesis_cluster.v1.Tally\x12\r\n\x05\x66laky\x18\t \x03(\t\x12\x15\n\rchecks_passed\x18\n \x03(\t\"S\n\x05\x46\x61ult\x12+\n\x04kind\x18\x01 \x01(\x0e\x32\x1d.genesis_cluster.v1.FaultKind\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xa7\x03\n\x04Goal\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.genesis_cluster.v1.State\x12*\n\x06status\x18\x03 \x01(\x0e\x32\x1a.genesis_cluster.v1.Status\x12\x0f\n\x07reasons\x18\x04 \x03(\t\x12\r\n\x05patch\x18\x05 \x01(\t\x12\x10\n\x08proposer\x18\x06 \x01(\t\x12(\n\x05usage\x18\x07 \x01(\x0b\x32\x19.genesis_cluster.v1.Usage\x12.\n\x08\x65vidence\x18\x08 \x01(\x0b\x32\x1c.genesis_cluster.v1.Evidence\x12(\n\x05\x66\x61ult\x18\t \x01(\x0b\x32\x19.genesis_cluster.v1.Fault\x12\x13\n\x0b\x64\x65scription\x18\n \x01(\t\x12\x0c\n\x04repo\x18\x0b \x01(\t\x12+\n\x07\x63reated\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x61\x63tivity\x18\r \x01(\t\x12\x14\n\x0cmissing_keys\x18\x0e \x03(\t\x12\x0f\n\x07opinion\x18\x0f \x01(\t*f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x11\n\rSTATE_WAITING\x10\x03\x12\x0e\n\nSTATE_DONE\x10\x04*\xa8\x01\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATUS_VERIFIED\x10\x01\x12\x17\n\x13STATUS_NEEDS_REVIEW\x10\x02\x12\x13\n\x0fSTATUS_REJECTED\x10\x03\x12\x11\n\rSTATUS_FAILED\x10\x04\x12\x1a\n\x16STATUS_BUDGET_EXCEEDED\x10\x05\x12\x14\n\x10STATUS_CANCELLED\x10\x06*\xae\x01\n\tFaultKind\x12\x1a\n\x16\x46\x41ULT_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10\x46\x41ULT_KIND_INPUT\x10\x01\x12\x18\n\x14\x46\x41ULT_KIND_TRANSIENT\x10\x02\x12\x1c\n\x18\x46\x41ULT_KIND_DETERMINISTIC\x10\x03\x12\x1c\n\x18\x46\x41ULT_KIND_ENVIRONMENTAL\x10\x04\x12\x19\n\x15\x46\x41ULT_KIND_CAPABILITY\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dgenesis_cluster/v1/goal.proto\x12\x12genesis_cluster.v1\x1a\x1egenesis_cluster/v1/model.proto\x1a\"genesis_cluster/v1/workspace.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"E\n\x06\x42udget\x12\x13\n\x0bmax_seconds\x18\x01 \x01(\x01\x12\x17\n\nmax_tokens\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\r\n\x0b_max_tokens\"\x92\x02\n\x08GoalSpec\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\x30\n\tworkspace\x18\x02 \x01(\x0b\x32\x1d.genesis_cluster.v1.Workspace\x12\x14\n\x0chidden_tests\x18\x03 \x01(\t\x12\x0f\n\x07protect\x18\x04 \x03(\t\x12\x12\n\x05patch\x18\x05 \x01(\x0cH\x00\x88\x01\x01\x12*\n\x06\x62udget\x18\x06 \x01(\x0b\x32\x1a.genesis_cluster.v1.Budget\x12\x0c\n\x04seed\x18\x07 \x01(\x04\x12/\n\x06models\x18\x08 \x01(\x0b\x32\x1f.genesis_cluster.v1.ModelChoice\x12\x0f\n\x07project\x18\t \x01(\tB\x08\n\x06_patch\"X\n\x05Usage\x12\x0f\n\x07seconds\x18\x01 \x01(\x01\x12\x14\n\x0cmodel_tokens\x18\x02 \x01(\r\x12\x14\n\x0csandbox_runs\x18\x03 \x01(\r\x12\x12\n\ncandidates\x18\x04 \x01(\r\"&\n\x05Tally\x12\x0e\n\x06passed\x18\x01 \x01(\r\x12\r\n\x05total\x18\x02 \x01(\r\"\x9e\x02\n\x08\x45vidence\x12\x14\n\x0ctest_command\x18\x01 \x01(\t\x12\x0f\n\x07sandbox\x18\x02 \x01(\t\x12\x10\n\x08snapshot\x18\x03 \x01(\t\x12\x1f\n\x17\x65nvironment_fingerprint\x18\x04 \x01(\t\x12\r\n\x05\x66ixed\x18\x05 \x03(\t\x12*\n\x07targets\x18\x06 \x01(\x0b\x32\x19.genesis_cluster.v1.Tally\x12,\n\tprotected\x18\x07 \x01(\x0b\x32\x19.genesis_cluster.v1.Tally\x12)\n\x06hidden\x18\x08 \x01(\x0b\x32\x19.genesis_cluster.v1.Tally\x12\r\n\x05\x66laky\x18\t \x03(\t\x12\x15\n\rchecks_passed\x18\n \x03(\t\"S\n\x05\x46\x61ult\x12+\n\x04kind\x18\x01 \x01(\x0e\x32\x1d.genesis_cluster.v1.FaultKind\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xb9\x03\n\x04Goal\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.genesis_cluster.v1.State\x12*\n\x06status\x18\x03 \x01(\x0e\x32\x1a.genesis_cluster.v1.Status\x12\x0f\n\x07reasons\x18\x04 \x03(\t\x12\r\n\x05patch\x18\x05 \x01(\t\x12\x10\n\x08proposer\x18\x06 \x01(\t\x12(\n\x05usage\x18\x07 \x01(\x0b\x32\x19.genesis_cluster.v1.Usage\x12.\n\x08\x65vidence\x18\x08 \x01(\x0b\x32\x1c.genesis_cluster.v1.Evidence\x12(\n\x05\x66\x61ult\x18\t \x01(\x0b\x32\x19.genesis_cluster.v1.Fault\x12\x13\n\x0b\x64\x65scription\x18\n \x01(\t\x12\x0c\n\x04repo\x18\x0b \x01(\t\x12+\n\x07\x63reated\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x61\x63tivity\x18\r \x01(\t\x12\x14\n\x0cmissing_keys\x18\x0e \x03(\t\x12\x0f\n\x07opinion\x18\x0f \x01(\t\x12\x10\n\x08recalled\x18\x10 \x01(\t*f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x11\n\rSTATE_WAITING\x10\x03\x12\x0e\n\nSTATE_DONE\x10\x04*\xa8\x01\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATUS_VERIFIED\x10\x01\x12\x17\n\x13STATUS_NEEDS_REVIEW\x10\x02\x12\x13\n\x0fSTATUS_REJECTED\x10\x03\x12\x11\n\rSTATUS_FAILED\x10\x04\x12\x1a\n\x16STATUS_BUDGET_EXCEEDED\x10\x05\x12\x14\n\x10STATUS_CANCELLED\x10\x06*\xae\x01\n\tFaultKind\x12\x1a\n\x16\x46\x41ULT_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10\x46\x41ULT_KIND_INPUT\x10\x01\x12\x18\n\x14\x46\x41ULT_KIND_TRANSIENT\x10\x02\x12\x1c\n\x18\x46\x41ULT_KIND_DETERMINISTIC\x10\x03\x12\x1c\n\x18\x46\x41ULT_KIND_ENVIRONMENTAL\x10\x04\x12\x19\n\x15\x46\x41ULT_KIND_CAPABILITY\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'genesis_cluster.v1.goal_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STATE']._serialized_start=1415
-  _globals['_STATE']._serialized_end=1517
-  _globals['_STATUS']._serialized_start=1520
-  _globals['_STATUS']._serialized_end=1688
-  _globals['_FAULTKIND']._serialized_start=1691
-  _globals['_FAULTKIND']._serialized_end=1865
+  _globals['_STATE']._serialized_start=1450
+  _globals['_STATE']._serialized_end=1552
+  _globals['_STATUS']._serialized_start=1555
+  _globals['_STATUS']._serialized_end=1723
+  _globals['_FAULTKIND']._serialized_start=1726
+  _globals['_FAULTKIND']._serialized_end=1900
   _globals['_BUDGET']._serialized_start=154
   _globals['_BUDGET']._serialized_end=223
   _globals['_GOALSPEC']._serialized_start=226
-  _globals['_GOALSPEC']._serialized_end=483
-  _globals['_USAGE']._serialized_start=485
-  _globals['_USAGE']._serialized_end=573
-  _globals['_TALLY']._serialized_start=575
-  _globals['_TALLY']._serialized_end=613
-  _globals['_EVIDENCE']._serialized_start=616
-  _globals['_EVIDENCE']._serialized_end=902
-  _globals['_FAULT']._serialized_start=904
-  _globals['_FAULT']._serialized_end=987
-  _globals['_GOAL']._serialized_start=990
-  _globals['_GOAL']._serialized_end=1413
+  _globals['_GOALSPEC']._serialized_end=500
+  _globals['_USAGE']._serialized_start=502
+  _globals['_USAGE']._serialized_end=590
+  _globals['_TALLY']._serialized_start=592
+  _globals['_TALLY']._serialized_end=630
+  _globals['_EVIDENCE']._serialized_start=633
+  _globals['_EVIDENCE']._serialized_end=919
+  _globals['_FAULT']._serialized_start=921
+  _globals['_FAULT']._serialized_end=1004
+  _globals['_GOAL']._serialized_start=1007
+  _globals['_GOAL']._serialized_end=1448
 # @@protoc_insertion_point(module_scope)

@@ -139,12 +139,15 @@ class GoalSpec(_message.Message):
     BUDGET_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     hidden_tests: _builtins.str
     """A handle from EvaluatorService.HoldTests."""
     patch: _builtins.bytes
     """A unified diff to judge. Absent means that Genesis searches for a patch."""
     seed: _builtins.int
+    project: _builtins.str
+    """Whose memory the goal reads and leaves its episode in. By default, named after the root folder."""
     @_builtins.property
     def workspace(self) -> _workspace_pb2.Workspace: ...
     @_builtins.property
@@ -166,10 +169,11 @@ class GoalSpec(_message.Message):
         budget: Global___Budget | None = ...,
         seed: _builtins.int = ...,
         models: _model_pb2.ModelChoice | None = ...,
+        project: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "models", b"models", "patch", b"patch", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "description", b"description", "hidden_tests", b"hidden_tests", "models", b"models", "patch", b"patch", "protect", b"protect", "seed", b"seed", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "description", b"description", "hidden_tests", b"hidden_tests", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__patch: _TypeAlias = _typing.Literal["patch"]  # noqa: Y015
     _WhichOneofArgType__patch: _TypeAlias = _typing.Literal["_patch", b"_patch"]  # noqa: Y015
@@ -335,6 +339,7 @@ class Goal(_message.Message):
     ACTIVITY_FIELD_NUMBER: _builtins.int
     MISSING_KEYS_FIELD_NUMBER: _builtins.int
     OPINION_FIELD_NUMBER: _builtins.int
+    RECALLED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___State.ValueType
     status: Global___Status.ValueType
@@ -348,6 +353,8 @@ class Goal(_message.Message):
     """What the goal is doing now, in words."""
     opinion: _builtins.str
     """What the model makes of a patch that needs review. It is not evidence."""
+    recalled: _builtins.str
+    """What memory held that bore on the goal, as the model was told it."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -382,10 +389,11 @@ class Goal(_message.Message):
         activity: _builtins.str = ...,
         missing_keys: _abc.Iterable[_builtins.str] | None = ...,
         opinion: _builtins.str = ...,
+        recalled: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "evidence", b"evidence", "fault", b"fault", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "created", b"created", "description", b"description", "evidence", b"evidence", "fault", b"fault", "id", b"id", "missing_keys", b"missing_keys", "opinion", b"opinion", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "repo", b"repo", "state", b"state", "status", b"status", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "created", b"created", "description", b"description", "evidence", b"evidence", "fault", b"fault", "id", b"id", "missing_keys", b"missing_keys", "opinion", b"opinion", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "state", b"state", "status", b"status", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -35,6 +35,12 @@ def find_root(path: Path | None) -> Path:
     return Path(folder).resolve()
 
 
+def project_of(folder: Path | None = None) -> str:
+    """The name of the git repository around a folder, or else its own; the current folder has none."""
+    top = query_git(folder or Path(), "rev-parse", "--show-toplevel").removesuffix("\n")
+    return os.fsencode(Path(top or folder or "").name).decode(errors="replace")
+
+
 def take_snapshot(
     root: Path, *, exclude: Sequence[Path] = (), max_files: int = 200_000, max_bytes: int = 2048 << 20
 ) -> Snapshot:

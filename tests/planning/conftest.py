@@ -8,4 +8,5 @@ def office(tmp_path):
     office = Office(tmp_path / "home")
     yield office
     office.planner.close()
+    office.memory.close()
     office.records.close()

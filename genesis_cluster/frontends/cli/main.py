@@ -3,12 +3,13 @@
 import os
 import signal
 import sys
+from itertools import takewhile
 from typing import Annotated, NoReturn
 
 import typer
 
 from genesis_cluster.errors import GenesisError, InputError, from_os_error
-from genesis_cluster.frontends.cli import goals, models, node, solving
+from genesis_cluster.frontends.cli import goals, mcp, memory, models, node, running, solving
 from genesis_cluster.frontends.cli.output import INTERRUPTED, print_error
 
 app = typer.Typer(
@@ -19,11 +20,15 @@ app = typer.Typer(
 PANELS = {
     "Get a patch": (solving.solve, solving.verify),
     "Goals": (goals.goals, goals.show, goals.watch, goals.cancel, goals.apply, goals.undo),
+    "Memory and logs": (running.run, running.log, mcp.mcp),
     "This instance": (node.up, node.down, node.status, node.doctor, node.token),
 }
 for panel, commands in PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        # In `run make -j2`, the options are make's.
+        settings = {"allow_interspersed_args": command is not running.run}
+        app.command(rich_help_panel=panel, context_settings=settings)(command)
+app.add_typer(memory.app, name="memory", rich_help_panel="Memory and logs")
 app.add_typer(models.app, name="models", rich_help_panel="This instance")
 
 
@@ -54,7 +59,7 @@ def main() -> NoReturn:
     try:
         code = _run(arguments)
     except GenesisError as error:
-        print_error(error, as_json="--json" in arguments)
+        print_error(error, as_json="--json" in takewhile("--".__ne__, arguments))
         code = error.exit_code
     sys.exit(code)
 

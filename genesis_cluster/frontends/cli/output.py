@@ -4,11 +4,14 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from genesis_cluster.errors import GenesisError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
@@ -33,6 +36,16 @@ def say(text: str = "", *, colour: str | None = None, bold: bool | None = None) 
 
 def notify(message: str) -> None:
     typer.secho(printable(message), dim=True, err=True)
+
+
+def progress_bar(label: str) -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    return Progress(
+        label, *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    )
 
 
 def print_json(document: Mapping[str, object]) -> None:

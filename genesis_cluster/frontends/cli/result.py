@@ -47,6 +47,7 @@ def result_document(goal: Goal) -> dict[str, Any]:
         "created": goal.created.ToJsonString(),
         "activity": goal.activity,
         "opinion": goal.opinion or None,
+        "recalled": goal.recalled or None,
         "evidence": {
             "test_command": evidence.test_command,
             "sandbox": evidence.sandbox,
@@ -80,6 +81,10 @@ def print_result(goal: Goal) -> None:
     if goal.activity:
         rows.append(("now", goal.activity))
     rows += _evidence_rows(goal.evidence)
+    if goal.recalled:
+        rows.append(
+            ("recalled", "\n".join(textwrap.shorten(line, 96) for line in goal.recalled.splitlines()))
+        )
     if goal.proposer:
         rows.append(("proposer", goal.proposer))
     usage = goal.usage

@@ -6,6 +6,7 @@ from itertools import islice
 from genesis_cluster.ports import Problem
 from genesis_cluster.proposers.agent.browsing import excerpt, listing
 from genesis_cluster.proposers.rewrite.fitting import Priority, Section, fit
+from genesis_cluster.proposers.rewrite.prompts import recollection
 from genesis_cluster.proposers.rewrite.regions import failing_tests, find_regions
 from genesis_cluster.tokens import estimate_tokens
 
@@ -29,7 +30,7 @@ def opening(problem: Problem, context_tokens: int) -> str:
     ]
     closing = Section("", _PLAN_FIRST if problem.description else "")
     needed = sum(estimate_tokens(s.render(s.text)) + 8 for s in (*essentials, closing))
-    return fit([*essentials, *_evidence(problem, share), closing], needed + share)
+    return fit([*essentials, recollection(problem), *_evidence(problem, share), closing], needed + share)
 
 
 def _evidence(problem: Problem, tokens: int) -> Iterator[Section]:

@@ -63,6 +63,10 @@ def build_prompt(problem: Problem, question: Question, context_tokens: int, repl
     return prompt
 
 
+def recollection(problem: Problem) -> Section:
+    return Section("From memory, and perhaps out of date:", problem.recalled, Priority.BACKGROUND, 250)
+
+
 def _reply_tokens(question: Question) -> tuple[int, int]:
     """The least that an answer needs, and what it is given where there is room."""
     region = question.round.region
@@ -79,6 +83,7 @@ def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Sectio
     region = question.round.region
     background = Section(f"From {region.path}:", _surroundings(region), Priority.BACKGROUND, cap, fenced=True)
     yield Section("Goal:", problem.description, Priority.GOAL, cap)
+    yield recollection(problem)
     if question.round.style is Style.AFRESH:
         yield background
         if question.prefill:

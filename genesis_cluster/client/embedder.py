@@ -1,0 +1,46 @@
+"""The node never downloads and never stores a key, so its embedder gets both from a client."""
+
+import os
+from collections.abc import Callable
+from threading import Lock
+
+from genesis_cluster.client.connection import Connection
+from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.models.embedding import fetch_embedder
+from genesis_cluster.models.servers import api_keys
+from genesis_cluster.v1.memory_pb2 import Embedder, PrepareEmbedderRequest
+
+
+class EmbedderSupply:
+    def __init__(self, node: Connection, notify: Callable[[str], None]) -> None:
+        self._node = node
+        self._notify = notify
+        self._embedder: Embedder | None = None
+        self._lock = Lock()
+
+    def supply(self) -> None:
+        """Once for each client. If it cannot be done, that is said, and memory works by keywords."""
+        with self._lock:
+            if self._embedder is not None:
+                return
+            state = self._node.call_memory(lambda memory: memory.PrepareEmbedder, PrepareEmbedderRequest())
+            self._embedder = state.embedder
+            if state.embedder.key_name:
+                if not self.supply_key_again() and not state.ready:
+                    self._notify(f"{state.embedder.key_name} is not set; going on with keyword recall only")
+            elif not state.ready:
+                try:
+                    fetch_embedder(state.embedder, self._notify)
+                except EnvironmentFault as fault:
+                    self._notify(f"{fault.message.splitlines()[0]}; going on with keyword recall only")
+
+    def supply_key_again(self) -> bool:
+        """As a restarted node needs. Says whether there was a key to send."""
+        key = key_for(self._embedder) if self._embedder else ""
+        if key:
+            self._node.call_memory(lambda memory: memory.PrepareEmbedder, PrepareEmbedderRequest(api_key=key))
+        return bool(key)
+
+
+def key_for(embedder: Embedder) -> str:
+    return api_keys([embedder.key_name], os.environ).get(embedder.key_name, "")

@@ -1,0 +1,164 @@
+"""One project's memory, as `Client.memory()` gives it."""
+
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from genesis_cluster.client.connection import Connection
+from genesis_cluster.client.embedder import EmbedderSupply
+from genesis_cluster.memory.admission import check, refuse_secrets
+from genesis_cluster.v1 import memory_pb2 as pb
+from genesis_cluster.v1.memory_pb2 import Memory, Relation
+
+# Small enough that other callers get their turn, and that a progress bar moves.
+BATCH = 512
+BATCH_BYTES = 2 << 20
+
+
+class ProjectMemory:
+    def __init__(self, project: str, node: Connection, embedder: EmbedderSupply) -> None:
+        self.project = project
+        self._call = node.call_memory
+        self._embedder = embedder
+
+    def remember(self, text: str, details: Memory | None = None) -> pb.RememberResponse:
+        """`details` gives the kind, tags and so on. A text that holds a secret is refused."""
+        request = pb.RememberRequest(
+            text=text, project=self.project, details=details, request_id=uuid.uuid4().hex
+        )
+        # So that a secret goes no further than this process.
+        whole = Memory(text=text)
+        whole.MergeFrom(request.details)
+        check(whole)
+        refuse_secrets(whole)
+        self._embedder.supply()
+        return self._call(lambda memory: memory.Remember, request)
+
+    def import_(
+        self, memories: Sequence[Memory], progress: Callable[[int], None] = lambda count: None
+    ) -> pb.ImportResponse:
+        """Nothing is sent unless all are fit to store. Secrets are redacted."""
+        for memory in memories:
+            check(memory)
+        self._embedder.supply()
+        total = pb.ImportResponse()
+        for batch in _batches(memories):
+            request = pb.ImportRequest(project=self.project, memories=batch, request_id=uuid.uuid4().hex)
+            response = self._call(lambda memory: memory.Import, request)
+            total.imported += response.imported
+            total.redacted += response.redacted
+            progress(response.imported)
+        return total
+
+    def replace_source(self, source: str, passages: Sequence[Memory]) -> pb.ImportResponse:
+        """Make these the knowledge base's whole content from one source."""
+        self._embedder.supply()
+        request = pb.ImportRequest(project=self.project, memories=passages, replaces_source=source)
+        return self._call(lambda memory: memory.Import, request)
+
+    def forget(self, memory_id: str) -> None:
+        self._call(lambda memory: memory.Forget, pb.ForgetRequest(project=self.project, id=memory_id))
+
+    def forget_source(self, source: str) -> int:
+        """`source` is a URL or a path that was ingested. Says how many passages went."""
+        named = source if "://" in source else os.path.realpath(Path(source).expanduser())
+        request = pb.ForgetRequest(project=self.project, source=named)
+        return self._call(lambda memory: memory.Forget, request).forgotten
+
+    def reinforce(self, memory_id: str, *, pinned: bool | None = None) -> Memory:
+        request = pb.ReinforceRequest(
+            project=self.project, id=memory_id, pinned=pinned, request_id=uuid.uuid4().hex
+        )
+        return self._call(lambda memory: memory.Reinforce, request)
+
+    def recall(self, query: str, limit: int = 0, where: pb.Filter | None = None) -> pb.RecallResponse:
+        """With a `limit`, archived memories count too; without, the best ten that have not faded."""
+        self._embedder.supply()
+        request = pb.RecallRequest(query=query, project=self.project, limit=limit, filter=where)
+        response = self._call(lambda memory: memory.Recall, request)
+        if response.keyword_only and self._embedder.supply_key_again():
+            return self._call(lambda memory: memory.Recall, request)
+        return response
+
+    def capsule(self, query: str) -> pb.Brief:
+        self._embedder.supply()
+        return self._call(
+            lambda memory: memory.GetCapsule, pb.GetCapsuleRequest(query=query, project=self.project)
+        )
+
+    def digest(self) -> pb.Brief:
+        return self._call(lambda memory: memory.GetDigest, pb.GetDigestRequest(project=self.project))
+
+    def get(self, memory_id: str) -> Memory:
+        return self._call(
+            lambda memory: memory.GetMemory, pb.GetMemoryRequest(project=self.project, id=memory_id)
+        )
+
+    def export(self) -> Iterator[Memory]:
+        """Oldest first."""
+        return self._pages(pb.ListMemoriesRequest(project=self.project))
+
+    def thread(self, name: str) -> Iterator[Memory]:
+        return self._pages(pb.ListMemoriesRequest(project=self.project, thread=name))
+
+    def upcoming(self, since: datetime | None = None) -> Iterator[Memory]:
+        """Events that are due, soonest first."""
+        start = Timestamp(seconds=int((since or datetime.now(UTC)).timestamp()))
+        return self._pages(pb.ListMemoriesRequest(project=self.project, events_from=start))
+
+    def threads(self) -> list[pb.Group]:
+        return self._groups(pb.ListGroupsRequest.BY_THREAD)
+
+    def sources(self) -> list[pb.Group]:
+        """The documents of the knowledge base."""
+        return self._groups(pb.ListGroupsRequest.BY_SOURCE)
+
+    def link(self, source: str, relation: Relation.ValueType, target: str) -> Memory:
+        request = pb.SetLinkRequest(project=self.project, source=source, relation=relation, target=target)
+        return self._call(lambda memory: memory.SetLink, request)
+
+    def explore(
+        self, question: pb.ExploreRequest.Question.ValueType, memory_id: str = "", target: str = ""
+    ) -> pb.Graph:
+        request = pb.ExploreRequest(project=self.project, question=question, id=memory_id, target=target)
+        return self._call(lambda memory: memory.Explore, request)
+
+    def conflicts(self) -> pb.ListConflictsResponse:
+        return self._call(lambda memory: memory.ListConflicts, pb.ListConflictsRequest(project=self.project))
+
+    def resolve(
+        self, memory_id: str, resolution: pb.ResolveConflictRequest.Resolution.ValueType, other: str = ""
+    ) -> Memory:
+        request = pb.ResolveConflictRequest(
+            project=self.project, id=memory_id, other=other, resolution=resolution
+        )
+        return self._call(lambda memory: memory.ResolveConflict, request)
+
+    def _groups(self, by: pb.ListGroupsRequest.By.ValueType) -> list[pb.Group]:
+        request = pb.ListGroupsRequest(project=self.project, by=by)
+        return list(self._call(lambda memory: memory.ListGroups, request).groups)
+
+    def _pages(self, request: pb.ListMemoriesRequest) -> Iterator[Memory]:
+        while True:
+            page = self._call(lambda memory: memory.ListMemories, request)
+            yield from page.memories
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+
+def _batches(memories: Iterable[Memory]) -> Iterator[list[Memory]]:
+    batch: list[Memory] = []
+    size = 0
+    for memory in memories:
+        batch.append(memory)
+        size += memory.ByteSize()
+        if len(batch) == BATCH or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

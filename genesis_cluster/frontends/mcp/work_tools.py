@@ -1,0 +1,157 @@
+import ast
+import json
+import time
+import tomllib
+from collections import Counter, deque
+from pathlib import Path, PurePath
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from genesis_cluster.client import Client
+from genesis_cluster.config import load_settings
+from genesis_cluster.errors import GenesisError
+from genesis_cluster.frontends.cli.result import result_document
+from genesis_cluster.kernel.privacy import find_secrets
+from genesis_cluster.kernel.safety import Source, scan
+from genesis_cluster.runs.spool import Spool
+from genesis_cluster.v1.goal_pb2 import State
+from genesis_cluster.workspace.environment import detect_environment
+from genesis_cluster.workspace.git import query_git
+from genesis_cluster.workspace.snapshot import find_root, project_of, take_snapshot
+
+Repo = Annotated[str, Field(description="The repository's path. Leave out for the current one.")]
+Test = Annotated[str, Field(description="A shell command that runs the tests. Leave out to detect it.")]
+Wait = Annotated[float, Field(ge=0, le=3600, description="If the goal takes longer, ask goal_status.")]
+
+# Most MCP clients give up on a call after a minute.
+WAIT_SECONDS = 45
+POLL_SECONDS = 0.25
+LINE_CHARACTERS = 500
+MOST_FINDINGS = 100
+DATA_PARSERS = {".json": json.loads, ".toml": tomllib.loads}
+MANIFESTS = (
+    "pyproject.toml",
+    "setup.py",
+    "requirements.txt",
+    "package.json",
+    "Cargo.toml",
+    "go.mod",
+    "pom.xml",
+    "Makefile",
+)
+
+
+class WorkTools:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def solve(
+        self,
+        goal: Annotated[str, Field(description="What is wrong or wanted, if the tests do not say.")] = "",
+        repo: Repo = "",
+        test: Test = "",
+        model: Annotated[str, Field(description='"none" for edit search alone.')] = "",
+        max_seconds: float | None = None,
+        wait_seconds: Wait = WAIT_SECONDS,
+    ) -> dict[str, Any]:
+        """Search for a patch that makes the failing tests pass, and check it in a sandbox.
+        No file is changed: apply the returned diff yourself."""
+        home = self._client.home
+        with Client(home.path, load_settings(home, model=model or None, max_seconds=max_seconds)) as client:
+            started = client.solve(goal, repo=repo or None, test=test or None)
+        return self.goal_status(started.id, wait_seconds)
+
+    def verify_patch(
+        self,
+        patch: Annotated[str, Field(description="A unified diff that has not been applied yet.")],
+        repo: Repo = "",
+        test: Test = "",
+        wait_seconds: Wait = WAIT_SECONDS,
+    ) -> dict[str, Any]:
+        """Run the tests with and without a patch in a sandbox, and judge it.
+        The status is verified, needs_review or rejected, with reasons. No file is changed."""
+        return self.goal_status(
+            self._client.verify(patch, repo=repo or None, test=test or None).id, wait_seconds
+        )
+
+    def goal_status(self, id: str, wait_seconds: Wait = 0) -> dict[str, Any]:
+        """The state of a goal from solve or verify_patch, and once it is done its patch and evidence."""
+        deadline = time.monotonic() + wait_seconds
+        while (goal := self._client.show(id)).state != State.STATE_DONE and time.monotonic() < deadline:
+            if goal.missing_keys:
+                # Watching supplies the keys that a restarted node has lost.
+                next(self._client.watch(id))
+            time.sleep(POLL_SECONDS)
+        return result_document(goal)
+
+    def look_up_log(
+        self,
+        id: str = "",
+        grep: Annotated[str, Field(description="A regular expression.")] = "",
+        lines: Annotated[int, Field(ge=1, le=2000)] = 50,
+    ) -> dict[str, Any]:
+        """The last lines, or the last matching lines, of what `genesis run -- CMD` kept.
+        Without an id, list the latest runs."""
+        spool = Spool(self._client.home)
+        if not id:
+            return {
+                "logs": [
+                    {"id": r.id, "command": r.command, "exit_code": r.exit_code} for r in spool.runs()[:20]
+                ]
+            }
+        run = spool.find(id)
+        shown = deque(enumerate(spool.lines(run, grep), 1), lines)
+        return {
+            "command": run.command,
+            "exit_code": run.exit_code,
+            "matching": shown[-1][0] if shown else 0,
+            "output": "\n".join(f"{number}: {text[:LINE_CHARACTERS]}" for _, (number, text) in shown),
+        }
+
+    def scan_code(
+        self,
+        code: Annotated[str, Field(max_length=2_000_000)],
+        filename: Annotated[str, Field(description="Its ending gives the language.")] = "code.py",
+    ) -> dict[str, Any]:
+        """Check code for syntax errors, dangerous calls and secrets, without running it.
+        Syntax is checked for Python, JSON and TOML; calls for Python, JavaScript and shell."""
+        suffix, module, syntax = PurePath(filename).suffix.lower(), None, "valid"
+        code = code.removeprefix("\ufeff")
+        try:
+            if suffix in (".py", ".pyi"):
+                module = ast.parse(code, filename)
+            elif suffix in DATA_PARSERS:
+                DATA_PARSERS[suffix](code)
+            else:
+                syntax = "not checked"
+            hazards = [str(sighting) for sighting in scan([], [Source(filename, code.encode(), module)])]
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            syntax, hazards = f"error: {error or 'nested too deeply'}", []
+        found = find_secrets(code)[:MOST_FINDINGS]
+        secrets = [f"{secret.kind} on line {code.count(chr(10), 0, secret.start) + 1}" for secret in found]
+        return {"syntax": syntax, "hazards": hazards[:MOST_FINDINGS], "secrets": secrets}
+
+    def project_profile(self, repo: Repo = "") -> dict[str, Any]:
+        """A repository at a glance: its languages, layout, manifests, test command and branch."""
+        settings, root = self._client.settings, find_root(Path(repo) if repo else None)
+        limits = {"max_files": settings.max_repo_files, "max_bytes": settings.max_repo_mb << 20}
+        snapshot = take_snapshot(root, exclude=[self._client.home.path], **limits)
+        paths = [PurePath(file.path) for file in snapshot.files]
+        try:
+            tests = detect_environment(root, snapshot, settings, test_command=None, concealed=[]).test_command
+        except GenesisError:
+            tests = None
+        return {
+            "project": project_of(root),
+            "root": str(root),
+            "files": len(paths),
+            "files_by_type": dict(Counter(path.suffix for path in paths if path.suffix).most_common(8)),
+            "files_by_folder": dict(
+                Counter(path.parts[0] for path in paths if path.parent.name).most_common(15)
+            ),
+            "manifests": [name for name in MANIFESTS if PurePath(name) in paths],
+            "test_command": tests,
+            "branch": query_git(root, "branch", "--show-current").strip() or None,
+            "uncommitted_files": len(query_git(root, "status", "--porcelain").splitlines()),
+        }

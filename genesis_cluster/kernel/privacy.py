@@ -1,0 +1,130 @@
+"""The privacy shield: finding secrets in text, and taking them out. Every pattern runs in linear time."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+
+from google.protobuf.message import Message
+
+from genesis_cluster.kernel.secret_patterns import PRIVATE_KEY, VENDOR_KEYS
+
+ENTROPY_BITS = 4.0
+# Names are made of words. Random text changes between letters, capitals and digits more often than this.
+WORDLIKE_RUN = 3.0
+
+_VENDOR = re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join(VENDOR_KEYS.values())})", re.ASCII)
+_PRIVATE_KEY = re.compile(PRIVATE_KEY)
+_IN_URL = re.compile(r"://[^\s:/@\"']{0,256}+:([^\s/\"']{1,256})@")
+_IN_HEADER = re.compile(
+    r"(?i)authorization[\"']?\s{0,4}[:=]\s{0,4}[\"']?(?:bearer|basic|token) ([\w.~+/=-]{12,})"
+)
+_ASSIGNED = re.compile(
+    r"""(?P<name>(?i:pass(?:word|wd|phrase)|[_-]p(?:ass|wd)|secret|token|credentials?
+        |(?:api|access|secret|private|signing|encryption|account|auth)[_\ -]?key))
+    (?:\\?["'])?\]?(?P<sign>[\ \t]{0,40}(?::[\ ]str[\ ]=|:=|=>|[:=](?![=:]))[\ \t]{0,40}|\ is\ )
+    (?:b?(?P<quote>\\?["'`])(?P<quoted>[^\n]{4,512}?)(?P=quote)|(?P<bare>[^\s"'`,;&]{4,512}))""",
+    re.VERBOSE,
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)^[$<{%\[(/~]|\{\w*\}|^(.)\1*$|\.\.\.|\*\*\*|xxxx|redacted|^your[_ -]|^(?:example|placeholder|dummy)"
+    r"|^(?:none|null|true|false|change_?me|(?:my_?)?(?:pass(?:word|wd)?|secret|token))$"
+)
+_CODE = re.compile(r"[\w.]*[(\[{].*|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+\W*|[A-Za-z_]+\d?(?:_\w+)+\W*")
+_WORD = re.compile(r"(?<![^\s\"'`])[^\s\"'`]{20,}")
+_OPAQUE = re.compile(r"[A-Za-z0-9+/_-]{20,}={0,2}")
+_LOCATION = re.compile(r"://|^[(\[<]?(?:~|\.{0,2})/|[=:](?:~|\.{0,2})/|\\[A-Za-z]\w{2}|\.[a-z]\w{0,5}\b")
+_HASH = re.compile(r"(?i)(?<![a-z0-9])(?:0x|g)?[0-9a-f]{4,}(?![a-z0-9])|^(?:sha\d+|md5)-.*")
+_NAMED_HASH = re.compile(r"(?i)(?:sha\d+|md5|h1|base64)[=:,]$")
+_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+
+
+@dataclass(frozen=True)
+class Secret:
+    kind: str
+    start: int
+    end: int
+
+
+def find_secrets(text: str, *, by_entropy: bool = True) -> list[Secret]:
+    """In order, and not overlapping. Where two rules find the same secret, the more specific names it."""
+    found = [*_recognisable(text), *_assigned(text), *(_random(text) if by_entropy else ())]
+    secrets: list[Secret] = []
+    for secret in sorted(found, key=lambda secret: secret.start):
+        if secrets and secret.start < secrets[-1].end:
+            secrets[-1] = Secret(secrets[-1].kind, secrets[-1].start, max(secrets[-1].end, secret.end))
+        else:
+            secrets.append(secret)
+    return secrets
+
+
+def redact(text: str, *, keep_lines: bool = False) -> str:
+    """With `keep_lines`, what follows a secret of several lines stays on the line where it was."""
+    parts, position = [], 0
+    for secret in find_secrets(text):
+        breaks = "\n" * text.count("\n", secret.start, secret.end) if keep_lines else ""
+        parts += [text[position : secret.start], f"[redacted {secret.kind}]", breaks]
+        position = secret.end
+    return "".join([*parts, text[position:]])
+
+
+def redact_fields(message: Message, names: Set[str]) -> None:
+    """Redact the text fields with these names, at any depth outside maps."""
+    for field, value in message.ListFields():
+        if field.message_type:
+            if not field.message_type.GetOptions().map_entry:
+                for inner in value if field.is_repeated else [value]:
+                    redact_fields(inner, names)
+        elif field.name in names and field.is_repeated:
+            value[:] = [redact(text) for text in value]
+        elif field.name in names:
+            setattr(message, field.name, redact(value))
+
+
+def _recognisable(text: str) -> Iterator[Secret]:
+    for match in _PRIVATE_KEY.finditer(text):
+        yield Secret("private key", *match.span())
+    for match in _VENDOR.finditer(text):
+        kind = next(kind for kind, pattern in VENDOR_KEYS.items() if re.match(pattern, match[0]))
+        yield Secret(kind, *match.span())
+    for kind, pattern in (("password in a URL", _IN_URL), ("authorization header", _IN_HEADER)):
+        for match in pattern.finditer(text):
+            if not _PLACEHOLDER.search(match[1]):
+                yield Secret(kind, *match.span(1))
+
+
+def _assigned(text: str) -> Iterator[Secret]:
+    for match in _ASSIGNED.finditer(text):
+        group = "quoted" if match["quote"] else "bare"
+        value, name = match[group], match["name"]
+        if _PLACEHOLDER.search(value) or "://" in value or (group == "bare" and _CODE.fullmatch(value)):
+            continue
+        mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value) and " " not in value
+        # As in a shell or a .env file, where a bare word is a value and not a variable's name.
+        exported = name.isupper() and match["sign"] == "="
+        if name.lower().lstrip("_-").startswith(("pas", "pwd")):
+            stated = group == "quoted" and (" " not in value or "phrase" in name.lower())
+            if exported or stated or (mixed and len(value) >= 6):
+                yield Secret("password", *match.span(group))
+        elif len(value) >= 8 and (exported or mixed):
+            yield Secret("assigned credential", *match.span(group))
+
+
+def _random(text: str) -> Iterator[Secret]:
+    for word in _WORD.finditer(text):
+        if _LOCATION.search(word[0]):
+            continue
+        for match in _OPAQUE.finditer(text, *word.span()):
+            before = text[max(0, match.start() - 8) : match.start()]
+            if not _NAMED_HASH.search(before) and _looks_random(match[0]):
+                yield Secret("high-entropy string", *match.span())
+
+
+def _looks_random(token: str) -> bool:
+    runs = _RUN.findall(_HASH.sub("", token))
+    letters = "".join(runs)
+    if len(letters) < 18 or len(letters) / len(runs) >= WORDLIKE_RUN:
+        return False
+    shares = [count / len(token) for count in Counter(token).values()]
+    return -sum(share * math.log2(share) for share in shares) >= ENTROPY_BITS

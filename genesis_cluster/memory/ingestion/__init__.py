@@ -1,0 +1,1 @@
+"""From the user's files and words to memories. This runs in the client."""

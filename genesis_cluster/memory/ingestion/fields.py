@@ -1,0 +1,109 @@
+"""A memory's fields as people write them, and as JSON shows them."""
+
+import warnings
+from datetime import UTC, datetime
+from typing import Any
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from genesis_cluster.errors import InputError
+from genesis_cluster.memory.decay import DEFAULT_CONFIDENCE
+from genesis_cluster.v1.memory_pb2 import Filter, Kind, Memory, Relation
+
+KINDS = {name.removeprefix("KIND_").lower(): value for name, value in Kind.items() if value}
+RELATIONS = {name.removeprefix("RELATION_").lower(): value for name, value in Relation.items() if value}
+
+
+def kind_named(name: str) -> Kind.ValueType:
+    word = name.strip().lower()
+    if kind := KINDS.get(word) or KINDS.get(word.removesuffix("s")):
+        return kind
+    raise InputError("bad_kind", f"{name[:40]!r} is not a kind of memory\nWrite one of: {', '.join(KINDS)}.")
+
+
+def relation_named(name: str) -> Relation.ValueType:
+    if relation := RELATIONS.get("_".join(name.lower().replace("-", " ").split())):
+        return relation
+    raise InputError("bad_link", f"{name[:40]!r} is not a relation\nWrite one of: {', '.join(RELATIONS)}.")
+
+
+def kind_name(kind: Kind.ValueType) -> str:
+    return Kind.Name(kind).removeprefix("KIND_").lower()
+
+
+def relation_name(relation: Relation.ValueType) -> str:
+    return Relation.Name(relation).removeprefix("RELATION_").lower()
+
+
+def time_named(text: str) -> Timestamp:
+    """ISO 8601, or any spelling that gives one whole date. Without a zone, it is this machine's."""
+    stamp = Timestamp()
+    try:
+        stamp.FromDatetime(_moment(text.strip()).astimezone(UTC))
+    except (ValueError, OverflowError, OSError, Warning):
+        raise InputError(
+            "bad_time",
+            f"{text[:60]!r} is not a whole date\nWrite it as in 2027-03-31 or 2027-03-31T14:00:00Z.",
+        ) from None
+    return stamp
+
+
+def filter_named(kinds: list[str], tags: list[str], since: str | None, until: str | None) -> Filter:
+    return Filter(
+        kinds=map(kind_named, kinds),
+        tags=tags,
+        since=time_named(since) if since else None,
+        until=time_named(until) if until else None,
+    )
+
+
+def local_time(stamp: Timestamp) -> str:
+    return f"{stamp.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+
+def document_of(memory: Memory) -> dict[str, Any]:
+    """As `import` reads it back."""
+    return {
+        "id": memory.id,
+        "text": memory.text,
+        "kind": kind_name(memory.kind),
+        "time": memory.time.ToJsonString(),
+        "thread": memory.thread or None,
+        "tags": list(memory.tags),
+        "source": memory.source or None,
+        "place": memory.place or None,
+        "confidence": memory.confidence if memory.HasField("confidence") else DEFAULT_CONFIDENCE,
+        "pinned": memory.pinned,
+        "surprise": memory.surprise,
+        "uses": memory.uses,
+        "weight": round(memory.weight, 4),
+        "archived": memory.archived,
+        "links": [
+            {
+                "id": link.id,
+                "relation": relation_name(link.relation),
+                "incoming": link.incoming,
+                "inferred": link.inferred,
+            }
+            for link in memory.links
+        ],
+    }
+
+
+def _moment(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        from dateutil.parser import parse
+
+    # A missing part, or a day and month that could change places, makes the two readings differ.
+    with warnings.catch_warnings(action="error"):
+        first = parse(text[:100], default=datetime(2000, 1, 1))
+        second = parse(text[:100], default=datetime(2004, 3, 2), dayfirst=not text[:4].isdigit())
+    if first.date() == second.date():
+        return first
+    if (first.year, first.month, first.day) == (second.year, second.day, second.month):
+        raise InputError(
+            "bad_time", f"{text!r} could be {first:%d %B} or {second:%d %B}\nWrite it as in {first:%Y-%m-%d}."
+        )
+    raise ValueError(text)

@@ -1,0 +1,204 @@
+"""Storing, reinforcing and forgetting."""
+
+import time
+import uuid
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+
+from genesis_cluster.errors import InputError
+from genesis_cluster.kernel.privacy import redact
+from genesis_cluster.memory import listings
+from genesis_cluster.memory.admission import MAX_BATCH, admit, check, project_name, refuse_secrets
+from genesis_cluster.memory.decay import challengers, weighed
+from genesis_cluster.memory.embedding import Embedded, Embedding
+from genesis_cluster.memory.linking import LINKED_KINDS, infer_links, set_link, unlink
+from genesis_cluster.memory.shards import Batch, Shards
+from genesis_cluster.stored.memory_pb2 import Record
+from genesis_cluster.v1 import memory_pb2 as pb
+from genesis_cluster.v1.memory_pb2 import Kind, Memory, Relation
+
+REQUESTS_KEPT = 8
+
+
+class Writer:
+    def __init__(self, shards: Shards, embedding: Embedding, clock: Callable[[], float]) -> None:
+        self._shards = shards
+        self._embedding = embedding
+        self._clock = clock
+        self._last_order = 0
+
+    def remember(self, request: pb.RememberRequest) -> pb.RememberResponse:
+        name, memory = project_name(request.project), request.details
+        memory.text = request.text
+        check(memory)
+        refuse_secrets(memory)
+        admit(memory)
+        embedded = self._embedding.embed([memory.text])
+        with self._shards.lock, self._shards.writing(self._shards.catalogue.add_project(name)) as batch:
+            for link in memory.links:
+                batch.require(link.id)
+            [(record, repeat)] = self._store(batch, [memory], embedded, request.request_id)
+            if repeat and memory.kind != Kind.KIND_EVENT:
+                # Saying it again makes it the newer side of any conflict, settled or not.
+                for other in filter(None, map(batch.get, challengers(record.memory))):
+                    set_link(batch, record, Relation.RELATION_CONTRADICTS, other, inferred=True)
+            if record.unlinked:
+                infer_links(self._shards, batch, [record])
+        conflicts = [
+            link.id for link in record.memory.links if link.relation == Relation.RELATION_CONTRADICTS
+        ]
+        return pb.RememberResponse(id=record.memory.id, repeat=repeat, conflicts=conflicts)
+
+    def import_(self, request: pb.ImportRequest) -> pb.ImportResponse:
+        name, memories = project_name(request.project), request.memories
+        if len(memories) > MAX_BATCH:
+            raise InputError("too_large", f"a batch has over {MAX_BATCH:,} memories\nSend it in parts.")
+        redacted = 0
+        for number, memory in enumerate(memories, 1):
+            try:
+                redacted += admit(memory)
+            except InputError as error:
+                raise InputError(error.code, f"memory {number} of the batch: {error.message}") from None
+        catalogue = self._shards.catalogue
+        earlier = self._shards.get(catalogue.project(name), (memory.id for memory in memories)).values()
+        done = {
+            each.memory.text: each.vector
+            for each in earlier
+            if each.embedder == catalogue.layout.embedder_number
+        }
+        embedded = self._embedding.embed([memory.text for memory in memories if memory.text not in done])
+        with self._shards.lock, self._shards.writing(catalogue.add_project(name)) as batch:
+            kept = {
+                record.memory.id for record, _ in self._store(batch, memories, embedded, request.request_id)
+            }
+            gone = [each for each in self._from_source(batch, request.replaces_source) if each not in kept]
+            _delete(batch, gone)
+        return pb.ImportResponse(imported=len(memories), redacted=redacted, removed=len(gone))
+
+    def forget(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
+        with self._shards.writing(self._shards.catalogue.project(project_name(request.project))) as batch:
+            ids = self._from_source(batch, request.source) if request.source else [request.id]
+            if not ids:
+                raise InputError(
+                    "unknown_memory",
+                    "nothing from that source is stored\n`genesis memory knowledge` lists them.",
+                )
+            _delete(batch, ids)
+        return pb.ForgetResponse(forgotten=len(ids))
+
+    def reinforce(self, request: pb.ReinforceRequest) -> Memory:
+        with self._shards.writing(self._shards.catalogue.project(project_name(request.project))) as batch:
+            record = batch.require(request.id)
+            self._use(batch, record, request.request_id)
+            if request.HasField("pinned"):
+                record.memory.pinned = request.pinned
+        return weighed(record.memory, self._clock())
+
+    def count_uses(self, project: bytes, ids: Iterable[str]) -> None:
+        with self._shards.writing(project) as batch:
+            for record in filter(None, map(batch.get, ids)):
+                self._use(batch, record, "")
+
+    def _store(
+        self, batch: Batch, memories: Sequence[Memory], embedded: Embedded, request_id: str
+    ) -> list[tuple[Record, bool]]:
+        """Each memory's record, and whether it was a repeat."""
+        request_id = request_id or uuid.uuid4().hex
+        records = [Record(project=batch.project, memory=memory) for memory in memories]
+        for number, record in enumerate(records):
+            record.absorbs_repeats = not (record.memory.id or record.memory.thread)
+            record.memory.id = record.memory.id or listings.hashed(f"{request_id} {number}").hex()[:12]
+            record.memory.ClearField("links")
+        stated = self._shards.listed(*{listings.statement(each) for each in records if each.absorbs_repeats})
+        said = {listings.statement(record): record.memory.id for record in stated}
+        batch.fetch([*said.values(), *(record.memory.id for record in records)])
+
+        results, latest_in_thread = [], dict[str, int]()
+        for number, record in enumerate(records):
+            memory, token = record.memory, f"{request_id} {number}"
+            first = (
+                said.setdefault(listings.statement(record), memory.id)
+                if record.absorbs_repeats
+                else memory.id
+            )
+            if first != memory.id:
+                self._absorb(batch, record := batch.require(first), memory, token)
+            else:
+                self._put(batch, record, embedded, after=latest_in_thread.get(memory.thread, 0))
+                if memory.thread:
+                    latest_in_thread[memory.thread] = record.order
+            results.append((record, first != memory.id))
+        batch.fetch(link.id for memory in memories for link in memory.links)
+        for memory, (record, _) in zip(memories, results, strict=True):
+            for link in memory.links:
+                if (other := batch.get(link.id)) and other is not record:
+                    source, target = (other, record) if link.incoming else (record, other)
+                    set_link(batch, source, link.relation, target, inferred=link.inferred)
+        return results
+
+    def _put(self, batch: Batch, record: Record, embedded: Embedded, after: int) -> None:
+        """A record that replaces another keeps its links, its uses and, if it can, its place."""
+        memory, earlier = record.memory, batch.get(record.memory.id)
+        memory.refreshed.FromNanoseconds(int(self._clock() * 1e9))
+        record.unlinked = memory.kind in LINKED_KINDS
+        if earlier:
+            if (earlier.memory.text, earlier.memory.kind) == (memory.text, memory.kind):
+                record.unlinked = earlier.unlinked
+                if not memory.HasField("time"):
+                    memory.time.CopyFrom(earlier.memory.time)
+            else:
+                unlink(batch, earlier, [link for link in earlier.memory.links if link.inferred])
+            if earlier.memory.text == memory.text:
+                record.vector, record.embedder = earlier.vector, earlier.embedder
+            memory.links.extend(earlier.memory.links)
+            memory.uses, memory.pinned = (
+                max(memory.uses, earlier.memory.uses),
+                memory.pinned or earlier.memory.pinned,
+            )
+            record.absorbs_repeats = earlier.absorbs_repeats and not memory.thread
+            record.requests.extend(earlier.requests)
+        if not memory.HasField("time"):
+            memory.time.CopyFrom(memory.refreshed)
+        keeps_place = earlier and earlier.memory.thread == memory.thread and earlier.order > after
+        record.order = earlier.order if earlier and keeps_place else self._next_order()
+        embedded.attach(record)
+        if record.embedder != self._shards.catalogue.layout.embedder_number:
+            record.vector, record.embedder = b"", 0
+        batch.put(record)
+
+    def _absorb(self, batch: Batch, record: Record, repeat: Memory, token: str) -> None:
+        memory = record.memory
+        self._use(batch, record, token)
+        memory.tags[:] = sorted({*memory.tags, *repeat.tags})
+        memory.pinned |= repeat.pinned
+        memory.surprise = max(memory.surprise, repeat.surprise)
+        memory.source = memory.source or repeat.source
+        if repeat.HasField("confidence"):
+            memory.confidence = repeat.confidence
+        said = repeat.time if repeat.HasField("time") else memory.refreshed
+        if said.ToNanoseconds() > memory.time.ToNanoseconds():
+            memory.time.CopyFrom(said)
+
+    def _use(self, batch: Batch, record: Record, request_id: str) -> None:
+        mark = zlib.crc32((request_id or uuid.uuid4().hex).encode())
+        if mark not in record.requests:
+            record.requests[:] = [*record.requests, mark][-REQUESTS_KEPT:]
+            record.memory.uses = min(record.memory.uses + 1, 2**32 - 1)
+            record.memory.refreshed.FromNanoseconds(int(self._clock() * 1e9))
+        batch.put(record)
+
+    def _from_source(self, batch: Batch, source: str) -> list[str]:
+        prefix = batch.project + listings.SOURCE + listings.hashed(redact(source))
+        return [record.memory.id for record in self._shards.listed(prefix)] if source else []
+
+    def _next_order(self) -> int:
+        self._last_order = max(self._last_order + 1, time.time_ns())
+        return self._last_order
+
+
+def _delete(batch: Batch, ids: Sequence[str]) -> None:
+    batch.fetch(ids)
+    for memory_id in ids:
+        record = batch.require(memory_id)
+        unlink(batch, record, list(record.memory.links))
+        batch.delete(memory_id)
