@@ -73,6 +73,9 @@ class Client:
             seed=self.settings.seed,
             models=choose_models(self.settings, os.environ, self._notify),
         )
+        if spec.models.endpoints:
+            # The model will be told what memory holds.
+            self._embedder.supply()
         return self._submit(spec, upload)
 
     def verify(

@@ -85,7 +85,11 @@ def relate(newer: str, older: str, similarity: float | None) -> tuple[Relation.V
         for flipped, (first, second) in enumerate(((new, old), (old, new))):
             for relation, pattern in _GROUNDS.items():
                 grounds = pattern.search(first.text)
-                if grounds and _is_about(second, set(content_words(grounds[1])) - first.subject):
+                if (
+                    grounds
+                    and _names(grounds[1], second)
+                    and not _names(first.text[: grounds.start()], second)
+                ):
                     return relation, bool(flipped) != (relation == Relation.RELATION_CAUSED)
         if new.negated == old.negated and len(old.words) > 1:
             if set(old.words) < set(new.words):
@@ -101,8 +105,8 @@ def outdated_words(older: str, newer: str) -> set[str]:
     return set(old.words) - set(new.words) - old.subject
 
 
-def _is_about(claim: Claim, words: set[str]) -> bool:
-    return bool(claim.subject) and claim.subject <= words
+def _names(text: str, claim: Claim) -> bool:
+    return bool(claim.subject) and claim.subject <= set(content_words(text))
 
 
 def _same_values(new: Claim, old: Claim) -> bool:

@@ -139,7 +139,7 @@ class Writer:
     def _put(self, batch: Batch, record: Record, embedded: Embedded, after: int) -> None:
         """A record that replaces another keeps its links, its uses and, if it can, its place."""
         memory, earlier = record.memory, batch.get(record.memory.id)
-        memory.refreshed.FromNanoseconds(int(self._clock() * 1e9))
+        memory.refreshed.FromMicroseconds(int(self._clock() * 1e6))
         record.unlinked = memory.kind in LINKED_KINDS
         if earlier:
             if (earlier.memory.text, earlier.memory.kind) == (memory.text, memory.kind):
@@ -184,7 +184,7 @@ class Writer:
         if mark not in record.requests:
             record.requests[:] = [*record.requests, mark][-REQUESTS_KEPT:]
             record.memory.uses = min(record.memory.uses + 1, 2**32 - 1)
-            record.memory.refreshed.FromNanoseconds(int(self._clock() * 1e9))
+            record.memory.refreshed.FromMicroseconds(int(self._clock() * 1e6))
         batch.put(record)
 
     def _from_source(self, batch: Batch, source: str) -> list[str]:

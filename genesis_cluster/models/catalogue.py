@@ -68,6 +68,8 @@ def pull(spec: str | None, notify: Callable[[str], None]) -> list[str]:
         case Embedded(None):
             chat = str(Embedded(fetch_default(notify, retry=True)[0]))
             return [chat, _pull_embedder(notify)] if spec is None else [chat]
+        case Embedded(DEFAULT_EMBEDDER.source):
+            return [_pull_embedder(notify)]
         case Embedded(HubModel() | Path() as source) as named:
             fetch_weights(source, notify)
             return [str(named)]

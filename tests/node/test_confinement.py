@@ -36,7 +36,8 @@ def test_a_node_listens_on_loopback_and_contacts_nothing_else(tmp_path):
     calls = "trace=bind,connect,sendto,sendmmsg"
     tracer = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", calls, "-e", "signal=none", "-s0", "-o", trace]
     # Ray's reports and probes come in its first seconds, or as it shuts down.
-    script = f'"$G" solve --repo {shlex.quote(str(shapes(tmp_path / "repo")))} --json; sleep 3; "$G" down >&2'
+    script = f'"$G" solve --repo {shlex.quote(str(shapes(tmp_path / "repo")))} --json;'
+    script += 'HF_HUB_OFFLINE=1 "$G" memory search area >&2; sleep 3; "$G" down >&2'
     ended = confined(script, tmp_path / "home", *tracer)
 
     assert json.loads(ended.stdout).get("status") == "verified", ended

@@ -17,7 +17,9 @@ from genesis_cluster.v1.sandbox_pb2 import RunRequest
 from genesis_cluster.v1.sandbox_pb2_grpc import SandboxServiceStub
 from tests.instance import BUGGY, FIXED, PYTEST, shapes
 
-SERVICES = {f"genesis_cluster.v1.{name}Service" for name in ("Planner", "Sandbox", "Evaluator", "Node")}
+SERVICES = {
+    f"genesis_cluster.v1.{name}Service" for name in ("Planner", "Sandbox", "Evaluator", "Memory", "Node")
+}
 
 
 @pytest.fixture(scope="module")

@@ -36,7 +36,7 @@ def transcribe(path: Path, title: str, model: str, notify: Callable[[str], None]
         )
     import onnx_asr
 
-    whisper = onnx_asr.load_model("whisper", _folder(model, notify), providers=["CPUExecutionProvider"])
+    whisper = onnx_asr.load_model("whisper", fetch_whisper(model, notify), providers=["CPUExecutionProvider"])
     position = 0
     for window in _windows(path):
         if np.abs(window).max() > SILENCE and (said := whisper.recognize(window).strip()):
@@ -44,7 +44,7 @@ def transcribe(path: Path, title: str, model: str, notify: Callable[[str], None]
         position += len(window)
 
 
-def _folder(model: str, notify: Callable[[str], None]) -> Path:
+def fetch_whisper(model: str, notify: Callable[[str], None]) -> Path:
     if Path(model).expanduser().is_dir():
         return Path(model).expanduser()
     if cached := hub.cached_folder(HubModel(model), FILES):

@@ -1,0 +1,11 @@
+import pytest
+
+from tests.remembering import Mind, need_embedder
+
+
+@pytest.fixture
+def mind(tmp_path):
+    need_embedder()
+    mind = Mind(tmp_path / "memory")
+    yield mind
+    mind.store.close()

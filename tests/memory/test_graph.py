@@ -1,0 +1,93 @@
+import pytest
+
+from genesis_cluster.v1 import memory_pb2 as pb
+from genesis_cluster.v1.memory_pb2 import Relation
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "query"),
+    [
+        ("We use port 8080", "We moved to port 9090", "which port do we use?"),
+        ("The request timeout is 30 seconds", "The request timeout is 60 seconds", "request timeout"),
+        (
+            "We use Jenkins for CI",
+            "We switched from Jenkins to GitHub Actions for CI",
+            "what do we use for CI?",
+        ),
+        ("Caching is enabled in staging", "Caching is disabled in staging", "is there caching in staging?"),
+        ("The API supports XML", "The API no longer supports XML", "does the API support XML?"),
+        ("The default branch is master", "The default branch is main", "default branch"),
+    ],
+)
+def test_a_changed_fact_comes_first_and_shows_as_a_conflict(mind, older, newer, query):
+    old, new = mind.add(older), mind.add(newer)
+    assert mind.ids(query) == [new, old]
+    assert mind.conflicts() == [(new, old)]
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        ("The API uses port 8080", "The database uses port 5432"),
+        ("Ada prefers tabs", "Bo prefers spaces"),
+        ("We use Python 3.11", "We use ruff for linting"),
+    ],
+)
+def test_facts_about_different_things_do_not_conflict(mind, facts):
+    for fact in facts:
+        mind.add(fact)
+    assert mind.conflicts() == []
+
+
+def test_an_import_is_linked_afterwards_by_the_time_of_its_lines(mind):
+    mind.import_(
+        {"id": "new", "text": "We moved to port 9090", "time": {"seconds": 2000}},
+        {"id": "old", "text": "We use port 8080", "time": {"seconds": 1000}},
+    )
+    assert mind.overview().unlinked == 2
+    assert mind.conflicts() == [("new", "old")]
+
+
+@pytest.mark.parametrize(("resolution", "told"), [("ACCEPT", [1]), ("KEEP", [0]), ("DISMISS", [0, 1])])
+def test_settling_a_conflict_decides_what_a_capsule_tells(mind, resolution, told):
+    pair = mind.add("We use port 8080"), mind.add("We moved to port 9090")
+    mind.store.resolve(pb.ResolveConflictRequest(id=pair[0], resolution=f"RESOLUTION_{resolution}"))
+    assert mind.conflicts() == []
+    assert set(mind.capsule("which port do we use?").ids) == {pair[index] for index in told}
+
+
+def test_saying_the_old_fact_again_makes_it_the_newer(mind):
+    first, second = mind.add("We use port 8080"), mind.add("We moved to port 9090")
+    mind.add("We use port 8080")
+    assert mind.conflicts() == [(first, second)]
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "relation"),
+    [
+        ("The billing service is written in Go", "Checkout depends on the billing service", "DEPENDS_ON"),
+        ("Tests run in parallel", "Tests run in parallel on the release branch", "EXTENDS"),
+    ],
+)
+def test_links_are_inferred_on_write(mind, older, newer, relation):
+    old, new = mind.add(older), mind.add(newer)
+    assert list(mind.explore("NEIGHBOURS", old).edges) == [
+        pb.Edge(source=new, relation=Relation.Value(f"RELATION_{relation}"), target=old)
+    ]
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_paths_impact_and_cycles(mind, shards):
+    mind.migrate(shards=shards)
+    mind.import_(*({"id": name, "text": name, "kind": "KIND_KNOWLEDGE"} for name in "abcdez"))
+    for link in ("b DEPENDS_ON a", "c DEPENDS_ON b", "c CAUSED d", "e RELATES_TO d"):
+        mind.link(*link.split())
+
+    def reached(*question):
+        return "".join(memory.id for memory in mind.explore(*question).memories)
+
+    assert (reached("IMPACT", "a"), reached("IMPACT", "d")) == ("abcd", "d")
+    assert (reached("PATH", "e", "b"), reached("PATH", "a", "z")) == ("edcb", "")
+    assert reached("CYCLES") == ""
+    mind.link("a", "DEPENDS_ON", "c")
+    assert sorted(reached("CYCLES")) == ["a", "b", "c"]
