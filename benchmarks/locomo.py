@@ -41,8 +41,8 @@ def recalls(memory: ProjectMemory, sample: Sample, without: tuple[str, ...]) -> 
     memory.import_(turns)
     known, shares = {turn.id for turn in turns}, []
     for question in sample["qa"]:
-        evidence = known.intersection(question["evidence"])
-        if evidence and question["category"] != ADVERSARIAL:
+        evidence = set(question["evidence"])
+        if evidence and evidence <= known and question["category"] != ADVERSARIAL:
             found = evidence.intersection(hit.id for hit in memory.recall(question["question"], K).hits)
             shares.append(len(found) / len(evidence))
     return shares

@@ -24,7 +24,11 @@ def deliver(state: GoalState) -> None:
     reasons = list(verdict.reasons)
     if state.HasField("draft") and verdict.status == Status.STATUS_NEEDS_REVIEW:
         names = ", ".join(state.draft.failing)
-        reasons.append(f"the model's own tests fail without the patch and pass with it; read them: {names}")
+        reasons.append(
+            f"the patch fails the model's own tests, which are left out; either may be wrong: {names}"
+            if state.final == state.fallback
+            else f"the model's own tests fail without the patch and pass with it; read them: {names}"
+        )
     finish(state, verdict.status, reasons)
 
 

@@ -11,6 +11,7 @@ from threading import Event as Flag
 from genesis_cluster.errors import GenesisError, Interrupted, TransientFault
 from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, CompareRequest, EvaluateRequest, Rival
 from genesis_cluster.internal.testing_pb2 import Baseline, Outcome
+from genesis_cluster.planning import relevance
 from genesis_cluster.planning.commands import (
     Command,
     Compare,
@@ -68,8 +69,9 @@ class Executor:
             self._interrupt()
         if self._cancel.is_set():
             self._take_ticket()
-        # The last judgment of a patch always finishes; the sandbox's own limits bound it.
-        unhurried = state.HasField("final") and not state.wants_opinion
+        # A comparison and the last judgment always finish; the sandbox's own limits bound them.
+        comparing = isinstance(command.work if isinstance(command, Retry) else command, Compare)
+        unhurried = comparing or (state.HasField("final") and not state.wants_opinion)
         left = math.inf if unhurried else self._spec.budget.max_seconds - state.goal.usage.seconds
         alarm = Timer(min(left, TIMEOUT_MAX), self._interrupt)
         alarm.start()
@@ -176,6 +178,10 @@ class Executor:
             failing=baseline.acceptance.targets[:10],
             timed_out=[t.id for t in baseline.report.tests if t.outcome == Outcome.OUTCOME_TIMED_OUT][:10],
         )
+        if description := self._spec.description:
+            taken.beside_the_goal = relevance.beside_the_goal(
+                description, baseline, self._workshop.tree.files
+            )
         # Only a model can make use of what is recalled.
         if self._spec.models.endpoints and not self._state.baseline:
             taken.recalled = self._episodes.recall(self._state, baseline, self._cancel)
@@ -198,7 +204,7 @@ class Executor:
         return Event(surveyed=surveyed, spent=Usage(sandbox_runs=survey.runs))
 
     def _compare(self) -> Event:
-        workshop = self._workshop
+        workshop, state = self._workshop, self._state
         request = CompareRequest(
             workspace=workshop.workspace, protect=self._spec.protect, baseline=workshop.baseline
         )
@@ -209,7 +215,7 @@ class Executor:
                 likelihood=each.likelihood,
                 summary=each.summary,
             )
-            for each in self._state.contenders
+            for each in (*state.contenders, *[state.best] * state.HasField("best"))
         )
         comparison = self._crew.judge.compare(self._ticket, request)
         return Event(
@@ -219,6 +225,8 @@ class Executor:
     def _evaluate(self, evaluate: Evaluate) -> Event:
         contender = evaluate.contender
         request = EvaluateRequest(protect=self._spec.protect, blind=contender.blind, doubts=contender.doubts)
+        if self._state.beside_the_goal:
+            request.doubts.append(relevance.DOUBT)
         if evaluate.final:
             # Against the user's own snapshot and tests, whatever the model drafted.
             request.workspace.CopyFrom(self._spec.workspace)

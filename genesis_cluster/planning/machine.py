@@ -83,7 +83,12 @@ def _conclude(state: GoalState) -> Work | None:
         state.final.CopyFrom(state.best)
     elif state.contenders:
         # Time ran out between a passing trial and its verdict.
+        if not state.compared:
+            return Compare()
         state.final.CopyFrom(state.contenders[0])
+    elif state.HasField("fallback"):
+        # The drafted tests may be what is wrong.
+        state.final.CopyFrom(state.fallback)
     else:
         ending.give_up(state)
         return None

@@ -19,7 +19,7 @@ from genesis_cluster.v1.planner_pb2 import JournalLine
 def activity_of(state: GoalState, work: Work | None, event: Event) -> str:
     match work:
         case DraftTests():
-            return "no test fails, so asking the model to write one"
+            return "no test fails for want of the goal, so asking the model to write one"
         case TakeBaseline() if state.HasField("draft"):
             return "running the model's tests"
         case Survey() if state.HasField("draft"):

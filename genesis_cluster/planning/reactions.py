@@ -39,6 +39,7 @@ def _baseline_taken(state: GoalState, event: Event) -> None:
         return
     state.baseline = taken.baseline
     state.goal.recalled = taken.recalled
+    state.beside_the_goal = taken.beside_the_goal
     state.goal.evidence.flaky[:] = taken.flaky
     if taken.failing:
         more = ", and others" if taken.targets > len(taken.failing) else ""
@@ -47,10 +48,10 @@ def _baseline_taken(state: GoalState, event: Event) -> None:
         limit = f"{state.spec.workspace.limits.test_seconds:g} s"
         advice = "if they are only slow, raise the test_seconds setting and --max-seconds"
         _note_setback(state, f"{', '.join(taken.timed_out)} did not end within {limit}; {advice}")
-    if taken.targets or state.HasField("final"):
-        return
-    if state.spec.description.strip() and state.spec.models.endpoints:
+    untested = not taken.targets or taken.beside_the_goal
+    if untested and state.spec.description.strip() and state.spec.models.endpoints:
         state.drafts_left = DRAFT_ATTEMPTS
+    if taken.targets or state.drafts_left or state.HasField("final"):
         return
     reasons = ["no test fails, so there is nothing to repair; add one, or give a goal in words and a model"]
     if taken.flaky:
@@ -86,6 +87,8 @@ def _batch_tried(state: GoalState, event: Event) -> None:
     lane.memo = batch.memo
     state.contenders.extend(batch.passing)
     state.compared = False
+    if batch.HasField("fallback"):
+        state.fallback.CopyFrom(batch.fallback)
     rivalry.follow(state, batch)
     if batch.exhausted:
         schedule.escalate(state, batch.proposer)
@@ -94,8 +97,10 @@ def _batch_tried(state: GoalState, event: Event) -> None:
 def _compared(state: GoalState, event: Event) -> None:
     ranked = []
     for standing in event.compared.comparison.standings:
-        ranked.append(Contender(doubts=standing.doubts))
-        ranked[-1].MergeFrom(state.contenders[standing.rival])
+        # After the contenders comes the best so far, which has had its verdict.
+        if standing.rival < len(state.contenders):
+            ranked.append(Contender(doubts=standing.doubts))
+            ranked[-1].MergeFrom(state.contenders[standing.rival])
     state.ClearField("contenders")
     state.contenders.extend(ranked)
     state.compared = True

@@ -39,11 +39,13 @@ class Searches:
         self,
         open_proposer: Callable[[str], Proposer],
         contender_for: Callable[[Candidate, str], Contender],
+        fallback_for: Callable[[Candidate, str], Contender | None],
         keep: Callable[[bytes], str],
         journal: Iterable[Event],
     ) -> None:
         self._open_proposer = open_proposer
         self._contender_for = contender_for
+        self._fallback_for = fallback_for
         self._keep = keep
         self._streams: dict[str, _Stream] = {}
         self._passed: dict[str, Candidate] = {}
@@ -110,6 +112,8 @@ class Searches:
             if trial.passed:
                 batch.passing.append(self._contender_for(fresh[key], batch.proposer))
                 self._passed[batch.passing[-1].changes] = fresh[key]
+            elif not trial.regressed and (fallback := self._fallback_for(fresh[key], batch.proposer)):
+                batch.fallback.CopyFrom(fallback)
         self._known.update((tried.key, tried.trial) for tried in batch.tried)
 
         for key, candidate in keyed:

@@ -69,7 +69,9 @@ class Workshop:
     def searches(self) -> Searches:
         if self._searches is None:
             journal = self._records.goals.journal(self._state.goal.id)
-            self._searches = Searches(self._open_proposer, self._contender_for, self._keep_memo, journal)
+            self._searches = Searches(
+                self._open_proposer, self._contender_for, self._fallback_for, self._keep_memo, journal
+            )
         return self._searches
 
     def model_for(self, proposer: str) -> Model:
@@ -116,6 +118,11 @@ class Workshop:
             return NearMissSearch(self._problem, Rewriter(self._problem, self.model_for(name)))
         memos = [lane.memo for lane in self._state.lanes if lane.proposer == name and lane.memo]
         return Agent(self._problem, self.model_for(name), self._lab, *self._records.blobs.read(memos))
+
+    def _fallback_for(self, candidate: Candidate, proposer: str) -> Contender | None:
+        if not (self._drafted.after and proposer.startswith(schedule.AGENT)):
+            return None
+        return self._records.contender(changes_from(candidate, self.tree), proposer, candidate)
 
     def _contender_for(self, candidate: Candidate, proposer: str) -> Contender:
         changes = Changes()

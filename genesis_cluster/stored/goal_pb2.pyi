@@ -156,6 +156,8 @@ class GoalState(_message.Message):
     DRAFTS_LEFT_FIELD_NUMBER: _builtins.int
     DRAFT_FIELD_NUMBER: _builtins.int
     WANTS_OPINION_FIELD_NUMBER: _builtins.int
+    BESIDE_THE_GOAL_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """How many events led here; also the number of the next journal entry."""
     baseline: _builtins.str
@@ -177,6 +179,8 @@ class GoalState(_message.Message):
     """How many more times the model may try to write a failing test."""
     wants_opinion: _builtins.bool
     """The goal has its result, and waits only for the model's opinion."""
+    beside_the_goal: _builtins.bool
+    """The tests that fail have nothing to do with the goal's words."""
     @_builtins.property
     def goal(self) -> _goal_pb2.Goal: ...
     @_builtins.property
@@ -203,6 +207,10 @@ class GoalState(_message.Message):
 
     @_builtins.property
     def draft(self) -> Global___Draft: ...
+    @_builtins.property
+    def fallback(self) -> Global___Contender:
+        """The agent's last patch that failed the drafted tests, without them. It is judged if nothing passes."""
+
     def __init__(
         self,
         *,
@@ -227,10 +235,12 @@ class GoalState(_message.Message):
         drafts_left: _builtins.int = ...,
         draft: Global___Draft | None = ...,
         wants_opinion: _builtins.bool = ...,
+        beside_the_goal: _builtins.bool = ...,
+        fallback: Global___Contender | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "final", b"final", "goal", b"goal", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "fallback", b"fallback", "final", b"final", "goal", b"goal", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "baseline", b"baseline", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contenders", b"contenders", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "out_of_time", b"out_of_time", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contenders", b"contenders", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "out_of_time", b"out_of_time", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rivals_until: _TypeAlias = _typing.Literal["rivals_until"]  # noqa: Y015
     _WhichOneofArgType__rivals_until: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until"]  # noqa: Y015
@@ -385,10 +395,12 @@ class BaselineTaken(_message.Message):
     FAILING_FIELD_NUMBER: _builtins.int
     TIMED_OUT_FIELD_NUMBER: _builtins.int
     RECALLED_FIELD_NUMBER: _builtins.int
+    BESIDE_THE_GOAL_FIELD_NUMBER: _builtins.int
     baseline: _builtins.str
     targets: _builtins.int
     protected: _builtins.int
     recalled: _builtins.str
+    beside_the_goal: _builtins.bool
     @_builtins.property
     def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -407,10 +419,11 @@ class BaselineTaken(_message.Message):
         failing: _abc.Iterable[_builtins.str] | None = ...,
         timed_out: _abc.Iterable[_builtins.str] | None = ...,
         recalled: _builtins.str = ...,
+        beside_the_goal: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "failing", b"failing", "flaky", b"flaky", "protected", b"protected", "recalled", b"recalled", "targets", b"targets", "timed_out", b"timed_out"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "failing", b"failing", "flaky", b"flaky", "protected", b"protected", "recalled", b"recalled", "targets", b"targets", "timed_out", b"timed_out"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -471,6 +484,7 @@ class BatchTried(_message.Message):
     MEMO_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     BACKGROUND_SECONDS_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
     proposer: _builtins.str
     exhausted: _builtins.bool
     reached: _builtins.float
@@ -486,6 +500,8 @@ class BatchTried(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the proposer has to tell the user, such as its plan."""
 
+    @_builtins.property
+    def fallback(self) -> Global___Contender: ...
     def __init__(
         self,
         *,
@@ -497,10 +513,11 @@ class BatchTried(_message.Message):
         memo: _builtins.str = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         background_seconds: _builtins.float = ...,
+        fallback: Global___Contender | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fallback", b"fallback"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["background_seconds", b"background_seconds", "exhausted", b"exhausted", "memo", b"memo", "notes", b"notes", "passing", b"passing", "proposer", b"proposer", "reached", b"reached", "tried", b"tried"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["background_seconds", b"background_seconds", "exhausted", b"exhausted", "fallback", b"fallback", "memo", b"memo", "notes", b"notes", "passing", b"passing", "proposer", b"proposer", "reached", b"reached", "tried", b"tried"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

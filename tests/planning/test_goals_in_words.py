@@ -9,7 +9,7 @@ import pytest
 from genesis_cluster.internal.model_pb2 import Completion
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.workspace_pb2 import FileState
-from tests.instance import BEYOND_SEARCH, FIXED, TESTS, need, write
+from tests.instance import BEYOND_SEARCH, FIXED, TESTS, need, shapes, write
 from tests.office import HOSTED
 
 GOAL = "add a function perimeter(width, height)"
@@ -68,6 +68,28 @@ def test_hidden_tests_decide_a_goal_in_words(office, repo, expected, status):
     goal = office.until(office.submit(repo, description=GOAL, models=HOSTED, hidden_tests=handle))
     assert goal.status == status
     assert "held_back" not in office.model.heard
+
+
+def test_a_wrong_drafted_test_does_not_lose_a_right_patch(office, repo):
+    office.model = builder()
+    office.model.scripts["tests first"] = [
+        NEW_TEST.replace("shapes.perimeter(2, 5) == 14", "shapes.perimeter(2, 5) is None")
+    ]
+    goal = office.until(office.submit(repo, description=GOAL, models=HOSTED))
+    assert goal.status == Status.STATUS_NEEDS_REVIEW
+    assert ("+def perimeter" in goal.patch, "test_perimeter" in goal.patch) == (True, False)
+    assert "fails the model's own tests" in goal.reasons[-1]
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [("add a --csv flag", Status.STATUS_NEEDS_REVIEW), ("implement area", Status.STATUS_VERIFIED)],
+)
+def test_mending_a_test_that_has_nothing_to_do_with_the_goal_does_not_verify_it(
+    office, tmp_path, words, status
+):
+    goal = office.until(office.submit(shapes(tmp_path / "broken"), description=words))
+    assert (goal.status, "width * height" in goal.patch) == (status, True)
 
 
 def test_the_agent_goes_on_from_its_checkpoint_after_a_restart(office, repo):

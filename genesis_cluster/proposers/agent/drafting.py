@@ -34,10 +34,10 @@ _OWN_MISTAKE = re.compile(
     r"|fixture '\w+' not found|\w is not defined"
 )
 # Node reports a missing export as a SyntaxError.
-_MISSING = re.compile(
-    r"(?:cannot import name|No module named|module '[\w.]+' has no attribute"
-    r"|[Cc]annot find (?:module|package)|export named|Named export) '([^']+)'"
+_MISSING_NAME = re.compile(
+    r"cannot import name '|module '[\w.]+' has no attribute|export named '|Named export '"
 )
+_MISSING_MODULE = re.compile(r"(?:No module named|[Cc]annot find (?:module|package)) '([^']+)'")
 
 
 class Drafter:
@@ -126,14 +126,16 @@ class Drafter:
 
 
 def _sensible(failure: str, goal: str, *, unloaded: bool) -> bool:
-    if missing := _MISSING.search(failure):
+    if missing := _MISSING_MODULE.search(failure):
         return _hinted_at(missing[1], goal)
+    if _MISSING_NAME.search(failure):
+        return True
     mistake = _OWN_MISTAKE.search(failure)
     return not unloaded and (not mistake or mistake[0] in goal)
 
 
 def _hinted_at(name: str, goal: str) -> bool:
-    """A name that the goal never hints at is a guess, such as `your_module`."""
+    """A module that the goal never hints at is a guess, such as `your_module`."""
     stem = re.sub(r"\.[cm]?[jt]sx?$", "", name).replace("/", ".").rpartition(".")[2]
     words = re.findall(r"[A-Z]{3,}(?![a-z])|[A-Za-z][a-z]{2,}", stem) or [stem]
     return any(word.lower()[:5] in goal.lower() for word in words)
