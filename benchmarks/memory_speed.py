@@ -69,10 +69,10 @@ def write_together(client: Client) -> None:
 
 
 def footprint(client: Client) -> np.ndarray:
-    """The memory actor's PSS, mapped files included, and the size of those files."""
+    """The memory actor's resident size, mapped files included, and the size of those files."""
     [pid] = [actor.pid for actor in client.status().actors if actor.kind == "memory"]
     disk = sum(path.stat().st_blocks * 512 for path in client.home.memory.rglob("*.mdb"))
-    return np.array([psutil.Process(pid).memory_full_info().pss, disk])
+    return np.array([psutil.Process(pid).memory_info().rss, disk])
 
 
 def main() -> None:
@@ -100,7 +100,7 @@ def main() -> None:
             compare_searches(client, encoder, size, questions)
             now = footprint(client)
             ram, disk = (now - before) / len(memories)
-            print(f"  each added {ram:.0f} bytes of PSS and {disk:.0f} on disk", flush=True)
+            print(f"  each added {ram:.0f} resident bytes and {disk:.0f} on disk", flush=True)
             stored, before = size, now
 
 

@@ -35,15 +35,17 @@ def ingest(
     if not path.is_dir():
         yield store(str(path), documents.read_file(path, path.name, speech_model, notify))
         return
-    files = documents.files_in(path)
-    for file in files:
-        name = os.fsencode(file).decode(errors="replace")
+    files = {os.fsencode(file).decode(errors="replace"): file for file in documents.files_in(path)}
+    read, known = set(), memory.sources()
+    for name, file in files.items():
         try:
             passages = documents.read_file(file, name.removeprefix(f"{path}/"), speech_model, notify)
         except GenesisError as error:
             yield Ingested(name, skipped=error.message.splitlines()[0])
         else:
+            read.add(redact(name))
             yield store(name, passages)
-    for group in memory.sources():
-        if Path(group.name).is_relative_to(path) and not os.path.lexists(group.name):
+    for group in known:
+        gone = group.name in files or not os.path.lexists(group.name)
+        if gone and group.name not in read and Path(group.name).is_relative_to(path):
             yield store(group.name, [])

@@ -2,15 +2,18 @@
 
 import os
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import urldefrag
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.embedder import EmbedderSupply
 from genesis_cluster.memory.admission import check, refuse_secrets
+from genesis_cluster.memory.listings import hashed
 from genesis_cluster.v1 import memory_pb2 as pb
 from genesis_cluster.v1.memory_pb2 import Memory, Relation
 
@@ -46,12 +49,15 @@ class ProjectMemory:
             check(memory)
         self._embedder.supply()
         total = pb.ImportResponse()
-        for batch in _batches(memories):
+        unknown: set[str] = set()
+        for batch in _batches(_linked_both_ways(memories)):
             request = pb.ImportRequest(project=self.project, memories=batch, request_id=uuid.uuid4().hex)
             response = self._call(lambda memory: memory.Import, request)
             total.imported += response.imported
             total.redacted += response.redacted
+            unknown.update(response.unknown_ids)
             progress(response.imported)
+        total.unknown_ids.extend(sorted(unknown - {memory.id for memory in memories}))
         return total
 
     def replace_source(self, source: str, passages: Sequence[Memory]) -> pb.ImportResponse:
@@ -64,10 +70,13 @@ class ProjectMemory:
         self._call(lambda memory: memory.Forget, pb.ForgetRequest(project=self.project, id=memory_id))
 
     def forget_source(self, source: str) -> int:
-        """`source` is a URL or a path that was ingested. Says how many passages went."""
-        named = source if "://" in source else os.path.realpath(Path(source).expanduser())
-        request = pb.ForgetRequest(project=self.project, source=named)
-        return self._call(lambda memory: memory.Forget, request).forgotten
+        """`source` is a URL, a file or a folder that was ingested. Says how many passages went."""
+        named = urldefrag(source).url if "://" in source else os.path.realpath(Path(source).expanduser())
+        inside = [
+            each.name for each in self.sources() if each.name.startswith(f"{named}/") and "://" not in named
+        ]
+        requests = (pb.ForgetRequest(project=self.project, source=name) for name in inside or [named])
+        return sum(self._call(lambda memory: memory.Forget, request).forgotten for request in requests)
 
     def reinforce(self, memory_id: str, *, pinned: bool | None = None) -> Memory:
         request = pb.ReinforceRequest(
@@ -149,6 +158,24 @@ class ProjectMemory:
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
+
+
+def _linked_both_ways(memories: Sequence[Memory]) -> Iterator[Memory]:
+    """A link to a later batch cannot be made yet, so the memory there names it too."""
+    awaited: defaultdict[str, list[pb.Link]] = defaultdict(list)
+    ahead = {memory.id for memory in memories}
+    for original in memories:
+        ahead.discard(original.id)
+        memory = Memory(links=awaited.pop(original.id, None))
+        memory.MergeFrom(original)
+        for link in original.links:
+            if link.id in ahead:
+                memory.id = memory.id or hashed(memory.text).hex()[:12]
+                back = pb.Link(
+                    id=memory.id, relation=link.relation, incoming=not link.incoming, inferred=link.inferred
+                )
+                awaited[link.id].append(back)
+        yield memory
 
 
 def _batches(memories: Iterable[Memory]) -> Iterator[list[Memory]]:

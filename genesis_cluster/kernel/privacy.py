@@ -8,30 +8,16 @@ from dataclasses import dataclass
 
 from google.protobuf.message import Message
 
+from genesis_cluster.kernel.credentials import credentials
 from genesis_cluster.kernel.secret_patterns import PRIVATE_KEY, VENDOR_KEYS
 
 ENTROPY_BITS = 4.0
 # Names are made of words. Random text changes between letters, capitals and digits more often than this.
 WORDLIKE_RUN = 3.0
+LONGEST_PART = 10
 
 _VENDOR = re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join(VENDOR_KEYS.values())})", re.ASCII)
 _PRIVATE_KEY = re.compile(PRIVATE_KEY)
-_IN_URL = re.compile(r"://[^\s:/@\"']{0,256}+:([^\s/\"']{1,256})@")
-_IN_HEADER = re.compile(
-    r"(?i)authorization[\"']?\s{0,4}[:=]\s{0,4}[\"']?(?:bearer|basic|token) ([\w.~+/=-]{12,})"
-)
-_ASSIGNED = re.compile(
-    r"""(?P<name>(?i:pass(?:word|wd|phrase)|[_-]p(?:ass|wd)|secret|token|credentials?
-        |(?:api|access|secret|private|signing|encryption|account|auth)[_\ -]?key))
-    (?:\\?["'])?\]?(?P<sign>[\ \t]{0,40}(?::[\ ]str[\ ]=|:=|=>|[:=](?![=:]))[\ \t]{0,40}|\ is\ )
-    (?:b?(?P<quote>\\?["'`])(?P<quoted>[^\n]{4,512}?)(?P=quote)|(?P<bare>[^\s"'`,;&]{4,512}))""",
-    re.VERBOSE,
-)
-_PLACEHOLDER = re.compile(
-    r"(?i)^[$<{%\[(/~]|\{\w*\}|^(.)\1*$|\.\.\.|\*\*\*|xxxx|redacted|^your[_ -]|^(?:example|placeholder|dummy)"
-    r"|^(?:none|null|true|false|change_?me|(?:my_?)?(?:pass(?:word|wd)?|secret|token))$"
-)
-_CODE = re.compile(r"[\w.]*[(\[{].*|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+\W*|[A-Za-z_]+\d?(?:_\w+)+\W*")
 _WORD = re.compile(r"(?<![^\s\"'`])[^\s\"'`]{20,}")
 _OPAQUE = re.compile(r"[A-Za-z0-9+/_-]{20,}={0,2}")
 _LOCATION = re.compile(r"://|^[(\[<]?(?:~|\.{0,2})/|[=:](?:~|\.{0,2})/|\\[A-Za-z]\w{2}|\.[a-z]\w{0,5}\b")
@@ -49,7 +35,11 @@ class Secret:
 
 def find_secrets(text: str, *, by_entropy: bool = True) -> list[Secret]:
     """In order, and not overlapping. Where two rules find the same secret, the more specific names it."""
-    found = [*_recognisable(text), *_assigned(text), *(_random(text) if by_entropy else ())]
+    found = [
+        *_recognisable(text),
+        *(Secret(kind, *span) for kind, span in credentials(text)),
+        *(_random(text) if by_entropy else ()),
+    ]
     secrets: list[Secret] = []
     for secret in sorted(found, key=lambda secret: secret.start):
         if secrets and secret.start < secrets[-1].end:
@@ -88,27 +78,6 @@ def _recognisable(text: str) -> Iterator[Secret]:
     for match in _VENDOR.finditer(text):
         kind = next(kind for kind, pattern in VENDOR_KEYS.items() if re.match(pattern, match[0]))
         yield Secret(kind, *match.span())
-    for kind, pattern in (("password in a URL", _IN_URL), ("authorization header", _IN_HEADER)):
-        for match in pattern.finditer(text):
-            if not _PLACEHOLDER.search(match[1]):
-                yield Secret(kind, *match.span(1))
-
-
-def _assigned(text: str) -> Iterator[Secret]:
-    for match in _ASSIGNED.finditer(text):
-        group = "quoted" if match["quote"] else "bare"
-        value, name = match[group], match["name"]
-        if _PLACEHOLDER.search(value) or "://" in value or (group == "bare" and _CODE.fullmatch(value)):
-            continue
-        mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value) and " " not in value
-        # As in a shell or a .env file, where a bare word is a value and not a variable's name.
-        exported = name.isupper() and match["sign"] == "="
-        if name.lower().lstrip("_-").startswith(("pas", "pwd")):
-            stated = group == "quoted" and (" " not in value or "phrase" in name.lower())
-            if exported or stated or (mixed and len(value) >= 6):
-                yield Secret("password", *match.span(group))
-        elif len(value) >= 8 and (exported or mixed):
-            yield Secret("assigned credential", *match.span(group))
 
 
 def _random(text: str) -> Iterator[Secret]:
@@ -122,6 +91,10 @@ def _random(text: str) -> Iterator[Secret]:
 
 
 def _looks_random(token: str) -> bool:
+    parts = re.split("[-_/]", token)
+    # A name in many short parts, such as a model's; or a mangled C++ or Rust symbol.
+    if (len(parts) > 3 and max(map(len, parts)) <= LONGEST_PART) or re.match("__?Z[A-Z0-9]", token):
+        return False
     runs = _RUN.findall(_HASH.sub("", token))
     letters = "".join(runs)
     if len(letters) < 18 or len(letters) / len(runs) >= WORDLIKE_RUN:

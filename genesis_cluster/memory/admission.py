@@ -19,6 +19,7 @@ TIME_RANGE = range(-62135596800 + 86400, 253402300799 - 86400)
 
 def project_name(name: str) -> str:
     _check_name("the project's name", name)
+    _refuse_secret("the project's name", name, by_entropy=False)
     return name.strip() or DEFAULT_PROJECT
 
 

@@ -21,7 +21,9 @@ CAPSULE_TOKENS = 200
 DIGEST_TOKENS = 300
 SHORTEST_LINE = 25
 # A memory bears on a question if it is this like it; or less so, but with most of its words.
-SIMILAR, SOMEWHAT_SIMILAR, MOST_WORDS = 0.4, 0.25, 0.45
+SIMILAR, SOMEWHAT_SIMILAR, MOST_WORDS = 0.4, 0.25, 0.6
+# Without a vector, words must do alone.
+MANY_WORDS = 0.45
 # Appearing in capsules counts as one use in this time.
 USE_SECONDS = 3600
 UPCOMING_DAYS = 30
@@ -79,10 +81,9 @@ class Briefs:
 def _bears_on_it(found: Found, keyword_only: bool) -> bool:
     similarity, keywords = found.match.similarity, found.match.keywords
     # A memory that still waits for its vector has a similarity of exactly nothing.
-    unmeasured = keyword_only or similarity == 0
-    return similarity >= SIMILAR or (
-        keywords >= MOST_WORDS and (unmeasured or similarity >= SOMEWHAT_SIMILAR)
-    )
+    if keyword_only or similarity == 0:
+        return keywords >= MANY_WORDS
+    return similarity >= SIMILAR or (keywords >= MOST_WORDS and similarity >= SOMEWHAT_SIMILAR)
 
 
 def _add(brief: Brief, memories: Iterable[Memory], total_tokens: int, line_tokens: int) -> None:

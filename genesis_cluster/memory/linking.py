@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from genesis_cluster.memory.decay import is_superseded
 from genesis_cluster.memory.ranking import Query
 from genesis_cluster.memory.relations import relate
 from genesis_cluster.memory.shards import Batch, Shards
@@ -77,8 +78,9 @@ def _infer(batch: Batch, record: Record, other: Record, similarity: float | None
         return
     relation, flipped = found
     kinds = {record.memory.kind, other.memory.kind}
-    # Two goals, or two dates, may well differ and both be true.
-    if Kind.KIND_EPISODE in kinds or (Kind.KIND_EVENT in kinds and relation == Relation.RELATION_CONTRADICTS):
+    # Two goals, or two dates, may well differ and both be true. What is superseded has lost already.
+    moot = Kind.KIND_EVENT in kinds or is_superseded(older.memory)
+    if Kind.KIND_EPISODE in kinds or (moot and relation == Relation.RELATION_CONTRADICTS):
         relation, flipped = Relation.RELATION_RELATES_TO, False
     if relation != Relation.RELATION_CONTRADICTS:
         mine = sum(link.inferred for link in record.memory.links)

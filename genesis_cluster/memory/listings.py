@@ -23,7 +23,9 @@ DIRECTED_RELATIONS = (
     Relation.RELATION_DERIVED_FROM,
     Relation.RELATION_EXTENDS,
 )
-_ARTICLE = re.compile(r"^(?:the|an?) | the(?= )")
+_ARTICLE = re.compile(r"^the | the(?= )")
+# In an option or in code, case has a meaning.
+_CASED = re.compile(r"(?<!\S)-\w+|`[^`]{1,200}`")
 
 
 def key_of(record: Record) -> bytes:
@@ -35,11 +37,11 @@ def hashed(name: str) -> bytes:
 
 
 def statement(record: Record) -> bytes:
-    """The list of the records that say the same, apart from case, spacing, articles and a full stop."""
+    """The list of the records that say the same, apart from case, spacing, "the" and a full stop."""
     memory = record.memory
     words = _ARTICLE.sub("", " ".join(memory.text.casefold().split())).rstrip(".!")
     due = memory.time.seconds if memory.kind == Kind.KIND_EVENT else ""
-    return record.project + STATEMENT + hashed(f"{memory.kind} {due} {words}")
+    return record.project + STATEMENT + hashed(f"{memory.kind} {due} {words} {_CASED.findall(memory.text)}")
 
 
 def sortable(number: int) -> bytes:
@@ -50,7 +52,7 @@ def entries_of(record: Record) -> set[bytes]:
     memory, project, order = record.memory, record.project, sortable(record.order)
     relations = {link.relation for link in memory.links if not link.incoming}
     entries = [project + ALL + order]
-    if record.absorbs_repeats:
+    if memory.absorbs_repeats:
         entries.append(statement(record))
     if memory.kind == Kind.KIND_KNOWLEDGE and memory.source:
         entries.append(project + SOURCE + hashed(memory.source) + order)

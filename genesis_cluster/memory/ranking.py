@@ -110,7 +110,7 @@ def _period(index: ProjectIndex, text: str) -> Mask | None:
 
 
 def _most_vivid(index: ProjectIndex, mask: Mask | None, limit: int) -> Rows:
-    rows = np.arange(len(index.ids)) if mask is None else np.flatnonzero(mask)
+    rows: Rows = np.arange(len(index.ids)) if mask is None else np.flatnonzero(mask)
     order: Rows = np.argsort(index.columns["fades_at"][rows], kind="stable")
     return rows[order[-limit:]]
 

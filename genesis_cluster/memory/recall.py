@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.memory.admission import project_name
+from genesis_cluster.memory.claims import content_words
+from genesis_cluster.memory.contradictions import outdated_words
 from genesis_cluster.memory.decay import activation, challengers, weighed
 from genesis_cluster.memory.embedding import Embedding
 from genesis_cluster.memory.ranking import Match, Query
-from genesis_cluster.memory.relations import content_words, outdated_words
 from genesis_cluster.memory.shards import Shards
 from genesis_cluster.v1.memory_pb2 import Memory, RecallRequest, RecallResponse
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError
 from genesis_cluster.memory import listings
 from genesis_cluster.memory.embedding import Embedding
-from genesis_cluster.memory.linking import infer_links
+from genesis_cluster.memory.linking import infer_links, unlink
 from genesis_cluster.memory.shards import MAX_SHARDS, Shards
 from genesis_cluster.models.spec import NoModel, parse_spec
 from genesis_cluster.stored.memory_pb2 import Migration, Record
@@ -68,6 +68,8 @@ class Upkeep:
                     if not (abandon_lost and fault.code == "shard_lost"):
                         raise
                     shard.create()
+            for project in self._catalogue.projects.values() if abandon_lost else ():
+                self._drop_dead_links(project)
 
     def overview(self) -> pb.Overview:
         projects, layout = self._catalogue.projects, self._catalogue.layout
@@ -90,6 +92,14 @@ class Upkeep:
                 if count:
                     overview.projects[name] += count
         return overview
+
+    def _drop_dead_links(self, project: bytes) -> None:
+        with self._shards.writing(project) as batch:
+            memories = {each.memory.id: each.memory for each in self._shards.listed(project + listings.ALL)}
+            for memory in memories.values():
+                if dead := [link for link in memory.links if link.id not in memories]:
+                    unlink(batch, record := batch.require(memory.id), dead)
+                    batch.put(record)
 
     def _wants_vectors(self) -> bool:
         return not isinstance(parse_spec(self._catalogue.layout.embedder.spec), NoModel)

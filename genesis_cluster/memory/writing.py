@@ -39,7 +39,7 @@ class Writer:
                 batch.require(link.id)
             [(record, repeat)] = self._store(batch, [memory], embedded, request.request_id)
             if repeat and memory.kind != Kind.KIND_EVENT:
-                # Saying it again makes it the newer side of any conflict, settled or not.
+                # Unlike an import, saying it again reopens even a settled conflict.
                 for other in filter(None, map(batch.get, challengers(record.memory))):
                     set_link(batch, record, Relation.RELATION_CONTRADICTS, other, inferred=True)
             if record.unlinked:
@@ -60,6 +60,10 @@ class Writer:
             except InputError as error:
                 raise InputError(error.code, f"memory {number} of the batch: {error.message}") from None
         catalogue = self._shards.catalogue
+        # A document that is ingested again without tags keeps those it had.
+        for passage in self._from_source(catalogue.project(name), request.replaces_source)[:1]:
+            for memory in memories:
+                memory.tags[:] = list(memory.tags or passage.tags)
         earlier = self._shards.get(catalogue.project(name), (memory.id for memory in memories)).values()
         done = {
             each.memory.text: each.vector
@@ -71,13 +75,22 @@ class Writer:
             kept = {
                 record.memory.id for record, _ in self._store(batch, memories, embedded, request.request_id)
             }
-            gone = [each for each in self._from_source(batch, request.replaces_source) if each not in kept]
+            gone = [
+                m.id for m in self._from_source(batch.project, request.replaces_source) if m.id not in kept
+            ]
             _delete(batch, gone)
-        return pb.ImportResponse(imported=len(memories), redacted=redacted, removed=len(gone))
+            unknown = {link.id for memory in memories for link in memory.links if not batch.get(link.id)}
+        return pb.ImportResponse(
+            imported=len(memories), redacted=redacted, removed=len(gone), unknown_ids=unknown
+        )
 
     def forget(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
         with self._shards.writing(self._shards.catalogue.project(project_name(request.project))) as batch:
-            ids = self._from_source(batch, request.source) if request.source else [request.id]
+            ids = (
+                [m.id for m in self._from_source(batch.project, request.source)]
+                if request.source
+                else [request.id]
+            )
             if not ids:
                 raise InputError(
                     "unknown_memory",
@@ -106,21 +119,23 @@ class Writer:
         request_id = request_id or uuid.uuid4().hex
         records = [Record(project=batch.project, memory=memory) for memory in memories]
         for number, record in enumerate(records):
-            record.absorbs_repeats = not (record.memory.id or record.memory.thread)
-            record.memory.id = record.memory.id or listings.hashed(f"{request_id} {number}").hex()[:12]
-            record.memory.ClearField("links")
-        stated = self._shards.listed(*{listings.statement(each) for each in records if each.absorbs_repeats})
+            memory = record.memory
+            memory.absorbs_repeats = (memory.absorbs_repeats or not memory.id) and not memory.thread
+            memory.id = memory.id or listings.hashed(f"{request_id} {number}").hex()[:12]
+            memory.ClearField("links")
+        statements = {
+            number: listings.statement(record)
+            for number, record in enumerate(records)
+            if not (memories[number].id or record.memory.thread)
+        }
+        stated = self._shards.listed(*set(statements.values()))
         said = {listings.statement(record): record.memory.id for record in stated}
         batch.fetch([*said.values(), *(record.memory.id for record in records)])
 
         results, latest_in_thread = [], dict[str, int]()
         for number, record in enumerate(records):
             memory, token = record.memory, f"{request_id} {number}"
-            first = (
-                said.setdefault(listings.statement(record), memory.id)
-                if record.absorbs_repeats
-                else memory.id
-            )
+            first = said.setdefault(statements[number], memory.id) if number in statements else memory.id
             if first != memory.id:
                 self._absorb(batch, record := batch.require(first), memory, token)
             else:
@@ -137,7 +152,7 @@ class Writer:
         return results
 
     def _put(self, batch: Batch, record: Record, embedded: Embedded, after: int) -> None:
-        """A record that replaces another keeps its links, its uses and, if it can, its place."""
+        """A record that replaces another keeps its links, uses and pin and, if it can, its place."""
         memory, earlier = record.memory, batch.get(record.memory.id)
         memory.refreshed.FromMicroseconds(int(self._clock() * 1e6))
         record.unlinked = memory.kind in LINKED_KINDS
@@ -151,11 +166,9 @@ class Writer:
             if earlier.memory.text == memory.text:
                 record.vector, record.embedder = earlier.vector, earlier.embedder
             memory.links.extend(earlier.memory.links)
-            memory.uses, memory.pinned = (
-                max(memory.uses, earlier.memory.uses),
-                memory.pinned or earlier.memory.pinned,
-            )
-            record.absorbs_repeats = earlier.absorbs_repeats and not memory.thread
+            memory.uses = max(memory.uses, earlier.memory.uses)
+            memory.pinned |= earlier.memory.pinned
+            memory.absorbs_repeats |= earlier.memory.absorbs_repeats and not memory.thread
             record.requests.extend(earlier.requests)
         if not memory.HasField("time"):
             memory.time.CopyFrom(memory.refreshed)
@@ -178,6 +191,10 @@ class Writer:
         said = repeat.time if repeat.HasField("time") else memory.refreshed
         if said.ToNanoseconds() > memory.time.ToNanoseconds():
             memory.time.CopyFrom(said)
+        disputing = [link.id for link in memory.links if link.relation == Relation.RELATION_CONTRADICTS]
+        for other in filter(None, map(batch.get, disputing)):
+            if said.ToNanoseconds() >= other.memory.time.ToNanoseconds():
+                set_link(batch, record, Relation.RELATION_CONTRADICTS, other, inferred=True)
 
     def _use(self, batch: Batch, record: Record, request_id: str) -> None:
         mark = zlib.crc32((request_id or uuid.uuid4().hex).encode())
@@ -187,9 +204,9 @@ class Writer:
             record.memory.refreshed.FromMicroseconds(int(self._clock() * 1e6))
         batch.put(record)
 
-    def _from_source(self, batch: Batch, source: str) -> list[str]:
-        prefix = batch.project + listings.SOURCE + listings.hashed(redact(source))
-        return [record.memory.id for record in self._shards.listed(prefix)] if source else []
+    def _from_source(self, project: bytes, source: str) -> list[Memory]:
+        prefix = project + listings.SOURCE + listings.hashed(redact(source))
+        return [record.memory for record in self._shards.listed(prefix)] if source else []
 
     def _next_order(self) -> int:
         self._last_order = max(self._last_order + 1, time.time_ns())

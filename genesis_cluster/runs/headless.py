@@ -14,7 +14,7 @@ from dataclasses import replace
 from genesis_cluster.errors import InputError
 from genesis_cluster.kernel.privacy import redact
 from genesis_cluster.runs.cleaning import clean
-from genesis_cluster.runs.interactive import refuse_interactive
+from genesis_cluster.runs.interactive import commands_in, refuse_interactive
 from genesis_cluster.runs.spool import Run, Spool
 from genesis_cluster.runs.summary import Summary
 
@@ -37,7 +37,8 @@ def run_headless(command: Sequence[str], spool: Spool) -> Run:
     if not command or not command[0].strip():
         raise InputError("bad_usage", "there is no command to run\nWrite it after --, as in `run -- make`.")
     script = len(command) == 1 and not shutil.which(command[0])
-    refuse_interactive(command[0].split() if script else command)
+    for each in commands_in(command[0]) if script else [command]:
+        refuse_interactive(each)
     run, log = spool.begin(redact(command[0] if script else shlex.join(command)))
     # The shell gives a program that cannot start its usual message and exit code.
     arguments = ["sh", "-c", command[0]] if script else ["sh", "-c", 'exec "$@"', "genesis", *command]

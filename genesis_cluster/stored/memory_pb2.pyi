@@ -28,7 +28,6 @@ class Record(_message.Message):
     ORDER_FIELD_NUMBER: _builtins.int
     VECTOR_FIELD_NUMBER: _builtins.int
     EMBEDDER_FIELD_NUMBER: _builtins.int
-    ABSORBS_REPEATS_FIELD_NUMBER: _builtins.int
     UNLINKED_FIELD_NUMBER: _builtins.int
     REQUESTS_FIELD_NUMBER: _builtins.int
     project: _builtins.bytes
@@ -38,8 +37,6 @@ class Record(_message.Message):
     vector: _builtins.bytes
     """The unit vector times 254, as signed bytes; and the number of the embedder that made it."""
     embedder: _builtins.int
-    absorbs_repeats: _builtins.bool
-    """Repeats of it are merged into it. Not so if it has a thread, or an id of its user's choosing."""
     unlinked: _builtins.bool
     """It has yet to be compared with the others."""
     @_builtins.property
@@ -56,13 +53,12 @@ class Record(_message.Message):
         order: _builtins.int = ...,
         vector: _builtins.bytes = ...,
         embedder: _builtins.int = ...,
-        absorbs_repeats: _builtins.bool = ...,
         unlinked: _builtins.bool = ...,
         requests: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memory", b"memory"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absorbs_repeats", b"absorbs_repeats", "embedder", b"embedder", "memory", b"memory", "order", b"order", "project", b"project", "requests", b"requests", "unlinked", b"unlinked", "vector", b"vector"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embedder", b"embedder", "memory", b"memory", "order", b"order", "project", b"project", "requests", b"requests", "unlinked", b"unlinked", "vector", b"vector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

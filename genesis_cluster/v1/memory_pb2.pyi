@@ -131,6 +131,7 @@ class Memory(_message.Message):
     SURPRISE_FIELD_NUMBER: _builtins.int
     LINKS_FIELD_NUMBER: _builtins.int
     USES_FIELD_NUMBER: _builtins.int
+    ABSORBS_REPEATS_FIELD_NUMBER: _builtins.int
     REFRESHED_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     ARCHIVED_FIELD_NUMBER: _builtins.int
@@ -150,6 +151,8 @@ class Memory(_message.Message):
     """In bits. A surprising memory fades more slowly."""
     uses: _builtins.int
     """Repeats, reinforcements and appearances in capsules."""
+    absorbs_repeats: _builtins.bool
+    """Repeats of it reinforce it. Genesis sets this for a memory that comes without an id or a thread."""
     weight: _builtins.float
     """From 1, when fresh, towards 0."""
     archived: _builtins.bool
@@ -184,13 +187,14 @@ class Memory(_message.Message):
         surprise: _builtins.float = ...,
         links: _abc.Iterable[Global___Link] | None = ...,
         uses: _builtins.int = ...,
+        absorbs_repeats: _builtins.bool = ...,
         refreshed: _timestamp_pb2.Timestamp | None = ...,
         weight: _builtins.float = ...,
         archived: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "confidence", b"confidence", "refreshed", b"refreshed", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "archived", b"archived", "confidence", b"confidence", "id", b"id", "kind", b"kind", "links", b"links", "pinned", b"pinned", "place", b"place", "refreshed", b"refreshed", "source", b"source", "surprise", b"surprise", "tags", b"tags", "text", b"text", "thread", b"thread", "time", b"time", "uses", b"uses", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "absorbs_repeats", b"absorbs_repeats", "archived", b"archived", "confidence", b"confidence", "id", b"id", "kind", b"kind", "links", b"links", "pinned", b"pinned", "place", b"place", "refreshed", b"refreshed", "source", b"source", "surprise", b"surprise", "tags", b"tags", "text", b"text", "thread", b"thread", "time", b"time", "uses", b"uses", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
     _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015
@@ -298,20 +302,26 @@ class ImportResponse(_message.Message):
     IMPORTED_FIELD_NUMBER: _builtins.int
     REDACTED_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
+    UNKNOWN_IDS_FIELD_NUMBER: _builtins.int
     imported: _builtins.int
     redacted: _builtins.int
     """How many of them had a secret taken out."""
     removed: _builtins.int
+    @_builtins.property
+    def unknown_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids that links named, but no memory has. Those links were left out."""
+
     def __init__(
         self,
         *,
         imported: _builtins.int = ...,
         redacted: _builtins.int = ...,
         removed: _builtins.int = ...,
+        unknown_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["imported", b"imported", "redacted", b"redacted", "removed", b"removed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["imported", b"imported", "redacted", b"redacted", "removed", b"removed", "unknown_ids", b"unknown_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from genesis_cluster.client import Client
+from genesis_cluster.v1.memory_pb2 import Memory
 from tests.instance import eventually, write
 from tests.remembering import GITHUB_TOKEN, need_embedder
 
@@ -53,12 +54,24 @@ def test_an_export_imports_whole_and_a_bad_line_stores_nothing(genesis, memory, 
 def test_ingesting_a_folder_again_brings_it_up_to_date(memory, tmp_path):
     files = {"a.md": "# Pump\nPrime it first.\n# Fan\nOil it.", "b.py": "VALVES = 3", "c.png": b"\x89PNG\0"}
     folder = write(tmp_path / "docs", files)
-    assert memory("ingest", folder)["passages"] == 3
+    assert memory("ingest", folder, "--tag", "plant")["passages"] == 3
     write(folder, {"a.md": "# Pump\nPrime it first.\n# Fan\nNever oil it."})
     (folder / "b.py").unlink()
     memory("ingest", folder)
     hits = memory("knowledge", "lubricating the fan", "-k", 9)["hits"]
     assert [hit["text"] for hit in hits] == ["a.md > Fan\nNever oil it.", "a.md > Pump\nPrime it first."]
+    assert hits[0]["tags"] == ["plant"]
+    assert memory("forget", "--source", folder) == {"forgotten": 2}
+
+
+def test_a_link_may_point_to_a_later_batch_and_an_unknown_id_is_reported(genesis, monkeypatch):
+    monkeypatch.setattr("genesis_cluster.client.memory.BATCH", 1)
+    links = [{"id": name, "relation": "RELATION_DEPENDS_ON"} for name in ("later", "mistyped")]
+    with Client(genesis.home) as client:
+        memory = client.memory("batches")
+        done = memory.import_([Memory(id="first", text="a", links=links), Memory(id="later", text="b")])
+        assert done.unknown_ids == ["mistyped"]
+        assert [(link.id, link.incoming) for link in memory.get("first").links] == [("later", False)]
 
 
 def test_acknowledged_writes_survive_the_death_of_any_memory_actor_or_the_node(own_genesis):

@@ -16,6 +16,15 @@ from genesis_cluster.v1.memory_pb2 import Relation
         ),
         ("Caching is enabled in staging", "Caching is disabled in staging", "is there caching in staging?"),
         ("The API supports XML", "The API no longer supports XML", "does the API support XML?"),
+        ("We use port 8080", "We moved to port 9090 last week because of a clash with Jenkins", "our port"),
+        ("We use PostgreSQL", "We switched to MySQL", "which SQL database do we use?"),
+        ("The timeout is 30 seconds", "The timeout is 2 minutes", "timeout"),
+        ("Python 3.10 is required", "We require Python 3.12", "Python version"),
+        ("CI runs on Jenkins", "CI runs on GitHub Actions", "where does CI run?"),
+        ("Tests run with pytest", "We no longer use pytest", "pytest"),
+        ("Logging is on", "Logging is off", "logging"),
+        ("Alice is the release manager", "Bob is the release manager", "who manages releases?"),
+        ("We use npm for packages", "We use pnpm for packages", "package manager"),
         ("The default branch is master", "The default branch is main", "default branch"),
     ],
 )
@@ -29,6 +38,13 @@ def test_a_changed_fact_comes_first_and_shows_as_a_conflict(mind, older, newer, 
     "facts",
     [
         ("The API uses port 8080", "The database uses port 5432"),
+        ("The web app uses React", "The web app uses TypeScript"),
+        ("Released v1.2.0", "Released v1.3.0"),
+        ("Fixed bug #100", "Fixed bug #101"),
+        ("The API is fast", "The API is public"),
+        ("We use port 8080 for the API", "We use port 5432 for the database"),
+        ("We use Redis", "We switched to Slack"),
+        ("The printer is on floor 2", "The printer needs A4"),
         ("Ada prefers tabs", "Bo prefers spaces"),
         ("We use Python 3.11", "We use ruff for linting"),
     ],
@@ -54,6 +70,21 @@ def test_settling_a_conflict_decides_what_a_capsule_tells(mind, resolution, told
     mind.store.resolve(pb.ResolveConflictRequest(id=pair[0], resolution=f"RESOLUTION_{resolution}"))
     assert mind.conflicts() == []
     assert set(mind.capsule("which port do we use?").ids) == {pair[index] for index in told}
+
+
+def test_a_superseded_fact_starts_no_new_conflict(mind):
+    mind.add("We use port 8080")
+    second = mind.add("We moved to port 9090")
+    mind.store.resolve(pb.ResolveConflictRequest(id=second, resolution="RESOLUTION_ACCEPT"))
+    third = mind.add("We moved to port 7070")
+    assert mind.conflicts() == [(third, second)]
+
+
+def test_an_imported_repeat_becomes_the_newer_side(mind):
+    for seconds, port in enumerate((8080, 9090, 8080), 1):
+        mind.import_({"text": f"We use port {port}", "time": {"seconds": seconds}})
+        mind.catch_up()
+    assert [mind.get(each).text[-4:] for each in mind.conflicts()[0]] == ["8080", "9090"]
 
 
 def test_saying_the_old_fact_again_makes_it_the_newer(mind):

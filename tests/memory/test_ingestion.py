@@ -81,6 +81,23 @@ def test_a_bad_line_is_named(line, cause):
         lines(f"{CLEAN}\n{line}\n")
 
 
+def test_the_same_words_later_in_a_thread_are_another_line():
+    def ids(*texts):
+        return [memory.id for memory in lines("".join(f'{{"text": "{t}", "thread": "t"}}\n' for t in texts))]
+
+    assert len({*ids("yes", "ship?", "yes"), *ids("delete?", "yes")}) == 5
+    assert ids("yes", "ship?", "yes")[:2] == ids("yes", "ship?")
+
+
+def test_a_heading_with_nothing_under_it_is_kept():
+    text = "# Rules\n\n## Never on Fridays\n\n## Always squash\n\n## Other\nbody\n# The end"
+    assert [passage.text for passage in passages_of(text, "t", markdown=True)] == [
+        "t > Rules\nNever on Fridays\n\nAlways squash",
+        "t > Rules > Other\nbody",
+        "t\nThe end",
+    ]
+
+
 def test_a_date_with_a_part_missing_is_not_guessed():
     with pytest.raises(InputError):
         time_named("March 2024")

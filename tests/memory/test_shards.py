@@ -35,7 +35,7 @@ def test_a_change_of_shards_survives_restarts_and_hides_nothing_meanwhile(mind, 
 
 def test_a_missing_shard_makes_the_answer_partial_and_is_never_replaced_unasked(mind):
     mind.migrate(shards=2)
-    mind.import_(*NOTES)
+    mind.import_(*(note | {"links": [{"id": "n0", "relation": "RELATION_EXTENDS"}]} for note in NOTES))
     mind.store.close()
     shutil.rmtree(shard_folders(mind)[0])
     mind.open()
@@ -46,7 +46,9 @@ def test_a_missing_shard_makes_the_answer_partial_and_is_never_replaced_unasked(
         mind.add("Something new")
     mind.store.rebuild(pb.RebuildRequest(abandon_lost=True))
     assert not mind.recall("invoice").partial
-    assert len(mind.everything()) == len(found.hits)
+    left = {hit.id for hit in found.hits}
+    assert {memory.id for memory in mind.everything()} == left
+    assert {link.id for memory in mind.everything() for link in memory.links} <= left
 
 
 def test_a_write_cut_off_between_two_shards_is_completed(mind, monkeypatch):

@@ -15,6 +15,16 @@ def test_a_fact_stored_200_times_is_one_memory_reinforced(mind):
     assert ({memory.id}, memory.text, memory.uses) == (ids, spellings[0], 199)
 
 
+def test_case_counts_in_options_and_code(mind):
+    assert len({mind.add(text) for text in ("Pass -v", "Pass -V", "Set `PATH`", "Set `Path`")}) == 4
+
+
+def test_an_exported_memory_goes_on_absorbing_repeats(mind):
+    first = mind.add("We use port 8080")
+    mind.import_(*mind.everything(), project="copy")
+    assert mind.add("We use port 8080", project="copy") == first
+
+
 def test_a_request_that_is_delivered_twice_is_no_repeat(mind):
     for _ in range(2):
         mind.store.remember(pb.RememberRequest(text="Deploys go out on Tuesdays", request_id="once"))

@@ -11,6 +11,7 @@ from genesis_cluster.runs.cleaning import clean
 from genesis_cluster.runs.headless import run_headless
 from genesis_cluster.runs.interactive import refuse_interactive
 from genesis_cluster.runs.spool import KEEP_SECONDS, Spool
+from genesis_cluster.runs.summary import Summary
 from tests.instance import eventually
 from tests.remembering import GITHUB_TOKEN, bytes_under
 
@@ -52,6 +53,35 @@ def test_arguments_stay_text_and_input_is_empty(spool):
         [sys.executable, "-c", "import sys; print(sys.argv[1], sys.stdin.read())", "$(id); *"], spool
     )
     assert run.summary.strip() == "$(id); *"
+
+
+@pytest.mark.parametrize(
+    ("output", "wanted"),
+    [
+        (
+            "error[E0308]: mismatched\n --> m.rs:1:5\n  |\nerror[E0308]: mismatched\n --> m.rs:9:5",
+            ["m.rs:1", "m.rs:9"],
+        ),
+        ("assertion `left == right` failed\n  left: 1\n right: 2", ["left: 1", "right: 2"]),
+        (
+            '  File "app.py", line 3\n  File "/usr/lib/python3/json.py", line 9\nValueError: no',
+            ["app.py", "ValueError"],
+        ),
+        ("x" * 500 + " error: far to the right", ["error: far"]),
+    ],
+    ids=["compiler", "assertion", "traceback", "wide"],
+)
+def test_a_summary_says_where_an_error_was(output, wanted):
+    summary = Summary()
+    for line in (*output.splitlines(), *["working"] * 30):
+        summary.read(f"{line}\n")
+    assert [text for text in wanted if text not in summary.text(failed=True)] == []
+
+
+def test_each_command_of_a_shell_string_is_checked(spool):
+    with pytest.raises(InputError, match="vim x"):
+        run_headless(["cd / && vim x"], spool)
+    assert run_headless(["echo 'a; vim x' | cat; echo 'echo b' | sh"], spool).summary == "a; vim x\nb"
 
 
 def test_a_missing_program_exits_as_in_a_shell(spool):

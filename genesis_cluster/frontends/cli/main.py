@@ -76,7 +76,9 @@ def _run(arguments: list[str]) -> int:
     except typer.Exit as ending:
         return ending.exit_code
     except typer.TyperException as error:
-        raise InputError("bad_usage", f"{error.format_message()}\nTry --help.") from None
+        problem = error.format_message()
+        hint = " Text that begins with a dash goes after --." if "No such option" in problem else ""
+        raise InputError("bad_usage", f"{problem}\nTry --help.{hint}") from None
     except KeyboardInterrupt:
         raise INTERRUPTED from None
     except BrokenPipeError:

@@ -54,7 +54,7 @@ class MemoryTools:
     def recall(
         self,
         query: str,
-        limit: Annotated[int, Field(ge=1, le=1000)] = 10,
+        limit: Annotated[int, Field(ge=0, le=1000, description="Default: ten that have not faded.")] = 0,
         kinds: list[KindName] | None = None,
         tags: list[str] | None = None,
         since: str = "",
@@ -127,10 +127,14 @@ class MemoryTools:
             raise InputError(
                 "unknown_thread", f"there is no thread {name[:80]!r}\nLeave the name out to list them."
             )
+        query = f"{name}\n{notes[-1].text}"
+        related, bearing = memory.recall(query), memory.capsule(query).ids
         return {
             "thread": name.strip(),
             "notes": [{"id": note.id, "time": local_time(note.time), "text": note.text} for note in notes],
-            "related": memory.capsule(f"{name}\n{notes[-1].text}").text,
+            "related": [
+                hit.text for hit in related.hits if hit.id in bearing and hit.details.thread != name.strip()
+            ],
         }
 
     def _memory(self, project: str) -> ProjectMemory:

@@ -121,6 +121,7 @@ class WorkTools:
         try:
             if suffix in (".py", ".pyi"):
                 module = ast.parse(code, filename)
+                compile(module, filename, "exec", dont_inherit=True)
             elif suffix in DATA_PARSERS:
                 DATA_PARSERS[suffix](code)
             else:

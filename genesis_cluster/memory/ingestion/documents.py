@@ -3,6 +3,7 @@
 import io
 import logging
 import mimetypes
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -132,7 +133,9 @@ def _pdf(content: bytes, source: str, title: str) -> Iterator[Passage]:
 
 
 def _html(content: bytes, source: str, title: str) -> list[Passage]:
-    import trafilatura
+    # One of its imports warns that SOCKS proxies are not supported.
+    with warnings.catch_warnings(action="ignore"):
+        import trafilatura
 
     logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
     text = trafilatura.extract(content, output_format="markdown", favor_recall=True)

@@ -76,6 +76,7 @@ def document_of(memory: Memory) -> dict[str, Any]:
         "pinned": memory.pinned,
         "surprise": memory.surprise,
         "uses": memory.uses,
+        "absorbs_repeats": memory.absorbs_repeats,
         "weight": round(memory.weight, 4),
         "archived": memory.archived,
         "links": [

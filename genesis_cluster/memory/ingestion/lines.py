@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any, BinaryIO
 
@@ -44,13 +43,14 @@ class _Line(BaseModel):
     pinned: bool = False
     surprise: float = 0
     uses: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
+    absorbs_repeats: bool = False
     links: list[_Link] = []
 
 
 def read_lines(file: BinaryIO, name: str, notify: Callable[[str], None]) -> list[Memory]:
     """All of them, or an error that names the first bad line."""
     text = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
-    memories, ignored, seen, size = [], set[str](), Counter[str](), 0
+    memories, ignored, size = [], set[str](), 0
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
         size += len(line)
         try:
@@ -59,7 +59,7 @@ def read_lines(file: BinaryIO, name: str, notify: Callable[[str], None]) -> list
             if line.strip():
                 fields = _fields(line)
                 ignored |= fields.keys() - _Line.model_fields.keys() - DERIVED
-                memories.append(_memory(fields, seen))
+                memories.append(_memory(fields))
         except InputError as error:
             problem, _, advice = error.message.partition("\n")
             raise InputError(
@@ -67,6 +67,7 @@ def read_lines(file: BinaryIO, name: str, notify: Callable[[str], None]) -> list
             ) from None
     if ignored:
         notify(f"left out fields that a memory does not have: {', '.join(sorted(ignored)[:10])}")
+    _name_lines(memories)
     return memories
 
 
@@ -84,7 +85,7 @@ def _fields(line: str) -> dict[str, Any]:
     return {name.strip().lower(): value for name, value in fields.items() if value is not None}
 
 
-def _memory(fields: dict[str, Any], seen: Counter[str]) -> Memory:
+def _memory(fields: dict[str, Any]) -> Memory:
     try:
         line = _Line.model_validate(fields)
         memory = Memory(
@@ -102,12 +103,17 @@ def _memory(fields: dict[str, Any], seen: Counter[str]) -> Memory:
     except UnicodeError:
         raise _bad("a \\u escape stands for half of a character", "Remove it.") from None
     check(memory)
-    if memory.thread and not memory.id:
-        # Saying "yes" twice is no repeat, but importing a conversation twice is.
-        said = f"{memory.thread}\n{memory.time.seconds}\n{memory.text}"
-        seen[said] += 1
-        memory.id = hashed(f"{said}\n{seen[said]}").hex()[:12]
     return memory
+
+
+def _name_lines(memories: list[Memory]) -> None:
+    """Saying "yes" twice is no repeat, but importing a conversation twice is."""
+    last: dict[tuple[str, int], str] = {}
+    for memory in memories:
+        if memory.thread:
+            moment = memory.thread, memory.time.seconds
+            derived = hashed(f"{moment}\n{last.get(moment)}\n{memory.text}").hex()[:12]
+            last[moment] = memory.id = memory.id or derived
 
 
 def _bad(problem: str, advice: str = 'Write one object on each line, as in {"text": "..."}.') -> InputError:

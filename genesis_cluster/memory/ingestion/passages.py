@@ -42,6 +42,8 @@ def _blocks(text: str, markdown: bool) -> Iterator[_Block]:
     """Runs of lines between blank ones."""
     headings: dict[int, str] = {}
     block, fenced = None, False
+    # The latest heading, until something stands under it.
+    bare: tuple[int, _Block] | None = None
     for number, line in enumerate(map(str.rstrip, text.split("\n")), 1):
         fenced ^= bool(markdown and _FENCE.match(line))
         heading = _HEADING.fullmatch(line) if markdown and not fenced else None
@@ -53,11 +55,16 @@ def _blocks(text: str, markdown: bool) -> Iterator[_Block]:
         if block and (heading or not line):
             yield block
             block = None
-        if line and not heading:
+        if heading:
+            if bare and bare[0] >= level:
+                yield bare[1]
+            bare = level, _Block(number, [heading[2]], " > ".join([*headings.values()][:-1]), 0)
+        elif line:
+            bare = None
             block = block or _Block(number, [], " > ".join(headings.values()), len(line) - len(line.lstrip()))
             block.lines.append(line)
-    if block:
-        yield block
+    if last := block or (bare and bare[1]):
+        yield last
 
 
 def _packed(blocks: Iterator[_Block]) -> Iterator[tuple[str, list[tuple[int, str]]]]:

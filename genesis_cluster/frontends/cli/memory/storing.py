@@ -32,10 +32,12 @@ def add(
 ) -> None:
     """Store one memory. A repeat reinforces the first; a secret is refused."""
     details = Memory(tags=tags, thread=thread, source=source, confidence=confidence, pinned=pin)
+    details.kind = kind_named(kind) if kind else details.kind
     if due:
+        if details.kind not in (Kind.KIND_UNSPECIFIED, Kind.KIND_EVENT):
+            raise InputError("bad_usage", "only an event can be due\nLeave out --kind or --due.")
         details.kind = Kind.KIND_EVENT
         details.time.CopyFrom(time_named(due))
-    details.kind = kind_named(kind) if kind else details.kind
     with memory_of(project) as memory:
         stored = memory.remember(text, details)
         if as_json:
@@ -66,6 +68,8 @@ def import_(
     with memory_of(project) as memory, progress_bar("importing") as bar:
         task = bar.add_task("", total=len(memories))
         done = memory.import_(memories, lambda count: bar.advance(task, count))
+    if done.unknown_ids:
+        notify(f"left out links to ids that no memory has: {', '.join(done.unknown_ids[:10])}")
     if as_json:
         print_json({"imported": done.imported, "redacted": done.redacted, "project": memory.project})
     else:
@@ -114,7 +118,7 @@ def reinforce(
 
 def forget(
     memory_id: Annotated[str | None, Argument(metavar="[ID]")] = None,
-    source: Annotated[str | None, Option(metavar="S", help="Forget an ingested file or URL instead.")] = None,
+    source: Annotated[str | None, Option(metavar="S", help="Forget an ingested file, folder or URL.")] = None,
     project: Project = None,
     as_json: AsJson = False,
 ) -> None:
