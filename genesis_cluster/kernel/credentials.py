@@ -8,7 +8,7 @@ Finding = tuple[str, tuple[int, int]]
 
 _IN_PLACE = {
     "password in a URL": re.compile(r"://[^\s:/@\"']{0,256}+:([^\s/\"']{1,256})@"),
-    "token in a URL": re.compile(r"://([A-Za-z0-9_-]{24,256}+)@"),
+    "token in a URL": re.compile(r"https?://([A-Za-z0-9_-]{24,256}+)@"),
     "authorization header": re.compile(
         r"(?i)authorization[\"']?\s{0,4}[:=]\s{0,4}[\"']?(?:bearer|basic|token) ([\w.~+/=-]{12,})"
     ),

@@ -110,9 +110,10 @@ def _period(index: ProjectIndex, text: str) -> Mask | None:
 
 
 def _most_vivid(index: ProjectIndex, mask: Mask | None, limit: int) -> Rows:
-    rows: Rows = np.arange(len(index.ids)) if mask is None else np.flatnonzero(mask)
-    order: Rows = np.argsort(index.columns["fades_at"][rows], kind="stable")
-    return rows[order[-limit:]]
+    rows = np.arange(len(index.ids)) if mask is None else np.flatnonzero(mask)
+    order = np.argsort(index.columns["fades_at"][rows], kind="stable")
+    vivid: Rows = rows[order[-limit:]]
+    return vivid
 
 
 def _around(index: ProjectIndex, best: Rows, known: Rows, mask: Mask | None) -> Rows:
