@@ -7,12 +7,18 @@ from pathlib import Path
 from threading import Lock, Timer
 from typing import Any, cast
 
+from google.protobuf.message import Message
+
 from genesis_cluster.actors.remote import Described, kill_self, spawn
 from genesis_cluster.home import Home
 from genesis_cluster.memory.shard import Shard
 from genesis_cluster.memory.store import MemoryStore
+from genesis_cluster.v1 import memory_pb2
 
 THREADS = 32
+
+Packed = list[Any]
+"""A message's name and bytes, which Ray carries without pickling. That is felt in a search."""
 
 
 class ShardActor(Shard, Described):
@@ -32,13 +38,13 @@ class MemoryActor(Described):
         self._store: MemoryStore | None = None
         self._lock = Lock()
 
-    def call(self, method: str, request: object) -> object:
+    def call(self, method: str, kind: str, request: bytes) -> Packed:
         """The store is opened here, not in the constructor, so that its errors reach the caller."""
         with self._lock:
             if self._store is None:
                 self._store = MemoryStore(self._home.memory, self._open_shard)
                 self._store.start_upkeep()
-        return getattr(self._store, method)(request)
+        return _pack(getattr(self._store, method)(_unpack(kind, request)))
 
     def _open_shard(self, number: int, path: Path) -> Shard:
         # These end with this actor, and their names may outlast them by a moment.
@@ -51,7 +57,15 @@ class _LazyMemory:
         self._actor = cache(lambda: spawn(MemoryActor, "memory", THREADS, home, shared=True))
 
     def __getattr__(self, method: str) -> Callable[[Any], object]:
-        return lambda request: self._actor().call(method, request)
+        return lambda request: _unpack(*self._actor().call(method, *_pack(request)))
+
+
+def _pack(message: Message) -> Packed:
+    return [message.DESCRIPTOR.name, message.SerializeToString()]
+
+
+def _unpack(kind: str, content: bytes) -> object:
+    return getattr(memory_pb2, kind).FromString(content)
 
 
 def lazy_memory(home: Home) -> MemoryStore:

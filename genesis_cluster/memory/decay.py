@@ -2,7 +2,7 @@
 
 import math
 
-from genesis_cluster.v1.memory_pb2 import Kind, Memory, Relation
+from genesis_cluster.v1.memory_pb2 import KIND_EVENT, KIND_KNOWLEDGE, Kind, Memory, Relation
 
 DAY = 86400
 BASE_DAYS = {
@@ -23,7 +23,7 @@ CHALLENGES = (Relation.RELATION_CONTRADICTS, Relation.RELATION_SUPERSEDES)
 
 def lifetime(memory: Memory) -> float:
     """τ, in seconds."""
-    if memory.pinned or memory.kind == Kind.KIND_KNOWLEDGE:
+    if memory.pinned or memory.kind == KIND_KNOWLEDGE:
         return math.inf
     strength = min(MOST_STRENGTH, (1 + math.log1p(memory.uses)) * (1 + memory.surprise / 4))
     return BASE_DAYS[memory.kind] * DAY * strength * CONFLICT_FACTOR ** min(len(challengers(memory)), 3)
@@ -63,5 +63,5 @@ def weighed(memory: Memory, now: float) -> Memory:
 
 
 def _fading_from(memory: Memory) -> int:
-    due = memory.time.seconds if memory.kind == Kind.KIND_EVENT else 0
+    due = memory.time.seconds if memory.kind == KIND_EVENT else 0
     return max(memory.refreshed.seconds, due)

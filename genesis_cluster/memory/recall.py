@@ -19,7 +19,7 @@ MAX_LIMIT = 1000
 QUERY_CHARACTERS = 20_000
 ACTIVATION = 0.2
 # How many matches beyond the limit may still rise into it.
-SPARE = 15
+SPARE = 10
 STEP = 1e-3
 
 
