@@ -102,7 +102,7 @@ def main() -> None:
     for name in ARGUMENTS:
         parser.add_argument(f"--{name}", type=Path, required=True, help=f"the `{name}` program")
     parser.add_argument("--ids", default="3::14", help='a slice such as "1::4", or a list such as "0,10"')
-    parser.add_argument("--seconds", type=float, default=90)
+    parser.add_argument("--seconds", type=float, default=60)
     options = parser.parse_args()
     tasks = load_tasks(options.data, options.ids)
     engine = Engine(fetch_weights(FALLBACK.model, print), CONTEXT_TOKENS)

@@ -69,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=["download", "run"])
     parser.add_argument("--only", default="", metavar="NAME", help='such as "toolz" or "sqlparse-0.5.1"')
-    parser.add_argument("--seed", type=int, default=1, help="draws the faults; 0 is the one for tuning")
+    parser.add_argument("--seed", type=int, default=2, help="draws the faults; 0 and 1 were tuned on")
     parser.add_argument("--model", default="none")
     parser.add_argument("--seconds", type=float, default=120)
     parser.add_argument("--name", help="of the results file; by default made from the options")

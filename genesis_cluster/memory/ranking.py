@@ -119,7 +119,7 @@ def _most_vivid(index: ProjectIndex, mask: Mask | None, limit: int) -> Rows:
 def _around(index: ProjectIndex, best: Rows, known: Rows, mask: Mask | None) -> Rows:
     rows: Rows = np.setdiff1d(np.concatenate([index.neighbours(best, -step) for step in NEIGHBOURS]), known)
     rows = rows[rows != NO_ROW]
-    return rows if mask is None else rows[mask[rows]]
+    return rows if mask is None else rows.compress(mask[rows])
 
 
 def _context(index: ProjectIndex, text: str, rows: Rows, lent: Scores) -> Scores:

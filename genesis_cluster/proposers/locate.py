@@ -173,6 +173,11 @@ class _Locator:
         tests = [_words(test) for test in self._failing[:50]]
         affinity: dict[ast.stmt, float] = {}
         for holder in statements(source.tree):
+            # A choice between definitions is often made on import, where no test's coverage sees it.
+            if isinstance(holder, ast.If) and holder not in reached:
+                chosen = max((reached.get(statement, 0) for statement in statements(holder)), default=0)
+                if chosen:
+                    self._scores[path, holder] = chosen * _READ
             if isinstance(holder, Function):
                 inside = list(statements(holder))
                 entry = next((reached[statement] for statement in inside if statement in reached), 0)

@@ -56,6 +56,19 @@ SLIPS = {
         ("range(", "range(1, "),
         "f([1, 2, 3]) == 6",
     ),
+    "joining": ("def f(s):\n    return s[0].upper() + s[1:]\n", (" + ", " / "), "f('ab') == 'Ab'"),
+    "filling in": ("def f(n):\n    return '%s items' % n\n", ("' % ", "' + "), "f(2) == '2 items'"),
+    "receiver": (
+        "class A:\n    def name(self, other):\n        return type(self).__name__\n",
+        ("type(self)", "type(other)"),
+        "A().name(None) == 'A'",
+    ),
+    "choice on import": (
+        "def make(loud):\n    if loud:\n        def say(s):\n            return s.center(9, '*')\n"
+        "    else:\n        def say(s):\n            return s\n    return say\n\nf = make(__name__)\n",
+        ("if loud", "if not loud"),
+        "f('a') == '****a****'",
+    ),
     "default": ("def f(n, step=1):\n    return n + step\n", ("=1", "=2"), "f(1) == 2 and f(1, 5) == 6"),
     "f-string": ("def f(a, b):\n    return f'{a}:{b}'\n", ("{b}", "{a}"), "f(1, 2) == '1:2'"),
     "return": ("def f(a):\n    return a * 2\n", ("return ", ""), "f(2) == 4, f(2)"),

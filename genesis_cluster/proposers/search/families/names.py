@@ -108,6 +108,9 @@ def change_variable(site: Site) -> Iterator[Change]:
         for name, weight in site.variables.items():
             fit = likeness(site.kind, site.kind_of_variable(name))
             yield Change(name, weight * fit * scale * (0.2 if name in siblings else 1))
+        receivers = {parameter.arg for parameter in site.scope.parameters} & {"self", "cls"}
+        if isinstance(site.parent, ast.Call | ast.Return | ast.Compare) and not site.kind.name:
+            yield from (Change(name, 0.2) for name in receivers)
     elif not written and node.id in top.variables:
         yield from (Change(name, weight / 2) for name, weight in _closest(node.id, list(top.variables)))
 

@@ -79,9 +79,11 @@ def change_operator(site: Site) -> Iterator[Change]:
             kinds = {site.kind_of(left).name, site.kind_of(right).name}
         case _:
             return
-    if kinds & {"str", "list"}:
-        return
     old, (start, end) = BINARY[type(op)][0], _operator_between(site, left, right)[1]
+    if kinds & {"str", "list"}:
+        options = _on_sequences(site, left, old, right).items()
+        yield from (Change(new, weight, (start, start + len(old))) for new, weight in options if new != old)
+        return
     nested = any(isinstance(node, ast.BinOp) for node in (left, right, site.parent))
     for new, weight in (_ON_SETS if "set" in kinds else _ARITHMETIC[old]).items():
         # `x - x` and `x / x` are constants in disguise.
@@ -91,6 +93,15 @@ def change_operator(site: Site) -> Iterator[Change]:
         if isinstance(site.node, ast.BinOp) and nested and LEVELS[new] != LEVELS[old]:
             # The bare operator may bind other operands, so also offer it with the same ones.
             yield Change(_binary(site, left, new, right, site.source.text[end] == " "), weight * 0.7)
+
+
+def _on_sequences(site: Site, left: ast.expr, old: str, right: ast.expr) -> dict[str, float]:
+    """Text and lists can only be joined, repeated or filled in, and the operands say which is meant."""
+    if isinstance(left, ast.Constant) and isinstance(left.value, str) and re.search(r"%[-#(.\w]", left.value):
+        return {"%": 1, "+": 0.1}
+    if "number" in (site.kind_of(left).name, site.kind_of(right).name):
+        return {"*": 1 if old != "%" else 0.1}
+    return {"+": 0.5 if old in ("%", "*") else 1, "%": 0.2} if old != "+" else {}
 
 
 def is_idle(symbol: str, right: str) -> bool:
