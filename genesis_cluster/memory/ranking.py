@@ -112,14 +112,14 @@ def _period(index: ProjectIndex, text: str) -> Mask | None:
 def _most_vivid(index: ProjectIndex, mask: Mask | None, limit: int) -> Rows:
     rows = np.arange(len(index.ids)) if mask is None else np.flatnonzero(mask)
     order = np.argsort(index.columns["fades_at"][rows], kind="stable")
-    vivid: Rows = rows[order[-limit:]]
-    return vivid
+    return rows[order[-limit:]]
 
 
 def _around(index: ProjectIndex, best: Rows, known: Rows, mask: Mask | None) -> Rows:
-    rows: Rows = np.setdiff1d(np.concatenate([index.neighbours(best, -step) for step in NEIGHBOURS]), known)
+    rows = np.setdiff1d(np.concatenate([index.neighbours(best, -step) for step in NEIGHBOURS]), known)
     rows = rows[rows != NO_ROW]
-    return rows if mask is None else rows.compress(mask[rows])
+    near: Rows = rows if mask is None else rows[mask[rows]]
+    return near
 
 
 def _context(index: ProjectIndex, text: str, rows: Rows, lent: Scores) -> Scores:
