@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/genesis solve --repo examples/bookshop
 
 test: install
-	scripts/loopback-only --if-possible $(BIN)/python -m pytest -q
+	scripts/loopback-only --if-possible $(BIN)/python -m pytest -q -n 2
 
 lint: install
 	$(BIN)/ruff check .
