@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from threading import Lock
 
@@ -13,7 +13,7 @@ from genesis_cluster.memory.catalogue import Catalogue
 from genesis_cluster.memory.vectors import pack
 from genesis_cluster.models.embedding import DEFAULT_EMBEDDER, Encoder
 from genesis_cluster.stored.memory_pb2 import Layout, Record
-from genesis_cluster.v1.memory_pb2 import Embedder
+from genesis_cluster.v1.memory_pb2 import Embedder, Kind, Memory
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +53,14 @@ class Embedding:
         self._encoder: tuple[int, Encoder | None] | None = None
         self._resting_until = 0.0
         self._lock = Lock()
+
+    @property
+    def loaded(self) -> bool:
+        return self._encoder is not None
+
+    def can_wait(self, memories: Iterable[Memory]) -> bool:
+        """Episodes alone do not load the embedder, which would weigh on a node that only solves."""
+        return not self.loaded and all(memory.kind == Kind.KIND_EPISODE for memory in memories)
 
     def embed(self, texts: Sequence[str]) -> Embedded:
         layout, texts = self._catalogue.layout, list(dict.fromkeys(texts))

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
 
@@ -79,10 +79,12 @@ class MemoryStore:
 
     def recall(self, request: pb.RecallRequest) -> pb.RecallResponse:
         with self._serving():
+            self._warm_up()
             return self._recall.recall(request)
 
     def capsule(self, request: pb.GetCapsuleRequest) -> pb.Brief:
         with self._serving():
+            self._warm_up()
             return self._briefs.capsule(request)
 
     def digest(self, request: pb.GetDigestRequest) -> pb.Brief:
@@ -132,6 +134,7 @@ class MemoryStore:
     def migrate(self, request: pb.MigrateRequest) -> pb.Overview:
         with self._serving(leaves_work=True):
             self.upkeep.begin_migration(request)
+            self._warm_up()
             self._obstacle = ""
         return self.upkeep.overview()
 
@@ -139,6 +142,13 @@ class MemoryStore:
         with self._serving(leaves_work=True):
             self.upkeep.rebuild(request.abandon_lost)
         return self.upkeep.overview()
+
+    def _warm_up(self) -> None:
+        """The embedder is about to be loaded, so the episodes that waited for it get their vectors."""
+        if not self._embedding.loaded:
+            with suppress(GenesisError):
+                self.upkeep.embed(at_once=True)
+            self._work.set()
 
     @contextmanager
     def _serving(self, *, leaves_work: bool = False) -> Iterator[None]:

@@ -6,7 +6,7 @@ from itertools import groupby
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError
 from genesis_cluster.memory import listings
 from genesis_cluster.memory.embedding import Embedding
-from genesis_cluster.memory.linking import infer_links, unlink
+from genesis_cluster.memory.linking import LINKED_KINDS, infer_links, unlink
 from genesis_cluster.memory.shards import MAX_SHARDS, Shards
 from genesis_cluster.models.spec import NoModel, parse_spec
 from genesis_cluster.stored.memory_pb2 import Migration, Record
@@ -28,7 +28,7 @@ class Upkeep:
         self._shards.finish_write()
         if self._catalogue.layout.HasField("migration"):
             return self._migrate()
-        return self._embed() or any(map(self.link, self._catalogue.projects.values()))
+        return self.embed() or any(map(self.link, self._catalogue.projects.values()))
 
     def link(self, project: bytes) -> bool:
         if not (waiting := self._shards.listed(project + listings.UNLINKED, limit=LINKING_STEP)):
@@ -104,11 +104,12 @@ class Upkeep:
     def _wants_vectors(self) -> bool:
         return not isinstance(parse_spec(self._catalogue.layout.embedder.spec), NoModel)
 
-    def _embed(self) -> bool:
+    def embed(self, *, at_once: bool = False) -> bool:
         waiting = (
             self._shards.listed(listings.UNEMBEDDED, limit=EMBEDDING_STEP) if self._wants_vectors() else []
         )
-        return bool(waiting) and self._refresh(waiting)
+        due = at_once or not self._embedding.can_wait(each.memory for each in waiting)
+        return bool(waiting) and due and self._refresh(waiting)
 
     def _migrate(self) -> bool:
         layout = self._catalogue.layout
@@ -138,6 +139,8 @@ class Upkeep:
             with self._shards.writing(project) as batch:
                 batch.fetch(ids)
                 for record in filter(None, map(batch.get, ids)):
+                    # Links that were made without a vector missed what is only alike in meaning.
+                    record.unlinked |= not record.vector and record.memory.kind in LINKED_KINDS
                     embedded.attach(record)
                     if record.embedder != self._catalogue.layout.embedder_number:
                         record.vector, record.embedder = b"", 0

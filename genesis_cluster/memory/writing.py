@@ -70,7 +70,8 @@ class Writer:
             for each in earlier
             if each.embedder == catalogue.layout.embedder_number
         }
-        embedded = self._embedding.embed([memory.text for memory in memories if memory.text not in done])
+        texts = [memory.text for memory in memories if memory.text not in done]
+        embedded = self._embedding.embed([] if self._embedding.can_wait(memories) else texts)
         with self._shards.lock, self._shards.writing(catalogue.add_project(name)) as batch:
             kept = {
                 record.memory.id for record, _ in self._store(batch, memories, embedded, request.request_id)

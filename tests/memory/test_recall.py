@@ -157,3 +157,10 @@ def test_without_its_embedder_memory_goes_by_keywords_and_catches_up_later(mind)
     mind.restart()
     mind.catch_up()
     assert mind.ids("food")[0] == "lunch"
+
+
+def test_an_episode_waits_for_its_vector_until_the_first_search(mind):
+    mind.import_({"id": "goal", "text": FACTS["lunch"], "kind": "KIND_EPISODE"})
+    mind.catch_up()
+    assert mind.overview().unembedded == 1
+    assert mind.ids("food") == ["goal"]
