@@ -7,8 +7,8 @@ from datetime import UTC
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.memory.admission import project_name
 from genesis_cluster.memory.decay import DAY, activation, challengers, is_superseded
+from genesis_cluster.memory.ingestion.fields import kind_name
 from genesis_cluster.memory.linking import STATEMENTS
 from genesis_cluster.memory.recall import Found, Recall
 from genesis_cluster.memory.shards import Shards
@@ -48,7 +48,7 @@ class Briefs:
         if used := [each.id for each in memories if each.id in brief.ids and each.refreshed.seconds < stale]:
             # The answer is worth more than the count.
             with suppress(GenesisError):
-                self._writer.count_uses(self._shards.catalogue.project(project_name(request.project)), used)
+                self._writer.count_uses(self._shards.project(request.project), used)
         return brief
 
     def digest(self, request: pb.GetDigestRequest) -> Brief:
@@ -97,7 +97,7 @@ def _add(brief: Brief, memories: Iterable[Memory], total_tokens: int, line_token
 
 
 def _line(memory: Memory) -> str:
-    label = Kind.Name(memory.kind).removeprefix("KIND_").lower()
+    label = kind_name(memory.kind)
     if memory.kind == Kind.KIND_EVENT:
         label = f"due {memory.time.ToDatetime(UTC).astimezone():%Y-%m-%d}"
     return f"- {label}{', disputed' * bool(challengers(memory))}: {' '.join(memory.text[:4000].split())}"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.memory import listings
-from genesis_cluster.memory.admission import TIME_RANGE, project_name
+from genesis_cluster.memory.admission import TIME_RANGE
 from genesis_cluster.memory.decay import weighed
 from genesis_cluster.memory.shards import Shards
 from genesis_cluster.v1 import memory_pb2 as pb
@@ -20,10 +20,12 @@ class Browser:
         self._clock = clock
 
     def get(self, request: pb.GetMemoryRequest) -> pb.Memory:
-        return weighed(self._shards.require(self._project(request.project), request.id).memory, self._clock())
+        return weighed(
+            self._shards.require(self._shards.project(request.project), request.id).memory, self._clock()
+        )
 
     def page(self, request: pb.ListMemoriesRequest) -> pb.ListMemoriesResponse:
-        project, start = self._project(request.project), b""
+        project, start = self._shards.project(request.project), b""
         prefix = project + listings.ALL
         if request.HasField("thread"):
             prefix = project + listings.THREAD + listings.hashed(request.thread)
@@ -46,13 +48,10 @@ class Browser:
 
     def groups(self, request: pb.ListGroupsRequest) -> pb.ListGroupsResponse:
         by_source = request.by == pb.ListGroupsRequest.BY_SOURCE
-        prefix = self._project(request.project) + (listings.SOURCE if by_source else listings.THREAD)
+        prefix = self._shards.project(request.project) + (listings.SOURCE if by_source else listings.THREAD)
         groups: dict[str, pb.Group] = {}
         for answer in self._shards.ask_all(lambda shard: shard.groups(prefix)):
             for count, record in answer:
                 name = record.memory.source if by_source else record.memory.thread
                 groups.setdefault(name, pb.Group(name=name, latest=record.memory.time)).memories += count
         return pb.ListGroupsResponse(groups=sorted(groups.values(), key=lambda g: -g.latest.ToNanoseconds()))
-
-    def _project(self, name: str) -> bytes:
-        return self._shards.catalogue.project(project_name(name))

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.memory import listings
-from genesis_cluster.memory.admission import project_name
 from genesis_cluster.memory.decay import weighed
 from genesis_cluster.memory.linking import set_link
 from genesis_cluster.memory.shards import Shards
@@ -35,13 +34,13 @@ class Links:
     def set(self, request: pb.SetLinkRequest) -> Memory:
         if request.source == request.target or request.relation not in Relation.values():
             raise InputError("bad_link", "a link needs two memories and a known relation\nCheck all three.")
-        with self._shards.writing(self._project(request.project)) as batch:
+        with self._shards.writing(self._shards.project(request.project)) as batch:
             source = batch.require(request.source)
             set_link(batch, source, request.relation, batch.require(request.target))
         return weighed(source.memory, self._clock())
 
     def explore(self, request: ExploreRequest) -> Graph:
-        project = self._project(request.project)
+        project = self._shards.project(request.project)
         match request.question:
             case ExploreRequest.QUESTION_NEIGHBOURS:
                 graph = self._walk(project, request.id, lambda link: True, steps=1)
@@ -58,7 +57,7 @@ class Links:
         return graph
 
     def conflicts(self, name: str) -> list[pb.Conflict]:
-        project, now = self._project(name), self._clock()
+        project, now = self._shards.project(name), self._clock()
         pairs = [
             (record.memory, link.id)
             for record in self._shards.listed(project + listings.CONFLICT, limit=MOST_CONFLICTS)
@@ -79,7 +78,7 @@ class Links:
             Resolve.RESOLUTION_DISMISS,
         ):
             raise InputError("bad_request", "no resolution was given\nChoose accept, keep or dismiss.")
-        with self._shards.writing(self._project(request.project)) as batch:
+        with self._shards.writing(self._shards.project(request.project)) as batch:
             record = batch.require(request.id)
             open_ = [
                 (batch.require(link.id), link.incoming)
@@ -170,9 +169,6 @@ class Links:
                 break
         graph.memories.extend(memories[name] for name in dict.fromkeys(edge.source for edge in graph.edges))
         return graph
-
-    def _project(self, name: str) -> bytes:
-        return self._shards.catalogue.project(project_name(name))
 
 
 def _leads_to_a_dependant(link: Link) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from genesis_cluster.errors import InputError
-from genesis_cluster.memory.admission import project_name
 from genesis_cluster.memory.claims import content_words
 from genesis_cluster.memory.contradictions import outdated_words
 from genesis_cluster.memory.decay import activation, challengers, weighed
@@ -60,7 +59,7 @@ class Recall:
         text = request.query.strip()[:QUERY_CHARACTERS]
         embedded = self._embedding.embed([text] if text else [])
         query = Query(
-            self._shards.catalogue.project(project_name(request.project)),
+            self._shards.project(request.project),
             text,
             limit + SPARE,
             embedded.layout.embedder_number,

@@ -11,7 +11,7 @@ from threading import RLock
 from typing import NoReturn, TypeVar
 
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError
-from genesis_cluster.memory.admission import MAX_NAME_BYTES
+from genesis_cluster.memory.admission import MAX_NAME_BYTES, project_name
 from genesis_cluster.memory.catalogue import Catalogue
 from genesis_cluster.memory.ranking import Match, Query
 from genesis_cluster.memory.shard import Shard
@@ -36,6 +36,10 @@ class Shards:
         self.all = [open_shard(n, path / name) for n, name in enumerate(self.catalogue.layout.shards)]
         if not self.all:
             self.resize(1)
+
+    def project(self, name: str) -> bytes:
+        """The key of the project that a request names."""
+        return self.catalogue.project(project_name(name))
 
     def resize(self, count: int) -> None:
         """From now on, records belong in the first `count` shards. Nothing is moved here."""

@@ -8,7 +8,6 @@ from pathlib import Path
 from threading import Event, Thread
 
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.memory.admission import project_name
 from genesis_cluster.memory.briefs import Briefs
 from genesis_cluster.memory.browsing import Browser
 from genesis_cluster.memory.embedding import Embedding, OpenEncoder
@@ -107,7 +106,7 @@ class MemoryStore:
         return self._links.explore(request)
 
     def conflicts(self, request: pb.ListConflictsRequest) -> pb.ListConflictsResponse:
-        project = self._shards.catalogue.project(project_name(request.project))
+        project = self._shards.project(request.project)
         deadline = time.monotonic() + CATCH_UP_SECONDS
         with self._serving():
             while (behind := self.upkeep.link(project)) and time.monotonic() < deadline:

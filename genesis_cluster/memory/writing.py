@@ -65,11 +65,7 @@ class Writer:
             for memory in memories:
                 memory.tags[:] = list(memory.tags or passage.tags)
         earlier = self._shards.get(catalogue.project(name), (memory.id for memory in memories)).values()
-        done = {
-            each.memory.text: each.vector
-            for each in earlier
-            if each.embedder == catalogue.layout.embedder_number
-        }
+        done = {each.memory.text for each in earlier if each.embedder == catalogue.layout.embedder_number}
         texts = [memory.text for memory in memories if memory.text not in done]
         embedded = self._embedding.embed([] if self._embedding.can_wait(memories) else texts)
         with self._shards.lock, self._shards.writing(catalogue.add_project(name)) as batch:
@@ -86,7 +82,7 @@ class Writer:
         )
 
     def forget(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
-        with self._shards.writing(self._shards.catalogue.project(project_name(request.project))) as batch:
+        with self._shards.writing(self._shards.project(request.project)) as batch:
             ids = (
                 [m.id for m in self._from_source(batch.project, request.source)]
                 if request.source
@@ -101,7 +97,7 @@ class Writer:
         return pb.ForgetResponse(forgotten=len(ids))
 
     def reinforce(self, request: pb.ReinforceRequest) -> Memory:
-        with self._shards.writing(self._shards.catalogue.project(project_name(request.project))) as batch:
+        with self._shards.writing(self._shards.project(request.project)) as batch:
             record = batch.require(request.id)
             self._use(batch, record, request.request_id)
             if request.HasField("pinned"):
