@@ -4,14 +4,16 @@ import json
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from genesis_cluster.client import Client
 from genesis_cluster.config import Settings
 from genesis_cluster.frontends.cli.result import result_document
+from genesis_cluster.learning.intervals import paired
 from genesis_cluster.v1.goal_pb2 import Goal
 
 RESULTS = Path(__file__).with_name("results")
@@ -23,7 +25,20 @@ Row = dict[str, Any]
 
 @contextmanager
 def fresh_node(**settings: Any) -> Iterator[Client]:
-    with tempfile.TemporaryDirectory() as home, Client(home, Settings(**settings)) as client:
+    """What it learns from one task is kept from the next."""
+    unlearning = dict.fromkeys(("schemas", "priors", "steering"), False)
+    with tempfile.TemporaryDirectory() as home, _node(Path(home), unlearning | settings) as client:
+        yield client
+
+
+def kept_node(ledger: "Ledger", **settings: Any) -> AbstractContextManager[Client]:
+    """Its home lies beside the results, so that a run that resumes still knows what it learned."""
+    return _node(ledger.path.with_suffix(".home"), settings)
+
+
+@contextmanager
+def _node(home: Path, settings: Mapping[str, Any]) -> Iterator[Client]:
+    with Client(home, Settings(dreams=False, **settings)) as client:
         client.up()
         try:
             yield client
@@ -31,7 +46,22 @@ def fresh_node(**settings: Any) -> Iterator[Client]:
             client.down()
 
 
+def compare_rows(before: Mapping[str, Row], after: Mapping[str, Row], tasks: Sequence[str]) -> str:
+    """Means on each side, and their paired difference with its 95% interval."""
+    parts = []
+    for name in ("solved", "candidates", "seconds"):
+        old, new = ([float(rows[task][name]) for task in tasks] for rows in (before, after))
+        change = paired([b - a for a, b in zip(old, new, strict=True)], share=name == "solved")
+        middles = f"medians {median(old):.4g} -> {median(new):.4g}"
+        parts.append(
+            f"\n  {name}: {sum(old):.5g} -> {sum(new):.5g} in {len(tasks)}; {middles};"
+            f" each {change.mean:+.3g} [{change.low:+.3g}, {change.high:+.3g}]"
+        )
+    return "".join(parts)
+
+
 def write_files(root: Path, files: Mapping[str, str]) -> Path:
+    root.mkdir(exist_ok=True)
     for name, text in files.items():
         (root / name).write_text(text, "utf-8")
     return root
@@ -39,7 +69,8 @@ def write_files(root: Path, files: Mapping[str, str]) -> Path:
 
 def row_of(goal: Goal) -> Row:
     result = result_document(goal)
-    return {name: result[name] for name in ("status", "reasons", "proposer", "patch")} | result["usage"]
+    kept = ("status", "reasons", "proposer", "patch", "expectation", "surprise")
+    return {name: result[name] for name in kept} | result["usage"]
 
 
 class Ledger:

@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
+from genesis_cluster.v1.goal_pb2 import Budget, Faculties
 from genesis_cluster.v1.workspace_pb2 import Isolation, Limits
 
 MEGABYTE = 1 << 20
@@ -41,7 +42,19 @@ class Settings(BaseSettings):
 
     max_seconds: Seconds = 600
     max_tokens: Annotated[int, Field(ge=0, lt=1 << 32)] | None = None
+    max_candidates: Annotated[int, Field(gt=0, lt=1 << 32)] | None = None
     seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
+
+    schemas: bool = True
+    """Try fixes that were learned from earlier ones first."""
+    priors: bool = True
+    """Order edit search by the families that have worked."""
+    steering: bool = True
+    """Let past outcomes choose the plan, the model, its prompts and its temperature."""
+    surprise: bool = True
+    """Let a surprising episode fade more slowly."""
+    genome: bool = True
+    """Use the evolved prompts and parameters, not the built-in ones."""
 
     sandbox: Backend = "auto"
     run_seconds: Seconds = 1800
@@ -67,6 +80,17 @@ class Settings(BaseSettings):
     """Sandbox workers; read when the node starts. Unset, one for each core, up to four."""
     idle_seconds: Seconds = 1800
     """A node that a command started implicitly exits after this long without work."""
+    dreams: bool = True
+    dream_seconds: Seconds = 120
+    """A node dreams once it has been idle for this long. Both are read when it starts."""
+
+    def budget(self) -> Budget:
+        return Budget(
+            max_seconds=self.max_seconds, max_tokens=self.max_tokens, max_candidates=self.max_candidates or 0
+        )
+
+    def faculties(self) -> Faculties:
+        return Faculties(**{name: getattr(self, name) for name in Faculties.DESCRIPTOR.fields_by_name})
 
     def limits(self) -> Limits:
         return Limits(

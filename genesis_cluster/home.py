@@ -40,6 +40,16 @@ class Home:
         return self.path / "memory"
 
     @property
+    def learning(self) -> Path:
+        """Outcomes, schemas, priors, experiments and genomes."""
+        return self.path / "learning"
+
+    @property
+    def dreams(self) -> Path:
+        """The dream actor's store."""
+        return self.path / "dreams"
+
+    @property
     def logs(self) -> Path:
         """What `genesis run` kept."""
         return self.path / "logs"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 from typing import Protocol, runtime_checkable
@@ -10,6 +10,7 @@ from typing import Protocol, runtime_checkable
 from genesis_cluster.internal.model_pb2 import Completion, Prompt
 from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, TestReport
+from genesis_cluster.stored.goal_pb2 import GoalState, Policy
 from genesis_cluster.v1 import memory_pb2
 from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
 
@@ -109,6 +110,19 @@ class Problem:
     test_command: str = ""
     recalled: str = ""
     """What memory holds that bears on the goal. It may be out of date."""
+    policy: Policy = field(default_factory=Policy)
+
+
+class Advisor(Protocol):
+    """Learning, as the planner sees it."""
+
+    def advise(self, state: GoalState, problem: Problem) -> Policy: ...
+
+    def review(self, state: GoalState) -> None:
+        """Learn from a goal that has ended. Doing it twice does no harm."""
+
+    def note_use(self, state: GoalState, undone: bool) -> str:
+        """The id of the schema that the patch counts for or against, if there is one."""
 
 
 class Lab(Protocol):

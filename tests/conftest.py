@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from tests.instance import Instance
+from tests.office import Office
 from tests.stand_in import StandIn
 
 
@@ -51,3 +52,10 @@ def dead_url():
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{bound.getsockname()[1]}"
+
+
+@pytest.fixture
+def office(tmp_path):
+    office = Office(tmp_path / "home")
+    yield office
+    office.close()

@@ -7,11 +7,13 @@ from genesis_cluster.config import Settings
 from genesis_cluster.evaluation.desk import EvaluatorDesk
 from genesis_cluster.home import Home
 from genesis_cluster.internal.model_pb2 import Completion
+from genesis_cluster.learning.experience import Experience
 from genesis_cluster.memory.store import MemoryStore
 from genesis_cluster.planning.crew import Crew, Pool
 from genesis_cluster.planning.planner import Planner
 from genesis_cluster.planning.records import Records
 from genesis_cluster.sandbox.worker import SandboxWorker
+from genesis_cluster.storage.database import Database
 from genesis_cluster.v1.goal_pb2 import GoalSpec, State
 from tests.instance import MODEL_FIX, PYTEST
 
@@ -39,7 +41,11 @@ class Office:
         trees = self.records.trees
         workers = [SandboxWorker(trees, self.home.scratch) for _ in range(2)]
         self.memory = MemoryStore(self.home.memory, open_encoder=lambda *_: None)
-        self.crew = Crew(EvaluatorDesk(trees, self.home), Pool(workers), self.open_model, self.memory)
+        self.learned = Database(self.home.learning)
+        self.experience = Experience(self.learned, self.records)
+        self.crew = Crew(
+            EvaluatorDesk(trees, self.home), Pool(workers), self.open_model, self.memory, self.experience
+        )
         self.planner = Planner(self.records, self.crew, max_running=2)
 
     def open_model(self, endpoints, keys):
@@ -49,6 +55,10 @@ class Office:
     def restart(self):
         self.planner.close()
         self.planner = Planner(self.records, self.crew, max_running=2)
+
+    def close(self):
+        for part in (self.planner, self.memory, self.records, self.learned):
+            part.close()
 
     def spec(self, repo, test=PYTEST, **fields):
         upload = freeze(self.home, Settings(), repo, test, None)

@@ -7,13 +7,13 @@ from pathlib import Path
 from threading import Lock, Timer
 from typing import Any, cast
 
+from google.protobuf import symbol_database
 from google.protobuf.message import Message
 
 from genesis_cluster.actors.remote import Described, kill_self, spawn
 from genesis_cluster.home import Home
 from genesis_cluster.memory.shard import Shard
 from genesis_cluster.memory.store import MemoryStore
-from genesis_cluster.v1 import memory_pb2
 
 THREADS = 32
 
@@ -61,11 +61,11 @@ class _LazyMemory:
 
 
 def _pack(message: Message) -> Packed:
-    return [message.DESCRIPTOR.name, message.SerializeToString()]
+    return [message.DESCRIPTOR.full_name, message.SerializeToString()]
 
 
 def _unpack(kind: str, content: bytes) -> object:
-    return getattr(memory_pb2, kind).FromString(content)
+    return symbol_database.Default().GetSymbol(kind).FromString(content)
 
 
 def lazy_memory(home: Home) -> MemoryStore:

@@ -6,11 +6,13 @@ from genesis_cluster.actors.engine import Engines
 from genesis_cluster.actors.memory import lazy_memory
 from genesis_cluster.actors.remote import Described, find
 from genesis_cluster.home import Home
+from genesis_cluster.learning.experience import Experience
 from genesis_cluster.models.breakers import Breakers
 from genesis_cluster.models.routing import open_model
 from genesis_cluster.planning.crew import Crew, Judge, Pool, Worker
 from genesis_cluster.planning.planner import Planner
 from genesis_cluster.planning.records import Records
+from genesis_cluster.storage.database import Database
 
 PLANNER = "planner"
 
@@ -27,13 +29,16 @@ class PlannerActor(Planner, Described):
         self._sole_writer.acquire()
         engines = self._engines = Engines()
         breakers = Breakers()
+        records, learned = Records(home), Database(home.learning)
+        self.experience = Experience(learned, records)
         crew = Crew(
             judge,
             Pool(workers),
             lambda models, keys: open_model(models, keys, breakers, engines.address),
             lazy_memory(home),
+            self.experience,
         )
-        super().__init__(Records(home), crew, max_running=max(2, len(workers)))
+        super().__init__(records, crew, max_running=max(2, len(workers)))
 
     def read_blobs(self, digests: Sequence[str]) -> list[bytes]:
         return self.records.blobs.read(digests)

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import ray
@@ -27,6 +29,9 @@ class Described:
         return Actor(
             name=context.get_actor_name() or "", kind=self.kind, pid=os.getpid(), node=context.get_node_id()
         )
+
+    def call_part(self, path: str, *arguments: object) -> object:
+        return attrgetter(path)(self)(*arguments)
 
 
 class _Remote:
@@ -63,6 +68,20 @@ def spawn(actor: type[T], name: str, threads: int, *arguments: object, shared: b
 
 def find(name: str) -> Any:
     return _Remote(ray.get_actor(name))
+
+
+class _Part:
+    def __init__(self, actor: Described, path: str) -> None:
+        self._actor = actor
+        self._path = path
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return partial(self._actor.call_part, f"{self._path}.{method}")
+
+
+def part_of(actor: Described, path: str) -> Any:
+    """Stands for the object that the actor holds at this dotted path."""
+    return _Part(actor, path)
 
 
 def kill(actor: object) -> None:

@@ -7,11 +7,12 @@ from typing import Self
 from genesis_cluster.client.connection import Connection, Services
 from genesis_cluster.client.embedder import EmbedderSupply
 from genesis_cluster.client.ingesting import Ingested, ingest
+from genesis_cluster.client.learning import Learning
 from genesis_cluster.client.memory import ProjectMemory
 from genesis_cluster.client.shards import MemoryShards
 from genesis_cluster.client.upload import Upload, freeze
 from genesis_cluster.config import Settings, load_settings
-from genesis_cluster.errors import InputError
+from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.home import Home
 from genesis_cluster.memory.admission import project_name
 from genesis_cluster.models.choice import api_keys, choose_models, key_names
@@ -20,7 +21,7 @@ from genesis_cluster.node.record import token_of
 from genesis_cluster.v1 import node_pb2
 from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.evaluator_pb2 import HoldTestsRequest
-from genesis_cluster.v1.goal_pb2 import Budget, Goal, GoalSpec, Status
+from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, Status
 from genesis_cluster.v1.workspace_pb2 import Changes
 from genesis_cluster.workspace.apply import apply_changes, undo_changes
 from genesis_cluster.workspace.snapshot import project_of
@@ -43,6 +44,7 @@ class Client:
         self._notify = notify
         self._node = Connection(self.home, self.settings, notify)
         self._embedder = EmbedderSupply(self._node, notify)
+        self.learning = Learning(self._node)
         self.shards = MemoryShards(self._node, self._embedder, notify)
 
     def __enter__(self) -> Self:
@@ -69,7 +71,8 @@ class Client:
         spec = GoalSpec(
             description=description,
             protect=protect,
-            budget=Budget(max_seconds=self.settings.max_seconds, max_tokens=self.settings.max_tokens),
+            budget=self.settings.budget(),
+            faculties=self.settings.faculties(),
             seed=self.settings.seed,
             models=choose_models(self.settings, os.environ, self._notify),
         )
@@ -136,11 +139,13 @@ class Client:
         """Write the goal's patch to its repository. Raises `Conflict` if a touched file has changed."""
         goal = self.show(goal_id)
         apply_changes(Path(goal.repo), self._accepted_changes(goal))
+        self._report_use(goal, undone=False)
         return goal
 
     def undo(self, goal_id: str) -> Goal:
         goal = self.show(goal_id)
         undo_changes(Path(goal.repo), self._accepted_changes(goal))
+        self._report_use(goal, undone=True)
         return goal
 
     def memory(self, project: str | None = None) -> ProjectMemory:
@@ -198,6 +203,15 @@ class Client:
             return node.planner.SubmitGoal(request, metadata=node.token)
 
         return self._node.call(send)
+
+    def _report_use(self, goal: Goal, *, undone: bool) -> None:
+        request = pb.ReportUseRequest(id=goal.id, undone=undone)
+        try:
+            if schema := self._node.ask(lambda node: node.planner.ReportUse, request).schema:
+                self._notify(f"This counts {'against' if undone else 'for'} schema {schema}.")
+        except GenesisError as error:
+            # The files have been written, and that must not look like a failure.
+            self._notify(f"nothing was learned from this: {error.message}")
 
     def _accepted_changes(self, goal: Goal) -> Changes:
         if goal.status not in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW):

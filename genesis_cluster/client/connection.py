@@ -14,7 +14,9 @@ from genesis_cluster.home import Home
 from genesis_cluster.node.launcher import ensure_node, running_node
 from genesis_cluster.node.record import token_of
 from genesis_cluster.rpc.wire import FAULT_KEY, MAX_MESSAGE_BYTES, OPTIONS
+from genesis_cluster.v1.dream_pb2_grpc import DreamServiceStub
 from genesis_cluster.v1.evaluator_pb2_grpc import EvaluatorServiceStub
+from genesis_cluster.v1.experiment_pb2_grpc import ExperimentServiceStub
 from genesis_cluster.v1.goal_pb2 import Fault
 from genesis_cluster.v1.memory_pb2_grpc import MemoryServiceStub
 from genesis_cluster.v1.node_pb2_grpc import NodeServiceStub
@@ -38,6 +40,8 @@ class Services:
         self.planner = PlannerServiceStub(self.channel)
         self.evaluator = EvaluatorServiceStub(self.channel)
         self.memory = MemoryServiceStub(self.channel)
+        self.dream = DreamServiceStub(self.channel)
+        self.experiment = ExperimentServiceStub(self.channel)
         self.node = NodeServiceStub(self.channel)
 
 
@@ -54,12 +58,19 @@ class Connection:
         [response] = self.stream(lambda services: [request(services)])
         return response
 
+    def ask(
+        self,
+        method: "Callable[[Services], grpc.UnaryUnaryMultiCallable[Request, Response]]",
+        request: Request,
+    ) -> Response:
+        return self.call(lambda node: method(node)(request, metadata=node.token))
+
     def call_memory(
         self,
         method: "Callable[[MemoryServiceStub], grpc.UnaryUnaryMultiCallable[Request, Response]]",
         request: Request,
     ) -> Response:
-        return self.call(lambda node: method(node.memory)(request, metadata=node.token))
+        return self.ask(lambda node: method(node.memory), request)
 
     def stream(self, request: Callable[[Services], Iterable[Response]]) -> Iterator[Response]:
         """Responses as they come. If the node is lost, the request is made again on a new one."""

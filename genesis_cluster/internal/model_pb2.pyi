@@ -158,12 +158,15 @@ class Prompt(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     STOP_FIELD_NUMBER: _builtins.int
     TOOLS_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     max_output_tokens: _builtins.int
     """For each sample."""
     temperature: _builtins.float
     samples: _builtins.int
     """Zero means one."""
     seed: _builtins.int
+    name: _builtins.str
+    """Which of Genesis's prompts this is. Outcomes are kept under it, and it is not sent."""
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]: ...
     @_builtins.property
@@ -182,10 +185,11 @@ class Prompt(_message.Message):
         seed: _builtins.int = ...,
         stop: _abc.Iterable[_builtins.str] | None = ...,
         tools: _abc.Iterable[Global___Tool] | None = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_output_tokens", b"max_output_tokens", "samples", b"samples", "seed", b"seed", "stop", b"stop", "temperature", b"temperature", "tools", b"tools", "turns", b"turns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_output_tokens", b"max_output_tokens", "name", b"name", "samples", b"samples", "seed", b"seed", "stop", b"stop", "temperature", b"temperature", "tools", b"tools", "turns", b"turns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

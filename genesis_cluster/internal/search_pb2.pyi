@@ -56,12 +56,18 @@ class Candidate(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     BLIND_FIELD_NUMBER: _builtins.int
     LIKELIHOOD_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    COMMONPLACE_FIELD_NUMBER: _builtins.int
     summary: _builtins.str
     """What was changed, in a few words."""
     blind: _builtins.bool
     """Made without any understanding of the code's intent, so the evaluator asks more of it."""
     likelihood: _builtins.float
     """For a blind candidate: how plausible it is beside the others of its search, before any trial."""
+    kind: _builtins.str
+    """What made it: an edit family, a schema's id, or a way of asking the model."""
+    commonplace: _builtins.bool
+    """It resembles edits that fit tests by accident, so edit search is asked for its rivals."""
     @_builtins.property
     def edits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edit]:
         """Sorted by path and start, and not overlapping."""
@@ -73,10 +79,12 @@ class Candidate(_message.Message):
         summary: _builtins.str = ...,
         blind: _builtins.bool = ...,
         likelihood: _builtins.float = ...,
+        kind: _builtins.str = ...,
+        commonplace: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blind", b"blind", "edits", b"edits", "likelihood", b"likelihood", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blind", b"blind", "commonplace", b"commonplace", "edits", b"edits", "kind", b"kind", "likelihood", b"likelihood", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,6 +7,8 @@ from genesis_cluster.kernel.privacy import find_secrets, redact
 from genesis_cluster.v1.memory_pb2 import Kind, Memory, Relation
 
 DEFAULT_PROJECT = "default"
+DREAM = "dream"
+"""The source of what dreams conclude."""
 MAX_TEXT = 100_000
 MAX_NAME_BYTES = 256
 MAX_SOURCE = 4096
@@ -21,6 +23,11 @@ def project_name(name: str) -> str:
     _check_name("the project's name", name)
     _refuse_secret("the project's name", name, by_entropy=False)
     return name.strip() or DEFAULT_PROJECT
+
+
+def is_own_record(memory: Memory) -> bool:
+    """Genesis wrote it, about its goals."""
+    return memory.kind == Kind.KIND_EPISODE or memory.source == DREAM
 
 
 def tag_of(text: str) -> str:

@@ -9,11 +9,12 @@ from threading import Lock
 import numpy as np
 
 from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.memory.admission import is_own_record
 from genesis_cluster.memory.catalogue import Catalogue
 from genesis_cluster.memory.vectors import pack
 from genesis_cluster.models.embedding import DEFAULT_EMBEDDER, Encoder
 from genesis_cluster.stored.memory_pb2 import Layout, Record
-from genesis_cluster.v1.memory_pb2 import Embedder, Kind, Memory
+from genesis_cluster.v1.memory_pb2 import Embedder, Memory
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +60,8 @@ class Embedding:
         return self._encoder is not None
 
     def can_wait(self, memories: Iterable[Memory]) -> bool:
-        """Episodes alone do not load the embedder, which would weigh on a node that only solves."""
-        return not self.loaded and all(memory.kind == Kind.KIND_EPISODE for memory in memories)
+        """Genesis's own records do not load the embedder, which would weigh on a node that only solves."""
+        return not self.loaded and all(map(is_own_record, memories))
 
     def embed(self, texts: Sequence[str]) -> Embedded:
         layout, texts = self._catalogue.layout, list(dict.fromkeys(texts))

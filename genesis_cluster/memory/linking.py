@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from genesis_cluster.memory.admission import is_own_record
 from genesis_cluster.memory.decay import is_superseded
 from genesis_cluster.memory.ranking import Query
 from genesis_cluster.memory.relations import relate
@@ -10,7 +11,14 @@ from genesis_cluster.stored.memory_pb2 import Record
 from genesis_cluster.v1.memory_pb2 import Filter, Kind, Link, Relation
 
 # Those that state how things are. Conversations and documents only report what someone said.
-STATEMENTS = (Kind.KIND_FACT, Kind.KIND_DECISION, Kind.KIND_LESSON, Kind.KIND_PROCEDURE, Kind.KIND_EVENT)
+STATEMENTS = (
+    Kind.KIND_FACT,
+    Kind.KIND_DECISION,
+    Kind.KIND_LESSON,
+    Kind.KIND_PROCEDURE,
+    Kind.KIND_PRINCIPLE,
+    Kind.KIND_EVENT,
+)
 LINKED_KINDS = (*STATEMENTS, Kind.KIND_EPISODE)
 COMPARED = 8
 MOST_INFERRED = 3
@@ -80,7 +88,8 @@ def _infer(batch: Batch, record: Record, other: Record, similarity: float | None
     kinds = {record.memory.kind, other.memory.kind}
     # Two goals, or two dates, may well differ and both be true. What is superseded has lost already.
     moot = Kind.KIND_EVENT in kinds or is_superseded(older.memory)
-    if Kind.KIND_EPISODE in kinds or (moot and relation == Relation.RELATION_CONTRADICTS):
+    own = is_own_record(record.memory) or is_own_record(other.memory)
+    if own or (moot and relation == Relation.RELATION_CONTRADICTS):
         relation, flipped = Relation.RELATION_RELATES_TO, False
     if relation != Relation.RELATION_CONTRADICTS:
         mine = sum(link.inferred for link in record.memory.links)

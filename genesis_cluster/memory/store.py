@@ -8,8 +8,10 @@ from pathlib import Path
 from threading import Event, Thread
 
 from genesis_cluster.errors import GenesisError
+from genesis_cluster.internal import consolidation_pb2
 from genesis_cluster.memory.briefs import Briefs
 from genesis_cluster.memory.browsing import Browser
+from genesis_cluster.memory.consolidation import Consolidation
 from genesis_cluster.memory.embedding import Embedding, OpenEncoder
 from genesis_cluster.memory.graph import Links
 from genesis_cluster.memory.recall import Recall
@@ -44,6 +46,7 @@ class MemoryStore:
         self._recall = Recall(shards, self._embedding, clock)
         self._briefs = Briefs(shards, self._recall, self._writer, clock)
         self._browser = Browser(shards, clock)
+        self._consolidation = Consolidation(shards, self._browser, clock)
         self._links = Links(shards, clock)
         self.upkeep = Upkeep(shards, self._embedding)
         self._callers: list[None] = []
@@ -117,6 +120,14 @@ class MemoryStore:
 
     def resolve(self, request: pb.ResolveConflictRequest) -> pb.Memory:
         return self._links.resolve(request)
+
+    def consolidate(
+        self, request: consolidation_pb2.ConsolidateRequest
+    ) -> consolidation_pb2.ConsolidateResponse:
+        return self._consolidation.consolidate(request)
+
+    def annotate(self, request: consolidation_pb2.AnnotateRequest) -> consolidation_pb2.AnnotateResponse:
+        return self._consolidation.annotate(request)
 
     def prepare_embedder(self, request: pb.PrepareEmbedderRequest) -> pb.PrepareEmbedderResponse:
         if request.api_key and request.api_key != self._embedding.key:

@@ -1,6 +1,7 @@
 """Starts and stops a home's node, from the client's side. It does not import Ray."""
 
 import errno
+import math
 import os
 import shutil
 import subprocess
@@ -60,12 +61,13 @@ def _start(home: Home, settings: Settings, build: str) -> NodeRecord:
     for folder in (home.path, RUNTIME_PARENT):
         if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
             raise from_os_error(OSError(errno.ENOSPC, "full", folder))
-    for store in (home.goals, home.hidden_tests):
+    for store in (home.goals, home.hidden_tests, home.learning, home.dreams):
         Database(store).close()  # A store that cannot be used is explained here, not in an actor's log.
     if home.log.exists() and home.log.stat().st_size > MAX_LOG_BYTES:
         home.log.replace(home.log.with_suffix(".log.old"))
     runtime = make_runtime()
-    arguments = [home.path, runtime, build, settings.workers or 0, settings.idle_seconds]
+    dream_seconds = settings.dream_seconds if settings.dreams else math.inf
+    arguments = [home.path, runtime, build, settings.workers or 0, settings.idle_seconds, dream_seconds]
     with hold_home(home) as lock, home.log.open("ab") as log:
         node = subprocess.Popen(
             [sys.executable, "-m", "genesis_cluster.node.main", *map(str, arguments)],

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 import psutil
 import ray
@@ -31,7 +32,14 @@ TIDY_SECONDS = 600
 RAY_CORE = {"raylet", "gcs_server"}
 
 
-def main(home: Home, record: NodeRecord, workers: int, idle_seconds: float) -> None:
+class Patience(NamedTuple):
+    """How many idle seconds pass before the node does each."""
+
+    exit: float
+    dream: float
+
+
+def main(home: Home, record: NodeRecord, workers: int, patience: Patience) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     write_record(home, record)
     clear_scratch(home.scratch)
@@ -58,14 +66,15 @@ def main(home: Home, record: NodeRecord, workers: int, idle_seconds: float) -> N
         started.callback(lambda: server.stop(grace=2).wait())
         write_record(home, replace(record, address=address))
         log.info("serving on %s", address)
-        _supervise(team, guard, idle_seconds, staying_up, stopping)
+        _supervise(team, guard, patience, staying_up, stopping)
         write_record(home, record)
     log.info("stopped")
 
 
-def _supervise(team: Team, guard: Guard, idle_seconds: float, staying_up: Event, stopping: Event) -> None:
+def _supervise(team: Team, guard: Guard, patience: Patience, staying_up: Event, stopping: Event) -> None:
     core = [child for child in psutil.Process().children() if child.name() in RAY_CORE]
     last_busy = last_tidy = time.monotonic()
+    dreamt_at = 0.0
     while not stopping.wait(1):
         if any(process.status() == psutil.STATUS_ZOMBIE for process in core):
             # Ray cannot recover from this on one machine. The next command starts a new node.
@@ -77,14 +86,23 @@ def _supervise(team: Team, guard: Guard, idle_seconds: float, staying_up: Event,
                 last_busy = now
             elif now - last_tidy > TIDY_SECONDS and team.planner.tidy():
                 last_tidy = now
+            # One dream for each idle spell.
+            if dreamt_at < max(last_busy, guard.last_call) < now - patience.dream:
+                dreamt_at = now
+                team.dreamer().start(False)
         except GenesisError as error:
             last_tidy = now
             log.warning("%s", error)
-        if not staying_up.is_set() and now - max(last_busy, guard.last_call) > idle_seconds:
-            log.info("idle for %g s", idle_seconds)
+        if not staying_up.is_set() and now - max(last_busy, guard.last_call) > patience.exit:
+            log.info("idle for %g s", patience.exit)
             stopping.set()
 
 
 if __name__ == "__main__":
-    _, path, runtime, build, workers, idle_seconds = sys.argv
-    main(Home(Path(path)), NodeRecord(os.getpid(), build, runtime), int(workers), float(idle_seconds))
+    _, path, runtime, build, workers, *seconds = sys.argv
+    main(
+        Home(Path(path)),
+        NodeRecord(os.getpid(), build, runtime),
+        int(workers),
+        Patience(*map(float, seconds)),
+    )

@@ -43,6 +43,8 @@ def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
     goal.created.GetCurrentTime()
     state = GoalState(goal=goal, spec=spec)
     defaults = Settings.model_construct()
+    state.spec.faculties.CopyFrom(defaults.faculties())
+    state.spec.faculties.MergeFrom(spec.faculties)
     state.spec.budget.max_seconds = spec.budget.max_seconds or defaults.max_seconds
     if spec.HasField("patch"):
         with records.trees.checkout(spec.workspace.snapshot) as tree:

@@ -12,7 +12,7 @@ class TakeBaseline:
 
 @dataclass(frozen=True)
 class Survey:
-    """Run the unpatched tests with coverage, on a worker."""
+    """Run the unpatched tests with coverage, on a worker, and ask what experience says of them."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Search:
     """Quick trials have proved unreliable here, so run the real test command for each."""
     meanwhile: str = ""
     """A proposer that may use the workers while this one waits for a hosted model."""
+    most: int | None = None
+    """What is left of the budget for candidates."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from queue import SimpleQueue
 from typing import Protocol
 
 from genesis_cluster.errors import TransientFault
+from genesis_cluster.internal.cases_pb2 import CasesRequest, CasesResult
 from genesis_cluster.internal.evaluation_pb2 import (
     BaselineRequest,
     CompareRequest,
@@ -20,10 +21,10 @@ from genesis_cluster.internal.evaluation_pb2 import (
 )
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, RunOptions, TestReport
-from genesis_cluster.ports import Memories, Model
+from genesis_cluster.ports import Advisor, Memories, Model
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
-from genesis_cluster.v1.workspace_pb2 import Workspace
+from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
 
 
 class Member(Protocol):
@@ -38,6 +39,10 @@ class Judge(Member, Protocol):
     def compare(self, ticket: str, request: CompareRequest) -> Comparison: ...
 
     def evaluate(self, ticket: str, request: EvaluateRequest) -> Verdict: ...
+
+    def run_cases(self, ticket: str, request: CasesRequest) -> CasesResult: ...
+
+    def hold_tests(self, files: Sequence[FileState]) -> str: ...
 
     def release_tests(self, handle: str) -> None: ...
 
@@ -85,6 +90,7 @@ class Crew:
     pool: Pool
     open_model: Callable[[Sequence[ModelEndpoint], Mapping[str, str]], Model]
     memory: Memories
+    advisor: Advisor
 
     def release(self, ticket: str) -> None:
         for member in (self.judge, *self.pool.workers):

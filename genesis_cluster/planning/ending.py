@@ -1,10 +1,14 @@
 """The ways in which a goal ends."""
 
+import math
 from collections.abc import Iterable
 
 from genesis_cluster.internal.evaluation_pb2 import Verdict
+from genesis_cluster.planning.schedule import SCHEMA
 from genesis_cluster.stored.goal_pb2 import GoalState
-from genesis_cluster.v1.goal_pb2 import State, Status
+from genesis_cluster.v1.goal_pb2 import Goal, State, Status
+
+PASSING = (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW)
 
 
 def accept(state: GoalState, verdict: Verdict) -> None:
@@ -20,6 +24,7 @@ def deliver(state: GoalState) -> None:
     verdict = state.best_verdict
     state.goal.patch = state.final.patch
     state.goal.proposer = state.final.proposer
+    state.goal.schema = state.final.kind if state.final.proposer == SCHEMA else ""
     state.goal.evidence.CopyFrom(verdict.evidence)
     reasons = list(verdict.reasons)
     if state.HasField("draft") and verdict.status == Status.STATUS_NEEDS_REVIEW:
@@ -47,3 +52,11 @@ def finish(state: GoalState, status: Status.ValueType, reasons: Iterable[str]) -
     state.goal.ClearField("missing_keys")
     state.ClearField("contenders")
     state.ClearField("best")
+    _weigh_surprise(state.goal)
+
+
+def _weigh_surprise(goal: Goal) -> None:
+    # A goal that was stopped from outside says nothing about what was expected of it.
+    if goal.HasField("expectation") and goal.status != Status.STATUS_CANCELLED and not goal.HasField("fault"):
+        chance = goal.expectation.chosen.success
+        goal.surprise = -math.log2(chance if goal.status in PASSING else 1 - chance)

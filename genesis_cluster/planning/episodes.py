@@ -1,4 +1,4 @@
-"""What a goal leaves in memory, and what it takes from there."""
+"""What a goal leaves in memory and to learning, and what it takes from memory."""
 
 import logging
 import time
@@ -9,7 +9,7 @@ from threading import Event
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.internal.testing_pb2 import Baseline
 from genesis_cluster.planning.records import Records
-from genesis_cluster.ports import Memories
+from genesis_cluster.ports import Advisor, Memories
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1 import memory_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Status
@@ -26,7 +26,8 @@ CONFIDENCE = {Status.STATUS_VERIFIED: 0.95, Status.STATUS_NEEDS_REVIEW: 0.6}
 class Episodes:
     """The checkpoint that ends a goal also notes that its episode is due, so a crash loses none."""
 
-    def __init__(self, records: Records, memory: Memories) -> None:
+    def __init__(self, records: Records, memory: Memories, advisor: Advisor) -> None:
+        self._advisor = advisor
         self._records = records
         self._memory = memory
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="episodes")
@@ -66,7 +67,11 @@ class Episodes:
 
     def _write(self) -> None:
         try:
-            for state in self._records.goals.episodes_due():
+            due = self._records.goals.episodes_due()
+            # First, so that schemas are learned even while memory is out of order.
+            for state in due:
+                self._advisor.review(state)
+            for state in due:
                 baseline = Baseline()
                 with suppress(GenesisError):
                     baseline = self._records.load(Baseline, state.baseline)
@@ -76,6 +81,10 @@ class Episodes:
                 self._records.goals.episode_written(state.goal.id)
         except GenesisError as error:
             log.warning("an episode waits for the next goal: %s", error)
+
+
+def episode_id(goal_id: str) -> str:
+    return f"goal-{goal_id}"
 
 
 def episode_of(state: GoalState, baseline: Baseline) -> pb.Memory:
@@ -91,13 +100,14 @@ def episode_of(state: GoalState, baseline: Baseline) -> pb.Memory:
         lines += [line.removeprefix("+++ b/")[:160] for line in changed[:DIFF_LINES_KEPT]]
         lines += [reason[:300] for reason in goal.reasons[:NAMES_KEPT]]
     return pb.Memory(
-        id=f"goal-{goal.id}",
+        id=episode_id(goal.id),
         text="\n".join([*lines, _failures(baseline)]).strip(),
         kind=pb.Kind.KIND_EPISODE,
         tags=filter(None, (status, goal.proposer)),
         source=f"goal {goal.id}",
         confidence=CONFIDENCE.get(goal.status, 0.5),
         time=goal.created,
+        surprise=goal.surprise if state.spec.faculties.surprise else 0,
     )
 
 

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from threading import TIMEOUT_MAX, Timer
 from threading import Event as Flag
 
@@ -86,6 +87,8 @@ class Executor:
         if not event.HasField("batch_tried"):
             self._workshop.settle()
         self._account(event.spent)
+        while self._meter.askings:
+            event.askings.append(self._meter.askings.pop(0))
         return event
 
     def abort(self) -> None:
@@ -183,7 +186,7 @@ class Executor:
                 description, baseline, self._workshop.tree.files
             )
         # Only a model can make use of what is recalled.
-        if self._spec.models.endpoints and not self._state.baseline:
+        if self._spec.models.endpoints and not self._state.baseline and not self._state.experiment:
             taken.recalled = self._episodes.recall(self._state, baseline, self._cancel)
         return Event(baseline_taken=taken, spent=Usage(sandbox_runs=baseline.sandbox_runs))
 
@@ -200,7 +203,8 @@ class Executor:
     def _survey(self) -> Event:
         with self._crew.pool.borrow() as worker:
             survey = worker.survey(self._ticket, self._workshop.workspace, self._workshop.baseline)
-        surveyed = stored.Surveyed(survey=self._records.keep(survey))
+        policy = self._crew.advisor.advise(self._state, replace(self._workshop.problem, survey=survey))
+        surveyed = stored.Surveyed(survey=self._records.keep(survey), policy=policy)
         return Event(surveyed=surveyed, spent=Usage(sandbox_runs=survey.runs))
 
     def _compare(self) -> Event:

@@ -15,6 +15,8 @@ def list_goals(records: Records, request: ListGoalsRequest) -> ListGoalsResponse
     page = ListGoalsResponse()
     size, last = 0, ""
     for state in records.goals.newest_first(request.page_token):
+        if state.experiment:
+            continue
         size += state.goal.ByteSize()
         if page.goals and (len(page.goals) == (request.page_size or PAGE_SIZE) or size > PAGE_BYTES):
             page.next_page_token = last

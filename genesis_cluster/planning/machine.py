@@ -65,10 +65,11 @@ def _preparation(state: GoalState) -> Work | None:
 def _search(state: GoalState) -> Work | None:
     if not state.contenders:
         return schedule.next_search(state)
-    finder = schedule.lane_of(state, state.contenders[0].proposer)
+    first = state.contenders[0]
+    finder = schedule.lane_of(state, schedule.SEARCH if first.commonplace else first.proposer)
     if state.HasField("rivals_until") and not finder.closed:
         return schedule.search_with(state, finder.proposer)
-    return Evaluate(state.contenders[0]) if state.compared else Compare()
+    return Evaluate(first) if state.compared else Compare()
 
 
 def _satisfied(state: GoalState) -> bool:

@@ -1,12 +1,13 @@
 """Keeps a goal's model calls within its token budget."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event
 
 from genesis_cluster.internal.model_pb2 import Completion, Prompt
 from genesis_cluster.ports import Model
 from genesis_cluster.tokens import prompt_tokens
+from genesis_cluster.v1.dream_pb2 import Asking
 
 # An answer shorter than this could not hold a useful edit.
 SHORTEST_ANSWER = 32
@@ -21,6 +22,8 @@ class Meter:
     limit: int | None
     spent: int
     lab_runs: int = 0
+    askings: list[Asking] = field(default_factory=list)
+    """The calls that were answered, until someone takes them."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class MeteredModel:
             prompt = _affordable(prompt, self.meter.limit - self.meter.spent)
         completion = self.model.complete(prompt, cancel, on_text)
         self.meter.spent += completion.input_tokens + completion.output_tokens
+        if completion.samples and not cancel.is_set():
+            self.meter.askings.append(
+                Asking(model=completion.model, prompt=prompt.name, temperature=prompt.temperature, calls=1)
+            )
         return completion
 
 

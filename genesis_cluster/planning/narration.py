@@ -10,7 +10,7 @@ from genesis_cluster.planning.commands import (
     TakeBaseline,
     Work,
 )
-from genesis_cluster.planning.schedule import SEARCH
+from genesis_cluster.planning.schedule import SCHEMA, SEARCH
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.planner_pb2 import JournalLine
@@ -37,6 +37,8 @@ def activity_of(state: GoalState, work: Work | None, event: Event) -> str:
             return "asking the model's opinion"
         case Search() if event.batch_tried.notes:
             return f"{event.batch_tried.proposer}: {'; '.join(event.batch_tried.notes)}"
+        case Search(proposer=proposer) if proposer == SCHEMA:
+            return "trying fixes that worked before"
         case Search(proposer=proposer):
             return "trying small edits" if proposer == SEARCH else f"asking the model ({proposer})"
         case Evaluate(final=True) if state.spec.hidden_tests:
@@ -58,6 +60,9 @@ def _summary(event: Event) -> str:
         case "baseline_taken":
             taken = event.baseline_taken
             return f"{taken.targets} failing, {taken.protected} passing, {len(taken.flaky)} flaky"
+        case "surveyed" if event.surveyed.HasField("policy"):
+            policy = event.surveyed.policy
+            return f"plan: {policy.expectation.chosen.plan}; {len(policy.schemas)} schemas match"
         case "batch_tried":
             batch = event.batch_tried
             ending = ", out of ideas" if batch.exhausted else ""

@@ -44,7 +44,7 @@ class Planner:
     def __init__(self, records: Records, crew: Crew, max_running: int) -> None:
         self.records = records
         self._crew = crew
-        self._episodes = Episodes(records, crew.memory)
+        self._episodes = Episodes(records, crew.memory, crew.advisor)
         self._changed = Condition()
         self._searching = ThreadPoolExecutor(max_running, thread_name_prefix="solve")
         # A verdict takes seconds, and should not wait behind searches that take minutes.
@@ -71,12 +71,15 @@ class Planner:
     def submit(self, goal_id: str, spec: GoalSpec, api_keys: Mapping[str, str]) -> Goal:
         check_id(goal_id)
         self._hold_off_tidying()
-        state = admit(goal_id, spec, self.records)
+        return self.take_on(admit(goal_id, spec, self.records), api_keys)
+
+    def take_on(self, state: GoalState, api_keys: Mapping[str, str]) -> Goal:
+        """Queue a goal that has been admitted."""
         with self._changed:
-            if earlier := self.records.goals.get(goal_id):
+            if earlier := self.records.goals.get(state.goal.id):
                 return earlier.goal
             self.records.goals.add(state)
-            entry = self._unfinished[goal_id] = _Unfinished(state, dict(api_keys))
+            entry = self._unfinished[state.goal.id] = _Unfinished(state, dict(api_keys))
             self._enqueue(entry)
         return state.goal
 
@@ -130,6 +133,10 @@ class Planner:
 
     def changes(self, goal_id: str) -> Changes:
         return history.changes_of(self.records, goal_id)
+
+    def note_use(self, goal_id: str, undone: bool) -> str:
+        self._episodes.settle()
+        return self._crew.advisor.note_use(self.records.goals.find(goal_id), undone)
 
     def journal(self, goal_id: str) -> GetJournalResponse:
         return history.journal_of(self.records, goal_id)

@@ -78,6 +78,12 @@ def _stop_drafting(state: GoalState) -> None:
 
 def _surveyed(state: GoalState, event: Event) -> None:
     state.survey = event.surveyed.survey
+    if event.surveyed.HasField("policy"):
+        policy = event.surveyed.policy
+        state.policy.CopyFrom(policy)
+        state.goal.expectation.CopyFrom(policy.expectation)
+        state.ClearField("lanes")
+        state.lanes.extend(policy.lanes)
 
 
 def _batch_tried(state: GoalState, event: Event) -> None:
@@ -92,6 +98,10 @@ def _batch_tried(state: GoalState, event: Event) -> None:
     rivalry.follow(state, batch)
     if batch.exhausted:
         schedule.escalate(state, batch.proposer)
+    if 0 < (most := state.spec.budget.max_candidates) <= state.goal.usage.candidates:
+        state.limit = f"the limit of {most:,} candidates came first; raise max_candidates"
+        for lane in state.lanes:
+            lane.closed = True
 
 
 def _compared(state: GoalState, event: Event) -> None:

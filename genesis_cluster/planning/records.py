@@ -62,6 +62,8 @@ class Records:
             summary=candidate.summary,
             blind=candidate.blind,
             likelihood=candidate.likelihood,
+            kind=candidate.kind,
+            commonplace=candidate.commonplace,
         )
 
     def snapshot_with(self, snapshot: Snapshot, added: Sequence[FileState]) -> str:

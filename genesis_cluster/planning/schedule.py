@@ -5,6 +5,7 @@ from genesis_cluster.stored.goal_pb2 import GoalState, Lane
 from genesis_cluster.v1.goal_pb2 import GoalSpec
 from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
 
+SCHEMA = "schema"
 SEARCH = "search"
 REWRITE = "rewrite"
 AGENT = "agent"
@@ -48,11 +49,13 @@ def next_search(state: GoalState) -> Search | None:
 
 
 def search_with(state: GoalState, proposer: str, meanwhile: str = "") -> Search:
-    return Search(proposer, cold=state.contradictions >= CONTRADICTIONS_ALLOWED, meanwhile=meanwhile)
+    limit = state.spec.budget.max_candidates
+    most = limit - state.goal.usage.candidates if limit else None
+    return Search(proposer, state.contradictions >= CONTRADICTIONS_ALLOWED, meanwhile, most)
 
 
 def endpoints_of(spec: GoalSpec, proposer: str) -> list[ModelEndpoint]:
-    if proposer == SEARCH:
+    if proposer in (SCHEMA, SEARCH):
         return []
     return [spec.models.larger] if proposer.endswith(LARGER) else list(spec.models.endpoints)
 
@@ -65,7 +68,8 @@ def escalate(state: GoalState, proposer: str) -> None:
     """Close a lane, and hand its work to the larger model if there is one."""
     lane = lane_of(state, proposer)
     lane.closed = True
-    if proposer in (REWRITE, AGENT) and state.spec.models.HasField("larger"):
+    present = any(other.proposer == proposer + LARGER for other in state.lanes)
+    if proposer in (REWRITE, AGENT) and state.spec.models.HasField("larger") and not present:
         state.lanes.add(proposer=proposer + LARGER, seconds=lane.seconds)
 
 

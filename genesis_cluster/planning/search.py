@@ -7,7 +7,7 @@ candidates that were already run.
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event as Flag
 
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
@@ -70,13 +70,15 @@ class Searches:
                 if cancel.is_set():
                     stream.stop.set()
                 elif search.meanwhile:
-                    return self.advance(Search(search.meanwhile, search.cold), trials, cancel)
+                    return self.advance(
+                        replace(search, proposer=search.meanwhile, meanwhile=""), trials, cancel
+                    )
             proposal, stream.proposal = stream.proposal, None
             with blamed_on(search.proposer):
                 proposed = proposal.result()
             batch.exhausted, stream.untried = proposed is None, proposed or []
             stream.batch_size = min(2 * stream.batch_size, LARGEST_BATCH)
-        self._try(stream, batch, trials, search.cold)
+        self._try(stream, batch, trials, search)
         if isinstance(stream.proposer, Resumable):
             batch.memo = self._keep(stream.proposer.memo())
             batch.notes.extend(stream.proposer.take_notes())
@@ -104,11 +106,13 @@ class Searches:
             self._streams[name] = _Stream(self._open_proposer(name))
         return self._streams[name]
 
-    def _try(self, stream: _Stream, batch: BatchTried, trials: Trials, cold: bool) -> None:
+    def _try(self, stream: _Stream, batch: BatchTried, trials: Trials, search: Search) -> None:
         keyed = [(key_of(candidate), candidate) for candidate in stream.untried]
         fresh = {key: candidate for key, candidate in keyed if key not in self._known}
-        for key, trial in zip(fresh, trials.run(list(fresh.values()), cold), strict=False):
-            batch.tried.add(key=key, trial=trial)
+        for key, trial in zip(
+            fresh, trials.run(list(fresh.values())[: search.most], search.cold), strict=False
+        ):
+            batch.tried.add(key=key, trial=trial, kind=fresh[key].kind, likelihood=fresh[key].likelihood)
             if trial.passed:
                 batch.passing.append(self._contender_for(fresh[key], batch.proposer))
                 self._passed[batch.passing[-1].changes] = fresh[key]

@@ -17,6 +17,7 @@ from genesis_cluster.proposers.agent.drafting import Drafter
 from genesis_cluster.proposers.agent.proposer import Agent
 from genesis_cluster.proposers.near_miss import NearMissSearch
 from genesis_cluster.proposers.rewrite.proposer import Rewriter
+from genesis_cluster.proposers.schemas.proposer import SchemaProposer
 from genesis_cluster.proposers.search.proposer import EditSearch
 from genesis_cluster.stored.agent_pb2 import AgentMemo
 from genesis_cluster.stored.goal_pb2 import Contender, GoalState
@@ -63,7 +64,7 @@ class Workshop:
 
     @cached_property
     def drafter(self) -> Drafter:
-        return Drafter(self._problem, self.model_for(schedule.AGENT), self._lab)
+        return Drafter(self.problem, self.model_for(schedule.AGENT), self._lab)
 
     @property
     def searches(self) -> Searches:
@@ -79,7 +80,7 @@ class Workshop:
         return MeteredModel(self._crew.open_model(endpoints, self._api_keys), self._meter)
 
     def prepare(self, worker: Worker, ticket: str) -> None:
-        worker.prepare(ticket, self.workspace, self._problem.acceptance, self._problem.survey)
+        worker.prepare(ticket, self.workspace, self.problem.acceptance, self.problem.survey)
 
     def changes_of(self, contender: Contender) -> Changes:
         """Against this workshop's snapshot, so without the drafted tests."""
@@ -101,23 +102,28 @@ class Workshop:
         return self._records.load(Changes, draft.changes) if draft.changes else Changes()
 
     @cached_property
-    def _problem(self) -> Problem:
+    def problem(self) -> Problem:
         state, spec = self._state, self._state.spec
         survey = self._records.load(TestReport, state.survey) if state.survey else self.baseline.report
         command = spec.workspace.environment.test_command
         files, acceptance = self.tree.files, self.baseline.acceptance
-        return Problem(spec.description, files, acceptance, survey, spec.seed, command, state.goal.recalled)
+        recalled = state.goal.recalled
+        return Problem(
+            spec.description, files, acceptance, survey, spec.seed, command, recalled, state.policy
+        )
 
     def _keep_memo(self, memo: bytes) -> str:
         return self._records.keep(AgentMemo.FromString(memo))
 
     def _open_proposer(self, name: str) -> Proposer:
+        if name == schedule.SCHEMA:
+            return SchemaProposer(self.problem)
         if name == schedule.SEARCH:
-            return EditSearch(self._problem)
+            return EditSearch(self.problem)
         if name.startswith(schedule.REWRITE):
-            return NearMissSearch(self._problem, Rewriter(self._problem, self.model_for(name)))
+            return NearMissSearch(self.problem, Rewriter(self.problem, self.model_for(name)))
         memos = [lane.memo for lane in self._state.lanes if lane.proposer == name and lane.memo]
-        return Agent(self._problem, self.model_for(name), self._lab, *self._records.blobs.read(memos))
+        return Agent(self.problem, self.model_for(name), self._lab, *self._records.blobs.read(memos))
 
     def _fallback_for(self, candidate: Candidate, proposer: str) -> Contender | None:
         if not (self._drafted.after and proposer.startswith(schedule.AGENT)):

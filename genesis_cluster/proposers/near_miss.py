@@ -81,7 +81,7 @@ class _Miss:
 
     def __init__(self, problem: Problem, candidate: Candidate, trial: Trial) -> None:
         self._snapshot = problem.files
-        self._summary = candidate.summary
+        self._summary, self._kind = candidate.summary, candidate.kind
         self._trial = trial
         self._edits = _by_path(candidate.edits)
         patched = {path: _spliced(problem.files.get(path, b""), e) for path, e in self._edits.items()}
@@ -107,7 +107,13 @@ class _Miss:
                 summary = f"{self._summary}, then {candidate.summary}"
                 # The last edit is the one that made the tests pass, and nothing but the tests chose it.
                 batch.append(
-                    Candidate(edits=edits, summary=summary, blind=True, likelihood=candidate.likelihood)
+                    Candidate(
+                        edits=edits,
+                        summary=summary,
+                        blind=True,
+                        likelihood=candidate.likelihood,
+                        kind=self._kind,
+                    )
                 )
         return batch
 

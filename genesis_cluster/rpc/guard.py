@@ -21,9 +21,9 @@ PASSIVE_METHODS = ("/genesis_cluster.v1.NodeService/GetStatus",)
 # gRPC drops trailing metadata above 8 KB, and the message travels twice, once percent-encoded.
 MAX_MESSAGE_BYTES = 1500
 
+NAMED_THINGS = ("goal", "memory", "schema", "experiment", "variant")
 STATUS_BY_CODE = {
-    "unknown_goal": grpc.StatusCode.NOT_FOUND,
-    "unknown_memory": grpc.StatusCode.NOT_FOUND,
+    **{f"unknown_{noun}": grpc.StatusCode.NOT_FOUND for noun in NAMED_THINGS},
     "bad_token": grpc.StatusCode.UNAUTHENTICATED,
     "disk_full": grpc.StatusCode.RESOURCE_EXHAUSTED,
     "too_many_watchers": grpc.StatusCode.RESOURCE_EXHAUSTED,

@@ -63,6 +63,9 @@ class PlannerService(PlannerServiceServicer):
     def GetChanges(self, request: pb.GetChangesRequest, context: ServicerContext) -> Changes:
         return self._planner.changes(request.id)
 
+    def ReportUse(self, request: pb.ReportUseRequest, context: ServicerContext) -> pb.ReportUseResponse:
+        return pb.ReportUseResponse(schema=self._planner.note_use(request.id, request.undone))
+
     def GetJournal(self, request: pb.GetJournalRequest, context: ServicerContext) -> pb.GetJournalResponse:
         return self._planner.journal(request.id)
 

@@ -11,6 +11,7 @@ class BlobStore:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._table = database.table("blobs")
+        self._pins = database.table("pinned-blobs")
 
     def put(self, contents: Iterable[bytes]) -> None:
         with self._database.write() as transaction:
@@ -35,11 +36,19 @@ class BlobStore:
                 f"the node does not have blob {missing[0][:64]!r}\nSend it with PlannerService/PutBlobs.",
             )
 
-    def keep_only(self, digests: Set[str]) -> int:
-        """Delete every other blob, and say how many went."""
+    def pin(self, digests: Sequence[str]) -> None:
+        """Keep these for ever."""
+        self.require(digests)
         with self._database.write() as transaction:
+            for digest in digests:
+                transaction.put(digest.encode(), b"", db=self._pins)
+
+    def keep_only(self, digests: Set[str]) -> int:
+        """Delete every other blob that is not pinned, and say how many went."""
+        with self._database.write() as transaction:
+            pins = transaction.cursor(self._pins)
             keys = transaction.cursor(self._table).iternext(keys=True, values=False)
-            doomed = [key for key in keys if key.decode() not in digests]
+            doomed = [key for key in keys if key.decode() not in digests and not pins.set_key(key)]
             for key in doomed:
                 transaction.delete(key, db=self._table)
         return len(doomed)

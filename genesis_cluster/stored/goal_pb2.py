@@ -24,55 +24,68 @@ _sym_db = _symbol_database.Default()
 
 from genesis_cluster.internal import evaluation_pb2 as genesis__cluster_dot_internal_dot_evaluation__pb2
 from genesis_cluster.internal import search_pb2 as genesis__cluster_dot_internal_dot_search__pb2
+from genesis_cluster.stored import learning_pb2 as genesis__cluster_dot_stored_dot_learning__pb2
+from genesis_cluster.v1 import dream_pb2 as genesis__cluster_dot_v1_dot_dream__pb2
+from genesis_cluster.v1 import evolution_pb2 as genesis__cluster_dot_v1_dot_evolution__pb2
 from genesis_cluster.v1 import goal_pb2 as genesis__cluster_dot_v1_dot_goal__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!genesis_cluster/stored/goal.proto\x12\x16genesis_cluster.stored\x1a)genesis_cluster/internal/evaluation.proto\x1a%genesis_cluster/internal/search.proto\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x01\n\tContender\x12\x0f\n\x07\x63hanges\x18\x01 \x01(\t\x12\r\n\x05patch\x18\x02 \x01(\t\x12\x10\n\x08proposer\x18\x03 \x01(\t\x12\r\n\x05\x62lind\x18\x04 \x01(\x08\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x12\n\nlikelihood\x18\x06 \x01(\x01\x12\x0e\n\x06\x64oubts\x18\x07 \x03(\t\"M\n\x05\x44raft\x12\x0f\n\x07\x63hanges\x18\x01 \x01(\t\x12\x10\n\x08snapshot\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\t\x12\x0f\n\x07\x66\x61iling\x18\x04 \x03(\t\"G\n\x04Lane\x12\x10\n\x08proposer\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x0e\n\x06\x63losed\x18\x03 \x01(\x08\x12\x0c\n\x04memo\x18\x04 \x01(\t\"\xec\x05\n\tGoalState\x12&\n\x04goal\x18\x01 \x01(\x0b\x32\x18.genesis_cluster.v1.Goal\x12*\n\x04spec\x18\x02 \x01(\x0b\x32\x1c.genesis_cluster.v1.GoalSpec\x12\x0f\n\x07version\x18\x03 \x01(\r\x12\x10\n\x08\x62\x61seline\x18\x04 \x01(\t\x12\x0e\n\x06survey\x18\x05 \x01(\t\x12+\n\x05lanes\x18\x06 \x03(\x0b\x32\x1c.genesis_cluster.stored.Lane\x12\x35\n\ncontenders\x18\x07 \x03(\x0b\x32!.genesis_cluster.stored.Contender\x12/\n\x04\x62\x65st\x18\x08 \x01(\x0b\x32!.genesis_cluster.stored.Contender\x12\x37\n\x0c\x62\x65st_verdict\x18\t \x01(\x0b\x32!.genesis_cluster.internal.Verdict\x12\x14\n\x0c\x62\x65st_seconds\x18\n \x01(\x01\x12\x30\n\x05\x66inal\x18\x0b \x01(\x0b\x32!.genesis_cluster.stored.Contender\x12\x0e\n\x06\x66\x61ults\x18\x0c \x01(\r\x12\x16\n\x0e\x63ontradictions\x18\r \x01(\r\x12\r\n\x05limit\x18\x0e \x01(\t\x12\x13\n\x0bout_of_time\x18\x0f \x01(\x08\x12\x10\n\x08setbacks\x18\x10 \x03(\t\x12\x19\n\x0crivals_until\x18\x11 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x63ompared\x18\x12 \x01(\x08\x12\x13\n\x0b\x64rafts_left\x18\x13 \x01(\r\x12,\n\x05\x64raft\x18\x14 \x01(\x0b\x32\x1d.genesis_cluster.stored.Draft\x12\x15\n\rwants_opinion\x18\x15 \x01(\x08\x12\x17\n\x0f\x62\x65side_the_goal\x18\x16 \x01(\x08\x12\x33\n\x08\x66\x61llback\x18\x17 \x01(\x0b\x32!.genesis_cluster.stored.ContenderB\x0f\n\r_rivals_until\"\xf7\x06\n\x05\x45vent\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05spent\x18\x02 \x01(\x0b\x32\x19.genesis_cluster.v1.Usage\x12\x32\n\x07started\x18\x03 \x01(\x0b\x32\x1f.genesis_cluster.stored.StartedH\x00\x12;\n\x0ckeys_missing\x18\x04 \x01(\x0b\x32#.genesis_cluster.stored.KeysMissingH\x00\x12?\n\x0e\x62\x61seline_taken\x18\x05 \x01(\x0b\x32%.genesis_cluster.stored.BaselineTakenH\x00\x12\x34\n\x08surveyed\x18\x06 \x01(\x0b\x32 .genesis_cluster.stored.SurveyedH\x00\x12\x39\n\x0b\x62\x61tch_tried\x18\x07 \x01(\x0b\x32\".genesis_cluster.stored.BatchTriedH\x00\x12\x30\n\x06judged\x18\x08 \x01(\x0b\x32\x1e.genesis_cluster.stored.JudgedH\x00\x12\x32\n\x07\x66\x61ulted\x18\t \x01(\x0b\x32\x1f.genesis_cluster.stored.FaultedH\x00\x12<\n\rout_of_tokens\x18\n \x01(\x0b\x32#.genesis_cluster.stored.OutOfTokensH\x00\x12\x38\n\x0bout_of_time\x18\x0b \x01(\x0b\x32!.genesis_cluster.stored.OutOfTimeH\x00\x12\x36\n\tcancelled\x18\x0c \x01(\x0b\x32!.genesis_cluster.stored.CancelledH\x00\x12=\n\rkeys_supplied\x18\r \x01(\x0b\x32$.genesis_cluster.stored.KeysSuppliedH\x00\x12\x34\n\x08\x63ompared\x18\x0e \x01(\x0b\x32 .genesis_cluster.stored.ComparedH\x00\x12\x32\n\x07\x64rafted\x18\x0f \x01(\x0b\x32\x1f.genesis_cluster.stored.DraftedH\x00\x12\x30\n\x06opined\x18\x10 \x01(\x0b\x32\x1e.genesis_cluster.stored.OpinedH\x00\x42\x06\n\x04what\"\t\n\x07Started\"\x1c\n\x0bKeysMissing\x12\r\n\x05names\x18\x01 \x03(\t\"\x0e\n\x0cKeysSupplied\"\xa3\x01\n\rBaselineTaken\x12\x10\n\x08\x62\x61seline\x18\x01 \x01(\t\x12\x0f\n\x07targets\x18\x02 \x01(\r\x12\x11\n\tprotected\x18\x03 \x01(\r\x12\r\n\x05\x66laky\x18\x04 \x03(\t\x12\x0f\n\x07\x66\x61iling\x18\x05 \x03(\t\x12\x11\n\ttimed_out\x18\x06 \x03(\t\x12\x10\n\x08recalled\x18\x07 \x01(\t\x12\x17\n\x0f\x62\x65side_the_goal\x18\x08 \x01(\x08\"\x1a\n\x08Surveyed\x12\x0e\n\x06survey\x18\x01 \x01(\t\"D\n\x05Tried\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12.\n\x05trial\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Trial\"\x92\x02\n\nBatchTried\x12\x10\n\x08proposer\x18\x01 \x01(\t\x12,\n\x05tried\x18\x02 \x03(\x0b\x32\x1d.genesis_cluster.stored.Tried\x12\x32\n\x07passing\x18\x03 \x03(\x0b\x32!.genesis_cluster.stored.Contender\x12\x11\n\texhausted\x18\x04 \x01(\x08\x12\x0f\n\x07reached\x18\x05 \x01(\x01\x12\x0c\n\x04memo\x18\x06 \x01(\t\x12\r\n\x05notes\x18\x07 \x03(\t\x12\x1a\n\x12\x62\x61\x63kground_seconds\x18\x08 \x01(\x01\x12\x33\n\x08\x66\x61llback\x18\t \x01(\x0b\x32!.genesis_cluster.stored.Contender\"D\n\x08\x43ompared\x12\x38\n\ncomparison\x18\x01 \x01(\x0b\x32$.genesis_cluster.internal.Comparison\"7\n\x07\x44rafted\x12,\n\x05\x64raft\x18\x01 \x01(\x0b\x32\x1d.genesis_cluster.stored.Draft\"\x19\n\x06Opined\x12\x0f\n\x07opinion\x18\x01 \x01(\t\"<\n\x06Judged\x12\x32\n\x07verdict\x18\x01 \x01(\x0b\x32!.genesis_cluster.internal.Verdict\"E\n\x07\x46\x61ulted\x12(\n\x05\x66\x61ult\x18\x01 \x01(\x0b\x32\x19.genesis_cluster.v1.Fault\x12\x10\n\x08proposer\x18\x02 \x01(\t\"\x1f\n\x0bOutOfTokens\x12\x10\n\x08proposer\x18\x01 \x01(\t\"\x0b\n\tOutOfTime\"\x0b\n\tCancelledb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!genesis_cluster/stored/goal.proto\x12\x16genesis_cluster.stored\x1a)genesis_cluster/internal/evaluation.proto\x1a%genesis_cluster/internal/search.proto\x1a%genesis_cluster/stored/learning.proto\x1a\x1egenesis_cluster/v1/dream.proto\x1a\"genesis_cluster/v1/evolution.proto\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x01\n\tContender\x12\x0f\n\x07\x63hanges\x18\x01 \x01(\t\x12\r\n\x05patch\x18\x02 \x01(\t\x12\x10\n\x08proposer\x18\x03 \x01(\t\x12\r\n\x05\x62lind\x18\x04 \x01(\x08\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x12\n\nlikelihood\x18\x06 \x01(\x01\x12\x0e\n\x06\x64oubts\x18\x07 \x03(\t\x12\x0c\n\x04kind\x18\x08 \x01(\t\x12\x13\n\x0b\x63ommonplace\x18\t \x01(\x08\"M\n\x05\x44raft\x12\x0f\n\x07\x63hanges\x18\x01 \x01(\t\x12\x10\n\x08snapshot\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\t\x12\x0f\n\x07\x66\x61iling\x18\x04 \x03(\t\"G\n\x04Lane\x12\x10\n\x08proposer\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x0e\n\x06\x63losed\x18\x03 \x01(\x08\x12\x0c\n\x04memo\x18\x04 \x01(\t\"\xd3\x03\n\x06Policy\x12*\n\x06genome\x18\x01 \x01(\x0b\x32\x1a.genesis_cluster.v1.Genome\x12+\n\x07schemas\x18\x02 \x03(\x0b\x32\x1a.genesis_cluster.v1.Schema\x12:\n\x06priors\x18\x03 \x03(\x0b\x32*.genesis_cluster.stored.Policy.PriorsEntry\x12<\n\x07prompts\x18\x04 \x03(\x0b\x32+.genesis_cluster.stored.Policy.PromptsEntry\x12+\n\x05lanes\x18\x05 \x03(\x0b\x32\x1c.genesis_cluster.stored.Lane\x12\x34\n\tsituation\x18\x06 \x01(\x0b\x32!.genesis_cluster.stored.Situation\x12\x34\n\x0b\x65xpectation\x18\x07 \x01(\x0b\x32\x1f.genesis_cluster.v1.Expectation\x1a-\n\x0bPriorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a.\n\x0cPromptsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xb0\x06\n\tGoalState\x12&\n\x04goal\x18\x01 \x01(\x0b\x32\x18.genesis_cluster.v1.Goal\x12*\n\x04spec\x18\x02 \x01(\x0b\x32\x1c.genesis_cluster.v1.GoalSpec\x12\x0f\n\x07version\x18\x03 \x01(\r\x12\x10\n\x08\x62\x61seline\x18\x04 \x01(\t\x12\x0e\n\x06survey\x18\x05 \x01(\t\x12+\n\x05lanes\x18\x06 \x03(\x0b\x32\x1c.genesis_cluster.stored.Lane\x12\x35\n\ncontenders\x18\x07 \x03(\x0b\x32!.genesis_cluster.stored.Contender\x12/\n\x04\x62\x65st\x18\x08 \x01(\x0b\x32!.genesis_cluster.stored.Contender\x12\x37\n\x0c\x62\x65st_verdict\x18\t \x01(\x0b\x32!.genesis_cluster.internal.Verdict\x12\x14\n\x0c\x62\x65st_seconds\x18\n \x01(\x01\x12\x30\n\x05\x66inal\x18\x0b \x01(\x0b\x32!.genesis_cluster.stored.Contender\x12\x0e\n\x06\x66\x61ults\x18\x0c \x01(\r\x12\x16\n\x0e\x63ontradictions\x18\r \x01(\r\x12\r\n\x05limit\x18\x0e \x01(\t\x12\x13\n\x0bout_of_time\x18\x0f \x01(\x08\x12\x10\n\x08setbacks\x18\x10 \x03(\t\x12\x19\n\x0crivals_until\x18\x11 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x63ompared\x18\x12 \x01(\x08\x12\x13\n\x0b\x64rafts_left\x18\x13 \x01(\r\x12,\n\x05\x64raft\x18\x14 \x01(\x0b\x32\x1d.genesis_cluster.stored.Draft\x12\x15\n\rwants_opinion\x18\x15 \x01(\x08\x12\x17\n\x0f\x62\x65side_the_goal\x18\x16 \x01(\x08\x12\x33\n\x08\x66\x61llback\x18\x17 \x01(\x0b\x32!.genesis_cluster.stored.Contender\x12.\n\x06policy\x18\x18 \x01(\x0b\x32\x1e.genesis_cluster.stored.Policy\x12\x12\n\nexperiment\x18\x19 \x01(\tB\x0f\n\r_rivals_until\"\xa4\x07\n\x05\x45vent\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05spent\x18\x02 \x01(\x0b\x32\x19.genesis_cluster.v1.Usage\x12+\n\x07\x61skings\x18\x11 \x03(\x0b\x32\x1a.genesis_cluster.v1.Asking\x12\x32\n\x07started\x18\x03 \x01(\x0b\x32\x1f.genesis_cluster.stored.StartedH\x00\x12;\n\x0ckeys_missing\x18\x04 \x01(\x0b\x32#.genesis_cluster.stored.KeysMissingH\x00\x12?\n\x0e\x62\x61seline_taken\x18\x05 \x01(\x0b\x32%.genesis_cluster.stored.BaselineTakenH\x00\x12\x34\n\x08surveyed\x18\x06 \x01(\x0b\x32 .genesis_cluster.stored.SurveyedH\x00\x12\x39\n\x0b\x62\x61tch_tried\x18\x07 \x01(\x0b\x32\".genesis_cluster.stored.BatchTriedH\x00\x12\x30\n\x06judged\x18\x08 \x01(\x0b\x32\x1e.genesis_cluster.stored.JudgedH\x00\x12\x32\n\x07\x66\x61ulted\x18\t \x01(\x0b\x32\x1f.genesis_cluster.stored.FaultedH\x00\x12<\n\rout_of_tokens\x18\n \x01(\x0b\x32#.genesis_cluster.stored.OutOfTokensH\x00\x12\x38\n\x0bout_of_time\x18\x0b \x01(\x0b\x32!.genesis_cluster.stored.OutOfTimeH\x00\x12\x36\n\tcancelled\x18\x0c \x01(\x0b\x32!.genesis_cluster.stored.CancelledH\x00\x12=\n\rkeys_supplied\x18\r \x01(\x0b\x32$.genesis_cluster.stored.KeysSuppliedH\x00\x12\x34\n\x08\x63ompared\x18\x0e \x01(\x0b\x32 .genesis_cluster.stored.ComparedH\x00\x12\x32\n\x07\x64rafted\x18\x0f \x01(\x0b\x32\x1f.genesis_cluster.stored.DraftedH\x00\x12\x30\n\x06opined\x18\x10 \x01(\x0b\x32\x1e.genesis_cluster.stored.OpinedH\x00\x42\x06\n\x04what\"\t\n\x07Started\"\x1c\n\x0bKeysMissing\x12\r\n\x05names\x18\x01 \x03(\t\"\x0e\n\x0cKeysSupplied\"\xa3\x01\n\rBaselineTaken\x12\x10\n\x08\x62\x61seline\x18\x01 \x01(\t\x12\x0f\n\x07targets\x18\x02 \x01(\r\x12\x11\n\tprotected\x18\x03 \x01(\r\x12\r\n\x05\x66laky\x18\x04 \x03(\t\x12\x0f\n\x07\x66\x61iling\x18\x05 \x03(\t\x12\x11\n\ttimed_out\x18\x06 \x03(\t\x12\x10\n\x08recalled\x18\x07 \x01(\t\x12\x17\n\x0f\x62\x65side_the_goal\x18\x08 \x01(\x08\"J\n\x08Surveyed\x12\x0e\n\x06survey\x18\x01 \x01(\t\x12.\n\x06policy\x18\x02 \x01(\x0b\x32\x1e.genesis_cluster.stored.Policy\"f\n\x05Tried\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12.\n\x05trial\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Trial\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x12\n\nlikelihood\x18\x04 \x01(\x02\"\x92\x02\n\nBatchTried\x12\x10\n\x08proposer\x18\x01 \x01(\t\x12,\n\x05tried\x18\x02 \x03(\x0b\x32\x1d.genesis_cluster.stored.Tried\x12\x32\n\x07passing\x18\x03 \x03(\x0b\x32!.genesis_cluster.stored.Contender\x12\x11\n\texhausted\x18\x04 \x01(\x08\x12\x0f\n\x07reached\x18\x05 \x01(\x01\x12\x0c\n\x04memo\x18\x06 \x01(\t\x12\r\n\x05notes\x18\x07 \x03(\t\x12\x1a\n\x12\x62\x61\x63kground_seconds\x18\x08 \x01(\x01\x12\x33\n\x08\x66\x61llback\x18\t \x01(\x0b\x32!.genesis_cluster.stored.Contender\"D\n\x08\x43ompared\x12\x38\n\ncomparison\x18\x01 \x01(\x0b\x32$.genesis_cluster.internal.Comparison\"7\n\x07\x44rafted\x12,\n\x05\x64raft\x18\x01 \x01(\x0b\x32\x1d.genesis_cluster.stored.Draft\"\x19\n\x06Opined\x12\x0f\n\x07opinion\x18\x01 \x01(\t\"<\n\x06Judged\x12\x32\n\x07verdict\x18\x01 \x01(\x0b\x32!.genesis_cluster.internal.Verdict\"E\n\x07\x46\x61ulted\x12(\n\x05\x66\x61ult\x18\x01 \x01(\x0b\x32\x19.genesis_cluster.v1.Fault\x12\x10\n\x08proposer\x18\x02 \x01(\t\"\x1f\n\x0bOutOfTokens\x12\x10\n\x08proposer\x18\x01 \x01(\t\"\x0b\n\tOutOfTime\"\x0b\n\tCancelledb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'genesis_cluster.stored.goal_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CONTENDER']._serialized_start=208
-  _globals['_CONTENDER']._serialized_end=337
-  _globals['_DRAFT']._serialized_start=339
-  _globals['_DRAFT']._serialized_end=416
-  _globals['_LANE']._serialized_start=418
-  _globals['_LANE']._serialized_end=489
-  _globals['_GOALSTATE']._serialized_start=492
-  _globals['_GOALSTATE']._serialized_end=1240
-  _globals['_EVENT']._serialized_start=1243
-  _globals['_EVENT']._serialized_end=2130
-  _globals['_STARTED']._serialized_start=2132
-  _globals['_STARTED']._serialized_end=2141
-  _globals['_KEYSMISSING']._serialized_start=2143
-  _globals['_KEYSMISSING']._serialized_end=2171
-  _globals['_KEYSSUPPLIED']._serialized_start=2173
-  _globals['_KEYSSUPPLIED']._serialized_end=2187
-  _globals['_BASELINETAKEN']._serialized_start=2190
-  _globals['_BASELINETAKEN']._serialized_end=2353
-  _globals['_SURVEYED']._serialized_start=2355
-  _globals['_SURVEYED']._serialized_end=2381
-  _globals['_TRIED']._serialized_start=2383
-  _globals['_TRIED']._serialized_end=2451
-  _globals['_BATCHTRIED']._serialized_start=2454
-  _globals['_BATCHTRIED']._serialized_end=2728
-  _globals['_COMPARED']._serialized_start=2730
-  _globals['_COMPARED']._serialized_end=2798
-  _globals['_DRAFTED']._serialized_start=2800
-  _globals['_DRAFTED']._serialized_end=2855
-  _globals['_OPINED']._serialized_start=2857
-  _globals['_OPINED']._serialized_end=2882
-  _globals['_JUDGED']._serialized_start=2884
-  _globals['_JUDGED']._serialized_end=2944
-  _globals['_FAULTED']._serialized_start=2946
-  _globals['_FAULTED']._serialized_end=3015
-  _globals['_OUTOFTOKENS']._serialized_start=3017
-  _globals['_OUTOFTOKENS']._serialized_end=3048
-  _globals['_OUTOFTIME']._serialized_start=3050
-  _globals['_OUTOFTIME']._serialized_end=3061
-  _globals['_CANCELLED']._serialized_start=3063
-  _globals['_CANCELLED']._serialized_end=3074
+  _globals['_POLICY_PRIORSENTRY']._loaded_options = None
+  _globals['_POLICY_PRIORSENTRY']._serialized_options = b'8\001'
+  _globals['_POLICY_PROMPTSENTRY']._loaded_options = None
+  _globals['_POLICY_PROMPTSENTRY']._serialized_options = b'8\001'
+  _globals['_CONTENDER']._serialized_start=315
+  _globals['_CONTENDER']._serialized_end=479
+  _globals['_DRAFT']._serialized_start=481
+  _globals['_DRAFT']._serialized_end=558
+  _globals['_LANE']._serialized_start=560
+  _globals['_LANE']._serialized_end=631
+  _globals['_POLICY']._serialized_start=634
+  _globals['_POLICY']._serialized_end=1101
+  _globals['_POLICY_PRIORSENTRY']._serialized_start=1008
+  _globals['_POLICY_PRIORSENTRY']._serialized_end=1053
+  _globals['_POLICY_PROMPTSENTRY']._serialized_start=1055
+  _globals['_POLICY_PROMPTSENTRY']._serialized_end=1101
+  _globals['_GOALSTATE']._serialized_start=1104
+  _globals['_GOALSTATE']._serialized_end=1920
+  _globals['_EVENT']._serialized_start=1923
+  _globals['_EVENT']._serialized_end=2855
+  _globals['_STARTED']._serialized_start=2857
+  _globals['_STARTED']._serialized_end=2866
+  _globals['_KEYSMISSING']._serialized_start=2868
+  _globals['_KEYSMISSING']._serialized_end=2896
+  _globals['_KEYSSUPPLIED']._serialized_start=2898
+  _globals['_KEYSSUPPLIED']._serialized_end=2912
+  _globals['_BASELINETAKEN']._serialized_start=2915
+  _globals['_BASELINETAKEN']._serialized_end=3078
+  _globals['_SURVEYED']._serialized_start=3080
+  _globals['_SURVEYED']._serialized_end=3154
+  _globals['_TRIED']._serialized_start=3156
+  _globals['_TRIED']._serialized_end=3258
+  _globals['_BATCHTRIED']._serialized_start=3261
+  _globals['_BATCHTRIED']._serialized_end=3535
+  _globals['_COMPARED']._serialized_start=3537
+  _globals['_COMPARED']._serialized_end=3605
+  _globals['_DRAFTED']._serialized_start=3607
+  _globals['_DRAFTED']._serialized_end=3662
+  _globals['_OPINED']._serialized_start=3664
+  _globals['_OPINED']._serialized_end=3689
+  _globals['_JUDGED']._serialized_start=3691
+  _globals['_JUDGED']._serialized_end=3751
+  _globals['_FAULTED']._serialized_start=3753
+  _globals['_FAULTED']._serialized_end=3822
+  _globals['_OUTOFTOKENS']._serialized_start=3824
+  _globals['_OUTOFTOKENS']._serialized_end=3855
+  _globals['_OUTOFTIME']._serialized_start=3857
+  _globals['_OUTOFTIME']._serialized_end=3868
+  _globals['_CANCELLED']._serialized_start=3870
+  _globals['_CANCELLED']._serialized_end=3881
 # @@protoc_insertion_point(module_scope)

@@ -6,6 +6,9 @@ A goal's checkpoint and its journal. Fields here, and in the messages they embed
 from collections import abc as _abc
 from genesis_cluster.internal import evaluation_pb2 as _evaluation_pb2
 from genesis_cluster.internal import search_pb2 as _search_pb2
+from genesis_cluster.stored import learning_pb2 as _learning_pb2
+from genesis_cluster.v1 import dream_pb2 as _dream_pb2
+from genesis_cluster.v1 import evolution_pb2 as _evolution_pb2
 from genesis_cluster.v1 import goal_pb2 as _goal_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -35,6 +38,8 @@ class Contender(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     LIKELIHOOD_FIELD_NUMBER: _builtins.int
     DOUBTS_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    COMMONPLACE_FIELD_NUMBER: _builtins.int
     changes: _builtins.str
     """The digest of a blob that holds its v1.Changes."""
     patch: _builtins.str
@@ -42,6 +47,9 @@ class Contender(_message.Message):
     blind: _builtins.bool
     summary: _builtins.str
     likelihood: _builtins.float
+    kind: _builtins.str
+    """See internal.Candidate."""
+    commonplace: _builtins.bool
     @_builtins.property
     def doubts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """From the evaluator's comparison with its rivals."""
@@ -56,10 +64,12 @@ class Contender(_message.Message):
         summary: _builtins.str = ...,
         likelihood: _builtins.float = ...,
         doubts: _abc.Iterable[_builtins.str] | None = ...,
+        kind: _builtins.str = ...,
+        commonplace: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blind", b"blind", "changes", b"changes", "doubts", b"doubts", "likelihood", b"likelihood", "patch", b"patch", "proposer", b"proposer", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blind", b"blind", "changes", b"changes", "commonplace", b"commonplace", "doubts", b"doubts", "kind", b"kind", "likelihood", b"likelihood", "patch", b"patch", "proposer", b"proposer", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -132,6 +142,98 @@ class Lane(_message.Message):
 Global___Lane: _TypeAlias = Lane  # noqa: Y015
 
 @_typing.final
+class Policy(_message.Message):
+    """All that learning tells a goal. It is fixed before the search, so that a restart changes nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PriorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class PromptsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    GENOME_FIELD_NUMBER: _builtins.int
+    SCHEMAS_FIELD_NUMBER: _builtins.int
+    PRIORS_FIELD_NUMBER: _builtins.int
+    PROMPTS_FIELD_NUMBER: _builtins.int
+    LANES_FIELD_NUMBER: _builtins.int
+    SITUATION_FIELD_NUMBER: _builtins.int
+    EXPECTATION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def genome(self) -> _evolution_pb2.Genome: ...
+    @_builtins.property
+    def schemas(self) -> _containers.RepeatedCompositeFieldContainer[_dream_pb2.Schema]:
+        """Those that match the suspect code."""
+
+    @_builtins.property
+    def priors(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Factors on the rank of edit families, and of the model's prompts."""
+
+    @_builtins.property
+    def prompts(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    @_builtins.property
+    def lanes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Lane]:
+        """They replace the goal's own."""
+
+    @_builtins.property
+    def situation(self) -> _learning_pb2.Situation: ...
+    @_builtins.property
+    def expectation(self) -> _goal_pb2.Expectation: ...
+    def __init__(
+        self,
+        *,
+        genome: _evolution_pb2.Genome | None = ...,
+        schemas: _abc.Iterable[_dream_pb2.Schema] | None = ...,
+        priors: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        prompts: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        lanes: _abc.Iterable[Global___Lane] | None = ...,
+        situation: _learning_pb2.Situation | None = ...,
+        expectation: _goal_pb2.Expectation | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expectation", b"expectation", "genome", b"genome", "situation", b"situation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expectation", b"expectation", "genome", b"genome", "lanes", b"lanes", "priors", b"priors", "prompts", b"prompts", "schemas", b"schemas", "situation", b"situation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Policy: _TypeAlias = Policy  # noqa: Y015
+
+@_typing.final
 class GoalState(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -158,6 +260,8 @@ class GoalState(_message.Message):
     WANTS_OPINION_FIELD_NUMBER: _builtins.int
     BESIDE_THE_GOAL_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
+    EXPERIMENT_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """How many events led here; also the number of the next journal entry."""
     baseline: _builtins.str
@@ -181,6 +285,8 @@ class GoalState(_message.Message):
     """The goal has its result, and waits only for the model's opinion."""
     beside_the_goal: _builtins.bool
     """The tests that fail have nothing to do with the goal's words."""
+    experiment: _builtins.str
+    """The experiment that it is a trial of. Such a goal is not listed, remembered or learned from."""
     @_builtins.property
     def goal(self) -> _goal_pb2.Goal: ...
     @_builtins.property
@@ -211,6 +317,8 @@ class GoalState(_message.Message):
     def fallback(self) -> Global___Contender:
         """The agent's last patch that failed the drafted tests, without them. It is judged if nothing passes."""
 
+    @_builtins.property
+    def policy(self) -> Global___Policy: ...
     def __init__(
         self,
         *,
@@ -237,10 +345,12 @@ class GoalState(_message.Message):
         wants_opinion: _builtins.bool = ...,
         beside_the_goal: _builtins.bool = ...,
         fallback: Global___Contender | None = ...,
+        policy: Global___Policy | None = ...,
+        experiment: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "fallback", b"fallback", "final", b"final", "goal", b"goal", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "fallback", b"fallback", "final", b"final", "goal", b"goal", "policy", b"policy", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contenders", b"contenders", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "out_of_time", b"out_of_time", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contenders", b"contenders", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "experiment", b"experiment", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "out_of_time", b"out_of_time", "policy", b"policy", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rivals_until: _TypeAlias = _typing.Literal["rivals_until"]  # noqa: Y015
     _WhichOneofArgType__rivals_until: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until"]  # noqa: Y015
@@ -254,6 +364,7 @@ class Event(_message.Message):
 
     TIME_FIELD_NUMBER: _builtins.int
     SPENT_FIELD_NUMBER: _builtins.int
+    ASKINGS_FIELD_NUMBER: _builtins.int
     STARTED_FIELD_NUMBER: _builtins.int
     KEYS_MISSING_FIELD_NUMBER: _builtins.int
     BASELINE_TAKEN_FIELD_NUMBER: _builtins.int
@@ -273,6 +384,10 @@ class Event(_message.Message):
     @_builtins.property
     def spent(self) -> _goal_pb2.Usage:
         """What the work behind this event cost."""
+
+    @_builtins.property
+    def askings(self) -> _containers.RepeatedCompositeFieldContainer[_dream_pb2.Asking]:
+        """The model calls among that, one entry each."""
 
     @_builtins.property
     def started(self) -> Global___Started: ...
@@ -307,6 +422,7 @@ class Event(_message.Message):
         *,
         time: _timestamp_pb2.Timestamp | None = ...,
         spent: _goal_pb2.Usage | None = ...,
+        askings: _abc.Iterable[_dream_pb2.Asking] | None = ...,
         started: Global___Started | None = ...,
         keys_missing: Global___KeysMissing | None = ...,
         baseline_taken: Global___BaselineTaken | None = ...,
@@ -324,7 +440,7 @@ class Event(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "compared", b"compared", "drafted", b"drafted", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "opined", b"opined", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "compared", b"compared", "drafted", b"drafted", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "opined", b"opined", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["askings", b"askings", "baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "compared", b"compared", "drafted", b"drafted", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "opined", b"opined", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["started", "keys_missing", "baseline_taken", "surveyed", "batch_tried", "judged", "faulted", "out_of_tokens", "out_of_time", "cancelled", "keys_supplied", "compared", "drafted", "opined"]  # noqa: Y015
     _WhichOneofArgType_what: _TypeAlias = _typing.Literal["what", b"what"]  # noqa: Y015
@@ -434,15 +550,19 @@ class Surveyed(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SURVEY_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
     survey: _builtins.str
+    @_builtins.property
+    def policy(self) -> Global___Policy: ...
     def __init__(
         self,
         *,
         survey: _builtins.str = ...,
+        policy: Global___Policy | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["survey", b"survey"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "survey", b"survey"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -454,8 +574,13 @@ class Tried(_message.Message):
 
     KEY_FIELD_NUMBER: _builtins.int
     TRIAL_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    LIKELIHOOD_FIELD_NUMBER: _builtins.int
     key: _builtins.bytes
     """A hash of the candidate's edits. After a restart, a candidate found here is not run again."""
+    kind: _builtins.str
+    """See internal.Candidate."""
+    likelihood: _builtins.float
     @_builtins.property
     def trial(self) -> _search_pb2.Trial: ...
     def __init__(
@@ -463,10 +588,12 @@ class Tried(_message.Message):
         *,
         key: _builtins.bytes = ...,
         trial: _search_pb2.Trial | None = ...,
+        kind: _builtins.str = ...,
+        likelihood: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "kind", b"kind", "likelihood", b"likelihood", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -107,25 +107,81 @@ class Budget(_message.Message):
 
     MAX_SECONDS_FIELD_NUMBER: _builtins.int
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
+    MAX_CANDIDATES_FIELD_NUMBER: _builtins.int
     max_seconds: _builtins.float
     """Time spent running, not queued or waiting. Zero takes the node's default."""
     max_tokens: _builtins.int
     """Input and output together. Absent means no limit."""
+    max_candidates: _builtins.int
+    """Zero means no limit."""
     def __init__(
         self,
         *,
         max_seconds: _builtins.float = ...,
         max_tokens: _builtins.int | None = ...,
+        max_candidates: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens", "max_tokens", b"max_tokens"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens", "max_seconds", b"max_seconds", "max_tokens", b"max_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens", "max_candidates", b"max_candidates", "max_seconds", b"max_seconds", "max_tokens", b"max_tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_tokens: _TypeAlias = _typing.Literal["max_tokens"]  # noqa: Y015
     _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
 
 Global___Budget: _TypeAlias = Budget  # noqa: Y015
+
+@_typing.final
+class Faculties(_message.Message):
+    """Which of the things that the instance has learned a goal may use. One that is absent takes its default."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCHEMAS_FIELD_NUMBER: _builtins.int
+    PRIORS_FIELD_NUMBER: _builtins.int
+    STEERING_FIELD_NUMBER: _builtins.int
+    SURPRISE_FIELD_NUMBER: _builtins.int
+    GENOME_FIELD_NUMBER: _builtins.int
+    schemas: _builtins.bool
+    priors: _builtins.bool
+    steering: _builtins.bool
+    surprise: _builtins.bool
+    genome: _builtins.bool
+    def __init__(
+        self,
+        *,
+        schemas: _builtins.bool | None = ...,
+        priors: _builtins.bool | None = ...,
+        steering: _builtins.bool | None = ...,
+        surprise: _builtins.bool | None = ...,
+        genome: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_genome", b"_genome", "_priors", b"_priors", "_schemas", b"_schemas", "_steering", b"_steering", "_surprise", b"_surprise", "genome", b"genome", "priors", b"priors", "schemas", b"schemas", "steering", b"steering", "surprise", b"surprise"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_genome", b"_genome", "_priors", b"_priors", "_schemas", b"_schemas", "_steering", b"_steering", "_surprise", b"_surprise", "genome", b"genome", "priors", b"priors", "schemas", b"schemas", "steering", b"steering", "surprise", b"surprise"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__genome: _TypeAlias = _typing.Literal["genome"]  # noqa: Y015
+    _WhichOneofArgType__genome: _TypeAlias = _typing.Literal["_genome", b"_genome"]  # noqa: Y015
+    _WhichOneofReturnType__priors: _TypeAlias = _typing.Literal["priors"]  # noqa: Y015
+    _WhichOneofArgType__priors: _TypeAlias = _typing.Literal["_priors", b"_priors"]  # noqa: Y015
+    _WhichOneofReturnType__schemas: _TypeAlias = _typing.Literal["schemas"]  # noqa: Y015
+    _WhichOneofArgType__schemas: _TypeAlias = _typing.Literal["_schemas", b"_schemas"]  # noqa: Y015
+    _WhichOneofReturnType__steering: _TypeAlias = _typing.Literal["steering"]  # noqa: Y015
+    _WhichOneofArgType__steering: _TypeAlias = _typing.Literal["_steering", b"_steering"]  # noqa: Y015
+    _WhichOneofReturnType__surprise: _TypeAlias = _typing.Literal["surprise"]  # noqa: Y015
+    _WhichOneofArgType__surprise: _TypeAlias = _typing.Literal["_surprise", b"_surprise"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__genome) -> _WhichOneofReturnType__genome | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__priors) -> _WhichOneofReturnType__priors | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__schemas) -> _WhichOneofReturnType__schemas | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__steering) -> _WhichOneofReturnType__steering | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__surprise) -> _WhichOneofReturnType__surprise | None: ...
+
+Global___Faculties: _TypeAlias = Faculties  # noqa: Y015
 
 @_typing.final
 class GoalSpec(_message.Message):
@@ -140,6 +196,7 @@ class GoalSpec(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
     PROJECT_FIELD_NUMBER: _builtins.int
+    FACULTIES_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     hidden_tests: _builtins.str
     """A handle from EvaluatorService.HoldTests."""
@@ -158,6 +215,8 @@ class GoalSpec(_message.Message):
     def budget(self) -> Global___Budget: ...
     @_builtins.property
     def models(self) -> _model_pb2.ModelChoice: ...
+    @_builtins.property
+    def faculties(self) -> Global___Faculties: ...
     def __init__(
         self,
         *,
@@ -170,10 +229,11 @@ class GoalSpec(_message.Message):
         seed: _builtins.int = ...,
         models: _model_pb2.ModelChoice | None = ...,
         project: _builtins.str = ...,
+        faculties: Global___Faculties | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "models", b"models", "patch", b"patch", "workspace", b"workspace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "faculties", b"faculties", "models", b"models", "patch", b"patch", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "description", b"description", "hidden_tests", b"hidden_tests", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "description", b"description", "faculties", b"faculties", "hidden_tests", b"hidden_tests", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__patch: _TypeAlias = _typing.Literal["patch"]  # noqa: Y015
     _WhichOneofArgType__patch: _TypeAlias = _typing.Literal["_patch", b"_patch"]  # noqa: Y015
@@ -321,6 +381,65 @@ class Fault(_message.Message):
 Global___Fault: _TypeAlias = Fault  # noqa: Y015
 
 @_typing.final
+class Forecast(_message.Message):
+    """What past outcomes say of one way to share a goal's time among its proposers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PLAN_FIELD_NUMBER: _builtins.int
+    SUCCESS_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    MODEL_TOKENS_FIELD_NUMBER: _builtins.int
+    plan: _builtins.str
+    success: _builtins.float
+    """The chance of a patch that is verified or needs review."""
+    seconds: _builtins.float
+    model_tokens: _builtins.float
+    def __init__(
+        self,
+        *,
+        plan: _builtins.str = ...,
+        success: _builtins.float = ...,
+        seconds: _builtins.float = ...,
+        model_tokens: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_tokens", b"model_tokens", "plan", b"plan", "seconds", b"seconds", "success", b"success"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Forecast: _TypeAlias = Forecast  # noqa: Y015
+
+@_typing.final
+class Expectation(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHOSEN_FIELD_NUMBER: _builtins.int
+    ALTERNATIVES_FIELD_NUMBER: _builtins.int
+    BASIS_FIELD_NUMBER: _builtins.int
+    basis: _builtins.int
+    """How many past goals it rests on."""
+    @_builtins.property
+    def chosen(self) -> Global___Forecast: ...
+    @_builtins.property
+    def alternatives(self) -> _containers.RepeatedCompositeFieldContainer[Global___Forecast]: ...
+    def __init__(
+        self,
+        *,
+        chosen: Global___Forecast | None = ...,
+        alternatives: _abc.Iterable[Global___Forecast] | None = ...,
+        basis: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "basis", b"basis", "chosen", b"chosen"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Expectation: _TypeAlias = Expectation  # noqa: Y015
+
+@_typing.final
 class Goal(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -340,6 +459,9 @@ class Goal(_message.Message):
     MISSING_KEYS_FIELD_NUMBER: _builtins.int
     OPINION_FIELD_NUMBER: _builtins.int
     RECALLED_FIELD_NUMBER: _builtins.int
+    EXPECTATION_FIELD_NUMBER: _builtins.int
+    SURPRISE_FIELD_NUMBER: _builtins.int
+    SCHEMA_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___State.ValueType
     status: Global___Status.ValueType
@@ -355,6 +477,10 @@ class Goal(_message.Message):
     """What the model makes of a patch that needs review. It is not evidence."""
     recalled: _builtins.str
     """What memory held that bore on the goal, as the model was told it."""
+    surprise: _builtins.float
+    """In bits: -log2 of the chance that the expectation gave to the outcome."""
+    schema: _builtins.str
+    """The id of the schema that made the patch, if one did."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -370,6 +496,10 @@ class Goal(_message.Message):
     @_builtins.property
     def missing_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """While WAITING: the names of the API keys that a client must supply again."""
+
+    @_builtins.property
+    def expectation(self) -> Global___Expectation:
+        """Made before the first candidate was tried."""
 
     def __init__(
         self,
@@ -390,11 +520,16 @@ class Goal(_message.Message):
         missing_keys: _abc.Iterable[_builtins.str] | None = ...,
         opinion: _builtins.str = ...,
         recalled: _builtins.str = ...,
+        expectation: Global___Expectation | None = ...,
+        surprise: _builtins.float | None = ...,
+        schema: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "evidence", b"evidence", "fault", b"fault", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "created", b"created", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "surprise", b"surprise", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "created", b"created", "description", b"description", "evidence", b"evidence", "fault", b"fault", "id", b"id", "missing_keys", b"missing_keys", "opinion", b"opinion", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "state", b"state", "status", b"status", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "activity", b"activity", "created", b"created", "description", b"description", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "id", b"id", "missing_keys", b"missing_keys", "opinion", b"opinion", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "schema", b"schema", "state", b"state", "status", b"status", "surprise", b"surprise", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__surprise: _TypeAlias = _typing.Literal["surprise"]  # noqa: Y015
+    _WhichOneofArgType__surprise: _TypeAlias = _typing.Literal["_surprise", b"_surprise"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__surprise) -> _WhichOneofReturnType__surprise | None: ...
 
 Global___Goal: _TypeAlias = Goal  # noqa: Y015

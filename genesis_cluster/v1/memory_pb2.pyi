@@ -36,6 +36,9 @@ class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Kind.ValueType],
     KIND_EPISODE: _Kind.ValueType  # 6
     KIND_CONVERSATION: _Kind.ValueType  # 7
     KIND_KNOWLEDGE: _Kind.ValueType  # 8
+    KIND_PATTERN: _Kind.ValueType  # 9
+    """Dreams make these: what several episodes share, and what several patterns do."""
+    KIND_PRINCIPLE: _Kind.ValueType  # 10
 
 class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
 
@@ -49,6 +52,9 @@ KIND_EVENT: Kind.ValueType  # 5
 KIND_EPISODE: Kind.ValueType  # 6
 KIND_CONVERSATION: Kind.ValueType  # 7
 KIND_KNOWLEDGE: Kind.ValueType  # 8
+KIND_PATTERN: Kind.ValueType  # 9
+"""Dreams make these: what several episodes share, and what several patterns do."""
+KIND_PRINCIPLE: Kind.ValueType  # 10
 Global___Kind: _TypeAlias = Kind  # noqa: Y015
 
 class _Relation:

@@ -43,7 +43,7 @@ class Actor(_message.Message):
     NODE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     kind: _builtins.str
-    """"planner", "evaluator", "sandbox" or "model"."""
+    """"planner", "evaluator", "sandbox", "memory", "dream" or "model"."""
     pid: _builtins.int
     node: _builtins.str
     """The id of the Ray node that it runs on."""

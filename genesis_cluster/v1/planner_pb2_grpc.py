@@ -82,6 +82,11 @@ class PlannerServiceStub:
                 request_serializer=genesis__cluster_dot_v1_dot_planner__pb2.GetChangesRequest.SerializeToString,
                 response_deserializer=genesis__cluster_dot_v1_dot_workspace__pb2.Changes.FromString,
                 _registered_method=True)
+        self.ReportUse = channel.unary_unary(
+                '/genesis_cluster.v1.PlannerService/ReportUse',
+                request_serializer=genesis__cluster_dot_v1_dot_planner__pb2.ReportUseRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.ReportUseResponse.FromString,
+                _registered_method=True)
         self.GetJournal = channel.unary_unary(
                 '/genesis_cluster.v1.PlannerService/GetJournal',
                 request_serializer=genesis__cluster_dot_v1_dot_planner__pb2.GetJournalRequest.SerializeToString,
@@ -153,6 +158,13 @@ class PlannerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReportUse(self, request, context):
+        """Says that the user applied the goal's patch, or took it back. Genesis learns from both.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetJournal(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -206,6 +218,11 @@ def add_PlannerServiceServicer_to_server(servicer, server):
                     servicer.GetChanges,
                     request_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.GetChangesRequest.FromString,
                     response_serializer=genesis__cluster_dot_v1_dot_workspace__pb2.Changes.SerializeToString,
+            ),
+            'ReportUse': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportUse,
+                    request_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.ReportUseRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_planner__pb2.ReportUseResponse.SerializeToString,
             ),
             'GetJournal': grpc.unary_unary_rpc_method_handler(
                     servicer.GetJournal,
@@ -457,6 +474,33 @@ class PlannerService:
             '/genesis_cluster.v1.PlannerService/GetChanges',
             genesis__cluster_dot_v1_dot_planner__pb2.GetChangesRequest.SerializeToString,
             genesis__cluster_dot_v1_dot_workspace__pb2.Changes.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportUse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.PlannerService/ReportUse',
+            genesis__cluster_dot_v1_dot_planner__pb2.ReportUseRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_planner__pb2.ReportUseResponse.FromString,
             options,
             channel_credentials,
             insecure,

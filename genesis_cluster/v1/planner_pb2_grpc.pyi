@@ -50,6 +50,8 @@ class PlannerServiceStub:
     """Lets a goal that waits for API keys go on."""
     GetChanges: _grpc.UnaryUnaryMultiCallable[_planner_pb2.GetChangesRequest, _workspace_pb2.Changes]
     """The files that the goal's patch touches, before and after."""
+    ReportUse: _grpc.UnaryUnaryMultiCallable[_planner_pb2.ReportUseRequest, _planner_pb2.ReportUseResponse]
+    """Says that the user applied the goal's patch, or took it back. Genesis learns from both."""
     GetJournal: _grpc.UnaryUnaryMultiCallable[_planner_pb2.GetJournalRequest, _planner_pb2.GetJournalResponse]
 
 @_typing.type_check_only
@@ -72,6 +74,8 @@ class PlannerServiceAsyncStub(PlannerServiceStub):
     """Lets a goal that waits for API keys go on."""
     GetChanges: _aio.UnaryUnaryMultiCallable[_planner_pb2.GetChangesRequest, _workspace_pb2.Changes]  # type: ignore[assignment]
     """The files that the goal's patch touches, before and after."""
+    ReportUse: _aio.UnaryUnaryMultiCallable[_planner_pb2.ReportUseRequest, _planner_pb2.ReportUseResponse]  # type: ignore[assignment]
+    """Says that the user applied the goal's patch, or took it back. Genesis learns from both."""
     GetJournal: _aio.UnaryUnaryMultiCallable[_planner_pb2.GetJournalRequest, _planner_pb2.GetJournalResponse]  # type: ignore[assignment]
 
 class PlannerServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -145,6 +149,14 @@ class PlannerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_workspace_pb2.Changes, _abc.Awaitable[_workspace_pb2.Changes]]:
         """The files that the goal's patch touches, before and after."""
+
+    @_abc_1.abstractmethod
+    def ReportUse(
+        self,
+        request: _planner_pb2.ReportUseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_planner_pb2.ReportUseResponse, _abc.Awaitable[_planner_pb2.ReportUseResponse]]:
+        """Says that the user applied the goal's patch, or took it back. Genesis learns from both."""
 
     @_abc_1.abstractmethod
     def GetJournal(

@@ -9,9 +9,13 @@ from genesis_cluster.errors import EnvironmentFault
 
 
 def query_git(folder: Path, *arguments: str) -> str:
+    return os.fsdecode(read_git(folder, *arguments))
+
+
+def read_git(folder: Path, *arguments: str) -> bytes:
     """A read-only command's output. Empty outside a repository, or where git is not installed."""
     if not shutil.which("git"):
-        return ""
+        return b""
     # A git hook exports GIT_DIR and GIT_INDEX_FILE, which would point the query at another repository.
     variables = {
         name: value
@@ -20,7 +24,7 @@ def query_git(folder: Path, *arguments: str) -> str:
     }
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
     done = subprocess.run(command, cwd=folder, env=variables, stdin=subprocess.DEVNULL, capture_output=True)
-    return os.fsdecode(done.stdout) if done.returncode == 0 else ""
+    return done.stdout if done.returncode == 0 else b""
 
 
 def git_apply(folder: Path, patch: bytes, *options: str) -> subprocess.CompletedProcess[bytes]:

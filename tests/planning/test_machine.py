@@ -36,10 +36,9 @@ def spell(command):
     match command:
         case Retry(work, delay):
             return f"after {delay:g} s, {spell(work)}"
-        case Search(proposer, cold, meanwhile):
-            return (
-                f"search with {proposer}" + ", cold" * cold + f", and {meanwhile} meanwhile" * bool(meanwhile)
-            )
+        case Search(proposer, cold, meanwhile, most):
+            extras = ", cold" * cold + f", and {meanwhile} meanwhile" * bool(meanwhile)
+            return f"search with {proposer}{extras}" + f", {most} at most" * bool(most)
         case Evaluate(contender, final):
             return f"evaluate {contender.patch}" + " as final" * final
     return type(command).__name__

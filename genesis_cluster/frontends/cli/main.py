@@ -9,7 +9,17 @@ from typing import Annotated, NoReturn
 import typer
 
 from genesis_cluster.errors import GenesisError, InputError, from_os_error
-from genesis_cluster.frontends.cli import goals, mcp, memory, models, node, running, solving
+from genesis_cluster.frontends.cli import (
+    goals,
+    learning,
+    mcp,
+    memory,
+    models,
+    node,
+    running,
+    schemas,
+    solving,
+)
 from genesis_cluster.frontends.cli.output import INTERRUPTED, print_error
 
 app = typer.Typer(
@@ -21,6 +31,7 @@ PANELS = {
     "Get a patch": (solving.solve, solving.verify),
     "Goals": (goals.goals, goals.show, goals.watch, goals.cancel, goals.apply, goals.undo),
     "Memory and logs": (running.run, running.log, mcp.mcp),
+    "Learning": (learning.learn, learning.dream, learning.learning),
     "This instance": (node.up, node.down, node.status, node.doctor, node.token),
 }
 for panel, commands in PANELS.items():
@@ -29,6 +40,7 @@ for panel, commands in PANELS.items():
         settings = {"allow_interspersed_args": command is not running.run}
         app.command(rich_help_panel=panel, context_settings=settings)(command)
 app.add_typer(memory.app, name="memory", rich_help_panel="Memory and logs")
+app.add_typer(schemas.app, name="schemas", rich_help_panel="Learning")
 app.add_typer(models.app, name="models", rich_help_panel="This instance")
 
 

@@ -4,13 +4,15 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from genesis_cluster.errors import GenesisError
 
 if TYPE_CHECKING:
+    from google.protobuf.internal.enum_type_wrapper import _EnumTypeWrapper
+    from google.protobuf.message import Message
     from rich.progress import Progress
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -46,6 +48,35 @@ def progress_bar(label: str) -> "Progress":
     return Progress(
         label, *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     )
+
+
+def enum_name(enum: "_EnumTypeWrapper[Any]", value: int) -> str:
+    """A value without its prefix: "needs_review" for STATUS_NEEDS_REVIEW."""
+    return enum.Name(value).partition("_")[2].lower()
+
+
+def document_of(message: "Message") -> dict[str, Any]:
+    """A message as JSON, with every field present and enums in lower case."""
+
+    def plain(field: Any, value: Any) -> Any:
+        if field.enum_type:
+            return field.enum_type.values_by_number[value].name.partition("_")[2].lower() if value else None
+        if field.message_type:
+            return value.ToJsonString() if field.message_type.name == "Timestamp" else document_of(value)
+        return value
+
+    document: dict[str, Any] = {}
+    for field in message.DESCRIPTOR.fields:
+        value = getattr(message, field.name)
+        if isinstance(value, Mapping):
+            document[field.name] = dict(sorted(value.items()))
+        elif field.is_repeated:
+            document[field.name] = [plain(field, each) for each in value]
+        else:
+            document[field.name] = (
+                plain(field, value) if not field.has_presence or message.HasField(field.name) else None
+            )
+    return document
 
 
 def print_json(document: Mapping[str, object]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from genesis_cluster.errors import from_fault
-from genesis_cluster.frontends.cli.output import error_document, say
+from genesis_cluster.frontends.cli.output import document_of, enum_name, error_document, say
 from genesis_cluster.v1.goal_pb2 import Evidence, Goal, State, Status, Tally
 
 COLOURS = {"verified": "green", "needs_review": "yellow", "rejected": "red", "failed": "red"}
@@ -14,11 +14,11 @@ NAMES_SHOWN = 8
 
 
 def status_of(goal: Goal) -> str | None:
-    return Status.Name(goal.status).removeprefix("STATUS_").lower() if goal.status else None
+    return enum_name(Status, goal.status) if goal.status else None
 
 
 def state_of(goal: Goal) -> str:
-    return State.Name(goal.state).removeprefix("STATE_").lower()
+    return enum_name(State, goal.state)
 
 
 def exit_code_of(goal: Goal) -> int:
@@ -48,6 +48,9 @@ def result_document(goal: Goal) -> dict[str, Any]:
         "activity": goal.activity,
         "opinion": goal.opinion or None,
         "recalled": goal.recalled or None,
+        "schema": goal.schema or None,
+        "expectation": document_of(goal.expectation) if goal.HasField("expectation") else None,
+        "surprise": goal.surprise if goal.HasField("surprise") else None,
         "evidence": {
             "test_command": evidence.test_command,
             "sandbox": evidence.sandbox,
@@ -86,12 +89,28 @@ def print_result(goal: Goal) -> None:
             ("recalled", "\n".join(textwrap.shorten(line, 96) for line in goal.recalled.splitlines()))
         )
     if goal.proposer:
-        rows.append(("proposer", goal.proposer))
+        rows.append(("proposer", f"{goal.proposer} {goal.schema}".strip()))
     usage = goal.usage
     cost = f"{usage.seconds:.1f} s, {usage.sandbox_runs:,} sandbox runs, {usage.model_tokens:,} model tokens"
-    for label, text in (*rows, ("cost", cost)):
+    for label, text in (*rows, ("cost", cost), *_expectation_rows(goal)):
         indented = textwrap.fill(text, 96) if label == "checks" else text
         say(f"  {label:<10}" + indented.replace("\n", "\n" + " " * 12))
+
+
+def _expectation_rows(goal: Goal) -> list[tuple[str, str]]:
+    if not goal.HasField("expectation"):
+        return []
+    chosen, basis = goal.expectation.chosen, goal.expectation.basis
+    tokens = f", {chosen.model_tokens:,.0f} model tokens" * bool(chosen.model_tokens)
+    plan = f"; plan: {chosen.plan}" * bool(goal.expectation.alternatives)
+    grounds = f"from {basis:,} earlier goal{'s' * (basis > 1)}" if basis else "a first guess"
+    rows = [
+        (
+            "expected",
+            f"{chosen.seconds:.1f} s{tokens}, a {chosen.success:.0%} chance of a patch ({grounds}){plan}",
+        )
+    ]
+    return rows + [("surprise", f"{goal.surprise:.1f} bits")] * goal.HasField("surprise")
 
 
 def _evidence_rows(evidence: Evidence) -> list[tuple[str, str]]:

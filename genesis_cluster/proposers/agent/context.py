@@ -29,7 +29,7 @@ def result_tokens(context_tokens: int) -> int:
 
 def build_prompt(memo: AgentMemo, opening: str, tools: Tools, context_tokens: int) -> Prompt:
     native = not memo.text_protocol and context_tokens >= SMALLEST_NATIVE_CONTEXT
-    prompt = Prompt(max_output_tokens=min(context_tokens // 4, 8192))
+    prompt = Prompt(name="agent", max_output_tokens=min(context_tokens // 4, 8192))
     if native:
         prompt.tools.extend(describe(tools))
     else:

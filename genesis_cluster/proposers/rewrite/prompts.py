@@ -25,7 +25,10 @@ from genesis_cluster.proposers.rewrite.syntax import (
 from genesis_cluster.proposers.source import Function, first_line, last_line
 from genesis_cluster.tokens import TURN_OVERHEAD, estimate_tokens
 
-SYSTEM = "You are an expert programmer. Reply with code only. Never change or special-case the tests."
+# A genome may replace these two, but not the rules.
+PERSONA = "You are an expert programmer."
+REQUEST = "Fix the bug."
+RULES = "Reply with code only. Never change or special-case the tests."
 EDIT_FORMAT = "{path}\n<<<<<<< SEARCH\nthe exact lines to change\n=======\nthe new lines\n>>>>>>> REPLACE"
 LARGE_CONTEXT = 16_000
 """A model that holds this much is taken to read quickly, and is shown the other suspects too."""
@@ -50,8 +53,11 @@ class Question:
 def build_prompt(problem: Problem, question: Question, context_tokens: int, reply_scale: int) -> Prompt:
     least, usual = _reply_tokens(question)
     usual *= reply_scale * (4 if context_tokens >= LARGE_CONTEXT else 1)
-    prompt = Prompt(max_output_tokens=max(min(usual, context_tokens // 3), least))
-    turns = [Turn(role=Role.ROLE_SYSTEM, text=SYSTEM), Turn(role=Role.ROLE_USER)]
+    prompt = Prompt(
+        name=question.round.style.name.lower(), max_output_tokens=max(min(usual, context_tokens // 3), least)
+    )
+    system = f"{problem.policy.genome.persona or PERSONA} {RULES}"
+    turns = [Turn(role=Role.ROLE_SYSTEM, text=system), Turn(role=Role.ROLE_USER)]
     if prefill := question.prefill:
         turns.append(Turn(role=Role.ROLE_ASSISTANT, text=prefill.text))
         prompt.stop.extend(prefill.stop)
@@ -108,17 +114,17 @@ def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Sectio
     if setback := question.setback:
         yield Section("An earlier reply, which did not work:", setback.reply, Priority.ATTEMPT, 2 * cap)
         yield Section("What went wrong with it:", setback.reason, Priority.SETBACK, cap // 2)
-    yield Section("", _instruction(question))
+    yield Section("", _instruction(question, problem.policy.genome.request or REQUEST))
 
 
-def _instruction(question: Question) -> str:
+def _instruction(question: Question, request: str) -> str:
     region = question.round.region
     if region.syntax_error:
         return f"It has a syntax error: {region.syntax_error}. Reply with it, corrected, in one code block."
     if not region.node:
-        return f"Fix the bug. Reply with edits in this form:\n{EDIT_FORMAT.format(path=region.path)}"
+        return f"{request} Reply with edits in this form:\n{EDIT_FORMAT.format(path=region.path)}"
     kind = "function" if isinstance(region.node, Function) else "statement"
-    ask = f"Fix the bug. Reply with the whole corrected {kind} in one code block."
+    ask = f"{request} Reply with the whole corrected {kind} in one code block."
     elsewhere = f" If the bug is elsewhere, reply with edits in this form:\n{EDIT_FORMAT.format(path='path')}"
     return ask + elsewhere if question.others else ask
 

@@ -53,7 +53,8 @@ class Rewriter:
 
     @cached_property
     def _rounds(self) -> deque[Round]:
-        return deque(plan_rounds(self._regions, small=self._model.context_tokens < LARGE_CONTEXT))
+        small = self._model.context_tokens < LARGE_CONTEXT
+        return deque(plan_rounds(self._regions, self._problem.policy.prompts, small=small))
 
     def _next_question(self) -> tuple[Question, Prompt] | None:
         context_tokens = self._model.context_tokens
@@ -72,8 +73,9 @@ class Rewriter:
             self._rewrite_fitted |= not round_.hole
             # A large model's likeliest fix comes first. A small model's is a copy of the bug.
             if small or round_.visit or round_.style is not Style.FIX:
-                samples = INFILL_SAMPLES if round_.hole else SAMPLES
-                prompt.temperature = TEMPERATURE
+                genome = self._problem.policy.genome
+                samples = INFILL_SAMPLES if round_.hole else genome.samples or SAMPLES
+                prompt.temperature = genome.temperature or TEMPERATURE
                 prompt.samples = min(samples, context_tokens // prompt.max_output_tokens)
             return question, prompt
         # If nothing larger than an infill ever fitted, this model is not up to the goal.
@@ -105,9 +107,9 @@ class Rewriter:
         if samples and all(sample.truncated and not clean(sample.text).strip() for sample in samples):
             self._reply_scale *= 4
         for sample in samples:
-            self._read(question, sample)
+            self._read(question, sample, kind_of(prompt.name, prompt.temperature))
 
-    def _read(self, question: Question, sample: Sample) -> None:
+    def _read(self, question: Question, sample: Sample, kind: str) -> None:
         region, reply = question.round.region, clean(sample.text)
         reply = question.prefill.joined(reply) if question.prefill else reply
         try:
@@ -120,6 +122,7 @@ class Rewriter:
         for candidate in candidates:
             if _identity(candidate) not in self._origins:
                 self._origins[_identity(candidate)] = region, reply
+                candidate.kind = kind
                 self._waiting.append(candidate)
 
     def _candidates(self, question: Question, reply: str, *, truncated: bool) -> list[Candidate]:
@@ -129,6 +132,11 @@ class Rewriter:
         if hole:
             return read_infill(self._problem, region, hole, reply)
         return read_reply(self._problem, region, reply, sorted({r.path for r in (region, *question.others)}))
+
+
+def kind_of(prompt: str, temperature: float) -> str:
+    """The Candidate.kind of what a model writes when it is asked in this way."""
+    return f"{prompt} at {temperature:g}"
 
 
 def _identity(candidate: Candidate) -> bytes:

@@ -1,6 +1,6 @@
 """The order of the questions: likely suspects and cheap answers first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -35,10 +35,13 @@ class Round:
     hole: Hole | None = None
 
 
-def plan_rounds(regions: Sequence[Region], *, small: bool) -> list[Round]:
-    """At equal cost, the nth likeliest region gets 1/n of the first one's visits."""
+def plan_rounds(regions: Sequence[Region], learned: Mapping[str, float], *, small: bool) -> list[Round]:
+    """At equal cost, the nth likeliest region gets 1/n of the first one's visits.
+
+    `learned` holds, by style, how much more often than the others it has given a patch.
+    """
     due = [
-        (rank * (round_.visit + 1) * cost, round_)
+        (rank * (round_.visit + 1) * cost / learned.get(round_.style.name.lower(), 1), round_)
         for rank, region in enumerate(regions, start=1)
         for cost, round_ in _rounds(region, small=small)
     ]

@@ -105,7 +105,8 @@ class EditSearch:
         self._awaited[key] = patch
         summary = "; ".join(step.summary for step in patch.steps)
         likelihood = math.prod(step.likelihood for step in patch.steps)
-        return Candidate(edits=edits, summary=summary, blind=True, likelihood=likelihood)
+        kind = patch.steps[-1].family.__name__
+        return Candidate(edits=edits, summary=summary, blind=True, likelihood=likelihood, kind=kind)
 
     def _next(self) -> _Patch:
         _, _, branch, rank = heappop(self._frontier)
@@ -116,11 +117,12 @@ class EditSearch:
 
     def _advance(self, branch: _Branch, rank: int) -> None:
         if rank < branch.reach and (step := branch.ranking.step(rank)):
-            heappush(self._frontier, (-branch.weight * step.likelihood, next(self._order), branch, rank))
+            heappush(self._frontier, (-branch.weight * step.urgency, next(self._order), branch, rank))
 
     def _branch(self, base: _Patch, effort: _Effort, share: float = 1) -> None:
         ranking = self._ranking(base.fixed, effort.focus)
-        self._advance(_Branch(base, ranking, effort.weight * share, effort.reach * share), 0)
+        persistence = (self._problem.policy.genome.persistence or 1) if base.steps else 1
+        self._advance(_Branch(base, ranking, effort.weight * share * persistence, effort.reach * share), 0)
 
     def _ranking(self, fixed: frozenset[str], focus: float) -> Ranking:
         """Edits ranked by the targets that still fail, which may point at quite another place."""

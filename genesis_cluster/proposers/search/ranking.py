@@ -17,7 +17,6 @@ from genesis_cluster.proposers.search.scope import Module, Scope
 from genesis_cluster.proposers.search.site import Change, Site, sites
 from genesis_cluster.proposers.source import Sources, first_line
 
-_BY_PRIOR = sorted(FAMILIES, key=lambda entry: -entry[1])
 # The same slip, repeated in one function, against that slip made once.
 _REPEATED = 0.15
 _MOST_TWINS = 4
@@ -29,6 +28,8 @@ _ROOMY = 40
 class Step:
     edits: tuple[Edit, ...]
     likelihood: float
+    urgency: float
+    """Its likelihood, tilted by what has been learned. That sets the order, and never reaches a verdict."""
     summary: str
     family: Family
     site: Site
@@ -40,6 +41,11 @@ class Ranking:
         """`focus` is the power that suspicion is raised to: the higher, the more it outweighs priors."""
         self._sources = sources
         self._clues = Clues(problem, sources)
+        self._power = problem.policy.genome.focus or 1
+        learned = problem.policy.priors
+        tilted = ((family, prior, prior * learned.get(family.__name__, 1)) for family, prior in FAMILIES)
+        self._families = sorted(tilted, key=lambda entry: -entry[2])
+        self._bound = max(1, self._families[0][2])
         self._random = Random(problem.seed)
         self._sites: dict[ast.stmt, list[Site]] = {}
         self._alike: dict[Scope, dict[str, list[Site]]] = {}
@@ -51,7 +57,7 @@ class Ranking:
         for suspect in suspects:
             scores[suspect.path][suspect.line] = (suspect.score / suspects[0].score) ** focus
         for path, lines in scores.items():
-            self._add(max(lines.values()), partial(self._open_file, path, lines))
+            self._add(self._ceiling(max(lines.values())), partial(self._open_file, path, lines))
 
     def step(self, rank: int) -> Step | None:
         while len(self._steps) <= rank and self._tasks:
@@ -63,6 +69,9 @@ class Ranking:
         module = step.site.module
         holding = [s for s in module.holders if step.site.text in module.source.lines[s.lineno - 1]]
         return _throughout(step, [site for s in holding for site in self._sites_of(module, s)])
+
+    def _ceiling(self, score: float) -> float:
+        return float(score**self._power * self._bound)
 
     def _add(self, priority: float, task: Callable[[], None]) -> None:
         heappush(self._tasks, (-priority, self._random.random(), task))
@@ -78,7 +87,7 @@ class Ranking:
         module = Module(source, self._sources, self._clues)
         for statement in module.holders:
             if score := scores.get(first_line(statement)):
-                self._add(score, partial(self._open_statement, module, statement, score))
+                self._add(self._ceiling(score), partial(self._open_statement, module, statement, score))
 
     def _open_statement(self, module: Module, statement: ast.stmt, score: float) -> None:
         places = self._sites_of(module, statement)
@@ -92,23 +101,25 @@ class Ranking:
         self._schedule(places, score, 0)
 
     def _schedule(self, places: list[Site], score: float, index: int) -> None:
-        if index < len(_BY_PRIOR):
-            self._add(score * _BY_PRIOR[index][1], partial(self._apply, places, score, index))
+        if index < len(self._families):
+            urgency = score**self._power * self._families[index][2]
+            self._add(urgency, partial(self._apply, places, score, index))
 
     def _apply(self, places: list[Site], score: float, index: int) -> None:
-        family, prior = _BY_PRIOR[index]
+        family, prior, tilted = self._families[index]
         for site in places:
             for change in family(site):
                 if likelihood := score * prior * change.weight:
-                    self._add(likelihood, partial(self._write, family, site, change, likelihood))
+                    urgency = score**self._power * tilted * change.weight
+                    self._add(urgency, partial(self._write, family, site, change, likelihood, urgency))
         self._schedule(places, score, index + 1)
 
-    def _write(self, family: Family, site: Site, change: Change, likelihood: float) -> None:
+    def _write(self, family: Family, site: Site, change: Change, likelihood: float, urgency: float) -> None:
         if edit := site.edit(change):
             summary = f"{family.__name__.replace('_', ' ')} at {site.source.path}:{site.node.lineno}"
-            step = Step((edit,), likelihood, summary, family, site, change)
+            step = Step((edit,), likelihood, urgency, summary, family, site, change)
             self._steps.append(step)
-            self._add(likelihood * _REPEATED, partial(self._write_repeated, step))
+            self._add(urgency * _REPEATED, partial(self._write_repeated, step))
 
     def _write_repeated(self, step: Step) -> None:
         twins = self._twins(step.site)
@@ -138,4 +149,5 @@ def _throughout(step: Step, places: list[Site]) -> Step:
             if change and (edit := other.edit(change)):
                 edits.append(edit)
     summary = f"{step.summary}, and its repeats"
-    return replace(step, edits=tuple(edits), likelihood=step.likelihood * _REPEATED, summary=summary)
+    likelihood, urgency = step.likelihood * _REPEATED, step.urgency * _REPEATED
+    return replace(step, edits=tuple(edits), likelihood=likelihood, urgency=urgency, summary=summary)

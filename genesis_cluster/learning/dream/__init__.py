@@ -1,0 +1,1 @@
+"""What the node does while it is idle: it tidies memory, and draws conclusions from its goals."""

@@ -1,0 +1,1 @@
+"""Mutating the genome, and promoting only what has proved better."""

@@ -1,0 +1,1 @@
+"""What past outcomes say of a new goal. No model is involved."""

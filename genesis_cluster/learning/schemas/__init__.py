@@ -1,0 +1,1 @@
+"""From accepted fixes to rewrite rules, and the library that keeps them."""

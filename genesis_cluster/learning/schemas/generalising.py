@@ -1,0 +1,122 @@
+"""From an accepted fix to a schema."""
+
+import ast
+import difflib
+import hashlib
+from collections.abc import Iterator
+from itertools import islice
+
+from genesis_cluster.evaluation.layout import Layout
+from genesis_cluster.internal.testing_pb2 import TestReport
+from genesis_cluster.kernel.privacy import find_secrets, redact
+from genesis_cluster.learning.schemas.abstraction import abstract
+from genesis_cluster.learning.schemas.differences import Spot, spots
+from genesis_cluster.proposers.schemas.imports import Import, imports_of
+from genesis_cluster.proposers.schemas.pattern import HOLE, Pattern, nodes, variables
+from genesis_cluster.proposers.source import Source, parse
+from genesis_cluster.v1.dream_pb2 import NeededImport, Rule, Schema
+from genesis_cluster.v1.workspace_pb2 import Changes
+
+MOST_RULES = 4
+MOST_SPOTS = 64
+# A larger rule would match nothing but the code that it came from.
+MOST_NODES = 120
+MOST_FREE_HOLES = 3
+MOST_FILE_BYTES = 1 << 20
+EXAMPLE_LINES = 12
+
+
+def generalise(changes: Changes) -> Schema | None:
+    """None if the fix is too large, changes no existing Python code, or holds a secret."""
+    rules: dict[tuple[str, str], Rule] = {}
+    needed: dict[str, NeededImport] = {}
+    example = ""
+    for old, new in _sources(changes):
+        found = spots(old.tree, new.tree)
+        # Imports and new constants follow from the code that uses them.
+        found = [spot for spot in found if not _is_heading(spot)] or found
+        if len(found) > MOST_SPOTS:
+            return None
+        for rule in filter(None, (_rule(spot, old, new) for spot in found)):
+            rules.setdefault((rule.before, rule.after), rule)
+            needed |= {each.name: each for each in _imports(Pattern.of(rule), old, new)}
+            example = example or _example(old, new)
+    content = repr(sorted(rules))
+    if not 0 < len(rules) <= MOST_RULES or find_secrets("\n".join(map(str, rules.values()))):
+        return None
+    schema_id = hashlib.sha256(content.encode()).hexdigest()[:10]
+    return Schema(id=schema_id, rules=rules.values(), imports=needed.values(), example=redact(example))
+
+
+def _sources(changes: Changes) -> Iterator[tuple[Source, Source]]:
+    layout = Layout({}, TestReport())
+    for before, after in zip(changes.before, changes.after, strict=False):
+        small = max(len(before.content), len(after.content)) <= MOST_FILE_BYTES
+        if small and before.path.endswith(".py") and not layout.is_test(before.path, before.content):
+            old, new = parse(before.path, before.content), parse(after.path, after.content)
+            if old and new and not HOLE.search(old.text + new.text):
+                yield old, new
+
+
+def _is_heading(spot: Spot) -> bool:
+    if not (isinstance(spot.before, list) and isinstance(spot.after, list)):
+        return False
+    kinds = Import | ast.Assign if isinstance(spot.parent, ast.Module) else Import
+    return all(isinstance(node, kinds) for node in {*spot.before} ^ {*spot.after})
+
+
+def _rule(spot: Spot, old: Source, new: Source) -> Rule | None:
+    assigned = {
+        target.id: node.value
+        for source in (old, new)
+        for node in source.tree.body
+        if isinstance(node, ast.Assign)
+        for target in node.targets
+        if isinstance(target, ast.Name)
+    }
+    constants = {
+        name: ast.unparse(value) for name, value in assigned.items() if isinstance(value, ast.Constant)
+    }
+    local = {
+        node.arg if isinstance(node, ast.arg) else node.id
+        for function in spot.functions
+        for node in ast.walk(function)
+        if isinstance(node, ast.arg) or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+    }
+    rule = abstract(spot, local | assigned.keys(), constants)
+    if rule is None or len(rule.free_holes) > MOST_FREE_HOLES:
+        return None
+    try:
+        pattern = Pattern.of(rule)
+    except SyntaxError:
+        # Holes fit wherever an expression does, but not in the likes of a `case` pattern.
+        return None
+    return (
+        rule
+        if sum(1 for side in (pattern.before, pattern.after) for _ in nodes(side)) <= MOST_NODES
+        else None
+    )
+
+
+def _imports(pattern: Pattern, old: Source, new: Source) -> Iterator[NeededImport]:
+    earlier, later = imports_of(old), imports_of(new)
+    origins = {_module(earlier[name][0]) for name in variables(pattern.before) if name in earlier}
+    for name in variables(pattern.after):
+        if name in later:
+            node, alias = later[name]
+            alone = (
+                ast.ImportFrom(node.module, [alias], node.level)
+                if isinstance(node, ast.ImportFrom)
+                else ast.Import([alias])
+            )
+            beside = isinstance(node, ast.ImportFrom) and not alias.asname and _module(node) in origins
+            yield NeededImport(name=name, statement=ast.unparse(alone), moved=not beside)
+
+
+def _module(node: Import) -> str:
+    return "." * node.level + (node.module or "") if isinstance(node, ast.ImportFrom) else ""
+
+
+def _example(old: Source, new: Source) -> str:
+    lines = islice(difflib.unified_diff(old.lines, new.lines, n=0, lineterm=""), 2, None)
+    return "\n".join(islice((line[:200] for line in lines if not line.startswith("@@")), EXAMPLE_LINES))

@@ -1,0 +1,1 @@
+"""Learned rewrite rules, matched against the suspect code."""
