@@ -62,8 +62,7 @@ class Office:
 
     def spec(self, repo, test=PYTEST, **fields):
         upload = freeze(self.home, Settings(), repo, test, None)
-        for batch in upload.batches(upload.digests()):
-            self.planner.put_blobs(batch.contents)
+        self.planner.put_blobs(list(map(upload.reader(), upload.digests())))
         return GoalSpec(workspace=upload.workspace, **fields)
 
     def submit(self, repo, keys=(), **fields):

@@ -6,7 +6,9 @@ from genesis_cluster.actors.engine import Engines
 from genesis_cluster.actors.memory import lazy_memory
 from genesis_cluster.actors.remote import Described, find
 from genesis_cluster.home import Home
+from genesis_cluster.learning.evolution.breeder import Breeder
 from genesis_cluster.learning.experience import Experience
+from genesis_cluster.learning.experiments.laboratory import Laboratory
 from genesis_cluster.models.breakers import Breakers
 from genesis_cluster.models.routing import open_model
 from genesis_cluster.planning.crew import Crew, Judge, Pool, Worker
@@ -39,6 +41,15 @@ class PlannerActor(Planner, Described):
             self.experience,
         )
         super().__init__(records, crew, max_running=max(2, len(workers)))
+        self.laboratory = Laboratory(learned, self, crew, self.experience.lineage)
+        self.breeder = Breeder(self.laboratory, self.experience.lineage)
+
+    def busy(self) -> bool:
+        return self.laboratory.busy() or super().busy()
+
+    def close(self) -> None:
+        self.laboratory.abandon_all()
+        super().close()
 
     def read_blobs(self, digests: Sequence[str]) -> list[bytes]:
         return self.records.blobs.read(digests)

@@ -6,11 +6,12 @@ from typing import Self
 
 from genesis_cluster.client.connection import Connection, Services
 from genesis_cluster.client.embedder import EmbedderSupply
+from genesis_cluster.client.experiments import Experiments
 from genesis_cluster.client.ingesting import Ingested, ingest
 from genesis_cluster.client.learning import Learning
 from genesis_cluster.client.memory import ProjectMemory
 from genesis_cluster.client.shards import MemoryShards
-from genesis_cluster.client.upload import Upload, freeze
+from genesis_cluster.client.upload import Upload, freeze, send_blobs
 from genesis_cluster.config import Settings, load_settings
 from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.home import Home
@@ -45,6 +46,7 @@ class Client:
         self._node = Connection(self.home, self.settings, notify)
         self._embedder = EmbedderSupply(self._node, notify)
         self.learning = Learning(self._node)
+        self.experiments = Experiments(self.home, lambda: self.settings, self._node, notify)
         self.shards = MemoryShards(self._node, self._embedder, notify)
 
     def __enter__(self) -> Self:
@@ -193,10 +195,9 @@ class Client:
             id=uuid.uuid4().hex[:12], spec=spec, api_keys=api_keys(key_names(spec.models), os.environ)
         )
 
+        send_blobs(self._node, upload.digests(), upload.reader())
+
         def send(node: Services) -> Goal:
-            wanted = pb.FindMissingBlobsRequest(digests=upload.digests())
-            for batch in upload.batches(node.planner.FindMissingBlobs(wanted, metadata=node.token).digests):
-                node.planner.PutBlobs(iter([batch]), metadata=node.token)
             if upload.hidden_tests and not request.spec.hidden_tests:
                 tests = HoldTestsRequest(files=upload.hidden_tests)
                 request.spec.hidden_tests = node.evaluator.HoldTests(tests, metadata=node.token).handle

@@ -1,14 +1,15 @@
 """Freezes what is on the user's disk, and sends the node what it lacks."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from genesis_cluster.client.connection import Connection, Services
 from genesis_cluster.config import MEGABYTE, Settings
 from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
-from genesis_cluster.v1.planner_pb2 import PutBlobsRequest
+from genesis_cluster.v1.planner_pb2 import FindMissingBlobsRequest, PutBlobsRequest
 from genesis_cluster.v1.workspace_pb2 import FileState, Snapshot, Workspace
 from genesis_cluster.workspace.environment import detect_environment
 from genesis_cluster.workspace.snapshot import digest, find_root, read_content, take_snapshot
@@ -34,19 +35,27 @@ class Upload:
         inside = pattern.startswith("/") and resolved.is_relative_to(self.root)
         return f"/{resolved.relative_to(self.root)}" if inside else pattern
 
-    def batches(self, digests: Sequence[str]) -> Iterator[PutBlobsRequest]:
+    def reader(self) -> Callable[[str], bytes]:
+        """Gives the content for any of its digests."""
         files = {file.digest: file for file in self.snapshot.files}
+        return lambda name: (
+            read_content(self.root, files[name]) if name in files else self.snapshot.SerializeToString()
+        )
+
+
+def send_blobs(node: Connection, digests: Sequence[str], read: Callable[[str], bytes]) -> None:
+    def send(services: Services) -> None:
+        wanted = FindMissingBlobsRequest(digests=digests)
+        missing = services.planner.FindMissingBlobs(wanted, metadata=services.token).digests
         batch, size = PutBlobsRequest(), 0
-        for wanted in digests:
-            is_file = wanted in files
-            content = read_content(self.root, files[wanted]) if is_file else self.snapshot.SerializeToString()
-            batch.contents.append(content)
+        for number, name in enumerate(missing, start=1):
+            batch.contents.append(content := read(name))
             size += len(content)
-            if size >= BATCH_BYTES:
-                yield batch
+            if size >= BATCH_BYTES or number == len(missing):
+                services.planner.PutBlobs(iter([batch]), metadata=services.token)
                 batch, size = PutBlobsRequest(), 0
-        if batch.contents:
-            yield batch
+
+    node.call(send)
 
 
 def freeze(

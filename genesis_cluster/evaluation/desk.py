@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from genesis_cluster.evaluation.baseline import take_baseline
+from genesis_cluster.evaluation.cases import run_cases
 from genesis_cluster.evaluation.evaluator import evaluate
 from genesis_cluster.evaluation.hidden import HiddenTests
 from genesis_cluster.evaluation.rivals.comparison import compare
 from genesis_cluster.home import Home
+from genesis_cluster.internal.cases_pb2 import CasesRequest, CasesResult
 from genesis_cluster.internal.evaluation_pb2 import (
     BaselineRequest,
     CompareRequest,
@@ -38,6 +40,10 @@ class EvaluatorDesk(Tickets):
     def evaluate(self, ticket: str, request: EvaluateRequest) -> Verdict:
         with self.suite(ticket, request.workspace) as suite:
             return evaluate(suite, request, self._hidden)
+
+    def run_cases(self, ticket: str, request: CasesRequest) -> CasesResult:
+        with self.suite(ticket, request.workspace) as suite:
+            return run_cases(suite, request)
 
     def hold_tests(self, files: Sequence[FileState]) -> str:
         return self._hidden.hold(files)

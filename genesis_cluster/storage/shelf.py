@@ -40,6 +40,10 @@ class Shelf(Generic[M]):
         with self._database.read() as reading:
             return [self._kind.FromString(value) for _, value in scan(reading, self._table, prefix.encode())]
 
+    def count(self, prefix: str) -> int:
+        with self._database.read() as reading:
+            return sum(1 for _ in scan(reading, self._table, prefix.encode()))
+
     def last(self, count: int) -> list[M]:
         """Those with the greatest keys, the greatest first."""
         with self._database.read() as reading:

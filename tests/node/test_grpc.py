@@ -12,6 +12,7 @@ from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
 from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Status
+from genesis_cluster.v1.planner_pb2 import PutBlobsRequest
 from genesis_cluster.v1.planner_pb2_grpc import PlannerServiceStub
 from genesis_cluster.v1.sandbox_pb2 import RunRequest
 from genesis_cluster.v1.sandbox_pb2_grpc import SandboxServiceStub
@@ -69,7 +70,9 @@ def test_errors_have_standard_status_codes(channel, token):
 
 def test_the_sandbox_service_runs_a_command_on_a_snapshot(genesis, channel, token, tmp_path):
     upload = freeze(Home(genesis.home), Settings(), shapes(tmp_path), PYTEST, None)
-    PlannerServiceStub(channel).PutBlobs(upload.batches(upload.digests()), metadata=token)
+    PlannerServiceStub(channel).PutBlobs(
+        iter([PutBlobsRequest(contents=map(upload.reader(), upload.digests()))]), metadata=token
+    )
     request = RunRequest(workspace=upload.workspace, command="cat shapes.py; rm shapes.py; exit 7")
     ran = SandboxServiceStub(channel).Run(request, metadata=token)
     assert (ran.exit_code, ran.output) == (7, BUGGY)

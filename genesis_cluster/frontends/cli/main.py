@@ -10,6 +10,8 @@ import typer
 
 from genesis_cluster.errors import GenesisError, InputError, from_os_error
 from genesis_cluster.frontends.cli import (
+    evolution,
+    experiments,
     goals,
     learning,
     mcp,
@@ -41,6 +43,8 @@ for panel, commands in PANELS.items():
         app.command(rich_help_panel=panel, context_settings=settings)(command)
 app.add_typer(memory.app, name="memory", rich_help_panel="Memory and logs")
 app.add_typer(schemas.app, name="schemas", rich_help_panel="Learning")
+app.add_typer(experiments.app, name="experiment", rich_help_panel="Learning")
+app.add_typer(evolution.app, name="evolve", rich_help_panel="Learning")
 app.add_typer(models.app, name="models", rich_help_panel="This instance")
 
 

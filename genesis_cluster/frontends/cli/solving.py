@@ -30,6 +30,10 @@ Test = Annotated[
 HiddenTests = Annotated[
     Path | None, Option(metavar="DIR", help="Tests that only the evaluator sees, laid over the root.")
 ]
+Model = Annotated[
+    str | None,
+    Option(metavar="M", help="none, embedded, embedded:HUB_ID, ollama:NAME, anthropic:NAME or openai:NAME."),
+]
 Protect = Annotated[
     list[str] | None, Option(metavar="GLOB", help="Paths that a patch may not touch. May be repeated.")
 ]
@@ -41,12 +45,7 @@ def solve(
     test: Test = None,
     hidden_tests: HiddenTests = None,
     protect: Protect = None,
-    model: Annotated[
-        str | None,
-        Option(
-            metavar="M", help="none, embedded, embedded:HUB_ID, ollama:NAME, anthropic:NAME or openai:NAME."
-        ),
-    ] = None,
+    model: Model = None,
     max_seconds: Annotated[float | None, Option(metavar="S", help="The time limit. Default: 600.")] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="Model tokens, in and out.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Fixes the order of candidates.")] = None,

@@ -1,0 +1,72 @@
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from grpc import ServicerContext
+
+from genesis_cluster.errors import GenesisError
+from genesis_cluster.learning.evolution.breeder import Breeder
+from genesis_cluster.learning.evolution.lineage import Lineage
+from genesis_cluster.learning.experiments.laboratory import Laboratory
+from genesis_cluster.v1 import experiment_pb2 as pb
+from genesis_cluster.v1.evolution_pb2 import Variant
+from genesis_cluster.v1.experiment_pb2_grpc import ExperimentServiceServicer
+
+
+@dataclass
+class ExperimentService(ExperimentServiceServicer):
+    laboratory: Laboratory
+    breeder: Breeder
+    lineage: Lineage
+    read_blobs: Callable[[Sequence[str]], list[bytes]]
+
+    def CreateExperiment(
+        self, request: pb.CreateExperimentRequest, context: ServicerContext
+    ) -> pb.Experiment:
+        return self.laboratory.create(_named(request))
+
+    def AdvanceExperiment(self, request: pb.AdvanceRequest, context: ServicerContext) -> pb.Experiment:
+        return self.laboratory.advance(request.id, dict(request.api_keys), self._call(context))
+
+    def GetExperiment(self, request: pb.GetExperimentRequest, context: ServicerContext) -> pb.Experiment:
+        return self.laboratory.get(request.id)
+
+    def ListExperiments(
+        self, request: pb.ListExperimentsRequest, context: ServicerContext
+    ) -> pb.ListExperimentsResponse:
+        return self.laboratory.listing()
+
+    def ReadBlobs(self, request: pb.GetExperimentRequest, context: ServicerContext) -> Iterator[pb.Blob]:
+        for name in self.laboratory.blobs(request.id):
+            yield pb.Blob(content=self.read_blobs([name])[0])
+
+    def CreateVariant(self, request: pb.CreateExperimentRequest, context: ServicerContext) -> Variant:
+        return self.breeder.create(_named(request))
+
+    def AdvanceVariant(self, request: pb.AdvanceRequest, context: ServicerContext) -> Variant:
+        return self.breeder.advance(request.id, dict(request.api_keys), self._call(context))
+
+    def ListVariants(
+        self, request: pb.ListVariantsRequest, context: ServicerContext
+    ) -> pb.ListVariantsResponse:
+        return self.lineage.listing()
+
+    def RollBack(self, request: pb.RollBackRequest, context: ServicerContext) -> Variant:
+        return self.breeder.roll_back(request.id)
+
+    def _call(self, context: ServicerContext) -> str:
+        """A name for the trial that this call runs. It is abandoned if the client hangs up."""
+        call = uuid.uuid4().hex
+
+        def abandon() -> None:
+            with suppress(GenesisError):
+                self.laboratory.abandon(call)
+
+        context.add_callback(abandon)
+        return call
+
+
+def _named(request: pb.CreateExperimentRequest) -> pb.CreateExperimentRequest:
+    request.id = request.id or uuid.uuid4().hex[:12]
+    return request
