@@ -8,6 +8,7 @@ from genesis_cluster.evaluation.desk import EvaluatorDesk
 from genesis_cluster.home import Home
 from genesis_cluster.internal.model_pb2 import Completion
 from genesis_cluster.learning.experience import Experience
+from genesis_cluster.learning.experiments.laboratory import Laboratory
 from genesis_cluster.memory.store import MemoryStore
 from genesis_cluster.planning.crew import Crew, Pool
 from genesis_cluster.planning.planner import Planner
@@ -29,7 +30,8 @@ class ScriptedModel:
 
     def complete(self, prompt, cancel, on_text=None):
         self.prompts.append(prompt)
-        return Completion(samples=[{"text": self.reply}], input_tokens=300, output_tokens=40)
+        text = self.reply(prompt) if callable(self.reply) else self.reply
+        return Completion(samples=[{"text": text}], input_tokens=300, output_tokens=40, model="scripted")
 
 
 class Office:
@@ -47,6 +49,10 @@ class Office:
             EvaluatorDesk(trees, self.home), Pool(workers), self.open_model, self.memory, self.experience
         )
         self.planner = Planner(self.records, self.crew, max_running=2)
+        self.open_laboratory()
+
+    def open_laboratory(self):
+        self.laboratory = Laboratory(self.learned, self.planner, self.crew, self.experience.lineage)
 
     def open_model(self, endpoints, keys):
         self.keys_seen.append(dict(keys))
@@ -55,6 +61,7 @@ class Office:
     def restart(self):
         self.planner.close()
         self.planner = Planner(self.records, self.crew, max_running=2)
+        self.open_laboratory()
 
     def close(self):
         for part in (self.planner, self.memory, self.records, self.learned):

@@ -8,6 +8,7 @@ from genesis_cluster.memory.browsing import Browser
 from genesis_cluster.memory.decay import ARCHIVE_WEIGHT, challengers, weight
 from genesis_cluster.memory.linking import set_link, unlink
 from genesis_cluster.memory.shards import Batch, Shards
+from genesis_cluster.memory.wording import same_statement
 from genesis_cluster.stored.memory_pb2 import Record
 from genesis_cluster.v1.memory_pb2 import Kind, ListMemoriesRequest, Memory, Relation
 
@@ -59,13 +60,9 @@ class Consolidation:
 def _merge(batch: Batch, record: Record) -> int:
     """The newer of two wordings takes over the older one's uses, tags and pin, and supersedes it."""
     memory, merged = record.memory, 0
-    repeated = [
-        link.id
-        for link in memory.links
-        if link.inferred and link.relation == Relation.RELATION_SUPPORTS and not link.incoming
-    ]
-    for older in filter(None, map(batch.get, repeated)):
-        if memory.kind == older.memory.kind and _may_merge(memory) and _may_merge(older.memory):
+    for older in filter(None, map(batch.get, [link.id for link in memory.links if link.inferred])):
+        alike = older.memory.kind == memory.kind and same_statement(memory.text, older.memory.text)
+        if alike and older.order < record.order and _may_merge(memory) and _may_merge(older.memory):
             _add_tags(memory, older.memory)
             memory.uses = min(memory.uses + older.memory.uses + 1, 2**32 - 1)
             memory.pinned |= older.memory.pinned

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from genesis_cluster.errors import EnvironmentFault, InputError
@@ -43,11 +45,11 @@ def test_a_token_budget_that_buys_nothing_makes_no_call(office, hard):
 def test_a_call_is_cut_to_what_the_budget_has_left():
     model, meter = ScriptedModel(), Meter(limit=1000, spent=650)
     prompt = Prompt(turns=[{"text": "fix"}], max_output_tokens=500, samples=4)
-    MeteredModel(model, meter).complete(prompt, None)
+    MeteredModel(model, meter).complete(prompt, threading.Event())
     assert model.prompts[0].samples == 1
     assert 0 < model.prompts[0].max_output_tokens < 350
     with pytest.raises(TokensSpent):
-        MeteredModel(model, meter).complete(prompt, None)
+        MeteredModel(model, meter).complete(prompt, threading.Event())
 
 
 def test_the_time_limit_interrupts_a_run(office, tmp_path):

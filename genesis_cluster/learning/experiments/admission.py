@@ -99,10 +99,6 @@ def _check_task(task: Task, strategy: Strategy.ValueType) -> None:
         _refuse(f"{name} asks for a program, and the strategy `solve` repairs repositories", "Use another.")
     if len(task.cases) > MOST_CASES or any(case.split not in Split.values()[1:] for case in task.cases):
         _refuse(f"{name} has over {MOST_CASES:,} cases, or one in no split", "Correct it.")
-    if not (
-        task.workspace.environment.interpreter if task.cases else task.workspace.environment.test_command
-    ):
-        _refuse(f"{name} has no interpreter or test command", "Give its workspace one.")
     try:
         for case in task.cases:
             json.loads(case.input), json.loads(case.output)

@@ -66,6 +66,11 @@ class Laboratory:
         check_spec(spec, recorded)
         for task in spec.tasks:
             check_workspace(task.workspace, self._records)
+            environment = task.workspace.environment
+            if not (environment.interpreter if task.cases else environment.test_command):
+                raise InputError(
+                    "bad_experiment", f"task {task.id[:80]!r} has no interpreter or test command\nGive one."
+                )
             task.goal = redact(task.goal)
             task.hash = hash_of(task)
 

@@ -203,6 +203,6 @@ def hold_hidden_tests(task: Task, records: Records, crew: Crew) -> str:
 
 def score_of(status: Status.ValueType, evidence: Evidence, task: Task) -> Score:
     """Hidden tests that never ran count as one failed case."""
-    hidden = evidence.hidden if evidence.HasField("hidden") else Tally(total=bool(task.hidden_tests))
+    hidden = evidence.hidden if evidence.HasField("hidden") else Tally(total=1 if task.hidden_tests else 0)
     tested = bool(evidence.targets.total or task.hidden_tests)
     return Score(development=evidence.targets, hidden=hidden, solved=status in PASSING and tested)
