@@ -43,6 +43,13 @@ def test_a_task_file_reads_the_same_however_it_was_saved(read, saved):
     assert len(read(saved).tasks[0].cases) == 7
 
 
+def test_json_may_have_tabs_escapes_and_numbers_in_other_spellings(tmp_path):
+    document = yaml.safe_load(EXAMPLE) | {"name": "a 🔧", "trials": 2.0, "seed": "7"}
+    (tmp_path / "e.json").write_text(json.dumps(document, indent="\t"))
+    spec = read_task_file(tmp_path / "e.json").spec
+    assert (spec.name, spec.trials, spec.seed) == ("a 🔧", 2, 7)
+
+
 def test_values_mean_what_they_would_in_json(read):
     task = read(
         EXAMPLE.replace("[5]", "[no, 2024-01-01, 007, '1', 1e3, True, ~, 1e999]").replace("n: 1", "n: 1.10")

@@ -3,6 +3,7 @@
 import difflib
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -56,17 +57,14 @@ class Entry:
     def text(self) -> str:
         if not isinstance(self.node, yaml.ScalarNode) or not self.node.value.strip():
             self.refuse("must be text")
-        return str(self.node.value.strip().encode(errors="replace").decode())
+        # JSON escapes an emoji as two halves, which YAML leaves apart.
+        return str(self.node.value.strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
     def number(self, least: float, most: float, *, whole: bool = False) -> float:
-        value = self.value()
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, int if whole else int | float)
-            or not least <= value <= most
-        ):
-            self.refuse(f"must be a {'whole ' * whole}number from {least:,} to {most:,}")
-        return value
+        with suppress(ValueError, TypeError):
+            if least <= (value := float(self.node.value)) <= most and (value.is_integer() or not whole):
+                return value
+        self.refuse(f"must be a {'whole ' * whole}number from {least:,} to {most:,}")
 
     def flag(self) -> bool:
         if not isinstance(value := self.value(), bool):
@@ -116,7 +114,10 @@ def read_outline(path: Path) -> Entry:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise refusal(f" is over {MOST_BYTES >> 20} MB", "Split the experiment.")
-        root = yaml.compose(content, yaml.BaseLoader)
+        # JSON may be indented with tabs, which YAML forbids.
+        root = yaml.compose(
+            content.replace(b"\t", b" ") if path.suffix.lower() == ".json" else content, yaml.BaseLoader
+        )
     except OSError as error:
         raise refusal(f" cannot be read: {error.strerror}", "Name an experiment's file.") from None
     except yaml.MarkedYAMLError as error:
