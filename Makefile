@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint protos
+.PHONY: install demo test test-cluster test-k8s lint protos
 
 install: .venv/installed
 
@@ -16,6 +16,14 @@ demo: install
 
 test: install
 	scripts/loopback-only --if-possible $(BIN)/python -m pytest -q -n 2
+
+# Needs root, sshd, rsync and iproute2.
+test-cluster: install
+	scripts/loopback-only $(BIN)/python -m pytest -q -m deployment tests/deployment/test_ray_up.py
+
+# Needs kube-apiserver, etcd, kubectl and kustomize, and KubeRay's CRD in RAYCLUSTER_CRD.
+test-k8s: install
+	scripts/loopback-only $(BIN)/python -m pytest -q -m deployment tests/deployment/test_kubernetes.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,11 +1,13 @@
 """Settings: `$GENESIS_HOME/config.toml`, overridden by `GENESIS_*` variables, overridden by flags."""
 
 import difflib
+import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from genesis_cluster.errors import InputError
@@ -14,6 +16,8 @@ from genesis_cluster.v1.goal_pb2 import Budget, Faculties
 from genesis_cluster.v1.workspace_pb2 import Isolation, Limits
 
 MEGABYTE = 1 << 20
+MOST_DEFAULT_WORKERS = 4
+CLUSTER_WORKERS = 64
 
 
 def _split_commas(value: object) -> object:
@@ -28,7 +32,69 @@ Backend = Annotated[
 ]
 
 
-class Settings(BaseSettings):
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (re.fullmatch(r"[\w.-]+|\[[\w:.%]+]", host) and port.isdecimal() and int(port) < 1 << 16):
+        raise ValueError("write HOST:PORT")
+    return host.strip("[]"), int(port)
+
+
+def _checked_address(value: object) -> str:
+    if address := str(value).strip():
+        split_address(address)
+    return address
+
+
+Address = Annotated[str, BeforeValidator(_checked_address)]
+RayAddress = Annotated[
+    str,
+    BeforeValidator(
+        lambda value: "auto" if str(value).strip().lower() == "auto" else _checked_address(value)
+    ),
+]
+
+
+class NodeSettings(BaseModel):
+    """Those that are read when a node starts. None is secret: they go on its command line."""
+
+    workers: Annotated[int, Field(ge=0, le=256)] = 0
+    """Sandbox workers that stay. Zero means one for each core up to four, and on a cluster one."""
+    max_workers: Annotated[int, Field(ge=0, le=1024)] = 0
+    """How far the pool grows with the queue. Zero means not at all, and on a cluster to 64."""
+    spare_seconds: Seconds = 60
+    """A worker that is not needed leaves after this long."""
+    max_queue: Annotated[int, Field(ge=1, le=100_000)] = 1000
+    """Goals that have not ended."""
+    idle_seconds: Seconds = 1800
+    """A node that a command started implicitly exits after this long without work."""
+    dreams: bool = True
+    dream_seconds: Seconds = 120
+    """A node dreams once it has been idle for this long."""
+
+    address: RayAddress = ""
+    """A Ray cluster that this machine belongs to. Unset, the node starts a Ray of its own."""
+    listen: Address = ""
+    """Where other machines can reach the node, with TLS."""
+    tls_cert: str = ""
+    tls_key: str = ""
+    """Unset, the node makes a certificate for itself."""
+    metrics_listen: Annotated[Address, Field(min_length=1)] = "127.0.0.1:0"
+
+    gpus: Annotated[int, Field(ge=0, le=64)] | None = None
+    """How many GPUs a node's own Ray counts. Unset, those that it finds."""
+    gpus_on_demand: bool = False
+    """The cluster can add GPU machines, so vLLM is asked for even while it has none."""
+    vllm: str = ""
+    """vLLM's program or environment. Unset, where `genesis models install-vllm` puts it."""
+    vllm_model: str = "Qwen/Qwen2.5-Coder-7B-Instruct"
+    vllm_gpus: Annotated[int, Field(ge=1, le=64)] = 1
+    """For each replica, in tensor parallel."""
+    vllm_replicas: Annotated[int, Field(ge=1, le=256)] = 1
+    vllm_tool_parser: str = "hermes"
+    vllm_arguments: Names = []
+
+
+class Settings(BaseSettings, NodeSettings):
     model_config = SettingsConfigDict(env_prefix="GENESIS_", env_ignore_empty=True, extra="forbid")
 
     model: str | None = None
@@ -76,13 +142,25 @@ class Settings(BaseSettings):
     speech_model: str = "Xenova/whisper-tiny"
     """A Whisper model in ONNX, for ingesting audio and video: a hub id or a folder."""
 
-    workers: Annotated[int, Field(ge=1, le=256)] | None = None
-    """Sandbox workers; read when the node starts. Unset, one for each core, up to four."""
-    idle_seconds: Seconds = 1800
-    """A node that a command started implicitly exits after this long without work."""
-    dreams: bool = True
-    dream_seconds: Seconds = 120
-    """A node dreams once it has been idle for this long. Both are read when it starts."""
+    node: Address = ""
+    """A node on another machine, to use instead of this home's."""
+    token: SecretStr = SecretStr("")
+    """That node's token. A node that starts with this set takes it as its own."""
+    cert: str = ""
+    """A file with that node's certificate, or its authority's."""
+
+    def for_node(self) -> NodeSettings:
+        fixed = NodeSettings.model_construct(
+            **{name: getattr(self, name) for name in NodeSettings.model_fields}
+        )
+        cores = min(len(os.sched_getaffinity(0)), MOST_DEFAULT_WORKERS)
+        fixed.workers = self.workers or (1 if self.address else cores)
+        fixed.max_workers = max(fixed.workers, self.max_workers or (CLUSTER_WORKERS if self.address else 0))
+        for name in ("tls_cert", "tls_key"):
+            setattr(
+                fixed, name, getattr(self, name) and os.path.abspath(os.path.expanduser(getattr(self, name)))
+            )
+        return fixed
 
     def budget(self) -> Budget:
         return Budget(

@@ -65,6 +65,15 @@ class Home:
         return self.path / "cache" / "scratch"
 
     @property
+    def listings(self) -> Path:
+        """The last snapshot that the client sent of each folder. Safe to delete."""
+        return self.path / "cache" / "listings"
+
+    @property
+    def certificate(self) -> Path:
+        return self.path / "tls.crt"
+
+    @property
     def token(self) -> Path:
         return self.path / "token"
 

@@ -10,8 +10,9 @@ from genesis_cluster.internal.model_pb2 import Completion
 from genesis_cluster.learning.experience import Experience
 from genesis_cluster.learning.experiments.laboratory import Laboratory
 from genesis_cluster.memory.store import MemoryStore
-from genesis_cluster.planning.crew import Crew, Pool
+from genesis_cluster.planning.crew import Crew
 from genesis_cluster.planning.planner import Planner
+from genesis_cluster.planning.pool import Pool
 from genesis_cluster.planning.records import Records
 from genesis_cluster.sandbox.worker import SandboxWorker
 from genesis_cluster.storage.database import Database

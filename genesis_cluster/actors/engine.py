@@ -1,18 +1,22 @@
-"""The embedded model server, started on first use."""
+"""The model servers that Genesis runs itself, started on first use."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 
-from genesis_cluster.actors.remote import Described, kill, spawn
+from genesis_cluster.actors.remote import Described, Outfit, kill, spawn
+from genesis_cluster.actors.vllm import open_fleet, vllm_obstacle
 from genesis_cluster.models.engine import Engine
-from genesis_cluster.v1.model_pb2 import ModelEndpoint
+from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
 
 
 class EngineActor(Described):
     kind = "model"
 
-    def __init__(self, endpoint: ModelEndpoint) -> None:
+    def __init__(self, outfit: Outfit, endpoint: ModelEndpoint) -> None:
+        super().__init__(outfit)
         self._endpoint = endpoint
         self._engine: Engine | None = None
         self._lock = Lock()
@@ -26,22 +30,37 @@ class EngineActor(Described):
 
 
 class Engines:
-    """One actor for each weights file in use. They end with the actor that owns this object."""
+    """One actor for each weights file in use, and vLLM's replicas. They end with the actor that owns this."""
 
-    def __init__(self) -> None:
+    def __init__(self, outfit: Outfit) -> None:
+        self.fleet = open_fleet(outfit)
+        self._outfit = outfit
         self._actors: dict[tuple[str, int], EngineActor] = {}
         self._lock = Lock()
 
-    def address(self, endpoint: ModelEndpoint) -> tuple[str, str]:
+    def obstacle(self) -> str:
+        """Why vLLM cannot be started, if it cannot."""
+        return "" if self.fleet.serving() else vllm_obstacle(self._outfit.settings)
+
+    def starting(self) -> bool:
+        return self.fleet.starting()
+
+    @contextmanager
+    def lease(self, endpoint: ModelEndpoint, cancel: Event) -> Iterator[tuple[str, str]]:
+        if endpoint.provider == Provider.PROVIDER_VLLM:
+            with self.fleet.lease(endpoint.name, cancel) as server:
+                yield server.base_url, server.api_key
+            return
         key = (endpoint.weights_path, endpoint.context_tokens)
         with self._lock:
             if key not in self._actors:
                 name = f"model-{Path(endpoint.weights_path).stem}-{uuid.uuid4().hex[:4]}"
-                self._actors[key] = spawn(EngineActor, name, 8, endpoint)
+                self._actors[key] = spawn(EngineActor, name, 8, self._outfit, endpoint)
             actor = self._actors[key]
-        return actor.address()
+        yield actor.address()
 
     def unload(self) -> None:
+        self.fleet.unload()
         with self._lock:
             while self._actors:
                 kill(self._actors.popitem()[1])

@@ -1,12 +1,12 @@
 from genesis_cluster.actors.blobs import PlannerBlobs
-from genesis_cluster.actors.remote import Described
+from genesis_cluster.actors.remote import Described, Outfit
 from genesis_cluster.evaluation.desk import EvaluatorDesk
-from genesis_cluster.home import Home
 from genesis_cluster.workspace.trees import Trees
 
 
 class EvaluatorActor(EvaluatorDesk, Described):
     kind = "evaluator"
 
-    def __init__(self, home: Home) -> None:
-        super().__init__(Trees(home.trees, PlannerBlobs()), home)
+    def __init__(self, outfit: Outfit) -> None:
+        Described.__init__(self, outfit)
+        super().__init__(Trees(outfit.home.trees, PlannerBlobs()), outfit.home)

@@ -10,10 +10,11 @@ from typing import Any, cast
 from google.protobuf import symbol_database
 from google.protobuf.message import Message
 
-from genesis_cluster.actors.remote import Described, kill_self, spawn
-from genesis_cluster.home import Home
+from genesis_cluster.actors.remote import Described, Outfit, kill_self, spawn
 from genesis_cluster.memory.shard import Shard
 from genesis_cluster.memory.store import MemoryStore
+from genesis_cluster.telemetry import metrics
+from genesis_cluster.v1.memory_pb2 import GetOverviewRequest
 
 THREADS = 32
 
@@ -24,6 +25,10 @@ Packed = list[Any]
 class ShardActor(Shard, Described):
     kind = "memory"
 
+    def __init__(self, outfit: Outfit, path: Path) -> None:
+        Described.__init__(self, outfit)
+        super().__init__(path)
+
     def destroy(self) -> None:
         super().destroy()
         # Once this call has been answered.
@@ -33,8 +38,8 @@ class ShardActor(Shard, Described):
 class MemoryActor(Described):
     kind = "memory"
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, outfit: Outfit) -> None:
+        super().__init__(outfit)
         self._store: MemoryStore | None = None
         self._lock = Lock()
 
@@ -42,19 +47,23 @@ class MemoryActor(Described):
         """The store is opened here, not in the constructor, so that its errors reach the caller."""
         with self._lock:
             if self._store is None:
-                self._store = MemoryStore(self._home.memory, self._open_shard)
+                self._store = MemoryStore(self.outfit.home.memory, self._open_shard)
                 self._store.start_upkeep()
         return _pack(getattr(self._store, method)(_unpack(kind, request)))
+
+    def gauges(self) -> list[metrics.Reading]:
+        sizes = self._store.overview(GetOverviewRequest()).shards if self._store else ()
+        return [metrics.SHARD_MEMORIES.reading(size, str(number)) for number, size in enumerate(sizes)]
 
     def _open_shard(self, number: int, path: Path) -> Shard:
         # These end with this actor, and their names may outlast them by a moment.
         name = f"memory-{number}-{uuid.uuid4().hex[:4]}"
-        return spawn(ShardActor, name, THREADS, path) if number else Shard(path)
+        return spawn(ShardActor, name, THREADS, self.outfit, path) if number else Shard(path)
 
 
 class _LazyMemory:
-    def __init__(self, home: Home) -> None:
-        self._actor = cache(lambda: spawn(MemoryActor, "memory", THREADS, home, shared=True))
+    def __init__(self, outfit: Outfit) -> None:
+        self._actor = cache(lambda: spawn(MemoryActor, "memory", THREADS, outfit, shared=True))
 
     def __getattr__(self, method: str) -> Callable[[Any], object]:
         return lambda request: _unpack(*self._actor().call(method, *_pack(request)))
@@ -68,6 +77,6 @@ def _unpack(kind: str, content: bytes) -> object:
     return symbol_database.Default().GetSymbol(kind).FromString(content)
 
 
-def lazy_memory(home: Home) -> MemoryStore:
+def lazy_memory(outfit: Outfit) -> MemoryStore:
     """The node's one memory, whose actor starts with the first call from anywhere."""
-    return cast(MemoryStore, _LazyMemory(home))
+    return cast(MemoryStore, _LazyMemory(outfit))

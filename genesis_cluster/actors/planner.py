@@ -1,60 +1,95 @@
+import os
+import uuid
 from collections.abc import Sequence
+from threading import Event, Thread
 
 from filelock import FileLock
 
+from genesis_cluster.actors import sandbox
 from genesis_cluster.actors.engine import Engines
 from genesis_cluster.actors.memory import lazy_memory
-from genesis_cluster.actors.remote import Described, find
-from genesis_cluster.home import Home
+from genesis_cluster.actors.remote import Described, Outfit, find, kill, spawn_anywhere
 from genesis_cluster.learning.evolution.breeder import Breeder
 from genesis_cluster.learning.experience import Experience
 from genesis_cluster.learning.experiments.laboratory import Laboratory
 from genesis_cluster.models.breakers import Breakers
 from genesis_cluster.models.routing import open_model
-from genesis_cluster.planning.crew import Crew, Judge, Pool, Worker
+from genesis_cluster.planning.crew import Crew, Worker
 from genesis_cluster.planning.planner import Planner
+from genesis_cluster.planning.pool import Pool
 from genesis_cluster.planning.records import Records
+from genesis_cluster.planning.staffing import Agency, Staffing
 from genesis_cluster.storage.database import Database
+from genesis_cluster.telemetry import metrics
 
-PLANNER = "planner"
+STAFFING_SECONDS = 0.5
+# Every running goal also has the evaluator run tests, and that is on this machine.
+GOALS_FOR_A_CORE = 4
+
+
+def most_running() -> int:
+    return GOALS_FOR_A_CORE * len(os.sched_getaffinity(0))
 
 
 class PlannerActor(Planner, Described):
     kind = "planner"
 
-    def __init__(self, home: Home, evaluator_name: str, worker_names: Sequence[str]) -> None:
+    def __init__(self, outfit: Outfit, evaluator_name: str, worker_names: Sequence[str]) -> None:
+        Described.__init__(self, outfit)
+        home, settings = outfit.home, outfit.settings
         # Names, not handles: Ray does not promise that a handle outlives the restart of its receiver.
-        judge: Judge = find(evaluator_name)
-        workers: list[Worker] = [find(name) for name in worker_names]
+        judge, pool = find(evaluator_name), Pool[Worker](map(find, worker_names))
         # The planner of a node that was killed can outlive it by a moment.
         self._sole_writer = FileLock(home.goals / "planner.lock", thread_local=False)
         self._sole_writer.acquire()
-        engines = self._engines = Engines()
-        breakers = Breakers()
+        self.engines, breakers = Engines(outfit), Breakers()
         records, learned = Records(home), Database(home.learning)
         self.experience = Experience(learned, records)
         crew = Crew(
             judge,
-            Pool(workers),
-            lambda models, keys: open_model(models, keys, breakers, engines.address),
-            lazy_memory(home),
+            pool,
+            lambda models, keys: open_model(models, keys, breakers, self.engines.lease),
+            lazy_memory(outfit),
             self.experience,
         )
-        super().__init__(records, crew, max_running=max(2, len(workers)))
+        super().__init__(records, crew, most_running(), settings.max_queue)
         self.laboratory = Laboratory(learned, self, crew, self.experience.lineage)
         self.breeder = Breeder(self.laboratory, self.experience.lineage)
-
-    def busy(self) -> bool:
-        return self.laboratory.busy() or super().busy()
-
-    def close(self) -> None:
-        self.laboratory.abandon_all()
-        super().close()
+        self._stopping = Event()
+        if settings.max_workers > len(worker_names):
+            agency = Agency[Worker](self._hire, lambda worker: worker.describe(), kill)  # type: ignore[attr-defined]
+            self._staffing = Staffing(
+                pool, agency, settings.workers, settings.max_workers, settings.spare_seconds
+            )
+            Thread(target=self._staff, name="staffing", daemon=True).start()
 
     def read_blobs(self, digests: Sequence[str]) -> list[bytes]:
         return self.records.blobs.read(digests)
 
+    def busy(self) -> bool:
+        return self.laboratory.busy() or self.engines.starting() or super().busy()
+
+    def gauges(self) -> list[metrics.Reading]:
+        return [metrics.QUEUE.reading(count, state) for state, count in self.depths().items()]
+
     def tidy(self) -> bool:
         if tidied := super().tidy():
-            self._engines.unload()
+            self.engines.unload()
         return tidied
+
+    def close(self) -> None:
+        self._stopping.set()
+        self.laboratory.abandon_all()
+        super().close()
+        self.engines.unload()
+
+    def _hire(self) -> Worker:
+        # On a cluster each takes a CPU, which is what Ray scales by. A lone machine's Ray counts none.
+        needs = {"num_cpus": int(bool(self.outfit.settings.address))}
+        name, lose = f"sandbox-{uuid.uuid4().hex[:6]}", self._staffing.lose
+        return spawn_anywhere(sandbox.SandboxActor, name, sandbox.THREADS, needs, self.outfit, on_loss=lose)
+
+    def _staff(self) -> None:
+        while not self._stopping.wait(STAFFING_SECONDS):
+            self._staffing.adjust(self.demand() + self.laboratory.busy())
+            self.fill_places()

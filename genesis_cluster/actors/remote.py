@@ -1,105 +1,168 @@
 """Calling an actor as if it were the object inside it."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import RayActorError, RayError, RayTaskError
 
+from genesis_cluster.config import NodeSettings
 from genesis_cluster.errors import TransientFault
+from genesis_cluster.home import Home
+from genesis_cluster.telemetry import metrics, traces
+from genesis_cluster.telemetry.logs import log_as_json
 from genesis_cluster.v1.node_pb2 import Actor
 
 T = TypeVar("T")
 
 # Ray delivers a call again after a restart, so every method that writes is idempotent.
 RESTARTS = {"max_restarts": -1, "max_task_retries": 3}
+NODE_LABEL = "ray.io/node-id"
+
+
+@dataclass(frozen=True)
+class Outfit:
+    """What the node hands to every actor, since on a cluster they do not inherit its environment."""
+
+    home: Home
+    settings: NodeSettings
+    machine: str
+    """The id of the Ray node whose disk holds the home."""
+    variables: Mapping[str, str]
 
 
 class Described:
-    """An actor that can say what and where it is."""
+    """An actor. It can say what and where it is, and what it has measured."""
 
     kind: str
 
-    def describe(self) -> Actor:
+    def __init__(self, outfit: Outfit) -> None:
         context = ray.get_runtime_context()
-        return Actor(
-            name=context.get_actor_name() or "", kind=self.kind, pid=os.getpid(), node=context.get_node_id()
+        self.outfit = outfit
+        self._description = Actor(
+            name=context.get_actor_name() or "",
+            kind=self.kind,
+            pid=os.getpid(),
+            node=context.get_node_id(),
+            host=ray.util.get_node_ip_address(),  # type: ignore[no-untyped-call]
         )
+        os.environ.update(outfit.variables)
+        log_as_json(self._description.name)
+        traces.export_spans(self.kind)
+        if context.was_current_actor_reconstructed:
+            metrics.RESTARTS.note(label=self.kind)
 
-    def call_part(self, path: str, *arguments: object) -> object:
-        return attrgetter(path)(self)(*arguments)
+    def describe(self) -> Actor:
+        return self._description
+
+    def gauges(self) -> list[metrics.Reading]:
+        return []
+
+    def report(self, with_gauges: bool) -> tuple[str, list[metrics.Reading]]:
+        return self.kind, (self.gauges() if with_gauges else []) + metrics.take_readings()
+
+    def invoke(self, parent: str, path: str, *arguments: object) -> object:
+        with traces.span(f"{self.kind}.{path}", parent) if parent else nullcontext():
+            return attrgetter(path)(self)(*arguments)
 
 
+@dataclass(frozen=True, eq=False)
 class _Remote:
-    def __init__(self, handle: Any) -> None:
-        self.handle = handle
+    """Stands for the actor, or for what it holds at a dotted path."""
 
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        if method.startswith("_"):
-            raise AttributeError(method)
+    _handle: Any
+    _path: str = ""
+    _on_loss: Callable[[], None] = lambda: None
 
-        def call(*arguments: Any) -> Any:
-            try:
-                return ray.get(getattr(self.handle, method).remote(*arguments))
-            except RayTaskError as error:
+    def __getattr__(self, name: str) -> "_Remote":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _Remote(self._handle, f"{self._path}.{name}".removeprefix("."), self._on_loss)
+
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return ray.get(self._handle.invoke.remote(traces.traceparent(), self._path, *arguments))
+        except RayError as error:
+            if isinstance(error, RayTaskError) and not isinstance(error, RayActorError):
                 raise error.cause from error
-            except RayError as error:
-                raise TransientFault(
-                    "actor_unavailable", f"an actor died during `{method}`\nSee node.log in GENESIS_HOME."
-                ) from error
-
-        return call
+            self._on_loss()
+            raise TransientFault(
+                "actor_unavailable", f"an actor died during `{self._path}`\nSee node.log in GENESIS_HOME."
+            ) from error
 
 
-def spawn(actor: type[T], name: str, threads: int, *arguments: object, shared: bool = False) -> T:
-    """Start an actor. Calls on the result block, and raise what the actor raised.
+def spawn(
+    actor: type[T], name: str, threads: int, outfit: Outfit, *arguments: object, shared: bool = False
+) -> T:
+    """Start an actor beside the home, and nowhere else. Calls on the result block, and raise what it raised.
 
     A `shared` actor may be running already, and does not end with whoever started it.
     """
-    options: dict[str, Any] = {"name": name, "num_cpus": 0, "max_concurrency": threads, **RESTARTS}
+    options: dict[str, Any] = {"num_cpus": 0, "label_selector": {NODE_LABEL: outfit.machine}, **RESTARTS}
     if shared:
         options |= {"get_if_exists": True, "lifetime": "detached"}
-    return cast(T, _Remote(ray.remote(actor).options(**options).remote(*arguments)))
+    return cast(T, _Remote(_start(actor, name, threads, options, outfit, *arguments)))
+
+
+def spawn_anywhere(
+    actor: type[T],
+    name: str,
+    threads: int,
+    needs: Mapping[str, float],
+    *arguments: object,
+    on_loss: Callable[[T], None] = lambda lost: None,
+) -> T:
+    """Start one wherever Ray has room. It is not restarted, or callers would wait for a lost machine."""
+    remote = cast(T, _Remote(_start(actor, name, threads, needs, *arguments), "", lambda: on_loss(remote)))
+    return remote
+
+
+def _start(actor: type[Any], name: str, threads: int, options: Mapping[str, Any], *arguments: object) -> Any:
+    return ray.remote(actor).options(name=name, max_concurrency=threads, **options).remote(*arguments)
 
 
 def find(name: str) -> Any:
     return _Remote(ray.get_actor(name))
 
 
-class _Part:
-    def __init__(self, actor: Described, path: str) -> None:
-        self._actor = actor
-        self._path = path
-
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        return partial(self._actor.call_part, f"{self._path}.{method}")
-
-
-def part_of(actor: Described, path: str) -> Any:
-    """Stands for the object that the actor holds at this dotted path."""
-    return _Part(actor, path)
-
-
 def kill(actor: object) -> None:
-    ray.kill(cast(_Remote, actor).handle)
+    ray.kill(cast(_Remote, actor)._handle)
 
 
 def kill_self() -> None:
     ray.kill(ray.get_runtime_context().current_actor)
 
 
-def describe_all(seconds: float) -> list[Actor]:
-    """The actors that answer in time."""
-    calls: list[ray.ObjectRef[Actor]] = []
+def kill_all() -> None:
+    for handle in _handles():
+        ray.kill(handle)
+
+
+def machine_is_alive(machine: str) -> bool:
+    return any(node["Alive"] and node["NodeID"] == machine for node in ray.nodes())  # type: ignore[no-untyped-call]
+
+
+def ask_all(method: str, *arguments: object, seconds: float) -> list[Any]:
+    """The answers of the actors that give one in time."""
+    calls = [getattr(handle, method).remote(*arguments) for handle in _handles()]
+    answered, late = ray.wait(calls, num_returns=len(calls), timeout=seconds) if calls else ([], [])
+    answers = []
+    for call in answered:
+        with suppress(RayError):
+            answers.append(ray.get(call))
+    # One that waits for a machine would otherwise gather a call at every scrape.
+    for call in late:
+        ray.cancel(call)
+    return answers
+
+
+def _handles() -> list[Any]:
+    handles = []
     for name in ray.util.list_named_actors():
         with suppress(ValueError):
-            calls.append(ray.get_actor(name).describe.remote())
-    described = []
-    for answered in ray.wait(calls, num_returns=len(calls), timeout=seconds)[0]:
-        with suppress(RayError):
-            described.append(ray.get(answered))
-    return sorted(described, key=lambda actor: actor.name)
+            handles.append(ray.get_actor(name))
+    return handles

@@ -1,43 +1,63 @@
 """The actors that every node runs."""
 
+import shutil
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
+from genesis_cluster.actors import sandbox
+from genesis_cluster.actors.blobs import PLANNER
 from genesis_cluster.actors.dream import dreamer_of
 from genesis_cluster.actors.evaluator import EvaluatorActor
 from genesis_cluster.actors.memory import lazy_memory
-from genesis_cluster.actors.planner import PLANNER, PlannerActor
-from genesis_cluster.actors.remote import describe_all, spawn
-from genesis_cluster.actors.sandbox import SandboxActor
-from genesis_cluster.home import Home
+from genesis_cluster.actors.planner import PlannerActor, most_running
+from genesis_cluster.actors.remote import Outfit, ask_all, spawn
 from genesis_cluster.learning.dream.dreamer import Dreamer
 from genesis_cluster.memory.store import MemoryStore
+from genesis_cluster.telemetry import metrics
 from genesis_cluster.v1.node_pb2 import Actor
+
+ANSWER_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class Team:
+    outfit: Outfit
     planner: PlannerActor
     evaluator: EvaluatorActor
-    workers: list[SandboxActor]
+    workers: list[sandbox.SandboxActor]
+    """Those that stay. On a cluster there are none, since the planner hires them all."""
     memory: MemoryStore
     dreamer: Callable[[], Dreamer]
     """Starts it, the first time."""
 
     @classmethod
-    def start(cls, home: Home, workers: int, callers: int) -> Self:
+    def start(cls, outfit: Outfit, callers: int) -> Self:
         """`callers` is how many calls from outside may wait on the planner at once."""
-        # A running goal makes one call at a time on each of these; spare threads take its `release`.
-        threads = 2 * workers + 16
-        names = [f"sandbox-{number}" for number in range(workers)]
-        evaluator = spawn(EvaluatorActor, "evaluator", threads, home)
-        pool = [spawn(SandboxActor, name, threads, home) for name in names]
-        planner = spawn(PlannerActor, PLANNER, callers + threads, home, "evaluator", names)
+        settings = outfit.settings
+        # Searches and verdicts each have that many places; spare threads take their `release`.
+        threads = 2 * min(most_running(), max(2, settings.max_workers)) + 16
+        names = [f"sandbox-{number}" for number in range(0 if settings.address else settings.workers)]
+        evaluator = spawn(EvaluatorActor, "evaluator", threads, outfit)
+        pool = [spawn(sandbox.SandboxActor, name, sandbox.THREADS, outfit) for name in names]
+        planner = spawn(
+            PlannerActor, PLANNER, callers + threads + settings.max_workers, outfit, "evaluator", names
+        )
         for actor in (planner, evaluator, *pool):
             actor.describe()
-        return cls(planner, evaluator, pool, lazy_memory(home), cache(lambda: dreamer_of(home)))
+        return cls(outfit, planner, evaluator, pool, lazy_memory(outfit), cache(lambda: dreamer_of(outfit)))
 
     def describe(self) -> list[Actor]:
-        return describe_all(seconds=2)
+        return sorted(ask_all("describe", seconds=ANSWER_SECONDS), key=lambda actor: actor.name)
+
+    def readings(self, with_gauges: bool) -> list[metrics.Reading]:
+        reports = ask_all("report", with_gauges, seconds=ANSWER_SECONDS)
+        kinds = Counter(kind for kind, _ in reports)
+        return [
+            *metrics.take_readings(),
+            *(reading for _, readings in reports for reading in readings),
+            *(metrics.ACTORS.reading(kinds[kind], kind) for kind in metrics.ACTORS.values),
+            metrics.DISK.reading(shutil.disk_usage(self.outfit.home.path).free),
+        ]

@@ -1,4 +1,5 @@
 import os
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -10,15 +11,16 @@ from genesis_cluster.client.experiments import Experiments
 from genesis_cluster.client.ingesting import Ingested, ingest
 from genesis_cluster.client.learning import Learning
 from genesis_cluster.client.memory import ProjectMemory
+from genesis_cluster.client.sending import Sender
 from genesis_cluster.client.shards import MemoryShards
-from genesis_cluster.client.upload import Upload, freeze, send_blobs
+from genesis_cluster.client.upload import Upload, freeze
 from genesis_cluster.config import Settings, load_settings
 from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.home import Home
 from genesis_cluster.memory.admission import project_name
 from genesis_cluster.models.choice import api_keys, choose_models, key_names
 from genesis_cluster.node.launcher import stop_node
-from genesis_cluster.node.record import token_of
+from genesis_cluster.node.record import is_held, token_of
 from genesis_cluster.v1 import node_pb2
 from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.evaluator_pb2 import HoldTestsRequest
@@ -44,6 +46,7 @@ class Client:
         self.settings = settings or load_settings(self.home)
         self._notify = notify
         self._node = Connection(self.home, self.settings, notify)
+        self._sender = Sender(self.home, self._node, notify)
         self._embedder = EmbedderSupply(self._node, notify)
         self.learning = Learning(self._node)
         self.experiments = Experiments(self.home, lambda: self.settings, self._node, notify)
@@ -76,7 +79,7 @@ class Client:
             budget=self.settings.budget(),
             faculties=self.settings.faculties(),
             seed=self.settings.seed,
-            models=choose_models(self.settings, os.environ, self._notify),
+            models=choose_models(self.settings, os.environ, self._notify, self._node.host),
         )
         if spec.models.endpoints:
             # The model will be told what memory holds.
@@ -167,8 +170,22 @@ class Client:
         self._node.call(lambda node: node.node.StayUp(node_pb2.StayUpRequest(), metadata=node.token))
         return self.status()
 
+    def attend(self, show: Callable[[str], None]) -> None:
+        """Pass on the lines of the node's log until it has stopped."""
+        with self.home.log.open(errors="replace") as log:
+            log.seek(0, os.SEEK_END)
+            while is_held(self.home):
+                time.sleep(0.5)
+                for line in log:
+                    show(line.rstrip())
+
     def down(self) -> bool:
         """Stop the node, and say whether one was running. Unfinished goals resume with the next one."""
+        if self.settings.node:
+            raise InputError(
+                "remote_node",
+                f"the node at {self.settings.node} is another machine's\nRun `genesis down` there.",
+            )
         self.close()
         return stop_node(self.home)
 
@@ -178,7 +195,7 @@ class Client:
         return status or node_pb2.NodeStatus(running=False)
 
     def token(self) -> str:
-        return token_of(self.home)
+        return self.settings.token.get_secret_value() if self.settings.node else token_of(self.home)
 
     def _freeze(
         self, repo: StrPath | None, test: str | None, hidden_tests: StrPath | None, *, in_words: bool = False
@@ -187,6 +204,7 @@ class Client:
         return freeze(self.home, self.settings, root, test, hidden, in_words=in_words)
 
     def _submit(self, spec: GoalSpec, upload: Upload) -> Goal:
+        self._sender.workspace(upload, self.settings.mounts)
         spec.workspace.CopyFrom(upload.workspace)
         spec.project = project_of(upload.root)
         spec.protect[:] = [upload.anchored(pattern) for pattern in spec.protect]
@@ -194,8 +212,6 @@ class Client:
         request = pb.SubmitGoalRequest(
             id=uuid.uuid4().hex[:12], spec=spec, api_keys=api_keys(key_names(spec.models), os.environ)
         )
-
-        send_blobs(self._node, upload.digests(), upload.reader())
 
         def send(node: Services) -> Goal:
             if upload.hidden_tests and not request.spec.hidden_tests:

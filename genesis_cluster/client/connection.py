@@ -1,9 +1,10 @@
-"""A channel to the home's node that starts the node when needed, and outlasts its restarts."""
+"""A channel that outlasts its node's restarts. The home's own node is started when needed."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from threading import Lock
+from threading import Lock, Timer
 from typing import TypeVar, cast
 
 import grpc
@@ -11,20 +12,24 @@ import grpc
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError, TransientFault, from_fault
 from genesis_cluster.home import Home
+from genesis_cluster.models.choice import Host
 from genesis_cluster.node.launcher import ensure_node, running_node
-from genesis_cluster.node.record import token_of
-from genesis_cluster.rpc.wire import FAULT_KEY, MAX_MESSAGE_BYTES, OPTIONS
+from genesis_cluster.node.record import NodeRecord, token_of
+from genesis_cluster.rpc.wire import FAULT_KEY, KEEPALIVE, MAX_MESSAGE_BYTES, OPTIONS
 from genesis_cluster.v1.dream_pb2_grpc import DreamServiceStub
 from genesis_cluster.v1.evaluator_pb2_grpc import EvaluatorServiceStub
 from genesis_cluster.v1.experiment_pb2_grpc import ExperimentServiceStub
 from genesis_cluster.v1.goal_pb2 import Fault
 from genesis_cluster.v1.memory_pb2_grpc import MemoryServiceStub
+from genesis_cluster.v1.model_pb2 import ModelEndpoint
+from genesis_cluster.v1.node_pb2 import PrepareModelRequest
 from genesis_cluster.v1.node_pb2_grpc import NodeServiceStub
 from genesis_cluster.v1.planner_pb2_grpc import PlannerServiceStub
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 
+SLOW_SECONDS = 3
 RETRY_DELAYS = (0.1, 0.5, 1, 2, 4, 8)
 # Without this, gRPC would send even loopback calls, token and all, to $http_proxy.
 CHANNEL_OPTIONS = [*OPTIONS, ("grpc.enable_http_proxy", 0)]
@@ -34,8 +39,8 @@ LOST = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 class Services:
     """The node's stubs. Pass `metadata=services.token` with each call."""
 
-    def __init__(self, address: str, token: str) -> None:
-        self.channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+    def __init__(self, channel: grpc.Channel, token: str) -> None:
+        self.channel = channel
         self.token = (("authorization", f"Bearer {token}"),)
         self.planner = PlannerServiceStub(self.channel)
         self.evaluator = EvaluatorServiceStub(self.channel)
@@ -52,6 +57,12 @@ class Connection:
         self._notify = notify
         self._services: Services | None = None
         self._connecting = Lock()
+        self.host = Host(self._prepare_model, self.elsewhere)
+
+    def elsewhere(self) -> bool:
+        """Whether the node's work may be done on other machines than this one."""
+        record = None if self._settings.node else running_node(self._home)
+        return bool(self._settings.node or self._settings.address or (record and record.cluster))
 
     def call(self, request: Callable[[Services], Response]) -> Response:
         """Make a request that is safe to repeat."""
@@ -93,10 +104,13 @@ class Connection:
                 failures += 1
 
     def call_if_running(self, request: Callable[[Services], Response]) -> Response | None:
+        if self._settings.node:
+            with (services := self._remote()).channel, self._errors():
+                return request(services)
         record = running_node(self._home)
         if record is None:
             return None
-        services = Services(record.address, token_of(self._home))
+        services = self._local(record)
         try:
             with services.channel, self._errors():
                 return request(services)
@@ -115,9 +129,49 @@ class Connection:
     def _connect(self) -> Services:
         with self._connecting:
             if (services := self._services) is None:
-                record = ensure_node(self._home, self._settings, self._notify)
-                services = self._services = Services(record.address, token_of(self._home))
+                if self._settings.node:
+                    services = self._services = self._remote()
+                else:
+                    services = self._services = self._local(
+                        ensure_node(self._home, self._settings, self._notify)
+                    )
             return services
+
+    def _local(self, record: NodeRecord) -> Services:
+        return Services(grpc.insecure_channel(record.address, CHANNEL_OPTIONS), token_of(self._home))
+
+    @property
+    def remote(self) -> bool:
+        return bool(self._settings.node)
+
+    def _remote(self) -> Services:
+        from genesis_cluster.rpc.tls import client_credentials
+
+        if not re.fullmatch(r"[ -~]+", token := self._settings.token.get_secret_value().strip()):
+            raise InputError(
+                "bad_setting",
+                f"the node at {self._settings.node} needs its token\n"
+                "Set GENESIS_TOKEN to what `genesis token` prints there.",
+            )
+        credentials, options = client_credentials(self._settings.cert)
+        return Services(
+            grpc.secure_channel(self._settings.node, credentials, [*CHANNEL_OPTIONS, *KEEPALIVE, *options]),
+            token,
+        )
+
+    def _prepare_model(self, model: str) -> ModelEndpoint:
+        notice = Timer(
+            SLOW_SECONDS,
+            self._notify,
+            [f"the node is loading {model}; the first time, that can take minutes"],
+        )
+        notice.daemon = True
+        self._connect()
+        notice.start()
+        try:
+            return self.ask(lambda node: node.node.PrepareModel, PrepareModelRequest(model=model))
+        finally:
+            notice.cancel()
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -135,6 +189,17 @@ class Connection:
                 "too_large", f"a message is over {MAX_MESSAGE_BYTES >> 20} MB\nSend less at once."
             )
         kind = TransientFault if error.code() in LOST else EnvironmentFault
+        if remote := self._settings.node:
+            if re.search(r"(?i)certificate|handshake", error.details() or ""):
+                return EnvironmentFault(
+                    "node_untrusted",
+                    f"no TLS connection to {remote} could be made: {error.details()}\n"
+                    "Set GENESIS_CERT to a copy of the node's tls.crt, and check the port.",
+                )
+            return kind(
+                "node_unreachable",
+                f"{remote} does not answer: {error.details()}\nRun `genesis status` there.",
+            )
         return kind(
             "node_unreachable",
             f"the node does not answer: {error.details()}\nSee {self._home.log}; `genesis down` stops it.",

@@ -28,6 +28,8 @@ class EmbedderSupply:
             if state.embedder.key_name:
                 if not self.supply_key_again() and not state.ready:
                     self._notify(f"{state.embedder.key_name} is not set; going on with keyword recall only")
+            elif not state.ready and self._node.remote:
+                self._notify("keyword recall only, until `genesis models pull` is run on the node's machine")
             elif not state.ready:
                 try:
                     fetch_embedder(state.embedder, self._notify)

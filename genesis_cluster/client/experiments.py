@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from genesis_cluster.client.connection import Connection
+from genesis_cluster.client.sending import Sender
 from genesis_cluster.client.tasks import TaskSupply
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.home import Home
-from genesis_cluster.learning.experiments.bundle import open_bundle, write_bundle
+from genesis_cluster.learning.experiments.bundle import is_bundle, open_bundle, write_bundle
 from genesis_cluster.learning.experiments.comparison import Comparison, compare
 from genesis_cluster.learning.experiments.task_file import STRATEGIES, read_task_file, strategy_named
 from genesis_cluster.models.choice import api_keys, choose_models, key_names
@@ -28,7 +29,7 @@ class Experiments:
         self._settings = settings
         self._node = node
         self._notify = notify
-        self._tasks = TaskSupply(home, settings, node)
+        self._tasks = TaskSupply(home, settings, Sender(home, node, notify))
 
     def create(
         self,
@@ -99,6 +100,10 @@ class Experiments:
             raise InputError(
                 "bad_usage", f"{target.parent} is not a folder\nName another place with --output."
             )
+        if target.exists() and not is_bundle(target):
+            raise InputError(
+                "bad_usage", f"{target} exists, and is not a bundle\nName another place with --output."
+            )
         request = pb.GetExperimentRequest(id=experiment.id)
         blobs = self._node.stream(lambda node: node.experiment.ReadBlobs(request, metadata=node.token))
         write_bundle(target, experiment, (blob.content for blob in blobs))
@@ -131,7 +136,7 @@ class Experiments:
         budget = settings.budget()
         budget.MergeFrom(read.spec.budget)
         read.spec.budget.CopyFrom(budget)
-        read.spec.models.CopyFrom(choose_models(settings, os.environ, self._notify))
+        read.spec.models.CopyFrom(choose_models(settings, os.environ, self._notify, self._node.host))
         return self._tasks.from_file(read)
 
 

@@ -17,6 +17,7 @@ PATIENCE_SECONDS = 45
 class MemoryShards:
     def __init__(self, node: Connection, embedder: EmbedderSupply, notify: Callable[[str], None]) -> None:
         self._call = node.call_memory
+        self._remote = node.remote
         self._embedder = embedder
         self._notify = notify
 
@@ -34,7 +35,8 @@ class MemoryShards:
         if embedder is not None:
             request.embedder.CopyFrom(choose_embedder(embedder, os.environ))
             request.api_key = key_for(request.embedder)
-            fetch_embedder(request.embedder, self._notify)
+            if not self._remote:
+                fetch_embedder(request.embedder, self._notify)
         overview = self._call(lambda memory: memory.Migrate, request)
         self._embedder.supply()
         reached, moved_at = None, 0.0

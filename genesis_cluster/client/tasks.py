@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from genesis_cluster.client.connection import Connection
-from genesis_cluster.client.upload import freeze, send_blobs
+from genesis_cluster.client.sending import Sender
+from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.home import Home
@@ -21,10 +21,10 @@ from genesis_cluster.workspace.snapshot import digest
 
 
 class TaskSupply:
-    def __init__(self, home: Home, settings: Callable[[], Settings], node: Connection) -> None:
+    def __init__(self, home: Home, settings: Callable[[], Settings], sender: Sender) -> None:
         self._home = home
         self._settings = settings
-        self._node = node
+        self._sender = sender
 
     def from_file(self, read: TaskFile) -> ExperimentSpec:
         bare = self._bare_workspace(None) if any(task.cases for task in read.spec.tasks) else Workspace()
@@ -51,15 +51,15 @@ class TaskSupply:
             workspace.environment.test_command = told.environment.test_command
             workspace.environment.setup_command = told.environment.setup_command
             workspace.environment.import_paths[:] = told.environment.import_paths
-        send_blobs(self._node, bundle.digests, bundle.blob)
+        self._sender.blobs(bundle.digests, bundle.blob)
         return spec
 
     def _supply(self, task: Task, repository: Repository) -> None:
         upload = freeze(
             self._home, self._settings(), repository.root, repository.test, repository.hidden_tests
         )
+        self._sender.workspace(upload, self._settings().mounts)
         task.workspace.CopyFrom(upload.workspace)
-        send_blobs(self._node, upload.digests(), upload.reader())
         if upload.hidden_tests:
             files = [
                 File(path=f.path, digest=digest(f.content), mode=f.mode, size=len(f.content))
@@ -69,7 +69,7 @@ class TaskSupply:
             blobs = {
                 digest(content): content for content in (listing, *(f.content for f in upload.hidden_tests))
             }
-            send_blobs(self._node, list(blobs), blobs.__getitem__)
+            self._sender.blobs(list(blobs), blobs.__getitem__)
             task.hidden_tests = digest(listing)
 
     def _bare_workspace(self, python: Path | None) -> Workspace:
@@ -82,7 +82,7 @@ class TaskSupply:
         )
         with tempfile.TemporaryDirectory(prefix="task-") as folder:
             upload = freeze(self._home, settings, Path(folder), shlex.quote(program), None)
-            send_blobs(self._node, upload.digests(), upload.reader())
+            self._sender.workspace(upload, ())
         variables = upload.workspace.environment.variables
         variables[PYTHON] = program
         variables["PATH"] = os.pathsep.join([os.path.dirname(program), *os.get_exec_path()])

@@ -1,21 +1,18 @@
 """Freezes what is on the user's disk, and sends the node what it lacks."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from genesis_cluster.client.connection import Connection, Services
 from genesis_cluster.config import MEGABYTE, Settings
 from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
-from genesis_cluster.v1.planner_pb2 import FindMissingBlobsRequest, PutBlobsRequest
 from genesis_cluster.v1.workspace_pb2 import FileState, Snapshot, Workspace
 from genesis_cluster.workspace.environment import detect_environment
 from genesis_cluster.workspace.snapshot import digest, find_root, read_content, take_snapshot
 from genesis_cluster.workspace.states import mode_of
 
-BATCH_BYTES = 3 * MEGABYTE
 MAX_HIDDEN_BYTES = 64 * MEGABYTE
 
 
@@ -41,21 +38,6 @@ class Upload:
         return lambda name: (
             read_content(self.root, files[name]) if name in files else self.snapshot.SerializeToString()
         )
-
-
-def send_blobs(node: Connection, digests: Sequence[str], read: Callable[[str], bytes]) -> None:
-    def send(services: Services) -> None:
-        wanted = FindMissingBlobsRequest(digests=digests)
-        missing = services.planner.FindMissingBlobs(wanted, metadata=services.token).digests
-        batch, size = PutBlobsRequest(), 0
-        for number, name in enumerate(missing, start=1):
-            batch.contents.append(content := read(name))
-            size += len(content)
-            if size >= BATCH_BYTES or number == len(missing):
-                services.planner.PutBlobs(iter([batch]), metadata=services.token)
-                batch, size = PutBlobsRequest(), 0
-
-    node.call(send)
 
 
 def freeze(

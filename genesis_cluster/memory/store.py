@@ -20,6 +20,7 @@ from genesis_cluster.memory.shards import OpenShard, Shards
 from genesis_cluster.memory.upkeep import Upkeep
 from genesis_cluster.memory.writing import Writer
 from genesis_cluster.models.embedding import is_ready, open_encoder
+from genesis_cluster.telemetry import metrics
 from genesis_cluster.v1 import memory_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -80,12 +81,12 @@ class MemoryStore:
         return self._writer.reinforce(request)
 
     def recall(self, request: pb.RecallRequest) -> pb.RecallResponse:
-        with self._serving():
+        with self._serving(), metrics.RECALL_SECONDS.timing():
             self._warm_up()
             return self._recall.recall(request)
 
     def capsule(self, request: pb.GetCapsuleRequest) -> pb.Brief:
-        with self._serving():
+        with self._serving(), metrics.RECALL_SECONDS.timing():
             self._warm_up()
             return self._briefs.capsule(request)
 

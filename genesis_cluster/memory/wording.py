@@ -1,7 +1,9 @@
 """Whether two texts are one statement. Vectors cannot say: "A calls B" is very like "B calls A"."""
 
 # English words whose choice or absence leaves a statement as it is.
-_FILLERS = {"a", "an", "the", "is", "are", "be", "get", "gets", "we", "our", "please", "note", "that"}
+_FILLERS = {"a", "an", "the", "is", "are", "gets", "we", "our", "please"}
+# A clause that begins so may stand at either end. Any other order may be an order of steps.
+_CIRCUMSTANCES = {"after", "before", "during", "every", "for", "if", "in", "on", "unless", "when"}
 
 
 def same_statement(one: str, other: str) -> bool:
@@ -11,7 +13,8 @@ def same_statement(one: str, other: str) -> bool:
 
 def _readings(text: str) -> set[tuple[str, ...]]:
     clauses = [_words(clause) for clause in text.split(", ")]
-    orders = [clauses, clauses[::-1]] if len(clauses) == 2 else [clauses]
+    movable = len(clauses) == 2 and not _CIRCUMSTANCES.isdisjoint(clauses[0][:1])
+    orders = [clauses, clauses[::-1]] if movable else [clauses]
     return {tuple(word for clause in order for word in clause) for order in orders}
 
 

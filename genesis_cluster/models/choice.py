@@ -1,13 +1,15 @@
 """From the user's settings to the endpoints that a goal carries. Runs in the client."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.models.catalogue import fetch_default
 from genesis_cluster.models.servers import api_keys, local_ollama_models, reach
-from genesis_cluster.models.spec import Embedded, NoModel, Served, parse_spec
+from genesis_cluster.models.spec import Embedded, NoModel, Served, Vllm, parse_spec
+from genesis_cluster.models.vllm.installation import NOT_INSTALLED, find_vllm
 from genesis_cluster.models.weights import fetch_weights
 from genesis_cluster.v1.model_pb2 import ModelChoice, ModelEndpoint, Provider
 
@@ -17,8 +19,17 @@ __all__ = ["api_keys", "choose_models", "key_names", "parse_spec"]
 EMBEDDED_CONTEXT = 4096
 
 
+@dataclass(frozen=True)
+class Host:
+    """The node, where the models that Genesis runs itself are loaded."""
+
+    prepare: Callable[[str], ModelEndpoint]
+    elsewhere: Callable[[], bool]
+    """Whether it has other machines than this one."""
+
+
 def choose_models(
-    settings: Settings, environ: Mapping[str, str], notify: Callable[[str], None]
+    settings: Settings, environ: Mapping[str, str], notify: Callable[[str], None], host: Host | None = None
 ) -> ModelChoice:
     first = parse_spec(settings.model or "embedded")
     if isinstance(first, NoModel):
@@ -29,8 +40,26 @@ def choose_models(
     if not settings.model:
         _offer_ollama(environ, notify)
 
-    def resolve(spec: Embedded | Served) -> ModelEndpoint:
-        endpoint = reach(spec, environ) if isinstance(spec, Served) else _embedded(spec, notify)
+    def may_have_vllm() -> bool:
+        return bool(host and (find_vllm(settings.vllm) or host.elsewhere()))
+
+    def ready(spec: Embedded | Served | Vllm) -> ModelEndpoint:
+        if isinstance(spec, Served):
+            return reach(spec, environ)
+        if isinstance(spec, Vllm):
+            if not (host and may_have_vllm()):
+                raise EnvironmentFault("no_vllm", NOT_INSTALLED)
+            return host.prepare(str(spec))
+        if spec is first and not settings.model and may_have_vllm():
+            try:
+                return ready(Vllm())
+            except EnvironmentFault as fault:
+                if fault.code != "no_vllm":
+                    notify(f"{fault.message.splitlines()[0]}; going on with the embedded model")
+        return host.prepare(str(spec)) if host and settings.node else embedded_endpoint(spec, notify)
+
+    def resolve(spec: Embedded | Served | Vllm) -> ModelEndpoint:
+        endpoint = ready(spec)
         endpoint.context_tokens = settings.context_tokens or endpoint.context_tokens
         return endpoint
 
@@ -63,7 +92,7 @@ def key_names(choice: ModelChoice) -> list[str]:
     return sorted({endpoint.key_name for endpoint in (*choice.endpoints, choice.larger)} - {""})
 
 
-def _embedded(spec: Embedded, notify: Callable[[str], None]) -> ModelEndpoint:
+def embedded_endpoint(spec: Embedded, notify: Callable[[str], None]) -> ModelEndpoint:
     source, weights = (
         (spec.source, fetch_weights(spec.source, notify)) if spec.source else fetch_default(notify)
     )

@@ -1,21 +1,30 @@
 """One `Model` over several endpoints: retries, then failover in order. Runs in the node."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from threading import Event
 
-from genesis_cluster.errors import CapabilityFault, EnvironmentFault, GenesisError, TransientFault
+from genesis_cluster.errors import (
+    CapabilityFault,
+    EnvironmentFault,
+    GenesisError,
+    Interrupted,
+    TransientFault,
+)
 from genesis_cluster.internal.model_pb2 import Completion, Prompt
 from genesis_cluster.models.breakers import Breakers
 from genesis_cluster.models.providers.exchange import Exchange, Stream
 from genesis_cluster.ports import Model
+from genesis_cluster.telemetry import metrics, traces
 from genesis_cluster.tokens import prompt_tokens
 from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
 
 __all__ = ["Breakers", "EngineFor", "open_model"]
 
-EngineFor = Callable[[ModelEndpoint], tuple[str, str]]
-"""An embedded endpoint's base URL and key. It starts the engine if that is not running."""
+EngineFor = Callable[[ModelEndpoint, Event], AbstractContextManager[tuple[str, str]]]
+"""Lends the base URL and key of a server that Genesis runs itself, and starts that if need be."""
 
+OWN_PROVIDERS = (Provider.PROVIDER_EMBEDDED, Provider.PROVIDER_VLLM)
 BACKOFF_SECONDS = (0.25, 1.0)
 
 
@@ -48,32 +57,42 @@ class _Route:
                 f"{self.endpoint.context_tokens}\nRaise context_tokens, or set larger_model.",
             )
         for pause in (*BACKOFF_SECONDS, None):
-            url, key = self._address()
-            exchange = Exchange(self.endpoint, url, key, prompt, on_text, self._refused_parameters)
-            try:
-                exchange.run(self._provider(), cancel)
-            except TransientFault:
-                if pause is None:
-                    raise
-                if cancel.wait(max(pause, exchange.retry_after)):
-                    return
-            else:
-                result.samples.extend(exchange.samples())
-                result.model = self.endpoint.name
-                return
-            finally:
-                spent_in, spent_out = exchange.spent()
-                result.input_tokens += spent_in
-                result.output_tokens += spent_out
+            with self._address(cancel) as (url, key):
+                exchange = Exchange(self.endpoint, url, key, prompt, on_text, self._refused_parameters)
+                try:
+                    return self._run(exchange, cancel, result)
+                except TransientFault:
+                    if pause is None:
+                        raise
+            if cancel.wait(max(pause, exchange.retry_after)):
+                return None
+        return None
 
-    def _address(self) -> tuple[str, str]:
-        if self.endpoint.provider == Provider.PROVIDER_EMBEDDED:
-            return self._engine_for(self.endpoint)
+    def _run(self, exchange: Exchange, cancel: Event, result: Completion) -> None:
+        provider = metrics.label_of(Provider.Name(self.endpoint.provider))
+        try:
+            with traces.span("model", model=self.endpoint.name), metrics.MODEL_SECONDS.timing(provider):
+                exchange.run(self._provider(), cancel)
+        except GenesisError:
+            metrics.MODEL_FAULTS.note(label=provider)
+            raise
+        finally:
+            spent_in, spent_out = exchange.spent()
+            result.input_tokens += spent_in
+            result.output_tokens += spent_out
+            metrics.TOKENS.note(spent_in, "input")
+            metrics.TOKENS.note(spent_out, "output")
+        result.samples.extend(exchange.samples())
+        result.model = self.endpoint.name
+
+    def _address(self, cancel: Event) -> AbstractContextManager[tuple[str, str]]:
+        if self.endpoint.provider in OWN_PROVIDERS:
+            return self._engine_for(self.endpoint, cancel)
         if self.endpoint.key_name and not self._key:
             raise EnvironmentFault(
                 "model_key_missing", f"{self.endpoint.name} needs a key\nSet {self.endpoint.key_name}."
             )
-        return self.endpoint.base_url, self._key
+        return nullcontext((self.endpoint.base_url, self._key))
 
     def _provider(self) -> Stream:
         # Each SDK takes a second and tens of megabytes to import.
@@ -110,6 +129,8 @@ class _Failover:
                 continue
             try:
                 route.complete(prompt, cancel, on_text, result)
+            except Interrupted:
+                return result
             except GenesisError as fault:
                 # The caller can ask this same model in plain text, which beats asking a lesser one.
                 if fault.code == "tools_refused":

@@ -67,7 +67,7 @@ def reach(spec: Served, environ: Mapping[str, str]) -> ModelEndpoint:
             f"{spec} needs a key\nSet {service.key_name}, or {service.url_name} for a server of your own.",
         )
     route = "/v1/models" if spec.provider == "anthropic" else "/models"
-    status, body = _get(url + route, credentials(service.provider, key), PREFLIGHT_SECONDS)
+    status, body = fetch_json(url + route, credentials(service.provider, key), PREFLIGHT_SECONDS)
     if status is None:
         raise EnvironmentFault(
             "model_unreachable",
@@ -84,7 +84,7 @@ def reach(spec: Served, environ: Mapping[str, str]) -> ModelEndpoint:
         provider=service.provider,
         name=spec.name,
         base_url=url,
-        context_tokens=_stated_context(body, spec.name) or guess,
+        context_tokens=stated_context(body, spec.name) or guess,
         key_name=service.key_name if key else "",
     )
 
@@ -96,7 +96,7 @@ def local_ollama_models(environ: Mapping[str, str]) -> dict[str, int]:
         host = urlsplit(url).hostname or ""
         if host != "localhost" and not ipaddress.ip_address(host).is_loopback:
             return {}
-        _, body = _get(url.removesuffix("/v1") + "/api/tags", {}, seconds=1)
+        _, body = fetch_json(url.removesuffix("/v1") + "/api/tags", {}, seconds=1)
         return {model["name"]: int(model.get("size", 0)) for model in body["models"]}
     except (InputError, ValueError, LookupError, TypeError):
         return {}
@@ -132,7 +132,7 @@ def _base_url(service: _Service, environ: Mapping[str, str]) -> str:
     return f"{url.scheme}://{address}{url.path.rstrip('/').removesuffix('/v1')}/v1"
 
 
-def _get(url: str, headers: Mapping[str, str], seconds: float) -> tuple[int | None, Any]:
+def fetch_json(url: str, headers: Mapping[str, str], seconds: float) -> tuple[int | None, Any]:
     import httpx2
 
     try:
@@ -146,7 +146,7 @@ def _get(url: str, headers: Mapping[str, str], seconds: float) -> tuple[int | No
         return response.status_code, None
 
 
-def _stated_context(listing: Any, name: str) -> int | None:
+def stated_context(listing: Any, name: str) -> int | None:
     """Under the names that vLLM, OpenRouter and Anthropic give it."""
     try:
         model = next(model for model in listing["data"] if model["id"] == name)

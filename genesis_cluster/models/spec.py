@@ -5,9 +5,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from genesis_cluster.errors import EnvironmentFault, InputError
+from genesis_cluster.errors import InputError
 
-FORMS = "none, embedded, embedded:HUB_ID, embedded:PATH, ollama:NAME, openai:NAME or anthropic:NAME"
+FORMS = (
+    "none, embedded, embedded:HUB_ID, embedded:PATH, vllm:HUB_ID, ollama:NAME, openai:NAME or anthropic:NAME"
+)
 
 _REPO = r"(?P<repo>\w[\w.-]*/\w[\w.-]*)"
 _FILE = r"(?:/(?P<file>[^?#]+\.gguf))?/?"
@@ -50,12 +52,21 @@ class Served:
 
 
 @dataclass(frozen=True)
+class Vllm:
+    name: str = ""
+    """A hub id, or a folder on the GPU machines. Empty for the node's usual one."""
+
+    def __str__(self) -> str:
+        return f"vllm:{self.name}".removesuffix(":")
+
+
+@dataclass(frozen=True)
 class NoModel:
     def __str__(self) -> str:
         return "none"
 
 
-Spec = Embedded | Served | NoModel
+Spec = Embedded | Served | Vllm | NoModel
 
 
 def parse_spec(text: str) -> Spec:
@@ -68,12 +79,10 @@ def parse_spec(text: str) -> Spec:
             return Embedded(_source(name) if name else None)
         case "ollama" | "openai" | "anthropic" as known, _ if name and "://" not in name:
             return Served(known, name)
-        case "vllm", _ if name and "://" not in name:
-            raise EnvironmentFault(
-                "model_unavailable",
-                f"this version cannot start vLLM itself\nRun `vllm serve {name}`, set OPENAI_BASE_URL to "
-                f"its address (http://127.0.0.1:8000/v1 by default), and use --model openai:{name}.",
-            )
+        case "vllm", _ if not name or name.startswith("/") or re.fullmatch(_REPO, name):
+            return Vllm(name)
+        case "vllm", _ if found := _HUB_URL.fullmatch(name):
+            return Vllm(found["repo"])
     raise InputError("bad_model", f"{_quoted(text)} does not name a model\nWrite {FORMS}.")
 
 

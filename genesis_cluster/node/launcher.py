@@ -1,7 +1,6 @@
 """Starts and stops a home's node, from the client's side. It does not import Ray."""
 
 import errno
-import math
 import os
 import shutil
 import subprocess
@@ -18,8 +17,14 @@ from filelock import FileLock
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import EnvironmentFault, from_os_error
 from genesis_cluster.home import Home
-from genesis_cluster.node.record import NodeRecord, hold_home, is_held, read_record, this_build
-from genesis_cluster.node.runtime import RUNTIME_PARENT, make_runtime, node_environment, remove_runtime
+from genesis_cluster.node.record import NodeRecord, hold_home, is_held, read_record, this_build, token_of
+from genesis_cluster.node.runtime import (
+    RUNTIME_PARENT,
+    cluster_environment,
+    make_runtime,
+    node_environment,
+    remove_runtime,
+)
 from genesis_cluster.storage.database import Database
 
 START_SECONDS = 180
@@ -41,11 +46,22 @@ def ensure_node(home: Home, settings: Settings, notify: Callable[[str], None]) -
         # A client that was interrupted may have left a node that is still starting.
         _wait_until(lambda: running_node(home) is not None or not is_held(home), START_SECONDS)
         record = running_node(home)
-        if record and record.build == build:
+        if record and record.build == build and _is_placed(record, settings):
             return record
-        notify("replacing a node of another build" if record else "starting a node")
+        if record:
+            # Other machines may depend on where it is.
+            place = {
+                "address": settings.address or record.cluster,
+                "listen": settings.listen or record.listen,
+            }
+            settings = settings.model_copy(update=place)
+        notify("replacing a node of another build or address" if record else "starting a node")
         _stop(home)
         return _start(home, settings, build)
+
+
+def _is_placed(record: NodeRecord, settings: Settings) -> bool:
+    return settings.address in ("", record.cluster) and settings.listen in ("", record.listen)
 
 
 def stop_node(home: Home) -> bool:
@@ -65,14 +81,17 @@ def _start(home: Home, settings: Settings, build: str) -> NodeRecord:
         Database(store).close()  # A store that cannot be used is explained here, not in an actor's log.
     if home.log.exists() and home.log.stat().st_size > MAX_LOG_BYTES:
         home.log.replace(home.log.with_suffix(".log.old"))
+    fixed = settings.for_node()
+    if fixed.vllm and not fixed.address:
+        fixed.vllm = os.path.abspath(os.path.expanduser(fixed.vllm))
+    token_of(home, settings.token.get_secret_value().strip())
     runtime = make_runtime()
-    dream_seconds = settings.dream_seconds if settings.dreams else math.inf
-    arguments = [home.path, runtime, build, settings.workers or 0, settings.idle_seconds, dream_seconds]
+    arguments = [home.path, runtime, build, fixed.model_dump_json()]
     with hold_home(home) as lock, home.log.open("ab") as log:
         node = subprocess.Popen(
             [sys.executable, "-m", "genesis_cluster.node.main", *map(str, arguments)],
             cwd=runtime,
-            env=node_environment(runtime),
+            env=cluster_environment() if fixed.address else node_environment(runtime),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -23,6 +23,9 @@ class NodeRecord:
     """Ray's private folder. It is on the node's command line, so a reused pid is told apart."""
     address: str = ""
     """Empty until the node serves."""
+    cluster: str = ""
+    listen: str = ""
+    """The settings `address` and `listen` that it was started with."""
 
 
 def read_record(home: Home) -> NodeRecord | None:
@@ -57,12 +60,12 @@ def is_held(home: Home) -> bool:
     return False
 
 
-def token_of(home: Home) -> str:
-    """The bearer token, made on first use."""
+def token_of(home: Home, chosen: str = "") -> str:
+    """The bearer token, made on first use. A `chosen` one replaces it."""
     home.create()
     with FileLock(home.path / "token.lock"):
-        if not home.token.exists() or not home.token.read_text().strip():
-            home.write_private(home.token, secrets.token_hex(32))
+        if chosen or not home.token.exists() or not home.token.read_text().strip():
+            home.write_private(home.token, chosen or secrets.token_hex(32))
     return home.token.read_text().strip()
 
 

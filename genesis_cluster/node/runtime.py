@@ -4,6 +4,7 @@ Left to itself, Ray listens on every interface, probes cloud metadata addresses 
 """
 
 import os
+import re
 import secrets
 import shutil
 import site
@@ -11,9 +12,25 @@ import sys
 import tempfile
 from pathlib import Path
 
+import platformdirs
+
 # Ray's socket paths overflow under a long folder, so this is neither the home nor $TMPDIR.
 RUNTIME_PARENT = Path("/tmp")
 PREFIX = "genesis-"
+PASSED_TO_ACTORS = re.compile(r"OTEL_\w+")
+# These describe the machine and its monitoring, not a request.
+_INHERITED = re.compile(
+    rf"{PASSED_TO_ACTORS.pattern}|CUDA_VISIBLE_DEVICES|LD_LIBRARY_PATH|HF_ENDPOINT|SSL_CERT_FILE"
+)
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1/",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_DEDUP_LOGS": "0",
+    "RAY_COLOR_PREFIX": "0",
+    "GRPC_ENABLE_FORK_SUPPORT": "0",
+    "RAY_DISABLE_WORKER_LOG_PREFIX": "1",
+}
 
 
 def make_runtime() -> Path:
@@ -28,13 +45,21 @@ def remove_runtime(runtime: Path) -> None:
         shutil.rmtree(runtime, ignore_errors=True)
 
 
+def cluster_environment() -> dict[str, str]:
+    """A node that joins a cluster needs what any of its Ray programs does: the real HOME, and the token."""
+    kept = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
+    return {"RAY_AUTH_MODE": "token"} | kept | _QUIET
+
+
 def node_environment(runtime: Path) -> dict[str, str]:
     """Built from nothing: the node serves later clients too, so it keeps nothing of the first."""
-    from huggingface_hub.constants import HF_HUB_CACHE
+    from huggingface_hub.constants import HF_HUB_CACHE, HF_TOKEN_PATH
 
     tools = [str(Path(found).parent) for name in ("git", "bwrap") if (found := shutil.which(name))]
     folders = [str(Path(sys.executable).parent), *tools, "/usr/local/bin", "/usr/bin", "/bin"]
     return {
+        **{name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)},
+        **_QUIET,
         "PATH": os.pathsep.join(dict.fromkeys(folders)),
         "HOME": str(runtime),
         "TMPDIR": str(runtime),
@@ -42,15 +67,12 @@ def node_environment(runtime: Path) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         # The node reads its embedder from where clients download to.
         "HF_HUB_CACHE": os.path.abspath(HF_HUB_CACHE),
+        "HF_TOKEN_PATH": os.path.abspath(HF_TOKEN_PATH),
+        "XDG_CACHE_HOME": str(platformdirs.user_cache_path()),
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         # Despite its name, this is what keeps a single node on loopback.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1/",
-        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-        "RAY_DEDUP_LOGS": "0",
-        "RAY_COLOR_PREFIX": "0",
         # Ray's own logs would otherwise grow to gigabytes on a node that stays up.
         "RAY_ROTATION_MAX_BYTES": str(16 << 20),
         "RAY_ROTATION_BACKUP_COUNT": "1",
@@ -61,5 +83,4 @@ def node_environment(runtime: Path) -> dict[str, str]:
         "RAY_enable_worker_prestart": "0",
         "RAY_enable_metrics_collection": "0",
         "RAY_task_events_report_interval_ms": "0",
-        "GRPC_ENABLE_FORK_SUPPORT": "0",
     }

@@ -8,8 +8,9 @@ from genesis_cluster.config import Settings
 from genesis_cluster.errors import InputError
 from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.memory.admission import project_name
-from genesis_cluster.planning.records import Records, shield
+from genesis_cluster.planning.records import Records, shield, snapshots_in
 from genesis_cluster.stored.goal_pb2 import GoalState
+from genesis_cluster.telemetry import traces
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
 from genesis_cluster.v1.workspace_pb2 import Snapshot, Workspace
 from genesis_cluster.workspace.patch import parse_patch
@@ -41,7 +42,8 @@ def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
     )
     goal.activity = "queued"
     goal.created.GetCurrentTime()
-    state = GoalState(goal=goal, spec=spec)
+    goal.trace_id = traces.trace_id(traces.traceparent())
+    state = GoalState(goal=goal, spec=spec, traceparent=traces.traceparent())
     defaults = Settings.model_construct()
     state.spec.faculties.CopyFrom(defaults.faculties())
     state.spec.faculties.MergeFrom(spec.faculties)
@@ -64,9 +66,10 @@ def check_workspace(workspace: Workspace, records: Records) -> None:
     if not workspace.environment.root.startswith("/"):
         raise InputError("bad_request", "the environment has no root\nGive the repository's absolute path.")
     _check_seconds(run_seconds=workspace.limits.run_seconds, test_seconds=workspace.limits.test_seconds)
-    snapshot = records.load(Snapshot, workspace.snapshot)
-    check_snapshot(snapshot)
-    records.blobs.require(file.digest for file in snapshot.files)
+    for name in snapshots_in(workspace):
+        snapshot = records.load(Snapshot, name)
+        check_snapshot(snapshot)
+        records.blobs.require(file.digest for file in snapshot.files)
 
 
 def _check(spec: GoalSpec, records: Records) -> None:

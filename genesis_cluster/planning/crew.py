@@ -4,10 +4,9 @@ A *ticket* names one goal's claim on them. Releasing it interrupts whatever runs
 what they kept for it.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from queue import SimpleQueue
 from typing import Protocol
 
 from genesis_cluster.errors import TransientFault
@@ -21,6 +20,7 @@ from genesis_cluster.internal.evaluation_pb2 import (
 )
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, RunOptions, TestReport
+from genesis_cluster.planning.pool import Pool
 from genesis_cluster.ports import Advisor, Memories, Model
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
@@ -66,34 +66,16 @@ class Worker(Member, Protocol):
     def run(self, ticket: str, request: RunRequest, candidate: Candidate) -> RunResponse: ...
 
 
-class Pool:
-    """Lends each worker to one caller at a time."""
-
-    def __init__(self, workers: Sequence[Worker]) -> None:
-        self.workers = workers
-        self._idle: SimpleQueue[Worker] = SimpleQueue()
-        for worker in workers:
-            self._idle.put(worker)
-
-    @contextmanager
-    def borrow(self) -> Iterator[Worker]:
-        worker = self._idle.get()
-        try:
-            yield worker
-        finally:
-            self._idle.put(worker)
-
-
 @dataclass(frozen=True)
 class Crew:
     judge: Judge
-    pool: Pool
+    pool: Pool[Worker]
     open_model: Callable[[Sequence[ModelEndpoint], Mapping[str, str]], Model]
     memory: Memories
     advisor: Advisor
 
     def release(self, ticket: str) -> None:
-        for member in (self.judge, *self.pool.workers):
+        for member in (self.judge, *self.pool.release(ticket)):
             # An actor that has died holds nothing to release.
             with suppress(TransientFault):
                 member.release(ticket)

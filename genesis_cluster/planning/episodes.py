@@ -11,6 +11,8 @@ from genesis_cluster.internal.testing_pb2 import Baseline
 from genesis_cluster.planning.records import Records
 from genesis_cluster.ports import Advisor, Memories
 from genesis_cluster.stored.goal_pb2 import GoalState
+from genesis_cluster.telemetry.metrics import label_of
+from genesis_cluster.telemetry.traces import carried
 from genesis_cluster.v1 import memory_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Status
 
@@ -50,7 +52,7 @@ class Episodes:
         query = f"{state.spec.description[:2000]}\n{_failures(baseline)}".strip()
         request = pb.GetCapsuleRequest(query=query, project=state.spec.project)
         answer, deadline = (
-            self._readers.submit(self._memory.capsule, request),
+            self._readers.submit(carried(self._memory.capsule), request),
             time.monotonic() + PATIENCE_SECONDS,
         )
         while not wait([answer], 0.1).done:
@@ -89,7 +91,7 @@ def episode_id(goal_id: str) -> str:
 
 def episode_of(state: GoalState, baseline: Baseline) -> pb.Memory:
     goal = state.goal
-    status = Status.Name(goal.status).removeprefix("STATUS_").lower()
+    status = label_of(Status.Name(goal.status))
     # The outcome and the patch come first, since a capsule may cut the rest.
     lines = [f"{status}: {' '.join(goal.description.split())[:300] or _names(baseline) or 'a goal'}"]
     # Which patch the hidden tests refused must not guide a later search.

@@ -35,6 +35,7 @@ from genesis_cluster.planning.workshop import Workshop, footing_of
 from genesis_cluster.proposers.agent.opinion import opinion
 from genesis_cluster.stored import goal_pb2 as stored
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
+from genesis_cluster.telemetry import metrics, traces
 from genesis_cluster.v1.goal_pb2 import Status, Usage
 from genesis_cluster.v1.workspace_pb2 import Changes
 from genesis_cluster.workspace.edits import changes_from
@@ -124,7 +125,7 @@ class Executor:
 
     def _attempt(self, command: Command) -> Event:
         try:
-            with as_genesis_errors():
+            with traces.span(type(command).__name__), as_genesis_errors():
                 return self._perform(command)
         except ProposerFailed as failure:
             return self._failure(failure.error, failure.proposer)
@@ -154,7 +155,7 @@ class Executor:
                 return self._survey()
             case Search():
                 batch = self._workshop.searches.advance(command, self._trials, self._cancel)
-                tried = len(batch.tried)
+                metrics.CANDIDATES.note(tried := len(batch.tried), batch.proposer)
                 return Event(batch_tried=batch, spent=Usage(sandbox_runs=tried, candidates=tried))
             case Compare():
                 return self._compare()
@@ -172,7 +173,8 @@ class Executor:
             has_hidden_tests=in_words or bool(self._spec.hidden_tests),
             intent=self._state.final.patch or self._spec.description,
         )
-        baseline = self._crew.judge.take_baseline(self._ticket, request)
+        with metrics.SANDBOX_SECONDS.timing("baseline"):
+            baseline = self._crew.judge.take_baseline(self._ticket, request)
         taken = stored.BaselineTaken(
             baseline=self._records.keep(baseline),
             targets=len(baseline.acceptance.targets),
@@ -201,7 +203,7 @@ class Executor:
         return Event(drafted=stored.Drafted(draft=draft))
 
     def _survey(self) -> Event:
-        with self._crew.pool.borrow() as worker:
+        with self._crew.pool.borrow(self._ticket) as worker, metrics.SANDBOX_SECONDS.timing("survey"):
             survey = worker.survey(self._ticket, self._workshop.workspace, self._workshop.baseline)
         policy = self._crew.advisor.advise(self._state, replace(self._workshop.problem, survey=survey))
         surveyed = stored.Surveyed(survey=self._records.keep(survey), policy=policy)
@@ -221,7 +223,8 @@ class Executor:
             )
             for each in (*state.contenders, *[state.best] * state.HasField("best"))
         )
-        comparison = self._crew.judge.compare(self._ticket, request)
+        with metrics.SANDBOX_SECONDS.timing("comparison"):
+            comparison = self._crew.judge.compare(self._ticket, request)
         return Event(
             compared=stored.Compared(comparison=comparison), spent=Usage(sandbox_runs=comparison.sandbox_runs)
         )
@@ -241,7 +244,8 @@ class Executor:
             request.workspace.CopyFrom(self._workshop.workspace)
             request.baseline.CopyFrom(self._workshop.baseline)
             request.changes.CopyFrom(self._workshop.changes_of(contender))
-        verdict = self._crew.judge.evaluate(self._ticket, request)
+        with metrics.SANDBOX_SECONDS.timing("verdict"):
+            verdict = self._crew.judge.evaluate(self._ticket, request)
         # What the hidden tests said must never reach a proposer.
         if verdict.status == Status.STATUS_REJECTED and not evaluate.final:
             self._workshop.searches.refused(contender, verdict.reasons)

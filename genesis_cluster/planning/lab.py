@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from genesis_cluster.internal.search_pb2 import Candidate, Edit
 from genesis_cluster.internal.testing_pb2 import RunOptions, TestReport
-from genesis_cluster.planning.crew import Pool
+from genesis_cluster.planning.crew import Worker
 from genesis_cluster.planning.meter import Meter
+from genesis_cluster.planning.pool import Pool
 from genesis_cluster.ports import Exit
 from genesis_cluster.v1.sandbox_pb2 import RunRequest
 from genesis_cluster.v1.workspace_pb2 import Workspace
@@ -14,7 +15,7 @@ from genesis_cluster.v1.workspace_pb2 import Workspace
 
 @dataclass(frozen=True)
 class PooledLab:
-    pool: Pool
+    pool: Pool[Worker]
     ticket: Callable[[], str]
     workspace: Workspace
     meter: Meter
@@ -22,15 +23,13 @@ class PooledLab:
     def run(self, edits: Sequence[Edit], command: str, seconds: float) -> Exit:
         request = RunRequest(workspace=self.workspace, command=command)
         request.workspace.limits.run_seconds = seconds
-        with self.pool.borrow() as worker:
-            ran = worker.run(self.ticket(), request, Candidate(edits=edits))
+        with self.pool.borrow(ticket := self.ticket()) as worker:
+            ran = worker.run(ticket, request, Candidate(edits=edits))
         self.meter.lab_runs += 1
         return Exit(ran.exit_code, ran.output, ran.seconds, ran.exceeded)
 
     def test(self, edits: Sequence[Edit], files: Sequence[str] = ()) -> TestReport:
-        with self.pool.borrow() as worker:
-            report = worker.test(
-                self.ticket(), self.workspace, Candidate(edits=edits), RunOptions(files=files)
-            )
+        with self.pool.borrow(ticket := self.ticket()) as worker:
+            report = worker.test(ticket, self.workspace, Candidate(edits=edits), RunOptions(files=files))
         self.meter.lab_runs += report.runs
         return report

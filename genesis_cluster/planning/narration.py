@@ -12,6 +12,7 @@ from genesis_cluster.planning.commands import (
 )
 from genesis_cluster.planning.schedule import SCHEMA, SEARCH
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
+from genesis_cluster.telemetry.metrics import label_of
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.planner_pb2 import JournalLine
 
@@ -77,7 +78,7 @@ def _summary(event: Event) -> str:
             return event.opined.opinion
         case "judged":
             verdict = event.judged.verdict
-            return "; ".join([Status.Name(verdict.status).removeprefix("STATUS_").lower(), *verdict.reasons])
+            return "; ".join([label_of(Status.Name(verdict.status)), *verdict.reasons])
         case "faulted":
             return event.faulted.fault.message
         case "keys_missing":

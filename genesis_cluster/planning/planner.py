@@ -2,13 +2,14 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Condition
 
-from genesis_cluster.errors import GenesisError, InputError
+from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError
+from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.models.choice import key_names
 from genesis_cluster.planning import history
 from genesis_cluster.planning.admission import admit, check_id, check_workspace
@@ -19,11 +20,19 @@ from genesis_cluster.planning.executor import Executor
 from genesis_cluster.planning.faults import as_genesis_errors
 from genesis_cluster.planning.machine import step
 from genesis_cluster.planning.records import Records, shield
+from genesis_cluster.planning.turns import Turns
 from genesis_cluster.stored import goal_pb2 as stored
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
-from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
-from genesis_cluster.v1.planner_pb2 import GetJournalResponse, ListGoalsRequest, ListGoalsResponse
-from genesis_cluster.v1.workspace_pb2 import Changes, Workspace
+from genesis_cluster.telemetry import metrics, traces
+from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State, Status
+from genesis_cluster.v1.planner_pb2 import (
+    GetJournalResponse,
+    ListGoalsRequest,
+    ListGoalsResponse,
+    ReviseSnapshotRequest,
+)
+from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
+from genesis_cluster.v1.workspace_pb2 import Changes
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +50,20 @@ class _Unfinished:
 
 
 class Planner:
-    def __init__(self, records: Records, crew: Crew, max_running: int) -> None:
+    def __init__(self, records: Records, crew: Crew, max_running: int, max_queue: int = 1000) -> None:
         self.records = records
         self._crew = crew
         self._episodes = Episodes(records, crew.memory, crew.advisor)
         self._changed = Condition()
-        self._searching = ThreadPoolExecutor(max_running, thread_name_prefix="solve")
-        # A verdict takes seconds, and should not wait behind searches that take minutes.
-        self._judging = ThreadPoolExecutor(max_running, thread_name_prefix="verify")
+        self._max_queue = max_queue
+
+        def places() -> int:
+            return min(max_running, max(2, len(crew.pool.workers)))
+
+        # Without a worker a search would only use up its time. A verdict needs none, and takes seconds, so it
+        # does not wait behind searches.
+        self._searching = Turns("solve", lambda: places() if crew.pool.workers else 0)
+        self._judging = Turns("verify", places)
         self._last_upload = time.monotonic()
         self._closed = False
         states = [state for state in records.goals.newest_first() if state.goal.state != State.STATE_DONE]
@@ -68,6 +83,10 @@ class Planner:
         self._hold_off_tidying()
         self.records.blobs.put(contents)
 
+    def revise_snapshot(self, request: ReviseSnapshotRequest) -> str:
+        self._hold_off_tidying()
+        return self.records.revise(request)
+
     def submit(self, goal_id: str, spec: GoalSpec, api_keys: Mapping[str, str]) -> Goal:
         check_id(goal_id)
         self._hold_off_tidying()
@@ -78,6 +97,12 @@ class Planner:
         with self._changed:
             if earlier := self.records.goals.get(state.goal.id):
                 return earlier.goal
+            if len(self._unfinished) >= self._max_queue:
+                metrics.REFUSED.note()
+                raise EnvironmentFault(
+                    "queue_full",
+                    f"{self._max_queue:,} goals have not ended yet\nTry again later, or raise max_queue.",
+                )
             self.records.goals.add(state)
             entry = self._unfinished[state.goal.id] = _Unfinished(state, dict(api_keys))
             self._enqueue(entry)
@@ -122,8 +147,32 @@ class Planner:
             self._enqueue(entry)
             return entry.state.goal
 
-    def check_workspace(self, workspace: Workspace) -> None:
-        check_workspace(workspace, self.records)
+    def run_command(self, ticket: str, request: RunRequest) -> RunResponse:
+        check_workspace(request.workspace, self.records)
+        with self._crew.pool.borrow(ticket) as worker:
+            return worker.run(ticket, request, Candidate())
+
+    def release(self, ticket: str) -> None:
+        self._crew.release(ticket)
+
+    def depths(self) -> dict[str, int]:
+        """Unfinished goals, by state."""
+        with self._changed:
+            counts = Counter(State.Name(entry.state.goal.state) for entry in self._unfinished.values())
+        return {name: counts[f"STATE_{name.upper()}"] for name in metrics.QUEUE.values}
+
+    def demand(self) -> int:
+        """How many goals have a use for workers."""
+        with self._changed:
+            states = (entry.state for entry in self._unfinished.values())
+            return sum(
+                state.goal.state != State.STATE_WAITING and not state.HasField("final") for state in states
+            )
+
+    def fill_places(self) -> None:
+        """After the pool has grown."""
+        for turns in (self._searching, self._judging):
+            turns.fill()
 
     def get(self, goal_id: str) -> Goal:
         return self.records.goals.find(goal_id).goal
@@ -162,13 +211,13 @@ class Planner:
             executors = [entry.executor for entry in self._unfinished.values() if entry.executor]
         for executor in executors:
             executor.abort()
-        for threads in (self._searching, self._judging):
-            threads.shutdown(cancel_futures=True)
+        for turns in (self._searching, self._judging):
+            turns.close()
         self._episodes.close()
 
     def _enqueue(self, entry: _Unfinished) -> None:
-        threads = self._judging if entry.state.HasField("final") else self._searching
-        threads.submit(self._drive, entry)
+        turns = self._judging if entry.state.HasField("final") else self._searching
+        turns.add(entry.state.spec.project, lambda: self._drive(entry))
 
     def _hold_off_tidying(self) -> None:
         with self._changed:
@@ -189,13 +238,14 @@ class Planner:
             entry.state = state
             if state.goal.state == State.STATE_DONE:
                 del self._unfinished[state.goal.id]
+                _report_end(state)
                 self._episodes.write_due()
             self._changed.notify_all()
             return commands
 
     def _drive(self, entry: _Unfinished) -> None:
         try:
-            with as_genesis_errors():
+            with traces.span("goal", entry.state.traceparent, goal=entry.state.goal.id), as_genesis_errors():
                 self._run(entry)
         except GenesisError as error:
             log.error("goal %s is stalled: %s", entry.state.goal.id, error)
@@ -226,3 +276,11 @@ class Planner:
             # If this fails, `tidy` releases them later.
             with suppress(GenesisError):
                 self._crew.judge.release_tests(handle)
+
+
+def _report_end(state: GoalState) -> None:
+    goal, status = state.goal, metrics.label_of(Status.Name(state.goal.status))
+    metrics.GOALS.note(label=status)
+    metrics.GOAL_SECONDS.note(goal.usage.seconds)
+    with traces.within(state.traceparent):
+        log.info("goal %s ended: %s", goal.id, status)

@@ -15,7 +15,8 @@ from genesis_cluster.storage.database import Database
 from genesis_cluster.storage.goals import GoalStore
 from genesis_cluster.stored.goal_pb2 import Contender, GoalState
 from genesis_cluster.v1.goal_pb2 import State
-from genesis_cluster.v1.workspace_pb2 import Changes, File, FileState, Snapshot
+from genesis_cluster.v1.planner_pb2 import ReviseSnapshotRequest
+from genesis_cluster.v1.workspace_pb2 import Changes, File, FileState, Snapshot, Workspace
 from genesis_cluster.workspace.patch import render_patch
 from genesis_cluster.workspace.snapshot import digest
 from genesis_cluster.workspace.trees import Trees
@@ -33,6 +34,11 @@ M = TypeVar("M", bound=Message)
 def shield(message: Message) -> None:
     """Take secrets out, before the message reaches the disk."""
     redact_fields(message, PROSE | TRANSCRIPT)
+
+
+def snapshots_in(workspace: Workspace) -> list[str]:
+    environment = workspace.environment
+    return [workspace.snapshot] + [environment.kit.snapshot] * environment.HasField("kit")
 
 
 class Records:
@@ -72,6 +78,14 @@ class Records:
         files = [File(path=s.path, digest=digest(s.content), mode=s.mode, size=len(s.content)) for s in added]
         return self.keep(Snapshot(files=sorted([*snapshot.files, *files], key=lambda file: file.path)))
 
+    def revise(self, request: ReviseSnapshotRequest) -> str:
+        files = {file.path: file for file in (*self.load(Snapshot, request.base).files, *request.changed)}
+        kept = sorted(files.keys() - set(request.removed))
+        self.blobs.require(files[path].digest for path in kept)
+        content = Snapshot(files=[files[path] for path in kept]).SerializeToString()
+        self.blobs.put([content])
+        return digest(content)
+
     def collect_garbage(self) -> int:
         """Delete the blobs that no goal needs. Nothing else may be writing."""
         wanted: set[str] = set()
@@ -83,7 +97,7 @@ class Records:
                 wanted.update(_working_blobs(state))
                 snapshots.add(state.draft.snapshot)
             if state.goal.state != State.STATE_DONE or state.goal.created.seconds > horizon:
-                snapshots.add(state.spec.workspace.snapshot)
+                snapshots.update(snapshots_in(state.spec.workspace))
         for snapshot in snapshots - {""}:
             wanted.update(file.digest for file in self.load(Snapshot, snapshot).files)
         return self.blobs.keep_only(wanted | snapshots)

@@ -16,6 +16,7 @@ from genesis_cluster.planning.faults import blamed_on
 from genesis_cluster.planning.trials import Trials, key_of
 from genesis_cluster.ports import Proposer, Resumable
 from genesis_cluster.stored.goal_pb2 import BatchTried, Contender, Event
+from genesis_cluster.telemetry.traces import carried
 
 # Small at first, since the best candidates come first and a proposer learns only between batches.
 FIRST_BATCH = 16
@@ -64,7 +65,7 @@ class Searches:
             else:
                 stream.asked_at, stream.stop = time.monotonic(), Flag()
                 stream.proposal = self._threads.submit(
-                    stream.proposer.propose, stream.batch_size, stream.stop
+                    carried(stream.proposer.propose), stream.batch_size, stream.stop
                 )
             while not wait([stream.proposal], PATIENCE_SECONDS).done:
                 if cancel.is_set():

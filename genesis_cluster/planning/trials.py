@@ -8,7 +8,10 @@ from threading import Lock
 
 from genesis_cluster.errors import TransientFault
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
-from genesis_cluster.planning.crew import Pool, Worker
+from genesis_cluster.planning.crew import Worker
+from genesis_cluster.planning.pool import Pool
+from genesis_cluster.telemetry import metrics
+from genesis_cluster.telemetry.traces import carried
 
 # Long enough to hide the cost of a call, short enough that no worker waits long for the last one.
 CHUNK_SECONDS = 0.06
@@ -23,7 +26,7 @@ def key_of(candidate: Candidate) -> bytes:
 
 
 class Trials:
-    def __init__(self, pool: Pool, ticket: str, prepare: Callable[[Worker, str], None]) -> None:
+    def __init__(self, pool: Pool[Worker], ticket: str, prepare: Callable[[Worker, str], None]) -> None:
         self._pool = pool
         self._ticket = ticket
         self._prepare = prepare
@@ -32,7 +35,7 @@ class Trials:
     def run(self, candidates: Sequence[Candidate], cold: bool) -> list[Trial]:
         """The trials of a prefix of `candidates`: it stops soon after a pass, or when the slice is over."""
         deadline = time.monotonic() + SLICE_SECONDS
-        lock = Lock()
+        lock, hands = Lock(), self._pool.share(self._ticket)
         done: dict[int, list[Trial]] = {}
         taken = 0
         stop = False
@@ -41,12 +44,12 @@ class Trials:
             nonlocal taken, stop
             try:
                 while True:
-                    with self._pool.borrow() as worker:
+                    with self._pool.borrow(self._ticket) as worker:
                         with lock:
                             if stop or taken >= len(candidates) or (taken and time.monotonic() > deadline):
                                 return
                             # Chunks shrink towards the end, so that the workers finish together.
-                            share = -(-(len(candidates) - taken) // (2 * len(self._pool.workers)))
+                            share = -(-(len(candidates) - taken) // (2 * hands))
                             start, taken = taken, taken + min(self._chunk, share)
                             chunk = candidates[start:taken]
                         done[start] = self._try(worker, chunk, cold)
@@ -55,8 +58,8 @@ class Trials:
             finally:
                 stop = True
 
-        with ThreadPoolExecutor(len(self._pool.workers)) as threads:
-            for future in [threads.submit(work) for _ in self._pool.workers]:
+        with ThreadPoolExecutor(hands) as threads:
+            for future in [threads.submit(carried(work)) for _ in range(hands)]:
                 future.result()
         return [trial for start in sorted(done) for trial in done[start]]
 
@@ -69,5 +72,6 @@ class Trials:
         if trials is None:
             raise TransientFault("worker_restarted", "a sandbox worker keeps restarting\nSee node.log.")
         each = max(time.monotonic() - began, 1e-6) / len(chunk)
+        metrics.SANDBOX_SECONDS.note(each, "trial")
         self._chunk = max(1, min(LARGEST_CHUNK, int(CHUNK_SECONDS / each)))
         return trials

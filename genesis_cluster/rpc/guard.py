@@ -11,6 +11,7 @@ import grpc
 
 from genesis_cluster.errors import GenesisError, InputError, TransientFault, from_bug, from_os_error
 from genesis_cluster.rpc.wire import FAULT_KEY
+from genesis_cluster.telemetry import traces
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ STATUS_BY_CODE = {
     **{f"unknown_{noun}": grpc.StatusCode.NOT_FOUND for noun in NAMED_THINGS},
     "bad_token": grpc.StatusCode.UNAUTHENTICATED,
     "disk_full": grpc.StatusCode.RESOURCE_EXHAUSTED,
+    "queue_full": grpc.StatusCode.RESOURCE_EXHAUSTED,
     "too_many_watchers": grpc.StatusCode.RESOURCE_EXHAUSTED,
     "internal_error": grpc.StatusCode.INTERNAL,
 }
@@ -44,13 +46,14 @@ class Guard(grpc.ServerInterceptor):
         handler = continuation(handler_call_details)
         if handler is None or method.startswith(OPEN_SERVICES):
             return handler
-        offered = dict(handler_call_details.invocation_metadata).get("authorization", "")
+        metadata = dict(handler_call_details.invocation_metadata)
+        offered = metadata.get("authorization", "")
         if not hmac.compare_digest(offered.encode(), self._expected):
             # As a streaming handler, it answers without reading the request.
             return grpc.stream_stream_rpc_method_handler(_refuse)
         if method not in PASSIVE_METHODS:
             self.last_call = time.monotonic()
-        return _translating(handler)
+        return _translating(handler, method, metadata.get("traceparent", ""))
 
 
 def _refuse(requests: object, context: grpc.ServicerContext) -> Iterator[None]:
@@ -58,9 +61,11 @@ def _refuse(requests: object, context: grpc.ServicerContext) -> Iterator[None]:
     _abort(context, InputError("bad_token", f"the token is missing or wrong\n{advice}"))
 
 
-def _translating(handler: Handler) -> Handler:
+def _translating(handler: Handler, method: str, parent: str) -> Handler:
+    """Streams have no spans: they poll for as long as a goal runs, and that has its own."""
+
     def answer(request: object, context: grpc.ServicerContext) -> object:
-        with _statuses(context):
+        with traces.span(method.removeprefix("/"), parent), _statuses(context):
             return (handler.unary_unary or handler.stream_unary)(request, context)
 
     def stream(request: object, context: grpc.ServicerContext) -> Iterator[object]:

@@ -1,23 +1,28 @@
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event
 
 from grpc import ServicerContext
 
+from genesis_cluster.actors.team import Team
+from genesis_cluster.models.hosting import host_model
 from genesis_cluster.v1 import node_pb2 as pb
+from genesis_cluster.v1.model_pb2 import ModelEndpoint
 from genesis_cluster.v1.node_pb2_grpc import NodeServiceServicer
 
 
 @dataclass
 class NodeService(NodeServiceServicer):
-    address: str
-    actors: Callable[[], list[pb.Actor]]
+    team: Team
     staying_up: Event
     stopping: Event
+    status: pb.NodeStatus = field(default_factory=lambda: pb.NodeStatus(running=True, pid=os.getpid()))
+    """Its addresses are filled in as the servers start."""
 
     def GetStatus(self, request: pb.GetStatusRequest, context: ServicerContext) -> pb.NodeStatus:
-        return pb.NodeStatus(running=True, grpc_address=self.address, actors=self.actors(), pid=os.getpid())
+        status = pb.NodeStatus(actors=self.team.describe(), cluster=self.team.outfit.settings.address)
+        status.MergeFrom(self.status)
+        return status
 
     def StayUp(self, request: pb.StayUpRequest, context: ServicerContext) -> pb.StayUpResponse:
         self.staying_up.set()
@@ -26,3 +31,9 @@ class NodeService(NodeServiceServicer):
     def Shutdown(self, request: pb.ShutdownRequest, context: ServicerContext) -> pb.ShutdownResponse:
         self.stopping.set()
         return pb.ShutdownResponse()
+
+    def PrepareModel(self, request: pb.PrepareModelRequest, context: ServicerContext) -> ModelEndpoint:
+        engines = self.team.planner.engines
+        return host_model(
+            request.model, self.team.outfit.settings.vllm_model, engines.obstacle, engines.fleet.prepare
+        )

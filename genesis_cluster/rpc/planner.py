@@ -34,6 +34,11 @@ class PlannerService(PlannerServiceServicer):
             self._planner.put_blobs(list(request.contents))
         return pb.PutBlobsResponse()
 
+    def ReviseSnapshot(
+        self, request: pb.ReviseSnapshotRequest, context: ServicerContext
+    ) -> pb.ReviseSnapshotResponse:
+        return pb.ReviseSnapshotResponse(snapshot=self._planner.revise_snapshot(request))
+
     def SubmitGoal(self, request: pb.SubmitGoalRequest, context: ServicerContext) -> Goal:
         return self._planner.submit(request.id or uuid.uuid4().hex[:12], request.spec, dict(request.api_keys))
 

@@ -7,3 +7,6 @@ OPTIONS = [
 ]
 # A failed call's trailing metadata holds a v1.Fault under this key.
 FAULT_KEY = "genesis-fault-bin"
+# Across a network, either side can vanish without closing its connection.
+KEEPALIVE = [("grpc.keepalive_time_ms", 30_000), ("grpc.http2.max_pings_without_data", 0)]
+SERVER_KEEPALIVE = [*KEEPALIVE, ("grpc.http2.min_ping_interval_without_data_ms", 10_000)]

@@ -11,6 +11,7 @@ from genesis_cluster.errors import Interrupted
 from genesis_cluster.sandbox.bench import Bench
 from genesis_cluster.sandbox.isolation.backends import open_sandbox
 from genesis_cluster.sandbox.suite import Suite
+from genesis_cluster.sandbox.unpacking import unpack
 from genesis_cluster.v1.workspace_pb2 import Workspace
 from genesis_cluster.workspace.trees import Trees
 
@@ -22,6 +23,8 @@ class Claim:
     """Closed once the ticket is released and its last call has returned."""
     bench: Bench | None = None
     calls: int = 0
+    reproduced: str = ""
+    """The snapshot whose baseline this machine has reproduced."""
 
 
 class Tickets:
@@ -54,6 +57,9 @@ class Tickets:
         with self.claim(ticket) as claim:
             sandbox = open_sandbox(workspace.limits.isolation, self._scratch)
             tree = claim.held.enter_context(self._trees.checkout(workspace.snapshot))
+            if workspace.environment.HasField("kit"):
+                kit = claim.held.enter_context(self._trees.checkout(workspace.environment.kit.snapshot))
+                workspace, sandbox = unpack(workspace, kit, sandbox)
             yield Suite(sandbox, tree, workspace, claim.cancel)
 
     def release(self, ticket: str) -> None:

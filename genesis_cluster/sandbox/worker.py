@@ -1,12 +1,15 @@
 """A sandbox worker: it surveys a suite and tries candidates. It issues no verdicts."""
 
+import os
 from collections.abc import Sequence
 
 from genesis_cluster.config import Settings
+from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
-from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, RunOptions, TestReport
+from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, Outcome, RunOptions, TestReport
 from genesis_cluster.sandbox.bench import Bench
-from genesis_cluster.sandbox.tickets import Tickets
+from genesis_cluster.sandbox.suite import Suite
+from genesis_cluster.sandbox.tickets import Claim, Tickets
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
 from genesis_cluster.v1.workspace_pb2 import Workspace
 from genesis_cluster.workspace.edits import changes_from
@@ -14,11 +17,13 @@ from genesis_cluster.workspace.edits import changes_from
 
 class SandboxWorker(Tickets):
     def survey(self, ticket: str, workspace: Workspace, baseline: Baseline) -> TestReport:
-        with self.suite(ticket, workspace) as suite:
+        with self.claim(ticket) as claim, self.suite(ticket, workspace) as suite:
+            _reproduce(claim, suite, baseline.acceptance, baseline.report)
             return suite.survey(baseline)
 
     def prepare(self, ticket: str, workspace: Workspace, acceptance: Acceptance, survey: TestReport) -> None:
         with self.claim(ticket) as claim, self.suite(ticket, workspace) as suite:
+            _reproduce(claim, suite, acceptance, survey)
             claim.bench = Bench(suite, acceptance, survey)
             claim.held.callback(claim.bench.close)
 
@@ -50,3 +55,22 @@ class SandboxWorker(Tickets):
                 exceeded=ended.exceeded,
                 sandbox=suite.sandbox.name,
             )
+
+
+def _reproduce(claim: Claim, suite: Suite, acceptance: Acceptance, baseline: TestReport) -> None:
+    """A kit brings no system with it, so trials count only on a machine where the tests behave alike."""
+    if not suite.workspace.environment.HasField("kit") or claim.reproduced == suite.workspace.snapshot:
+        return
+    slow = {test.id: 0.3 for test in baseline.tests if test.outcome == Outcome.OUTCOME_TIMED_OUT}
+    passed = {
+        t.id
+        for t in suite.run((), RunOptions(test_seconds=slow)).tests
+        if t.outcome == Outcome.OUTCOME_PASSED
+    }
+    if differing := sorted(set(acceptance.protected) - passed | passed.intersection(acceptance.targets)):
+        raise EnvironmentFault(
+            "worker_differs",
+            f"on {os.uname().nodename}, {differing[0]} does not behave as in the baseline\n"
+            "Give every machine the same system and programs.",
+        )
+    claim.reproduced = suite.workspace.snapshot

@@ -462,6 +462,7 @@ class Goal(_message.Message):
     EXPECTATION_FIELD_NUMBER: _builtins.int
     SURPRISE_FIELD_NUMBER: _builtins.int
     SCHEMA_FIELD_NUMBER: _builtins.int
+    TRACE_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___State.ValueType
     status: Global___Status.ValueType
@@ -481,6 +482,8 @@ class Goal(_message.Message):
     """In bits: -log2 of the chance that the expectation gave to the outcome."""
     schema: _builtins.str
     """The id of the schema that made the patch, if one did."""
+    trace_id: _builtins.str
+    """Names the goal's trace, and its lines in the node's log."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -523,10 +526,11 @@ class Goal(_message.Message):
         expectation: Global___Expectation | None = ...,
         surprise: _builtins.float | None = ...,
         schema: _builtins.str = ...,
+        trace_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "created", b"created", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "surprise", b"surprise", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "activity", b"activity", "created", b"created", "description", b"description", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "id", b"id", "missing_keys", b"missing_keys", "opinion", b"opinion", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "schema", b"schema", "state", b"state", "status", b"status", "surprise", b"surprise", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "activity", b"activity", "created", b"created", "description", b"description", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "id", b"id", "missing_keys", b"missing_keys", "opinion", b"opinion", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "schema", b"schema", "state", b"state", "status", b"status", "surprise", b"surprise", "trace_id", b"trace_id", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__surprise: _TypeAlias = _typing.Literal["surprise"]  # noqa: Y015
     _WhichOneofArgType__surprise: _TypeAlias = _typing.Literal["_surprise", b"_surprise"]  # noqa: Y015

@@ -30,6 +30,7 @@ class _ProviderEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Provider.Val
     PROVIDER_OPENAI: _Provider.ValueType  # 2
     PROVIDER_OLLAMA: _Provider.ValueType  # 3
     PROVIDER_ANTHROPIC: _Provider.ValueType  # 4
+    PROVIDER_VLLM: _Provider.ValueType  # 5
 
 class Provider(_Provider, metaclass=_ProviderEnumTypeWrapper): ...
 
@@ -38,6 +39,7 @@ PROVIDER_EMBEDDED: Provider.ValueType  # 1
 PROVIDER_OPENAI: Provider.ValueType  # 2
 PROVIDER_OLLAMA: Provider.ValueType  # 3
 PROVIDER_ANTHROPIC: Provider.ValueType  # 4
+PROVIDER_VLLM: Provider.ValueType  # 5
 Global___Provider: _TypeAlias = Provider  # noqa: Y015
 
 @_typing.final
@@ -55,7 +57,7 @@ class ModelEndpoint(_message.Message):
     provider: Global___Provider.ValueType
     name: _builtins.str
     base_url: _builtins.str
-    """Empty for the embedded engine."""
+    """Empty for the embedded engine and vLLM, which the node runs itself."""
     weights_path: _builtins.str
     """The GGUF file that the embedded engine loads."""
     context_tokens: _builtins.int

@@ -41,12 +41,15 @@ class Actor(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     PID_FIELD_NUMBER: _builtins.int
     NODE_FIELD_NUMBER: _builtins.int
+    HOST_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     kind: _builtins.str
     """"planner", "evaluator", "sandbox", "memory", "dream" or "model"."""
     pid: _builtins.int
     node: _builtins.str
     """The id of the Ray node that it runs on."""
+    host: _builtins.str
+    """That machine's IP address."""
     def __init__(
         self,
         *,
@@ -54,10 +57,11 @@ class Actor(_message.Message):
         kind: _builtins.str = ...,
         pid: _builtins.int = ...,
         node: _builtins.str = ...,
+        host: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name", "node", b"node", "pid", b"pid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "kind", b"kind", "name", b"name", "node", b"node", "pid", b"pid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -71,9 +75,17 @@ class NodeStatus(_message.Message):
     GRPC_ADDRESS_FIELD_NUMBER: _builtins.int
     ACTORS_FIELD_NUMBER: _builtins.int
     PID_FIELD_NUMBER: _builtins.int
+    METRICS_URL_FIELD_NUMBER: _builtins.int
+    TLS_ADDRESS_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
     running: _builtins.bool
     grpc_address: _builtins.str
     pid: _builtins.int
+    metrics_url: _builtins.str
+    tls_address: _builtins.str
+    """Where other machines can reach it, if anywhere."""
+    cluster: _builtins.str
+    """The Ray cluster that it joined, if it did not start its own."""
     @_builtins.property
     def actors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Actor]:
         """An actor that is restarting is left out until it answers again."""
@@ -85,14 +97,37 @@ class NodeStatus(_message.Message):
         grpc_address: _builtins.str = ...,
         actors: _abc.Iterable[Global___Actor] | None = ...,
         pid: _builtins.int = ...,
+        metrics_url: _builtins.str = ...,
+        tls_address: _builtins.str = ...,
+        cluster: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actors", b"actors", "grpc_address", b"grpc_address", "pid", b"pid", "running", b"running"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actors", b"actors", "cluster", b"cluster", "grpc_address", b"grpc_address", "metrics_url", b"metrics_url", "pid", b"pid", "running", b"running", "tls_address", b"tls_address"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___NodeStatus: _TypeAlias = NodeStatus  # noqa: Y015
+
+@_typing.final
+class PrepareModelRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As for --model. "vllm" alone is the node's usual one."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PrepareModelRequest: _TypeAlias = PrepareModelRequest  # noqa: Y015
 
 @_typing.final
 class StayUpRequest(_message.Message):

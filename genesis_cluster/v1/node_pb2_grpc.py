@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from genesis_cluster.v1 import model_pb2 as genesis__cluster_dot_v1_dot_model__pb2
 from genesis_cluster.v1 import node_pb2 as genesis__cluster_dot_v1_dot_node__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
@@ -49,6 +50,11 @@ class NodeServiceStub:
                 request_serializer=genesis__cluster_dot_v1_dot_node__pb2.ShutdownRequest.SerializeToString,
                 response_deserializer=genesis__cluster_dot_v1_dot_node__pb2.ShutdownResponse.FromString,
                 _registered_method=True)
+        self.PrepareModel = channel.unary_unary(
+                '/genesis_cluster.v1.NodeService/PrepareModel',
+                request_serializer=genesis__cluster_dot_v1_dot_node__pb2.PrepareModelRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_model__pb2.ModelEndpoint.FromString,
+                _registered_method=True)
 
 
 class NodeServiceServicer:
@@ -74,6 +80,13 @@ class NodeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PrepareModel(self, request, context):
+        """Fetches an embedded model, or starts vLLM, on the node's side. Returns once it can be used in a goal.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_NodeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -91,6 +104,11 @@ def add_NodeServiceServicer_to_server(servicer, server):
                     servicer.Shutdown,
                     request_deserializer=genesis__cluster_dot_v1_dot_node__pb2.ShutdownRequest.FromString,
                     response_serializer=genesis__cluster_dot_v1_dot_node__pb2.ShutdownResponse.SerializeToString,
+            ),
+            'PrepareModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.PrepareModel,
+                    request_deserializer=genesis__cluster_dot_v1_dot_node__pb2.PrepareModelRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_model__pb2.ModelEndpoint.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -174,6 +192,33 @@ class NodeService:
             '/genesis_cluster.v1.NodeService/Shutdown',
             genesis__cluster_dot_v1_dot_node__pb2.ShutdownRequest.SerializeToString,
             genesis__cluster_dot_v1_dot_node__pb2.ShutdownResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PrepareModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.NodeService/PrepareModel',
+            genesis__cluster_dot_v1_dot_node__pb2.PrepareModelRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_model__pb2.ModelEndpoint.FromString,
             options,
             channel_credentials,
             insecure,

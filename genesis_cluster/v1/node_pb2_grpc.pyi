@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from genesis_cluster.v1 import model_pb2 as _model_pb2
 from genesis_cluster.v1 import node_pb2 as _node_pb2
 from grpc import aio as _aio
 import abc as _abc_1
@@ -36,6 +37,8 @@ class NodeServiceStub:
     """Turns off the exit after an idle spell."""
     Shutdown: _grpc.UnaryUnaryMultiCallable[_node_pb2.ShutdownRequest, _node_pb2.ShutdownResponse]
     """Unfinished goals resume when a node next starts."""
+    PrepareModel: _grpc.UnaryUnaryMultiCallable[_node_pb2.PrepareModelRequest, _model_pb2.ModelEndpoint]
+    """Fetches an embedded model, or starts vLLM, on the node's side. Returns once it can be used in a goal."""
 
 @_typing.type_check_only
 class NodeServiceAsyncStub(NodeServiceStub):
@@ -45,6 +48,8 @@ class NodeServiceAsyncStub(NodeServiceStub):
     """Turns off the exit after an idle spell."""
     Shutdown: _aio.UnaryUnaryMultiCallable[_node_pb2.ShutdownRequest, _node_pb2.ShutdownResponse]  # type: ignore[assignment]
     """Unfinished goals resume when a node next starts."""
+    PrepareModel: _aio.UnaryUnaryMultiCallable[_node_pb2.PrepareModelRequest, _model_pb2.ModelEndpoint]  # type: ignore[assignment]
+    """Fetches an embedded model, or starts vLLM, on the node's side. Returns once it can be used in a goal."""
 
 class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -69,5 +74,13 @@ class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.ShutdownResponse, _abc.Awaitable[_node_pb2.ShutdownResponse]]:
         """Unfinished goals resume when a node next starts."""
+
+    @_abc_1.abstractmethod
+    def PrepareModel(
+        self,
+        request: _node_pb2.PrepareModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_model_pb2.ModelEndpoint, _abc.Awaitable[_model_pb2.ModelEndpoint]]:
+        """Fetches an embedded model, or starts vLLM, on the node's side. Returns once it can be used in a goal."""
 
 def add_NodeServiceServicer_to_server(servicer: NodeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

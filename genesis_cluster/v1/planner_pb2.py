@@ -27,7 +27,7 @@ from genesis_cluster.v1 import workspace_pb2 as genesis__cluster_dot_v1_dot_work
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n genesis_cluster/v1/planner.proto\x12\x12genesis_cluster.v1\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\"genesis_cluster/v1/workspace.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"*\n\x17\x46indMissingBlobsRequest\x12\x0f\n\x07\x64igests\x18\x01 \x03(\t\"+\n\x18\x46indMissingBlobsResponse\x12\x0f\n\x07\x64igests\x18\x01 \x03(\t\"#\n\x0fPutBlobsRequest\x12\x10\n\x08\x63ontents\x18\x01 \x03(\x0c\"\x12\n\x10PutBlobsResponse\"\xc1\x01\n\x11SubmitGoalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x04spec\x18\x02 \x01(\x0b\x32\x1c.genesis_cluster.v1.GoalSpec\x12\x44\n\x08\x61pi_keys\x18\x03 \x03(\x0b\x32\x32.genesis_cluster.v1.SubmitGoalRequest.ApiKeysEntry\x1a.\n\x0c\x41piKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1c\n\x0eGetGoalRequest\x12\n\n\x02id\x18\x01 \x01(\t\"9\n\x10ListGoalsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x11ListGoalsResponse\x12\'\n\x05goals\x18\x01 \x03(\x0b\x32\x18.genesis_cluster.v1.Goal\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x10WatchGoalRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1f\n\x11\x43\x61ncelGoalRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x95\x01\n\x11SupplyKeysRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x44\n\x08\x61pi_keys\x18\x02 \x03(\x0b\x32\x32.genesis_cluster.v1.SupplyKeysRequest.ApiKeysEntry\x1a.\n\x0c\x41piKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1f\n\x11GetChangesRequest\x12\n\n\x02id\x18\x01 \x01(\t\".\n\x10ReportUseRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06undone\x18\x02 \x01(\x08\"#\n\x11ReportUseResponse\x12\x0e\n\x06schema\x18\x01 \x01(\t\"\x1f\n\x11GetJournalRequest\x12\n\n\x02id\x18\x01 \x01(\t\"W\n\x0bJournalLine\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x65vent\x18\x02 \x01(\t\x12\x0f\n\x07summary\x18\x03 \x01(\t\"D\n\x12GetJournalResponse\x12.\n\x05lines\x18\x01 \x03(\x0b\x32\x1f.genesis_cluster.v1.JournalLine2\xc0\x07\n\x0ePlannerService\x12m\n\x10\x46indMissingBlobs\x12+.genesis_cluster.v1.FindMissingBlobsRequest\x1a,.genesis_cluster.v1.FindMissingBlobsResponse\x12W\n\x08PutBlobs\x12#.genesis_cluster.v1.PutBlobsRequest\x1a$.genesis_cluster.v1.PutBlobsResponse(\x01\x12M\n\nSubmitGoal\x12%.genesis_cluster.v1.SubmitGoalRequest\x1a\x18.genesis_cluster.v1.Goal\x12G\n\x07GetGoal\x12\".genesis_cluster.v1.GetGoalRequest\x1a\x18.genesis_cluster.v1.Goal\x12X\n\tListGoals\x12$.genesis_cluster.v1.ListGoalsRequest\x1a%.genesis_cluster.v1.ListGoalsResponse\x12M\n\tWatchGoal\x12$.genesis_cluster.v1.WatchGoalRequest\x1a\x18.genesis_cluster.v1.Goal0\x01\x12M\n\nCancelGoal\x12%.genesis_cluster.v1.CancelGoalRequest\x1a\x18.genesis_cluster.v1.Goal\x12M\n\nSupplyKeys\x12%.genesis_cluster.v1.SupplyKeysRequest\x1a\x18.genesis_cluster.v1.Goal\x12P\n\nGetChanges\x12%.genesis_cluster.v1.GetChangesRequest\x1a\x1b.genesis_cluster.v1.Changes\x12X\n\tReportUse\x12$.genesis_cluster.v1.ReportUseRequest\x1a%.genesis_cluster.v1.ReportUseResponse\x12[\n\nGetJournal\x12%.genesis_cluster.v1.GetJournalRequest\x1a&.genesis_cluster.v1.GetJournalResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n genesis_cluster/v1/planner.proto\x12\x12genesis_cluster.v1\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\"genesis_cluster/v1/workspace.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"*\n\x17\x46indMissingBlobsRequest\x12\x0f\n\x07\x64igests\x18\x01 \x03(\t\"+\n\x18\x46indMissingBlobsResponse\x12\x0f\n\x07\x64igests\x18\x01 \x03(\t\"#\n\x0fPutBlobsRequest\x12\x10\n\x08\x63ontents\x18\x01 \x03(\x0c\"\x12\n\x10PutBlobsResponse\"a\n\x15ReviseSnapshotRequest\x12\x0c\n\x04\x62\x61se\x18\x01 \x01(\t\x12)\n\x07\x63hanged\x18\x02 \x03(\x0b\x32\x18.genesis_cluster.v1.File\x12\x0f\n\x07removed\x18\x03 \x03(\t\"*\n\x16ReviseSnapshotResponse\x12\x10\n\x08snapshot\x18\x01 \x01(\t\"\xc1\x01\n\x11SubmitGoalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x04spec\x18\x02 \x01(\x0b\x32\x1c.genesis_cluster.v1.GoalSpec\x12\x44\n\x08\x61pi_keys\x18\x03 \x03(\x0b\x32\x32.genesis_cluster.v1.SubmitGoalRequest.ApiKeysEntry\x1a.\n\x0c\x41piKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1c\n\x0eGetGoalRequest\x12\n\n\x02id\x18\x01 \x01(\t\"9\n\x10ListGoalsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x11ListGoalsResponse\x12\'\n\x05goals\x18\x01 \x03(\x0b\x32\x18.genesis_cluster.v1.Goal\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x10WatchGoalRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1f\n\x11\x43\x61ncelGoalRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x95\x01\n\x11SupplyKeysRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x44\n\x08\x61pi_keys\x18\x02 \x03(\x0b\x32\x32.genesis_cluster.v1.SupplyKeysRequest.ApiKeysEntry\x1a.\n\x0c\x41piKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1f\n\x11GetChangesRequest\x12\n\n\x02id\x18\x01 \x01(\t\".\n\x10ReportUseRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06undone\x18\x02 \x01(\x08\"#\n\x11ReportUseResponse\x12\x0e\n\x06schema\x18\x01 \x01(\t\"\x1f\n\x11GetJournalRequest\x12\n\n\x02id\x18\x01 \x01(\t\"W\n\x0bJournalLine\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x65vent\x18\x02 \x01(\t\x12\x0f\n\x07summary\x18\x03 \x01(\t\"D\n\x12GetJournalResponse\x12.\n\x05lines\x18\x01 \x03(\x0b\x32\x1f.genesis_cluster.v1.JournalLine2\xa9\x08\n\x0ePlannerService\x12m\n\x10\x46indMissingBlobs\x12+.genesis_cluster.v1.FindMissingBlobsRequest\x1a,.genesis_cluster.v1.FindMissingBlobsResponse\x12W\n\x08PutBlobs\x12#.genesis_cluster.v1.PutBlobsRequest\x1a$.genesis_cluster.v1.PutBlobsResponse(\x01\x12g\n\x0eReviseSnapshot\x12).genesis_cluster.v1.ReviseSnapshotRequest\x1a*.genesis_cluster.v1.ReviseSnapshotResponse\x12M\n\nSubmitGoal\x12%.genesis_cluster.v1.SubmitGoalRequest\x1a\x18.genesis_cluster.v1.Goal\x12G\n\x07GetGoal\x12\".genesis_cluster.v1.GetGoalRequest\x1a\x18.genesis_cluster.v1.Goal\x12X\n\tListGoals\x12$.genesis_cluster.v1.ListGoalsRequest\x1a%.genesis_cluster.v1.ListGoalsResponse\x12M\n\tWatchGoal\x12$.genesis_cluster.v1.WatchGoalRequest\x1a\x18.genesis_cluster.v1.Goal0\x01\x12M\n\nCancelGoal\x12%.genesis_cluster.v1.CancelGoalRequest\x1a\x18.genesis_cluster.v1.Goal\x12M\n\nSupplyKeys\x12%.genesis_cluster.v1.SupplyKeysRequest\x1a\x18.genesis_cluster.v1.Goal\x12P\n\nGetChanges\x12%.genesis_cluster.v1.GetChangesRequest\x1a\x1b.genesis_cluster.v1.Changes\x12X\n\tReportUse\x12$.genesis_cluster.v1.ReportUseRequest\x1a%.genesis_cluster.v1.ReportUseResponse\x12[\n\nGetJournal\x12%.genesis_cluster.v1.GetJournalRequest\x1a&.genesis_cluster.v1.GetJournalResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,36 +46,40 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PUTBLOBSREQUEST']._serialized_end=280
   _globals['_PUTBLOBSRESPONSE']._serialized_start=282
   _globals['_PUTBLOBSRESPONSE']._serialized_end=300
-  _globals['_SUBMITGOALREQUEST']._serialized_start=303
-  _globals['_SUBMITGOALREQUEST']._serialized_end=496
-  _globals['_SUBMITGOALREQUEST_APIKEYSENTRY']._serialized_start=450
-  _globals['_SUBMITGOALREQUEST_APIKEYSENTRY']._serialized_end=496
-  _globals['_GETGOALREQUEST']._serialized_start=498
-  _globals['_GETGOALREQUEST']._serialized_end=526
-  _globals['_LISTGOALSREQUEST']._serialized_start=528
-  _globals['_LISTGOALSREQUEST']._serialized_end=585
-  _globals['_LISTGOALSRESPONSE']._serialized_start=587
-  _globals['_LISTGOALSRESPONSE']._serialized_end=672
-  _globals['_WATCHGOALREQUEST']._serialized_start=674
-  _globals['_WATCHGOALREQUEST']._serialized_end=704
-  _globals['_CANCELGOALREQUEST']._serialized_start=706
-  _globals['_CANCELGOALREQUEST']._serialized_end=737
-  _globals['_SUPPLYKEYSREQUEST']._serialized_start=740
-  _globals['_SUPPLYKEYSREQUEST']._serialized_end=889
-  _globals['_SUPPLYKEYSREQUEST_APIKEYSENTRY']._serialized_start=450
-  _globals['_SUPPLYKEYSREQUEST_APIKEYSENTRY']._serialized_end=496
-  _globals['_GETCHANGESREQUEST']._serialized_start=891
-  _globals['_GETCHANGESREQUEST']._serialized_end=922
-  _globals['_REPORTUSEREQUEST']._serialized_start=924
-  _globals['_REPORTUSEREQUEST']._serialized_end=970
-  _globals['_REPORTUSERESPONSE']._serialized_start=972
-  _globals['_REPORTUSERESPONSE']._serialized_end=1007
-  _globals['_GETJOURNALREQUEST']._serialized_start=1009
-  _globals['_GETJOURNALREQUEST']._serialized_end=1040
-  _globals['_JOURNALLINE']._serialized_start=1042
-  _globals['_JOURNALLINE']._serialized_end=1129
-  _globals['_GETJOURNALRESPONSE']._serialized_start=1131
-  _globals['_GETJOURNALRESPONSE']._serialized_end=1199
-  _globals['_PLANNERSERVICE']._serialized_start=1202
-  _globals['_PLANNERSERVICE']._serialized_end=2162
+  _globals['_REVISESNAPSHOTREQUEST']._serialized_start=302
+  _globals['_REVISESNAPSHOTREQUEST']._serialized_end=399
+  _globals['_REVISESNAPSHOTRESPONSE']._serialized_start=401
+  _globals['_REVISESNAPSHOTRESPONSE']._serialized_end=443
+  _globals['_SUBMITGOALREQUEST']._serialized_start=446
+  _globals['_SUBMITGOALREQUEST']._serialized_end=639
+  _globals['_SUBMITGOALREQUEST_APIKEYSENTRY']._serialized_start=593
+  _globals['_SUBMITGOALREQUEST_APIKEYSENTRY']._serialized_end=639
+  _globals['_GETGOALREQUEST']._serialized_start=641
+  _globals['_GETGOALREQUEST']._serialized_end=669
+  _globals['_LISTGOALSREQUEST']._serialized_start=671
+  _globals['_LISTGOALSREQUEST']._serialized_end=728
+  _globals['_LISTGOALSRESPONSE']._serialized_start=730
+  _globals['_LISTGOALSRESPONSE']._serialized_end=815
+  _globals['_WATCHGOALREQUEST']._serialized_start=817
+  _globals['_WATCHGOALREQUEST']._serialized_end=847
+  _globals['_CANCELGOALREQUEST']._serialized_start=849
+  _globals['_CANCELGOALREQUEST']._serialized_end=880
+  _globals['_SUPPLYKEYSREQUEST']._serialized_start=883
+  _globals['_SUPPLYKEYSREQUEST']._serialized_end=1032
+  _globals['_SUPPLYKEYSREQUEST_APIKEYSENTRY']._serialized_start=593
+  _globals['_SUPPLYKEYSREQUEST_APIKEYSENTRY']._serialized_end=639
+  _globals['_GETCHANGESREQUEST']._serialized_start=1034
+  _globals['_GETCHANGESREQUEST']._serialized_end=1065
+  _globals['_REPORTUSEREQUEST']._serialized_start=1067
+  _globals['_REPORTUSEREQUEST']._serialized_end=1113
+  _globals['_REPORTUSERESPONSE']._serialized_start=1115
+  _globals['_REPORTUSERESPONSE']._serialized_end=1150
+  _globals['_GETJOURNALREQUEST']._serialized_start=1152
+  _globals['_GETJOURNALREQUEST']._serialized_end=1183
+  _globals['_JOURNALLINE']._serialized_start=1185
+  _globals['_JOURNALLINE']._serialized_end=1272
+  _globals['_GETJOURNALRESPONSE']._serialized_start=1274
+  _globals['_GETJOURNALRESPONSE']._serialized_end=1342
+  _globals['_PLANNERSERVICE']._serialized_start=1345
+  _globals['_PLANNERSERVICE']._serialized_end=2410
 # @@protoc_insertion_point(module_scope)

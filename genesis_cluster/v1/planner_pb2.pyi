@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from genesis_cluster.v1 import goal_pb2 as _goal_pb2
+from genesis_cluster.v1 import workspace_pb2 as _workspace_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
@@ -94,6 +95,54 @@ class PutBlobsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PutBlobsResponse: _TypeAlias = PutBlobsResponse  # noqa: Y015
+
+@_typing.final
+class ReviseSnapshotRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BASE_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    base: _builtins.str
+    @_builtins.property
+    def changed(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.File]: ...
+    @_builtins.property
+    def removed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Paths."""
+
+    def __init__(
+        self,
+        *,
+        base: _builtins.str = ...,
+        changed: _abc.Iterable[_workspace_pb2.File] | None = ...,
+        removed: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "changed", b"changed", "removed", b"removed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviseSnapshotRequest: _TypeAlias = ReviseSnapshotRequest  # noqa: Y015
+
+@_typing.final
+class ReviseSnapshotResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SNAPSHOT_FIELD_NUMBER: _builtins.int
+    snapshot: _builtins.str
+    def __init__(
+        self,
+        *,
+        snapshot: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["snapshot", b"snapshot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviseSnapshotResponse: _TypeAlias = ReviseSnapshotResponse  # noqa: Y015
 
 @_typing.final
 class SubmitGoalRequest(_message.Message):

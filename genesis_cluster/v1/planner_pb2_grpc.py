@@ -47,6 +47,11 @@ class PlannerServiceStub:
                 request_serializer=genesis__cluster_dot_v1_dot_planner__pb2.PutBlobsRequest.SerializeToString,
                 response_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.PutBlobsResponse.FromString,
                 _registered_method=True)
+        self.ReviseSnapshot = channel.unary_unary(
+                '/genesis_cluster.v1.PlannerService/ReviseSnapshot',
+                request_serializer=genesis__cluster_dot_v1_dot_planner__pb2.ReviseSnapshotRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.ReviseSnapshotResponse.FromString,
+                _registered_method=True)
         self.SubmitGoal = channel.unary_unary(
                 '/genesis_cluster.v1.PlannerService/SubmitGoal',
                 request_serializer=genesis__cluster_dot_v1_dot_planner__pb2.SubmitGoalRequest.SerializeToString,
@@ -111,8 +116,15 @@ class PlannerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReviseSnapshot(self, request, context):
+        """Makes a snapshot from one that the node has, so that a long listing need not be sent again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SubmitGoal(self, request, context):
-        """Returns once the goal is on disk.
+        """Returns once the goal is on disk. If the queue is full, the status is RESOURCE_EXHAUSTED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -183,6 +195,11 @@ def add_PlannerServiceServicer_to_server(servicer, server):
                     servicer.PutBlobs,
                     request_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.PutBlobsRequest.FromString,
                     response_serializer=genesis__cluster_dot_v1_dot_planner__pb2.PutBlobsResponse.SerializeToString,
+            ),
+            'ReviseSnapshot': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReviseSnapshot,
+                    request_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.ReviseSnapshotRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_planner__pb2.ReviseSnapshotResponse.SerializeToString,
             ),
             'SubmitGoal': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitGoal,
@@ -285,6 +302,33 @@ class PlannerService:
             '/genesis_cluster.v1.PlannerService/PutBlobs',
             genesis__cluster_dot_v1_dot_planner__pb2.PutBlobsRequest.SerializeToString,
             genesis__cluster_dot_v1_dot_planner__pb2.PutBlobsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReviseSnapshot(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.PlannerService/ReviseSnapshot',
+            genesis__cluster_dot_v1_dot_planner__pb2.ReviseSnapshotRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_planner__pb2.ReviseSnapshotResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,8 +38,10 @@ class PlannerServiceStub:
     FindMissingBlobs: _grpc.UnaryUnaryMultiCallable[_planner_pb2.FindMissingBlobsRequest, _planner_pb2.FindMissingBlobsResponse]
     """A snapshot is sent as blobs: ask which ones the node lacks, then put those."""
     PutBlobs: _grpc.StreamUnaryMultiCallable[_planner_pb2.PutBlobsRequest, _planner_pb2.PutBlobsResponse]
+    ReviseSnapshot: _grpc.UnaryUnaryMultiCallable[_planner_pb2.ReviseSnapshotRequest, _planner_pb2.ReviseSnapshotResponse]
+    """Makes a snapshot from one that the node has, so that a long listing need not be sent again."""
     SubmitGoal: _grpc.UnaryUnaryMultiCallable[_planner_pb2.SubmitGoalRequest, _goal_pb2.Goal]
-    """Returns once the goal is on disk."""
+    """Returns once the goal is on disk. If the queue is full, the status is RESOURCE_EXHAUSTED."""
     GetGoal: _grpc.UnaryUnaryMultiCallable[_planner_pb2.GetGoalRequest, _goal_pb2.Goal]
     ListGoals: _grpc.UnaryUnaryMultiCallable[_planner_pb2.ListGoalsRequest, _planner_pb2.ListGoalsResponse]
     """Newest first."""
@@ -62,8 +64,10 @@ class PlannerServiceAsyncStub(PlannerServiceStub):
     FindMissingBlobs: _aio.UnaryUnaryMultiCallable[_planner_pb2.FindMissingBlobsRequest, _planner_pb2.FindMissingBlobsResponse]  # type: ignore[assignment]
     """A snapshot is sent as blobs: ask which ones the node lacks, then put those."""
     PutBlobs: _aio.StreamUnaryMultiCallable[_planner_pb2.PutBlobsRequest, _planner_pb2.PutBlobsResponse]  # type: ignore[assignment]
+    ReviseSnapshot: _aio.UnaryUnaryMultiCallable[_planner_pb2.ReviseSnapshotRequest, _planner_pb2.ReviseSnapshotResponse]  # type: ignore[assignment]
+    """Makes a snapshot from one that the node has, so that a long listing need not be sent again."""
     SubmitGoal: _aio.UnaryUnaryMultiCallable[_planner_pb2.SubmitGoalRequest, _goal_pb2.Goal]  # type: ignore[assignment]
-    """Returns once the goal is on disk."""
+    """Returns once the goal is on disk. If the queue is full, the status is RESOURCE_EXHAUSTED."""
     GetGoal: _aio.UnaryUnaryMultiCallable[_planner_pb2.GetGoalRequest, _goal_pb2.Goal]  # type: ignore[assignment]
     ListGoals: _aio.UnaryUnaryMultiCallable[_planner_pb2.ListGoalsRequest, _planner_pb2.ListGoalsResponse]  # type: ignore[assignment]
     """Newest first."""
@@ -97,12 +101,20 @@ class PlannerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_planner_pb2.PutBlobsResponse, _abc.Awaitable[_planner_pb2.PutBlobsResponse]]: ...
 
     @_abc_1.abstractmethod
+    def ReviseSnapshot(
+        self,
+        request: _planner_pb2.ReviseSnapshotRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_planner_pb2.ReviseSnapshotResponse, _abc.Awaitable[_planner_pb2.ReviseSnapshotResponse]]:
+        """Makes a snapshot from one that the node has, so that a long listing need not be sent again."""
+
+    @_abc_1.abstractmethod
     def SubmitGoal(
         self,
         request: _planner_pb2.SubmitGoalRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_goal_pb2.Goal, _abc.Awaitable[_goal_pb2.Goal]]:
-        """Returns once the goal is on disk."""
+        """Returns once the goal is on disk. If the queue is full, the status is RESOURCE_EXHAUSTED."""
 
     @_abc_1.abstractmethod
     def GetGoal(

@@ -166,6 +166,42 @@ class Changes(_message.Message):
 Global___Changes: _TypeAlias = Changes  # noqa: Y015
 
 @_typing.final
+class Kit(_message.Message):
+    """What the tests need besides the repository, for machines that cannot see the client's disk."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SNAPSHOT_FIELD_NUMBER: _builtins.int
+    PYTHON_FIELD_NUMBER: _builtins.int
+    VIRTUALENVS_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    snapshot: _builtins.str
+    """The id of an uploaded Snapshot: Python packages in site/, their scripts in bin/, and outputs in root/."""
+    python: _builtins.str
+    """Such as "3.11". If it is empty, tests that use Python get the environment that Genesis itself runs in."""
+    @_builtins.property
+    def virtualenvs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Relative to the repository's root: where its virtualenvs were, and the outputs' paths."""
+
+    @_builtins.property
+    def outputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        snapshot: _builtins.str = ...,
+        python: _builtins.str = ...,
+        virtualenvs: _abc.Iterable[_builtins.str] | None = ...,
+        outputs: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outputs", b"outputs", "python", b"python", "snapshot", b"snapshot", "virtualenvs", b"virtualenvs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Kit: _TypeAlias = Kit  # noqa: Y015
+
+@_typing.final
 class Environment(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -198,6 +234,7 @@ class Environment(_message.Message):
     IMPORT_PATHS_FIELD_NUMBER: _builtins.int
     VARIABLES_FIELD_NUMBER: _builtins.int
     FINGERPRINT_FIELD_NUMBER: _builtins.int
+    KIT_FIELD_NUMBER: _builtins.int
     root: _builtins.str
     """The repository's absolute path on the client's machine."""
     test_command: _builtins.str
@@ -224,6 +261,10 @@ class Environment(_message.Message):
     def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The only variables that the tests inherit."""
 
+    @_builtins.property
+    def kit(self) -> Global___Kit:
+        """If set, each machine supplies the interpreter and the PATH."""
+
     def __init__(
         self,
         *,
@@ -236,10 +277,11 @@ class Environment(_message.Message):
         import_paths: _abc.Iterable[_builtins.str] | None = ...,
         variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         fingerprint: _builtins.str = ...,
+        kit: Global___Kit | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kit", b"kit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concealed", b"concealed", "fingerprint", b"fingerprint", "import_paths", b"import_paths", "interpreter", b"interpreter", "mounts", b"mounts", "root", b"root", "setup_command", b"setup_command", "test_command", b"test_command", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concealed", b"concealed", "fingerprint", b"fingerprint", "import_paths", b"import_paths", "interpreter", b"interpreter", "kit", b"kit", "mounts", b"mounts", "root", b"root", "setup_command", b"setup_command", "test_command", b"test_command", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

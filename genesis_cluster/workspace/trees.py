@@ -24,6 +24,7 @@ __all__ = ["Tree", "Trees", "check_snapshot", "write_states"]
 
 BATCH_BYTES = 16 << 20
 UNUSED_TREES = 3
+MOST_TREES_CONSULTED = 8
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
@@ -127,7 +128,7 @@ class Trees:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         try:
-            for batch in _batches(snapshot.files):
+            for batch in _batches(self._link_known(snapshot, draft)):
                 contents = self._blobs.read([file.digest for file in batch])
                 for file, content in zip(batch, contents, strict=True):
                     if file.mode == FileMode.FILE_MODE_SYMLINK and (not content or b"\0" in content):
@@ -138,6 +139,21 @@ class Trees:
             draft.rename(entry / "files")
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+    def _link_known(self, snapshot: Snapshot, draft: Path) -> list[File]:
+        """Link the files that a cached tree has already, and return the others."""
+        wanted = {file.path: file for file in snapshot.files}
+        for listing in list(self._folder.glob("*/snapshot"))[:MOST_TREES_CONSULTED]:
+            # Either may be evicted meanwhile.
+            with suppress(OSError, DecodeError):
+                for file in Snapshot.FromString(listing.read_bytes()).files:
+                    if wanted.get(file.path) == file:
+                        (draft / file.path).parent.mkdir(parents=True, exist_ok=True)
+                        os.link(
+                            listing.parent / "files" / file.path, draft / file.path, follow_symlinks=False
+                        )
+                        del wanted[file.path]
+        return list(wanted.values())
 
     def _evict(self) -> None:
         unused = 0

@@ -144,6 +144,10 @@ def test_rewordings_merge_but_records_with_ids_and_real_differences_do_not(night
         "The mail service calls billing",
         "Run with -v",
         "Run with -V",
+        "Run migrations, restart the server",
+        "Restart the server, run migrations",
+        "Use the get method",
+        "Use the method",
     ):
         mind.add(text)
     dream = night.dream()

@@ -70,9 +70,10 @@ def test_a_bad_spec_is_the_users_error(text):
     assert "secret" not in caught.value.message
 
 
-def test_vllm_points_to_the_openai_form():
-    with pytest.raises(EnvironmentFault, match="vllm serve a/b"):
-        parse_spec("vllm:a/b")
+def test_vllm_takes_a_hub_id_and_nothing_that_could_pass_for_an_option():
+    assert str(parse_spec("VLLM: https://huggingface.co/a/b")) == "vllm:a/b"
+    with pytest.raises(InputError):
+        parse_spec("vllm:--trust-remote-code")
 
 
 def test_no_model_imports_no_model_library():

@@ -1,7 +1,7 @@
 """The real engine, with real weights that the project's own converter wrote."""
 
 import os
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from threading import Event
 
@@ -31,7 +31,9 @@ def engine():
 
 def ask(engine, text, *, key=None, cancel=None, on_text=None, **options):
     endpoint = ModelEndpoint(provider=PROVIDER_EMBEDDED, name="small", context_tokens=1024)
-    model = open_model([endpoint], {}, Breakers(), lambda _: (engine.base_url, key or engine.api_key))
+    model = open_model(
+        [endpoint], {}, Breakers(), lambda *_: nullcontext((engine.base_url, key or engine.api_key))
+    )
     return model.complete(Prompt(turns=[Turn(text=text)], **options), cancel or Event(), on_text)
 
 

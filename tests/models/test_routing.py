@@ -1,13 +1,20 @@
+from contextlib import nullcontext
 from threading import Event
 
 import pytest
 
 from genesis_cluster.errors import CapabilityFault, DeterministicFault, EnvironmentFault, TransientFault
-from genesis_cluster.internal.model_pb2 import ROLE_SYSTEM, Prompt, Turn
+from genesis_cluster.internal.model_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Prompt, Turn
 from genesis_cluster.models import routing
 from genesis_cluster.models.breakers import FAILURES_TO_OPEN, OPEN_SECONDS
 from genesis_cluster.models.routing import Breakers, open_model
-from genesis_cluster.v1.model_pb2 import PROVIDER_ANTHROPIC, PROVIDER_EMBEDDED, PROVIDER_OPENAI, ModelEndpoint
+from genesis_cluster.v1.model_pb2 import (
+    PROVIDER_ANTHROPIC,
+    PROVIDER_EMBEDDED,
+    PROVIDER_OPENAI,
+    PROVIDER_VLLM,
+    ModelEndpoint,
+)
 
 KEY = "sk-secret"
 
@@ -152,6 +159,21 @@ def test_a_prompt_too_long_for_the_fallback_is_not_sent_to_it(stand_in):
 
 def test_the_engine_is_looked_up_on_each_attempt(stand_in, dead_url):
     addresses = iter([(dead_url, "old"), (stand_in().says("back").url, "new")])
-    assert texts(ask(model(endpoint("", PROVIDER_EMBEDDED), engine_for=lambda _: next(addresses)))) == [
-        "back"
-    ]
+    assert texts(
+        ask(model(endpoint("", PROVIDER_EMBEDDED), engine_for=lambda *_: nullcontext(next(addresses))))
+    ) == ["back"]
+
+
+def test_vllm_is_asked_to_continue_a_prefill_and_for_its_samples_in_one_request(stand_in):
+    server = stand_in().says("x")
+    vllm = model(endpoint("", PROVIDER_VLLM), engine_for=lambda *_: nullcontext((server.url, "k")))
+    turns = [Turn(text="ask"), Turn(role=ROLE_ASSISTANT, text="def")]
+    vllm.complete(Prompt(turns=turns, samples=6, temperature=0.7), Event())
+    vllm.complete(Prompt(turns=turns[:1], samples=6), Event())
+    sampled, greedy = server.bodies
+    assert (sampled["n"], sampled["continue_final_message"], sampled["add_generation_prompt"]) == (
+        6,
+        True,
+        False,
+    )
+    assert not {"n", "continue_final_message"} & greedy.keys()

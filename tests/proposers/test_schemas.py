@@ -87,6 +87,26 @@ CASES = {
         "from math import ceil, pi\ndef g():\n    return ceil(pi)\n",
         "g() == 4",
     ),
+    "an aliased import": (
+        *RENAME,
+        "from api import post as shout\ndef ping(a):\n    return shout(a)\n",
+        "from api import send\ndef ping(a):\n    return send(a, retries=3)\n",
+        "ping(1) == (1, 3)",
+    ),
+    "taught through an alias": (
+        "from api import post as tell\ndef f(a):\n    return tell(a)\n",
+        "from api import send as tell\ndef f(a):\n    return tell(a, retries=3)\n",
+        "from api import post\ndef ping(a):\n    return post(a)\n",
+        "from api import send\ndef ping(a):\n    return send(a, retries=3)\n",
+        "ping(1) == (1, 3)",
+    ),
+    "an added variable that is not the first guess, where the old import fails": (
+        "from api import post\ndef f(a, n):\n    return post(a)\n",
+        "from api import send\ndef f(a, n):\n    return send(a, retries=n)\n",
+        "from api import post\ndef ping(host, spare, tries):\n    assert tries\n    return post(host)\n",
+        "from api import send\ndef ping(host, spare, tries):\n    assert tries\n    return send(host, retries=tries)\n",
+        "ping(1, 2, 3) == (1, 3)",
+    ),
     "a method, on another receiver": (
         "def notify(client, url):\n    return client.post(url)\n",
         "def notify(client, url):\n    return client.send(url, 5)\n",
@@ -183,9 +203,33 @@ def test_a_name_that_is_gone_is_replaced_wherever_it_is_used(surveyed):
     code = "import api\ndef ping(host):\n    return api.post(host)\n"
     schema = schema_from(code, code.replace("post(host", "send(host, retries=3"))
     untested = "import api\ndef pong(a):\n    return api.post(a), [api.post(a + 1)]\n"
-    changed = repaired(surveyed, schema, code, "ping('a') == ('a', 3)", other=untested)
+    strangers = "def relay(sock, post):\n    return sock.post(1), post(2)\n"
+    changed = repaired(surveyed, schema, code, "ping('a') == ('a', 3)", other=untested, wire=strangers)
+    assert "wire.py" not in changed
     assert changed["other.py"].count(b"retries=3") == 2
     assert b"post" not in changed["other.py"]
+
+
+def test_what_a_rename_changes_besides_its_calls_is_no_rule():
+    def version(name, extra, number, parameter):
+        calls = ", ".join(
+            f"{call}{extra})"
+            for call in (
+                f"{name}(a",
+                f"{name}(a, b",
+                f"{name}(a, cc=b",
+                f"mail.{name}(a",
+                f"mail.{name}(b, a",
+            )
+        )
+        heading = f"__all__ = ['{name}']\n__version__ = '{number}'\n"
+        return (
+            f"{heading}def wrap({parameter}):\n    return {parameter} + 1\ndef f(a, b):\n    "
+            + calls.replace("), ", ")\n    ")
+        )
+
+    schema = schema_from(version("send", "", 1, "cols"), version("deliver", ", via=1", 2, "width"))
+    assert in_words(schema) == "`send($1)` -> `deliver($1, via=1)`"
 
 
 def test_only_the_fixed_bytes_change(surveyed):

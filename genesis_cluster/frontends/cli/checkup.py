@@ -15,7 +15,8 @@ from genesis_cluster.errors import GenesisError, from_os_error
 from genesis_cluster.home import Home
 from genesis_cluster.models.catalogue import list_models
 from genesis_cluster.models.servers import reach
-from genesis_cluster.models.spec import NoModel, Served, parse_spec
+from genesis_cluster.models.spec import NoModel, Served, Vllm, parse_spec
+from genesis_cluster.models.vllm.installation import NOT_INSTALLED, find_vllm
 from genesis_cluster.sandbox.isolation.backends import diagnose, open_sandbox
 from genesis_cluster.workspace.environment import detect_environment
 from genesis_cluster.workspace.snapshot import find_root, take_snapshot
@@ -78,6 +79,14 @@ def _model(home: Home, settings: Settings) -> tuple[Level, str]:
         return "ok", "none: edit search only"
     if isinstance(spec, Served):
         return "ok", f"{spec} answers at {reach(spec, os.environ).base_url}"
+    if settings.node:
+        return "ok", f"{settings.model or 'the default'}, on the node"
+    if isinstance(spec, Vllm):
+        return (
+            ("ok", f"{spec}, with {program}")
+            if (program := find_vllm(settings.vllm))
+            else ("fail", NOT_INSTALLED)
+        )
     listings = list_models(settings, os.environ)
     chosen = next(listing for listing in listings if listing.default)
     ollama = [f"Ollama offers {listing.spec}" for listing in listings if listing.spec.startswith("ollama:")]
@@ -87,7 +96,12 @@ def _model(home: Home, settings: Settings) -> tuple[Level, str]:
 
 def _node(home: Home, settings: Settings) -> tuple[Level, str]:
     node = Client(home.path, settings).status()
-    return "ok", f"running at {node.grpc_address}" if node.running else "not running; it starts when needed"
+    return (
+        "ok",
+        f"running at {settings.node or node.grpc_address}"
+        if node.running
+        else "not running; it starts when needed",
+    )
 
 
 def _tests(home: Home, settings: Settings) -> tuple[Level, str]:

@@ -113,7 +113,10 @@ def compare(
             (name, f"{measure.baseline:{form}}", f"{measure.challenger:{form}}", f"{mean:+{form}}", interval)
         )
     print_table([("MEAN", "A", "B", "B - A", "95% INTERVAL"), *rows])
-    say(f"\nPairs: {result.pairs}, on tasks: {result.tasks}. At solving, B is: {result.verdict}.")
+    finding = {"better": "B solves more", "worse": "B solves less"}.get(
+        result.verdict, "Neither clearly solves more"
+    )
+    say(f"\n{finding} (pairs: {result.pairs}; tasks: {result.tasks}).")
     if result.unit == "trial":
         say("With so few tasks, the intervals hold for these tasks only.")
 

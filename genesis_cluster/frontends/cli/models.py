@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -39,6 +40,20 @@ def pull(
 
     ready = catalogue.pull(model, notify)
     print_json({"models": ready}) if as_json else say("\n".join(f"{name} is ready" for name in ready))
+
+
+@app.command("install-vllm")
+def install_vllm(
+    folder: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: in your cache.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give vLLM an environment of its own, at the version that Genesis was written for."""
+    from genesis_cluster.models.vllm import installation
+
+    program = installation.install_vllm((folder or installation.default_folder()).absolute(), notify)
+    print_json({"vllm": program}) if as_json else say(f"{program} is ready")
+    if folder:
+        notify(f"To use it, set GENESIS_VLLM={folder.absolute()}")
 
 
 @app.command()

@@ -1,21 +1,63 @@
 """Commands on the instance itself."""
 
+import signal
+import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from typer import Option
+
+from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.frontends.cli.following import connect, connect_regardless
-from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, say
+from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, print_table, say
 
 if TYPE_CHECKING:
+    from genesis_cluster.client import Client
     from genesis_cluster.v1.node_pb2 import NodeStatus
 
 MARKS = {"ok": "green", "note": "yellow", "fail": "red"}
 
 
-def up(as_json: AsJson = False) -> None:
+def up(
+    address: Annotated[
+        str | None,
+        Option(metavar="RAY", help="Join a Ray cluster that this machine is in: auto, or HOST:PORT."),
+    ] = None,
+    listen: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Also serve other machines, with TLS.")
+    ] = None,
+    foreground: Annotated[
+        bool, Option("--foreground", help="Stay, and print the log, as a service should.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Start the node, and keep it running until `down`."""
-    with connect() as client:
-        _print_status(client.up(), as_json)
+    with connect(address=address, listen=listen) as client:
+        if client.settings.node and (address or listen or foreground):
+            raise InputError(
+                "bad_usage",
+                "these options start a node here, but the setting 'node' names another\nUnset it.",
+            )
+        _print_status(node := client.up(), as_json)
+        if node.tls_address and not client.settings.node:
+            certificate = client.settings.tls_cert or client.home.certificate
+            notify(
+                f"Other machines set GENESIS_NODE, GENESIS_TOKEN (`genesis token`) "
+                f"and GENESIS_CERT (a copy of {certificate})."
+            )
+        if foreground:
+            _attend(client)
+
+
+def _attend(client: "Client") -> None:
+    sys.stdout.flush()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        client.attend(notify)
+    except KeyboardInterrupt:
+        client.down()
+    else:
+        raise EnvironmentFault("node_stopped", f"the node has stopped\nSee {client.home.log}.")
 
 
 def down(as_json: AsJson = False) -> None:
@@ -60,15 +102,22 @@ def _print_status(node: "NodeStatus", as_json: bool) -> None:
             {
                 "running": node.running,
                 "grpc_address": node.grpc_address or None,
-                "metrics_url": None,
+                "metrics_url": node.metrics_url or None,
+                "tls_address": node.tls_address or None,
+                "cluster": node.cluster or None,
                 "pid": node.pid or None,
                 "actors": [
-                    {"name": a.name, "kind": a.kind, "pid": a.pid, "node": a.node} for a in node.actors
+                    {"name": a.name, "kind": a.kind, "pid": a.pid, "node": a.node, "host": a.host}
+                    for a in node.actors
                 ],
             }
         )
     elif node.running:
-        say(f"The node (pid {node.pid}) serves gRPC at {node.grpc_address}.")
-        print_table([("ACTOR", "KIND", "PID"), *((a.name, a.kind, str(a.pid)) for a in node.actors)])
+        secure = f", and with TLS at {node.tls_address}" * bool(node.tls_address)
+        say(f"The node (pid {node.pid}) serves gRPC at {node.grpc_address}{secure}.")
+        say(f"Its metrics are at {node.metrics_url}")
+        print_table(
+            [("ACTOR", "KIND", "HOST", "PID"), *((a.name, a.kind, a.host, str(a.pid)) for a in node.actors)]
+        )
     else:
         say("No node is running. The first command that needs one starts it.")

@@ -48,6 +48,7 @@ def result_document(goal: Goal) -> dict[str, Any]:
         "activity": goal.activity,
         "opinion": goal.opinion or None,
         "recalled": goal.recalled or None,
+        "trace_id": goal.trace_id or None,
         "schema": goal.schema or None,
         "expectation": document_of(goal.expectation) if goal.HasField("expectation") else None,
         "surprise": goal.surprise if goal.HasField("surprise") else None,

@@ -32,7 +32,10 @@ HiddenTests = Annotated[
 ]
 Model = Annotated[
     str | None,
-    Option(metavar="M", help="none, embedded, embedded:HUB_ID, ollama:NAME, anthropic:NAME or openai:NAME."),
+    Option(
+        metavar="M",
+        help="none, embedded, embedded:HUB_ID, vllm:HUB_ID, ollama:NAME, anthropic:NAME or openai:NAME.",
+    ),
 ]
 Protect = Annotated[
     list[str] | None, Option(metavar="GLOB", help="Paths that a patch may not touch. May be repeated.")

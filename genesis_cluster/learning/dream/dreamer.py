@@ -20,6 +20,7 @@ from genesis_cluster.proposers.schemas.pattern import in_words
 from genesis_cluster.storage.database import Database
 from genesis_cluster.storage.shelf import Shelf
 from genesis_cluster.stored.learning_pb2 import DreamState, Insights
+from genesis_cluster.telemetry import metrics
 from genesis_cluster.v1 import dream_pb2 as pb
 from genesis_cluster.v1.memory_pb2 import GetOverviewRequest, ListConflictsRequest
 
@@ -105,6 +106,7 @@ class Dreamer:
                         if not self._checkpoint(state):
                             return
         except GenesisError as error:
+            metrics.DREAMS.note(label="interrupted")
             log.warning("the dream stopped, and will go on next time: %s", error)
             with self._changed:
                 self._fault, self._thread = error, None
@@ -172,6 +174,7 @@ class Dreamer:
             dream.changes["priors"] = len(moved)
         dream.activity = ""
         dream.ended.GetCurrentTime()
+        metrics.DREAMS.note(label="ended")
         yield
 
     def _compare(self, project: str, dream: pb.Dream) -> Iterator[Counter[str]]:

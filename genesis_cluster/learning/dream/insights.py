@@ -74,7 +74,7 @@ def insights_from(outcomes: Sequence[Outcome], schemas: Mapping[str, str]) -> li
 
 def _pattern(failure: str, file: str, group: Sequence[Outcome], cures: Mapping[str, str]) -> Insight:
     text = (
-        f"{failure} has led to {file} in {len(group)} goals, of which {sum(map(_lasted, group))} were solved."
+        f"{failure} has led to {file} in {len(group)} goals; a patch was kept in {sum(map(_lasted, group))}."
     )
     if cure := _usual_cure(group, cures):
         text += f" Most often the fix was {cure}."

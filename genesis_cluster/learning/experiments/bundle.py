@@ -7,7 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from google.protobuf import json_format
@@ -52,6 +52,12 @@ def write_bundle(path: Path, experiment: Experiment, blobs: Iterable[bytes]) -> 
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_bundle(path: Path) -> bool:
+    with suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
+        return SEAL in archive.namelist()
+    return False
 
 
 def _distinct(blobs: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:

@@ -48,6 +48,8 @@ class Laboratory:
         spec = design.spec
         self.admit(spec, design.recorded)
         self._records.blobs.pin(blobs_of(spec, design.recorded, partial(self._records.load, Snapshot)))
+        for kit in {task.workspace.environment.kit.snapshot for task in spec.tasks} - {""}:
+            self._records.blobs.pin([kit, *(file.digest for file in self._records.load(Snapshot, kit).files)])
         if not design.recorded:
             spec.genome.CopyFrom(self._lineage.current() if genome is None else genome)
         design.created.GetCurrentTime()

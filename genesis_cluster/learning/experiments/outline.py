@@ -64,7 +64,7 @@ class Entry:
         with suppress(ValueError, TypeError):
             if least <= (value := float(self.node.value)) <= most and (value.is_integer() or not whole):
                 return value
-        self.refuse(f"must be a {'whole ' * whole}number from {least:,} to {most:,}")
+        return self.refuse(f"must be a {'whole ' * whole}number from {least:,} to {most:,}")
 
     def flag(self) -> bool:
         if not isinstance(value := self.value(), bool):

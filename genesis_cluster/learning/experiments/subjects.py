@@ -180,7 +180,7 @@ class RepositorySubject:
 
     @cached_property
     def _problem(self) -> Problem:
-        with self._crew.pool.borrow() as worker:
+        with self._crew.pool.borrow(self._ticket) as worker:
             survey = worker.survey(self._ticket, self._task.workspace, self._baseline)
         self._usage.sandbox_runs += survey.runs
         return Problem(self._task.goal, self._tree.files, self._baseline.acceptance, survey, seed=0)

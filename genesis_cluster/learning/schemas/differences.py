@@ -28,7 +28,7 @@ class _TooFine(Exception):
 
 
 def spots(old: ast.Module, new: ast.Module) -> list[Spot]:
-    """New, removed and renamed definitions are left out: no other code could be given them."""
+    """Definitions that are new, gone, renamed or lose a parameter are left out."""
     return list(_block(old.body, new.body, old, ()))
 
 
@@ -60,7 +60,7 @@ def _identity(node: ast.stmt) -> str:
 def _statement(old: ast.stmt, new: ast.stmt, parent: ast.AST, functions: tuple[Function, ...]) -> list[Spot]:
     if isinstance(old, _DEFINITION):
         inside = (*functions, old) if isinstance(old, Function) else functions
-        if old.name != cast(_DEFINITION, new).name:
+        if old.name != cast(_DEFINITION, new).name or _parameters(old) - _parameters(new):
             return []
         found = list(_block(old.body, cast(_DEFINITION, new).body, old, inside))
         if isinstance(old, Function) and len(old.args.defaults) == len(cast(Function, new).args.defaults):
@@ -71,6 +71,14 @@ def _statement(old: ast.stmt, new: ast.stmt, parent: ast.AST, functions: tuple[F
         return _inside(old, new, functions)
     except _TooFine:
         return [Spot([old], [new], parent, functions)]
+
+
+def _parameters(node: ast.stmt) -> set[str]:
+    return (
+        {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+        if isinstance(node, Function)
+        else set()
+    )
 
 
 def _inside(old: ast.AST, new: ast.AST, functions: tuple[Function, ...]) -> list[Spot]:

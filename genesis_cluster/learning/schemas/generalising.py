@@ -11,8 +11,9 @@ from genesis_cluster.internal.testing_pb2 import TestReport
 from genesis_cluster.kernel.privacy import find_secrets, redact
 from genesis_cluster.learning.schemas.abstraction import abstract
 from genesis_cluster.learning.schemas.differences import Spot, spots
-from genesis_cluster.proposers.schemas.imports import Import, imports_of
-from genesis_cluster.proposers.schemas.pattern import HOLE, Pattern, nodes, variables
+from genesis_cluster.proposers.schemas.calls import fitted, rename
+from genesis_cluster.proposers.schemas.imports import Import, aliases_of, imports_of
+from genesis_cluster.proposers.schemas.pattern import HOLE, Bindings, Pattern, nodes, unify, variables
 from genesis_cluster.proposers.source import Source, parse
 from genesis_cluster.v1.dream_pb2 import NeededImport, Rule, Schema
 from genesis_cluster.v1.workspace_pb2 import Changes
@@ -26,21 +27,27 @@ MOST_FILE_BYTES = 1 << 20
 EXAMPLE_LINES = 12
 
 
-def generalise(changes: Changes) -> Schema | None:
-    """None if the fix is too large, changes no existing Python code, or holds a secret."""
+def generalise(changes: Changes, *, named_only: bool = False) -> Schema | None:
+    """None if the fix is too large, changes no existing Python code, or holds a secret.
+
+    With `named_only`, only the rules that look for a particular name are kept.
+    """
+    found = [(spot, old, new) for old, new in _sources(changes) for spot in spots(old.tree, new.tree)]
+    # Imports, constants and the like follow from the code that uses them.
+    found = [each for each in found if not _is_heading(each[0])] or found
+    if len(found) > MOST_SPOTS:
+        return None
     rules: dict[tuple[str, str], Rule] = {}
     needed: dict[str, NeededImport] = {}
     example = ""
-    for old, new in _sources(changes):
-        found = spots(old.tree, new.tree)
-        # Imports and new constants follow from the code that uses them.
-        found = [spot for spot in found if not _is_heading(spot)] or found
-        if len(found) > MOST_SPOTS:
-            return None
-        for rule in filter(None, (_rule(spot, old, new) for spot in found)):
+    for spot, old, new in found:
+        rule = None if any(_makes(each, spot) for each in rules.values()) else _rule(spot, old, new)
+        if rule and (Pattern.of(rule).needs or not named_only):
             rules.setdefault((rule.before, rule.after), rule)
             needed |= {each.name: each for each in _imports(Pattern.of(rule), old, new)}
             example = example or _example(old, new)
+    if len(rules) > MOST_RULES and not named_only:
+        return generalise(changes, named_only=True)
     content = repr(sorted(rules))
     if not 0 < len(rules) <= MOST_RULES or find_secrets("\n".join(map(str, rules.values()))):
         return None
@@ -55,12 +62,21 @@ def _sources(changes: Changes) -> Iterator[tuple[Source, Source]]:
         if small and before.path.endswith(".py") and not layout.is_test(before.path, before.content):
             old, new = parse(before.path, before.content), parse(after.path, after.content)
             if old and new and not HOLE.search(old.text + new.text):
+                for source in (old, new):
+                    rename(ast.walk(source.tree), {alias: name for name, alias in aliases_of(source).items()})
                 yield old, new
+
+
+def _makes(rule: Rule, spot: Spot) -> bool:
+    pattern = Pattern.of(rule) if isinstance(spot.before, list) else fitted(Pattern.of(rule), spot.before)
+    bindings: Bindings = {}
+    return unify(pattern.before, spot.before, bindings) and unify(pattern.after, spot.after, bindings)
 
 
 def _is_heading(spot: Spot) -> bool:
     if not (isinstance(spot.before, list) and isinstance(spot.after, list)):
-        return False
+        outside = not (spot.functions or isinstance(spot.parent, ast.arguments))
+        return outside and not any(isinstance(node, ast.Call | ast.Name) for node in nodes(spot.before))
     kinds = Import | ast.Assign if isinstance(spot.parent, ast.Module) else Import
     return all(isinstance(node, kinds) for node in {*spot.before} ^ {*spot.after})
 
@@ -100,17 +116,15 @@ def _rule(spot: Spot, old: Source, new: Source) -> Rule | None:
 
 def _imports(pattern: Pattern, old: Source, new: Source) -> Iterator[NeededImport]:
     earlier, later = imports_of(old), imports_of(new)
-    origins = {_module(earlier[name][0]) for name in variables(pattern.before) if name in earlier}
+    taken = (aliases_of(old).get(name, name) for name in variables(pattern.before))
+    origins = {_module(earlier[name][0]) for name in taken if name in earlier}
     for name in variables(pattern.after):
-        if name in later:
-            node, alias = later[name]
-            alone = (
-                ast.ImportFrom(node.module, [alias], node.level)
-                if isinstance(node, ast.ImportFrom)
-                else ast.Import([alias])
-            )
-            beside = isinstance(node, ast.ImportFrom) and not alias.asname and _module(node) in origins
-            yield NeededImport(name=name, statement=ast.unparse(alone), moved=not beside)
+        match later.get(aliases_of(new).get(name, name)):
+            case ast.ImportFrom() as node, _:
+                alone = ast.unparse(ast.ImportFrom(node.module, [ast.alias(name)], node.level))
+                yield NeededImport(name=name, statement=alone, moved=_module(node) not in origins)
+            case _, alias:
+                yield NeededImport(name=name, statement=ast.unparse(ast.Import([alias])), moved=True)
 
 
 def _module(node: Import) -> str:

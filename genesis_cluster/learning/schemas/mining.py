@@ -4,7 +4,6 @@ from genesis_cluster.errors import InputError
 from genesis_cluster.learning.schemas.generalising import generalise
 from genesis_cluster.learning.schemas.library import Library
 from genesis_cluster.memory.admission import project_name
-from genesis_cluster.proposers.schemas.pattern import Pattern
 from genesis_cluster.v1.dream_pb2 import LearnRequest, LearnResponse, Precedent
 
 MOST_FIXES = 1000
@@ -21,7 +20,6 @@ def learn(request: LearnRequest, library: Library) -> LearnResponse:
     project = project_name(request.project)
     cases = []
     for fix in request.fixes:
-        schema = generalise(fix.changes)
-        if schema and (not fix.unlabelled or all(Pattern.of(rule).needs for rule in schema.rules)):
+        if schema := generalise(fix.changes, named_only=fix.unlabelled):
             cases.append((schema, Precedent(source=fix.source, project=project, accepted=not fix.reverted)))
     return LearnResponse(schemas=[schema.id for schema, _ in cases], added=library.cite(cases))

@@ -105,15 +105,19 @@ def _options(exchange: Exchange) -> dict[str, object]:
     prompt, refused = exchange.prompt, exchange.refused_parameters
     embedded = exchange.endpoint.provider == Provider.PROVIDER_EMBEDDED
     samples = min(prompt.samples, SLOTS) if embedded else prompt.samples
-    options = {
+    vllm = exchange.endpoint.provider == Provider.PROVIDER_VLLM
+    options: dict[str, object] = {
         "max_completion_tokens" if "max_tokens" in refused else "max_tokens": prompt.max_output_tokens
         or None,
         "temperature": prompt.temperature,
-        "n": samples if samples > 1 else None,
+        # vLLM refuses several greedy samples, which would all be the same.
+        "n": samples if samples > 1 and (prompt.temperature or not vllm) else None,
         "seed": prompt.seed % (1 << 31),
         "stop": list(prompt.stop) or None,
         "stream_options": {"include_usage": True},
     }
+    if vllm and prompt.turns[-1].role == Role.ROLE_ASSISTANT:
+        options |= {"continue_final_message": True, "add_generation_prompt": False}
     return {name: value for name, value in options.items() if value is not None and name not in refused}
 
 

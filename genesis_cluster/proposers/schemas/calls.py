@@ -2,9 +2,24 @@
 
 import ast
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from genesis_cluster.proposers.schemas.pattern import HOLE, Pattern, hole_of
+from genesis_cluster.proposers.schemas.pattern import HOLE, Pattern, hole_of, nodes
+
+
+def aliased(pattern: Pattern, aliases: Mapping[str, str]) -> Pattern:
+    """With the names that a file has given to its imports."""
+    if pattern.needs.isdisjoint(aliases):
+        return pattern
+    renamed = Pattern(copy.deepcopy(pattern.before), copy.deepcopy(pattern.after))
+    rename([*nodes(renamed.before), *nodes(renamed.after)], aliases)
+    return renamed
+
+
+def rename(code: Iterable[ast.AST], names: Mapping[str, str]) -> None:
+    for node in code:
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
 
 
 def fitted(pattern: Pattern, call: ast.AST) -> Pattern:

@@ -5,6 +5,7 @@ import builtins
 import copy
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from genesis_cluster.internal.search_pb2 import Edit
 from genesis_cluster.proposers.source import Function, Source, is_docstring, last_line, statements
@@ -17,9 +18,18 @@ def name_of(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 
 
+@lru_cache(maxsize=16)
 def imports_of(source: Source) -> dict[str, tuple[Import, ast.alias]]:
     found = (node for node in statements(source.tree) if isinstance(node, Import))
     return {name_of(alias): (node, alias) for node in found for alias in node.names}
+
+
+def aliases_of(source: Source) -> dict[str, str]:
+    """For each `from module import name as alias`, the alias by name."""
+    found = imports_of(source).values()
+    return {
+        alias.name: alias.asname for node, alias in found if alias.asname and isinstance(node, ast.ImportFrom)
+    }
 
 
 def import_edits(
@@ -35,7 +45,7 @@ def import_edits(
     for name in sorted(brought.keys() - taken.keys() - _defined(source) - imported.keys()):
         if origin and not (name in recorded and recorded[name].moved):
             revised[origin].append(ast.alias(name))
-        elif name in recorded:
+        elif name in recorded and ("/" in source.path or not recorded[name].statement.startswith("from .")):
             lines.append(recorded[name].statement)
         elif "*" not in imported:
             return None

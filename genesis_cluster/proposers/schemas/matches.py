@@ -8,7 +8,8 @@ from itertools import islice, product
 from typing import cast
 
 from genesis_cluster.internal.search_pb2 import Edit
-from genesis_cluster.proposers.schemas.calls import fitted
+from genesis_cluster.proposers.schemas.calls import aliased, fitted
+from genesis_cluster.proposers.schemas.imports import aliases_of
 from genesis_cluster.proposers.schemas.pattern import Bindings, Pattern, form_of, hole_of, place_of, unify
 from genesis_cluster.proposers.schemas.rendering import Renderer
 from genesis_cluster.proposers.search.scope import names_in
@@ -41,7 +42,7 @@ def matches(rule: Rule, pattern: Pattern, site: Site) -> Iterator[Match]:
     elif isinstance(pattern.before, list) or (pattern.bare and not _can_be_wrapped(site, rule)):
         return
     else:
-        code, pattern = site.node, fitted(pattern, site.node)
+        code, pattern = site.node, aliased(fitted(pattern, site.node), aliases_of(site.source))
     bindings: Bindings = {}
     if not unify(pattern.before, code, bindings):
         return

@@ -11,8 +11,10 @@ from itertools import islice, product
 
 from genesis_cluster.ports import Problem
 from genesis_cluster.proposers.locate import locate
+from genesis_cluster.proposers.schemas.imports import aliases_of
 from genesis_cluster.proposers.schemas.matches import Match, matches
 from genesis_cluster.proposers.schemas.pattern import Pattern, words
+from genesis_cluster.proposers.schemas.referents import Referent, referent_of
 from genesis_cluster.proposers.search.clues import Clues
 from genesis_cluster.proposers.search.scope import Module
 from genesis_cluster.proposers.search.site import Site, sites
@@ -94,9 +96,25 @@ class Matcher:
                 yield Offer(schema, [part.matches[0] for part in parts], fit)
 
     def _sweeps(self, schema: Schema, patterns: Sequence[Pattern]) -> Iterator[Offer]:
-        """Every match in the project at once; failing that, every match in one file."""
-        frozen = set(self._problem.acceptance.frozen_paths)
-        by_path: dict[str, dict[ast.AST, Match]] = defaultdict(dict)
+        """Every use at once: of the module that the error names, or of what the suspect code calls."""
+        uses: dict[Referent, list[list[Match]]] = defaultdict(list)
+        for choices in self._everywhere(schema, patterns):
+            uses[referent_of(choices[0].site)].append(choices)
+        suspected = {site.node for _, _, places in self._suspects[:MOST_SUSPECTS_FOR_BARE] for site in places}
+        named = [group for referent, group in uses.items() if referent.module in self._complaints]
+        groups = named or [
+            group for group in uses.values() if any(each[0].site.node in suspected for each in group)
+        ]
+        together = [choices for group in groups for choices in group]
+        for fit, group in [*((3, group) for group in groups), *[(1.2, together)] * (len(groups) > 1)]:
+            # The nth sweep fills each free hole with its nth choice.
+            for rank in range(max(map(len, group))):
+                chosen = [choices[rank if rank < len(choices) else 0] for choices in group]
+                yield Offer(schema, chosen, fit * max(match.weight for match in chosen) * 0.9**rank)
+
+    def _everywhere(self, schema: Schema, patterns: Sequence[Pattern]) -> Iterator[list[Match]]:
+        """For each site in the project that matches, its matches."""
+        frozen, seen = set(self._problem.acceptance.frozen_paths), set[ast.AST]()
         for rule, pattern in zip(schema.rules, patterns, strict=True):
             mentioning = (
                 self._sources.mentioning(max(sorted(pattern.needs), key=len)) if pattern.needs else ()
@@ -104,16 +122,10 @@ class Matcher:
             for source in islice((each for each in mentioning if each.path not in frozen), MOST_FILES_SWEPT):
                 module = self._module(source.path)
                 for site in (site for statement in module.holders for site in sites(module, statement)):
-                    if type(site.node) is _root_type(pattern) and (
-                        match := next(matches(rule, pattern, site), None)
-                    ):
-                        by_path[source.path].setdefault(site.node, match)
-        if by_path:
-            yield Offer(schema, [match for found in by_path.values() for match in found.values()], 3)
-        suspected = {places[0].source.path for _, _, places in self._suspects}
-        yield from (
-            Offer(schema, list(found.values()), 1.15) for path, found in by_path.items() if path in suspected
-        )
+                    fits = type(site.node) is _root_type(pattern) and site.node not in seen
+                    if fits and (found := list(matches(rule, pattern, site))):
+                        seen.add(site.node)
+                        yield found
 
     @cached_property
     def _complaints(self) -> set[str]:
@@ -137,7 +149,8 @@ class Matcher:
             for statement in starts[suspect.path].get(suspect.line, ()):
                 if places := sites(module, statement):
                     score = (suspect.score / suspects[0].score) ** 2
-                    found.append((score, set(re.findall(r"\w+", places[0].text)), places))
+                    vocabulary = {*re.findall(r"\w+", places[0].text), *aliases_of(module.source)}
+                    found.append((score, vocabulary, places))
             if len(found) >= MOST_SUSPECTS:
                 break
         return found

@@ -105,6 +105,8 @@ def words(side: Side) -> Iterator[str]:
             yield node.attr
         elif isinstance(node, ast.keyword) and node.arg:
             yield node.arg
+        elif isinstance(node, ast.alias):
+            yield from node.name.split(".")
 
 
 def form_of(node: ast.AST) -> str:

@@ -1,0 +1,44 @@
+"""An actor for each vLLM replica. Ray gives it its GPUs, and takes them back when it ends."""
+
+import uuid
+
+import ray
+
+from genesis_cluster.actors.remote import NODE_LABEL, Described, Outfit, kill, spawn_anywhere
+from genesis_cluster.config import NodeSettings
+from genesis_cluster.models.vllm.fleet import Fleet, Replica
+from genesis_cluster.models.vllm.installation import NOT_INSTALLED, find_vllm
+from genesis_cluster.models.vllm.server import Server
+
+PROBE_SECONDS = 30
+
+
+class VllmActor(Server, Described):
+    kind = "model"
+
+    def __init__(self, outfit: Outfit, model: str) -> None:
+        Described.__init__(self, outfit)
+        here = self.describe()
+        super().__init__(model, outfit.settings, "127.0.0.1" if here.node == outfit.machine else here.host)
+
+
+def open_fleet(outfit: Outfit) -> Fleet:
+    def start(model: str) -> Replica:
+        needs = {"num_cpus": 0, "num_gpus": outfit.settings.vllm_gpus}
+        return spawn_anywhere(VllmActor, f"model-vllm-{uuid.uuid4().hex[:6]}", 8, needs, outfit, model)
+
+    return Fleet(start, kill, outfit.settings.vllm_replicas)
+
+
+def vllm_obstacle(settings: NodeSettings) -> str:
+    machines = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    if able := [node["NodeID"] for node in machines if node["Resources"].get("GPU", 0) >= settings.vllm_gpus]:
+        probe = ray.remote(find_vllm).options(num_cpus=0, label_selector={NODE_LABEL: able[0]})
+        return "" if ray.get(probe.remote(settings.vllm), timeout=PROBE_SECONDS) else NOT_INSTALLED
+    if settings.gpus_on_demand:
+        return ""
+    most = max(node["Resources"].get("GPU", 0) for node in machines)
+    return (
+        f"vLLM needs {settings.vllm_gpus} GPU on one machine, and Ray finds {most:g}\n"
+        "Use another model; or, where Ray can add GPU machines, set gpus_on_demand."
+    )

@@ -1,0 +1,80 @@
+"""What a node does once a second: it watches Ray, and tidies, dreams or exits when it is idle."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event, Thread
+
+import psutil
+
+from genesis_cluster.actors.remote import machine_is_alive
+from genesis_cluster.actors.team import Team
+from genesis_cluster.errors import GenesisError
+from genesis_cluster.rpc.guard import Guard
+from genesis_cluster.telemetry.exposition import Exposition
+
+log = logging.getLogger("genesis_cluster.node")
+
+TIDY_SECONDS = 600
+# Without a scrape, actors' readings are collected this often.
+COLLECT_SECONDS = 60
+CLUSTER_PULSE_SECONDS = 5
+RAY_CORE = {"raylet", "gcs_server"}
+
+
+@dataclass
+class Supervisor:
+    team: Team
+    guard: Guard
+    exposition: Exposition
+    staying_up: Event
+    stopping: Event
+
+    def run(self) -> None:
+        settings, planner = self.team.outfit.settings, self.team.planner
+        # On a thread of its own, since a call to an actor waits for ever once Ray is gone.
+        Thread(target=self._watch_ray, daemon=True).start()
+        last_busy = last_tidy = last_collected = time.monotonic()
+        dreamt_at = 0.0
+        while not self.stopping.wait(1):
+            now = time.monotonic()
+            try:
+                if planner.busy():
+                    last_busy = now
+                elif now - last_tidy > TIDY_SECONDS and planner.tidy():
+                    last_tidy = now
+                # One dream for each idle spell.
+                if (
+                    settings.dreams
+                    and dreamt_at < max(last_busy, self.guard.last_call) < now - settings.dream_seconds
+                ):
+                    dreamt_at = now
+                    self.team.dreamer().start(False)
+            except GenesisError as error:
+                last_tidy = now
+                log.warning("%s", error)
+            if now - last_collected > COLLECT_SECONDS:
+                last_collected = now
+                self.exposition.update()
+            if (
+                not self.staying_up.is_set()
+                and now - max(last_busy, self.guard.last_call) > settings.idle_seconds
+            ):
+                log.info("idle for %g s", settings.idle_seconds)
+                self.stopping.set()
+
+    def _watch_ray(self) -> None:
+        outfit = self.team.outfit
+        core = [child for child in psutil.Process().children() if child.name() in RAY_CORE]
+        alive: Callable[[], bool] = (
+            (lambda: machine_is_alive(outfit.machine))
+            if outfit.settings.address
+            else (lambda: all(process.status() != psutil.STATUS_ZOMBIE for process in core))
+        )
+        while not self.stopping.wait(CLUSTER_PULSE_SECONDS if outfit.settings.address else 1):
+            if not alive() and not self.stopping.is_set():
+                # The stores' actors cannot move. Whoever starts the next node resumes the goals.
+                log.error("Ray died on this machine; exiting")
+                os._exit(1)

@@ -1,0 +1,1 @@
+"""Metrics, traces and logs. Any layer may use them."""

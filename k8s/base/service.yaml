@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: genesis
+  labels:
+    app.kubernetes.io/name: genesis
+spec:
+  selector: {ray.io/cluster: genesis, ray.io/node-type: head}
+  ports:
+    - {name: grpc, port: 7443}
+    - {name: metrics, port: 9464}

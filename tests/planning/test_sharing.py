@@ -1,0 +1,94 @@
+"""How goals share the places in the queue and the workers."""
+
+import threading
+
+import pytest
+
+from genesis_cluster.errors import EnvironmentFault, Interrupted, TransientFault
+from genesis_cluster.planning.planner import Planner
+from genesis_cluster.planning.pool import Pool
+from genesis_cluster.planning.staffing import Agency, Staffing
+from genesis_cluster.planning.turns import Turns
+from genesis_cluster.v1.goal_pb2 import State
+from genesis_cluster.v1.planner_pb2 import ReviseSnapshotRequest
+from genesis_cluster.v1.workspace_pb2 import Snapshot
+from tests.instance import FIXED, eventually, shapes, write
+
+
+def test_a_project_with_one_goal_does_not_wait_behind_anothers_many():
+    order, places = [], [0]
+    turns = Turns("test", lambda: places[0])
+    for name in ("a1", "a2", "a3", "b1", "c1", "b2"):
+        turns.add(name[0], lambda name=name: order.append(name))
+    places[0] = 1
+    turns.fill()
+    eventually(lambda: len(order) == 6)
+    assert order == ["a1", "b1", "c1", "a2", "b2", "a3"]
+
+
+def test_a_goal_keeps_to_the_workers_that_know_it_and_takes_only_its_share():
+    pool = Pool("wxyz")
+    assert pool.share("a") == 4
+    with pool.borrow("a") as first, pool.borrow("b") as second:
+        pass
+    with pool.borrow("b") as again:
+        assert again == second != first
+    assert (pool.share("a"), pool.release("b"), pool.share("a")) == (2, [second], 4)
+
+
+def test_releasing_a_ticket_ends_its_wait_for_a_worker():
+    pool = Pool()
+    threading.Timer(0.05, pool.release, ["a"]).start()
+    with pytest.raises(Interrupted), pool.borrow("a"):
+        pass
+
+
+def test_the_pool_grows_with_the_queue_replaces_the_lost_and_keeps_those_in_use():
+    hired, dismissed, pool = [], [], Pool(["permanent"])
+
+    def reach(worker):
+        if worker == "w1":
+            raise TransientFault("actor_unavailable", "gone")
+
+    agency = Agency(lambda: hired.append(f"w{len(hired)}") or hired[-1], reach, dismissed.append)
+    staffing = Staffing(pool, agency, least=1, most=4, spare_seconds=0)
+    eventually(lambda: staffing.adjust(goals=100) or len(pool.workers) == 4)
+    assert (len(hired), dismissed) == (4, ["w1"])
+    with pool.borrow("a"), pool.borrow("a") as busy:
+        pass
+    staffing.adjust(goals=0)
+    assert pool.workers == ["permanent", busy]
+    pool.release("a")
+    staffing.adjust(goals=0)
+    assert pool.workers == ["permanent"]
+
+
+def test_goals_wait_for_a_worker_and_a_full_queue_refuses_more(office, tmp_path):
+    workers, repo = office.crew.pool.workers, shapes(tmp_path / "r")
+    for worker in workers:
+        office.crew.pool.remove(worker)
+    office.planner.close()
+    office.planner = Planner(office.records, office.crew, max_running=2, max_queue=2)
+    first, second = office.submit(repo), office.submit(repo)
+    with pytest.raises(EnvironmentFault, match="2 goals have not ended"):
+        office.submit(repo)
+    assert office.planner.submit(first, office.spec(repo), {}).state == State.STATE_QUEUED
+    office.planner.cancel(second)
+    office.crew.pool.add(workers[0])
+    office.planner.fill_places()
+    assert office.until(first).patch
+
+
+def test_a_changed_snapshot_is_made_from_the_last_and_laid_out_without_fetching_the_rest(office, tmp_path):
+    repo = write(shapes(tmp_path / "r"), {"gone.txt": "x"})
+    old = office.spec(repo).workspace.snapshot
+    write(repo, {"shapes.py": FIXED}).joinpath("gone.txt").unlink()
+    new = office.spec(repo).workspace.snapshot
+    changed = [file for file in office.records.load(Snapshot, new).files if file.path == "shapes.py"]
+    assert (
+        office.planner.revise_snapshot(ReviseSnapshotRequest(base=old, changed=changed, removed=["gone.txt"]))
+        == new
+    )
+    with office.records.trees.checkout(old) as before, office.records.trees.checkout(new) as after:
+        assert (before.path / "test_shapes.py").samefile(after.path / "test_shapes.py")
+        assert after.files["shapes.py"] == FIXED.encode() != before.files["shapes.py"]
