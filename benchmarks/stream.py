@@ -17,8 +17,8 @@ from genesis_cluster.client import Client
 BUDGET = {"model": "none", "max_candidates": 1000, "max_seconds": 120}
 ARMS = {
     "fresh": {"schemas": False, "priors": False},
-    "learning": {},
-    "priors": {"schemas": False},
+    "learning": {"schemas": True, "priors": False},
+    "priors": {"schemas": False, "priors": True},
 }
 
 
@@ -58,13 +58,14 @@ def report(arms: dict[str, dict[str, Row]]) -> None:
         names = [name for name in later if fresh[name]["family"] == family]
         costs = (_summary([rows[name] for name in names]) for rows in (fresh, learning))
         print(f"{family}: {' -> '.join(costs)}")
-    ratio = statistics.median(learning[name]["candidates"] / fresh[name]["candidates"] for name in later)
+    # A fresh instance may have nothing at all to try.
+    ratio = statistics.median(learning[n]["candidates"] / max(1, fresh[n]["candidates"]) for n in later)
     print(f"later bugs take {ratio:.3f} of a fresh instance's candidates (median)")
     beyond = [name for name in later if not fresh[name]["solved"]]
     for label, names in (("later", beyond), ("second", [n for n in beyond if fresh[n]["number"] == 2])):
         solved = sum(learning[name]["solved"] for name in names)
         print(f"{label} bugs beyond blind search: {solved} of {len(names)} solved")
-    print("schemas on:", compare_rows(arms["priors"], learning, later))
+    print("schemas on:", compare_rows(fresh, learning, later))
     print("priors on:", compare_rows(fresh, arms["priors"], later))
 
 

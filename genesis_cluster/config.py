@@ -113,8 +113,8 @@ class Settings(BaseSettings, NodeSettings):
 
     schemas: bool = True
     """Try fixes that were learned from earlier ones first."""
-    priors: bool = True
-    """Order edit search by the families that have worked."""
+    priors: bool = False
+    """Order edit search by the families that have worked. Off, since no benchmark has shown a gain."""
     steering: bool = True
     """Let past outcomes choose the plan, the model, its prompts and its temperature."""
     surprise: bool = True

@@ -43,11 +43,11 @@ def kubectl(tmp_path_factory):
         eventually(lambda: kubectl("get", "--raw=/readyz").returncode == 0)
         for step in (
             ("create", "-f", os.environ["RAYCLUSTER_CRD"]),
-            ("wait", "--for=condition=Established", "crd/rayclusters.ray.io"),
             ("create", "-f", str(ROOT / "k8s/base/namespace.yaml")),
             ("create", "serviceaccount", "default", "-n", "genesis"),
         ):
             assert (ended := kubectl(*step)).returncode == 0, ended.stderr
+        eventually(lambda: kubectl("get", "rayclusters").returncode == 0)
         yield kubectl
     finally:
         for server in servers:

@@ -95,10 +95,10 @@ def test_priors_change_the_order_of_the_search_but_not_its_likelihoods(office, t
 
     usual = tried()
     office.experience.set_priors(Priors(families={usual[0].kind: 1 / 3, usual[-1].kind: 3}))
-    tilted = tried()
+    tilted = tried(faculties={"priors": True})
     assert [each.key for each in tilted] != [each.key for each in usual]
     assert {each.key: each.likelihood for each in tilted} == {each.key: each.likelihood for each in usual}
-    assert [each.key for each in tried(faculties={"priors": False})] == [each.key for each in usual]
+    assert [each.key for each in tried()] == [each.key for each in usual]
 
 
 def test_the_prompt_that_gave_the_patch_gets_the_credit(office, tmp_path):
