@@ -47,7 +47,7 @@ def queue(folder: Path) -> None:
                 ids.append(client.solve(repo=repos["busy"], test=PYTEST).id)
             except GenesisError as error:
                 refused = time.monotonic() - asked
-                print(f"{GOALS} sent in {submitted:.0f} s; one too many: {error.code} in {refused:.2f} s")
+                print(f"{GOALS} sent in {submitted:.0f} s; then {error.code} in {refused:.2f} s")
         node, ended, sizes = client.status(), dict[str, float](), []
         while len(ended) < len(ids):
             sizes.append(megabytes([node.pid, *(actor.pid for actor in node.actors)]))

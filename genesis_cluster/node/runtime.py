@@ -48,7 +48,7 @@ def remove_runtime(runtime: Path) -> None:
 def cluster_environment() -> dict[str, str]:
     """A node that joins a cluster needs what any of its Ray programs does: the real HOME, and the token."""
     kept = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
-    return {"RAY_AUTH_MODE": "token"} | kept | _QUIET
+    return kept | _QUIET
 
 
 def node_environment(runtime: Path) -> dict[str, str]:
