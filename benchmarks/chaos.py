@@ -31,7 +31,7 @@ ACTORS = ("planner", "evaluator", "sandbox", "memory", "dream", "model")
 IN_FLIGHT = 3
 MODEL = "embedded:HuggingFaceTB/SmolLM2-135M-Instruct"
 TASK = """
-budget: {candidates: 1, tokens: 100}
+budget: {candidates: 1, tokens: 160}
 tasks: [{id: a, version: 1, goal: a, hidden: [{input: 1, output: 1}]}]
 """
 

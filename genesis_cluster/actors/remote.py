@@ -1,6 +1,7 @@
 """Calling an actor as if it were the object inside it."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -53,8 +54,9 @@ class Described:
         os.environ.update(outfit.variables)
         log_as_json(self._description.name)
         traces.export_spans(self.kind)
-        if context.was_current_actor_reconstructed:
-            metrics.RESTARTS.note(label=self.kind)
+        # Ray's answer warns of a deprecated call that it makes itself.
+        with warnings.catch_warnings(action="ignore"):
+            metrics.RESTARTS.note(int(context.was_current_actor_reconstructed), self.kind)
 
     def describe(self) -> Actor:
         return self._description
