@@ -79,7 +79,7 @@ def timed_goal(client: Client, repo: Path) -> str:
     goal = client.solve(repo=repo, test=f"{PYTEST} test_shapes.py")
     sent, submitted = loopback_bytes() - before, time.monotonic() - began
     status = Status.Name(client.wait(goal.id).status)
-    return f"{status} in {time.monotonic() - began:.1f} s, of which {submitted:.1f} s to send {sent / 1e3:,.0f} kB"
+    return f"{status} in {time.monotonic() - began:.1f} s; sent in {submitted:.1f} s, {sent / 1e3:,.0f} kB"
 
 
 def repositories(folder: Path) -> None:

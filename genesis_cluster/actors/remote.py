@@ -78,7 +78,7 @@ class _Remote:
 
     _handle: Any
     _path: str = ""
-    _on_loss: Callable[[], None] = lambda: None
+    _on_loss: Callable[[Exception], None] = lambda cause: None
 
     def __getattr__(self, name: str) -> "_Remote":
         if name.startswith("_"):
@@ -91,7 +91,7 @@ class _Remote:
         except RayError as error:
             if isinstance(error, RayTaskError) and not isinstance(error, RayActorError):
                 raise error.cause from error
-            self._on_loss()
+            self._on_loss(error)
             raise TransientFault(
                 "actor_unavailable", f"an actor died during `{self._path}`\nSee node.log in GENESIS_HOME."
             ) from error
@@ -116,10 +116,12 @@ def spawn_anywhere(
     threads: int,
     needs: Mapping[str, float],
     *arguments: object,
-    on_loss: Callable[[T], None] = lambda lost: None,
+    on_loss: Callable[[T, Exception], None] = lambda lost, cause: None,
 ) -> T:
     """Start one wherever Ray has room. It is not restarted, or callers would wait for a lost machine."""
-    remote = cast(T, _Remote(_start(actor, name, threads, needs, *arguments), "", lambda: on_loss(remote)))
+    remote = cast(
+        T, _Remote(_start(actor, name, threads, needs, *arguments), "", lambda cause: on_loss(remote, cause))
+    )
     return remote
 
 

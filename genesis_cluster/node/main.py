@@ -49,6 +49,7 @@ def main(home: Home, record: NodeRecord, settings: NodeSettings) -> None:
             # Shared actors outlive their node, and hold its stores.
             kill_all()
             started.callback(kill_all)
+        if settings.address or settings.listen:
             staying_up.set()
         variables = {name: value for name, value in os.environ.items() if PASSED_TO_ACTORS.fullmatch(name)}
         team = Team.start(Outfit(home, settings, ray.get_runtime_context().get_node_id(), variables), THREADS)

@@ -1,6 +1,7 @@
 """Grows and shrinks the pool with the queue. A worker that finds no room makes Ray add a machine."""
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event, Lock, Thread
@@ -37,11 +38,12 @@ class Staffing(Generic[W]):
         self._hired: dict[W, Event] = {}
         """Each with the event that says that it was dismissed."""
         self._lock = Lock()
+        self._resting_until = 0.0
 
     def adjust(self, goals: int) -> None:
         wanted = max(self._least, min(self._most, WORKERS_FOR_A_GOAL * goals)) - self._permanent
         with self._lock:
-            while len(self._hired) < wanted:
+            while len(self._hired) < wanted and time.monotonic() >= self._resting_until:
                 worker = self._agency.hire()
                 self._hired[worker] = Event()
                 Thread(target=self._watch, args=[worker, self._hired[worker]], daemon=True).start()
@@ -61,15 +63,17 @@ class Staffing(Generic[W]):
             while not dismissed.wait(PULSE_SECONDS):
                 self._agency.reach(worker)
         except GenesisError as error:
-            if not dismissed.is_set():
-                log.warning("a sandbox worker was lost: %s", error)
-                self.lose(worker)
+            self.lose(worker, error.__cause__ or error)
 
-    def lose(self, worker: W) -> None:
+    def lose(self, worker: W, cause: BaseException) -> None:
         """The next `adjust` replaces it."""
         with self._lock:
             if dismissed := self._hired.pop(worker, None):
                 dismissed.set()
+                log.warning("a sandbox worker was lost: %s", cause)
+                # One that could not even start, as on a machine without Genesis, is not replaced at once.
+                if worker not in self._pool.workers:
+                    self._resting_until = time.monotonic() + PULSE_SECONDS
                 self._pool.remove(worker)
                 self._agency.dismiss(worker)
                 metrics.RESTARTS.note(label="sandbox")
