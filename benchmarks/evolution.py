@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from contextlib import suppress
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -10,7 +9,7 @@ from statistics import median
 from benchmarks.families import VENDOR, stream
 from benchmarks.harness import PYTEST, Ledger, kept_node, write_files
 from benchmarks.humanevalfix_tasks import load_tasks
-from genesis_cluster.errors import Conflict
+from genesis_cluster.errors import InputError
 from genesis_cluster.learning.evolution.evidence import MOST_PAIRS, decide
 from genesis_cluster.v1.evolution_pb2 import Variant
 
@@ -67,9 +66,11 @@ def main() -> None:
     ledger = Ledger("evolution")
     tasks = write_tasks(data, ledger.path.with_suffix(".tasks"))
     with kept_node(ledger, model="none") as client:
-        with suppress(Conflict):
+        try:
             while True:
                 client.experiments.evolve(tasks)
+        except InputError as ending:
+            print(ending.code)
         for variant in reversed(client.experiments.variants().variants):
             measures = client.experiments.compare(variant.parent_experiment, variant.experiment).measures
             counts = f"{variant.pairs} pairs, {variant.wins} won, {variant.losses} lost"

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from genesis_cluster.errors import Conflict, InputError
+from genesis_cluster.errors import InputError
 from genesis_cluster.learning.evolution.breeder import Breeder
 from genesis_cluster.learning.evolution.evidence import LEAST_PAIRS, MOST_PAIRS, decide
 from genesis_cluster.learning.evolution.genes import mutations
@@ -85,7 +85,7 @@ def test_failed_variants_are_not_tried_again_and_the_parent_runs_once(evolve):
     assert {variant.fate for variant in variants} == {Variant.FATE_NO_BETTER}
     assert len({variant.mutation for variant in variants}) == len(variants)
     assert evolve.trials == (LEAST_PAIRS + 1) * (len(variants) + 1)
-    with pytest.raises(Conflict, match="every mutation"):
+    with pytest.raises(InputError, match="every mutation"):
         evolve(better)
 
 

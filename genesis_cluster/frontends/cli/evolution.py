@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from genesis_cluster.errors import Conflict
+from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.experiments import TaskFile
 from genesis_cluster.frontends.cli.following import connect
 from genesis_cluster.frontends.cli.output import (
@@ -46,8 +46,8 @@ def run(
         try:
             for _ in range(variants):
                 tested.append(client.experiments.evolve(file, show))
-        except Conflict as exhausted:
-            if not tested:
+        except InputError as exhausted:
+            if not tested or exhausted.code != "no_mutation":
                 raise
             notify(exhausted.message)
     _print(tested, as_json)

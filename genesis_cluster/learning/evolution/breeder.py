@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from random import Random
 from threading import Lock
 
-from genesis_cluster.errors import Conflict, InputError
+from genesis_cluster.errors import InputError
 from genesis_cluster.learning.evolution.evidence import LEAST_PAIRS, decide, evidence
 from genesis_cluster.learning.evolution.genes import mutations
 from genesis_cluster.learning.evolution.lineage import Lineage
@@ -42,7 +42,7 @@ class Breeder:
                 if each[1] not in tried
             ]
             if not untried:
-                raise Conflict(
+                raise InputError(
                     "no_mutation",
                     "every mutation of this genome has been tried\n`genesis evolve list` shows how each did.",
                 )
