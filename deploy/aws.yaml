@@ -55,6 +55,8 @@ rsync_exclude: [.git]
 rsync_filter: [.gitignore]
 
 setup_commands:
+  # An upgrade must not change the code under a running node.
+  - "! test -x ~/genesis-env/bin/genesis || ~/genesis-env/bin/genesis down"
   - bash ~/genesis/deploy/install.sh boto3
   # First, since Ubuntu's .bashrc stops early in a shell that is not interactive.
   - touch ~/.bashrc && (grep -q environment.sh ~/.bashrc || { echo '. ~/genesis/deploy/environment.sh' | cat - ~/.bashrc > ~/.bashrc.new && mv ~/.bashrc.new ~/.bashrc; })

@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -115,8 +116,8 @@ class Settings(BaseSettings, NodeSettings):
     """Try fixes that were learned from earlier ones first."""
     priors: bool = False
     """Order edit search by the families that have worked. Off, since no benchmark has shown a gain."""
-    steering: bool = True
-    """Let past outcomes choose the plan, the model, its prompts and its temperature."""
+    steering: bool = False
+    """Let past outcomes choose the plan, the model, its prompts and its temperature. Off, likewise."""
     surprise: bool = True
     """Let a surprising episode fade more slowly."""
     genome: bool = True
@@ -192,8 +193,24 @@ def load_settings(home: Home, **flags: object) -> Settings:
         near = difflib.get_close_matches(name, Settings.model_fields, n=1)
         advice = f"Did you mean '{near[0]}'?" if near else "Remove it; docs/cli.md lists the settings."
         raise InputError("bad_setting", f"'{name}' in {home.config} is not a setting\n{advice}")
+    return _validated(home, layers)
+
+
+def load_destination(home: Home) -> Settings:
+    """The defaults, but for the settings that say which node is meant."""
+    written: dict[str, Any] = {}
+    with suppress(InputError):
+        written = {_name(key): value for key, value in _read(home.config).items()}
+    layers = {"file": written, "variable": EnvSettingsSource(Settings)(), "flag": {}}
+    for layer in layers.values():
+        for name in layer.keys() - {"node", "token", "cert"}:
+            del layer[name]
+    return _validated(home, layers | {"default": Settings.model_construct().model_dump()})
+
+
+def _validated(home: Home, layers: dict[str, dict[str, Any]]) -> Settings:
     try:
-        return Settings(**(layers["file"] | layers["variable"] | layers["flag"]))
+        return Settings(**(layers.get("default", {}) | layers["file"] | layers["variable"] | layers["flag"]))
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])

@@ -1,5 +1,6 @@
 """The model servers that Genesis runs itself, started on first use."""
 
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,9 +38,11 @@ class Engines:
         self._outfit = outfit
         self._actors: dict[tuple[str, int], EngineActor] = {}
         self._lock = Lock()
+        self._last_asked = 0.0
 
     def obstacle(self) -> str:
         """Why vLLM cannot be started, if it cannot."""
+        self._last_asked = time.monotonic()
         return "" if self.fleet.serving() else vllm_obstacle(self._outfit.settings)
 
     def starting(self) -> bool:
@@ -47,6 +50,7 @@ class Engines:
 
     @contextmanager
     def lease(self, endpoint: ModelEndpoint, cancel: Event) -> Iterator[tuple[str, str]]:
+        self._last_asked = time.monotonic()
         if endpoint.provider == Provider.PROVIDER_VLLM:
             with self.fleet.lease(endpoint.name, cancel) as server:
                 yield server.base_url, server.api_key
@@ -59,7 +63,9 @@ class Engines:
             actor = self._actors[key]
         yield actor.address()
 
-    def unload(self) -> None:
+    def unload(self, unused_for: float = 0) -> None:
+        if time.monotonic() - self._last_asked < unused_for:
+            return
         self.fleet.unload()
         with self._lock:
             while self._actors:

@@ -1,3 +1,4 @@
+import logging
 import os
 import uuid
 from collections.abc import Sequence
@@ -22,7 +23,10 @@ from genesis_cluster.planning.staffing import Agency, Staffing
 from genesis_cluster.storage.database import Database
 from genesis_cluster.telemetry import metrics
 
+log = logging.getLogger(__name__)
+
 STAFFING_SECONDS = 0.5
+UNUSED_MODEL_SECONDS = 600
 # Every running goal also has the evaluator run tests, and that is on this machine.
 GOALS_FOR_A_CORE = 4
 
@@ -72,10 +76,10 @@ class PlannerActor(Planner, Described):
     def gauges(self) -> list[metrics.Reading]:
         return [metrics.QUEUE.reading(count, state) for state, count in self.depths().items()]
 
-    def tidy(self) -> bool:
-        if tidied := super().tidy():
-            self.engines.unload()
-        return tidied
+    def tidy(self) -> None:
+        super().tidy()
+        if not self.busy():
+            self.engines.unload(unused_for=UNUSED_MODEL_SECONDS)
 
     def close(self) -> None:
         self._stopping.set()
@@ -91,5 +95,8 @@ class PlannerActor(Planner, Described):
 
     def _staff(self) -> None:
         while not self._stopping.wait(STAFFING_SECONDS):
-            self._staffing.adjust(self.demand() + self.laboratory.busy())
-            self.fill_places()
+            try:
+                self._staffing.adjust(self.demand() + self.laboratory.busy())
+                self.fill_places()
+            except Exception:
+                log.exception("the pool could not be adjusted")

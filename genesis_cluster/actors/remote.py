@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from operator import attrgetter
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import ray
@@ -142,7 +143,7 @@ def kill_self() -> None:
 
 
 def kill_all() -> None:
-    for handle in _handles():
+    for handle in _handles().values():
         ray.kill(handle)
 
 
@@ -150,23 +151,32 @@ def machine_is_alive(machine: str) -> bool:
     return any(node["Alive"] and node["NodeID"] == machine for node in ray.nodes())  # type: ignore[no-untyped-call]
 
 
-def ask_all(method: str, *arguments: object, seconds: float) -> list[Any]:
-    """The answers of the actors that give one in time."""
-    calls = [getattr(handle, method).remote(*arguments) for handle in _handles()]
-    answered, late = ray.wait(calls, num_returns=len(calls), timeout=seconds) if calls else ([], [])
-    answers = []
-    for call in answered:
-        with suppress(RayError):
-            answers.append(ray.get(call))
-    # One that waits for a machine would otherwise gather a call at every scrape.
-    for call in late:
-        ray.cancel(call)
-    return answers
+class Poll:
+    """Asks every actor the same question, again and again. An answer that is late is taken the next time."""
+
+    def __init__(self, method: str, seconds: float) -> None:
+        self._method, self._seconds = method, seconds
+        self._awaited: dict[str, Any] = {}
+        self._lock = Lock()
+
+    def answers(self, *arguments: object) -> list[Any]:
+        with self._lock:
+            for name, handle in _handles().items():
+                if name not in self._awaited:
+                    self._awaited[name] = getattr(handle, self._method).remote(*arguments)
+            calls = list(self._awaited.values())
+            answered = ray.wait(calls, num_returns=len(calls), timeout=self._seconds)[0] if calls else []
+            self._awaited = {name: call for name, call in self._awaited.items() if call not in answered}
+        answers = []
+        for call in answered:
+            with suppress(RayError):
+                answers.append(ray.get(call))
+        return answers
 
 
-def _handles() -> list[Any]:
-    handles = []
+def _handles() -> dict[str, Any]:
+    handles = {}
     for name in ray.util.list_named_actors():
         with suppress(ValueError):
-            handles.append(ray.get_actor(name))
+            handles[name] = ray.get_actor(name)
     return handles

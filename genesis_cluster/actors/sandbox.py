@@ -26,3 +26,4 @@ class SandboxActor(SandboxWorker, Described):
                 if leftover == scratch or not psutil.pid_exists(int(leftover.name)):
                     remove(leftover)
         super().__init__(Trees(trees, PlannerBlobs()), scratch)
+        self.elsewhere = self.describe().node != outfit.machine

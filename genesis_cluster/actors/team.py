@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
@@ -13,7 +13,7 @@ from genesis_cluster.actors.dream import dreamer_of
 from genesis_cluster.actors.evaluator import EvaluatorActor
 from genesis_cluster.actors.memory import lazy_memory
 from genesis_cluster.actors.planner import PlannerActor, most_running
-from genesis_cluster.actors.remote import Outfit, ask_all, spawn
+from genesis_cluster.actors.remote import Outfit, Poll, spawn
 from genesis_cluster.learning.dream.dreamer import Dreamer
 from genesis_cluster.memory.store import MemoryStore
 from genesis_cluster.telemetry import metrics
@@ -32,6 +32,8 @@ class Team:
     memory: MemoryStore
     dreamer: Callable[[], Dreamer]
     """Starts it, the first time."""
+    _descriptions: Poll = field(default_factory=lambda: Poll("describe", ANSWER_SECONDS))
+    _reports: Poll = field(default_factory=lambda: Poll("report", ANSWER_SECONDS))
 
     @classmethod
     def start(cls, outfit: Outfit, callers: int) -> Self:
@@ -50,10 +52,10 @@ class Team:
         return cls(outfit, planner, evaluator, pool, lazy_memory(outfit), cache(lambda: dreamer_of(outfit)))
 
     def describe(self) -> list[Actor]:
-        return sorted(ask_all("describe", seconds=ANSWER_SECONDS), key=lambda actor: actor.name)
+        return sorted(self._descriptions.answers(), key=lambda actor: actor.name)
 
     def readings(self, with_gauges: bool) -> list[metrics.Reading]:
-        reports = ask_all("report", with_gauges, seconds=ANSWER_SECONDS)
+        reports = self._reports.answers(with_gauges)
         kinds = Counter(kind for kind, _ in reports)
         return [
             *metrics.take_readings(),

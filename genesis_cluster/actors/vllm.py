@@ -1,8 +1,10 @@
 """An actor for each vLLM replica. Ray gives it its GPUs, and takes them back when it ends."""
 
 import uuid
+from contextlib import suppress
 
 import ray
+from ray.exceptions import RayError
 
 from genesis_cluster.actors.remote import NODE_LABEL, Described, Outfit, kill, spawn_anywhere
 from genesis_cluster.config import NodeSettings
@@ -33,8 +35,15 @@ def open_fleet(outfit: Outfit) -> Fleet:
 def vllm_obstacle(settings: NodeSettings) -> str:
     machines = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     if able := [node["NodeID"] for node in machines if node["Resources"].get("GPU", 0) >= settings.vllm_gpus]:
-        probe = ray.remote(find_vllm).options(num_cpus=0, label_selector={NODE_LABEL: able[0]})
-        return "" if ray.get(probe.remote(settings.vllm), timeout=PROBE_SECONDS) else NOT_INSTALLED
+        probe = ray.remote(find_vllm)
+        calls = [
+            probe.options(num_cpus=0, label_selector={NODE_LABEL: each}).remote(settings.vllm)
+            for each in able
+        ]
+        # Ray may give a replica any of them. One that does not answer is left for the replica to find out.
+        with suppress(RayError):
+            return "" if all(ray.get(calls, timeout=PROBE_SECONDS)) else NOT_INSTALLED
+        return ""
     if settings.gpus_on_demand:
         return ""
     most = max(node["Resources"].get("GPU", 0) for node in machines)

@@ -176,6 +176,8 @@ class Client:
             log.seek(0, os.SEEK_END)
             while is_held(self.home):
                 time.sleep(0.5)
+                if os.fstat(log.fileno()).st_size < log.tell():
+                    log.seek(0)
                 for line in log:
                     show(line.rstrip())
 

@@ -14,6 +14,7 @@ from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError, T
 from genesis_cluster.home import Home
 from genesis_cluster.models.choice import Host
 from genesis_cluster.node.launcher import ensure_node, running_node
+from genesis_cluster.node.placement import placement_of
 from genesis_cluster.node.record import NodeRecord, token_of
 from genesis_cluster.rpc.wire import FAULT_KEY, KEEPALIVE, MAX_MESSAGE_BYTES, OPTIONS
 from genesis_cluster.v1.dream_pb2_grpc import DreamServiceStub
@@ -61,8 +62,7 @@ class Connection:
 
     def elsewhere(self) -> bool:
         """Whether the node's work may be done on other machines than this one."""
-        record = None if self._settings.node else running_node(self._home)
-        return bool(self._settings.node or self._settings.address or (record and record.cluster))
+        return bool(self._settings.node or self._settings.address or placement_of(self._home).address)
 
     def call(self, request: Callable[[Services], Response]) -> Response:
         """Make a request that is safe to repeat."""
@@ -190,7 +190,7 @@ class Connection:
             )
         kind = TransientFault if error.code() in LOST else EnvironmentFault
         if remote := self._settings.node:
-            if re.search(r"(?i)certificate|handshake", error.details() or ""):
+            if re.search(r"(?i)certificate|peer name|hostname verif|wrong.version", error.details() or ""):
                 return EnvironmentFault(
                     "node_untrusted",
                     f"no TLS connection to {remote} could be made: {error.details()}\n"

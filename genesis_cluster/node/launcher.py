@@ -14,10 +14,27 @@ from threading import Thread
 import psutil
 from filelock import FileLock
 
-from genesis_cluster.config import Settings
+from genesis_cluster.config import NodeSettings, Settings
 from genesis_cluster.errors import EnvironmentFault, from_os_error
 from genesis_cluster.home import Home
-from genesis_cluster.node.record import NodeRecord, hold_home, is_held, read_record, this_build, token_of
+from genesis_cluster.node.placement import (
+    check_placement,
+    chosen_token,
+    forget_placement,
+    placed,
+    placement_of,
+    remember_placement,
+    would_move,
+)
+from genesis_cluster.node.record import (
+    NodeRecord,
+    hold_home,
+    is_held,
+    read_record,
+    rotate_log,
+    this_build,
+    token_of,
+)
 from genesis_cluster.node.runtime import (
     RUNTIME_PARENT,
     cluster_environment,
@@ -30,7 +47,6 @@ from genesis_cluster.storage.database import Database
 START_SECONDS = 180
 STOP_SECONDS = 20
 MIN_FREE_BYTES = 1 << 20
-MAX_LOG_BYTES = 8 << 20
 
 
 def running_node(home: Home) -> NodeRecord | None:
@@ -46,26 +62,22 @@ def ensure_node(home: Home, settings: Settings, notify: Callable[[str], None]) -
         # A client that was interrupted may have left a node that is still starting.
         _wait_until(lambda: running_node(home) is not None or not is_held(home), START_SECONDS)
         record = running_node(home)
-        if record and record.build == build and _is_placed(record, settings):
+        settings = placed(home, settings)
+        if record and record.build == build and not would_move(home, settings):
             return record
-        if record:
-            # Other machines may depend on where it is.
-            place = {
-                "address": settings.address or record.cluster,
-                "listen": settings.listen or record.listen,
-            }
-            settings = settings.model_copy(update=place)
-        notify("replacing a node of another build or address" if record else "starting a node")
+        fixed = settings.for_node()
+        check_placement(home, fixed, placement_of(home) if record else NodeSettings())
+        notify("replacing a node of another build, address or token" if record else "starting a node")
         _stop(home)
-        return _start(home, settings, build)
-
-
-def _is_placed(record: NodeRecord, settings: Settings) -> bool:
-    return settings.address in ("", record.cluster) and settings.listen in ("", record.listen)
+        token_of(home, chosen_token(settings))
+        record = _start(home, fixed, build)
+        remember_placement(home, fixed)
+        return record
 
 
 def stop_node(home: Home) -> bool:
     """Says whether a node was running."""
+    forget_placement(home)
     if read_record(home) is None and not is_held(home):
         return False
     with FileLock(home.path / "start.lock"):
@@ -73,18 +85,15 @@ def stop_node(home: Home) -> bool:
         return _stop(home)
 
 
-def _start(home: Home, settings: Settings, build: str) -> NodeRecord:
+def _start(home: Home, fixed: NodeSettings, build: str) -> NodeRecord:
     for folder in (home.path, RUNTIME_PARENT):
         if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
             raise from_os_error(OSError(errno.ENOSPC, "full", folder))
     for store in (home.goals, home.hidden_tests, home.learning, home.dreams):
         Database(store).close()  # A store that cannot be used is explained here, not in an actor's log.
-    if home.log.exists() and home.log.stat().st_size > MAX_LOG_BYTES:
-        home.log.replace(home.log.with_suffix(".log.old"))
-    fixed = settings.for_node()
+    rotate_log(home)
     if fixed.vllm and not fixed.address:
         fixed.vllm = os.path.abspath(os.path.expanduser(fixed.vllm))
-    token_of(home, settings.token.get_secret_value().strip())
     runtime = make_runtime()
     arguments = [home.path, runtime, build, fixed.model_dump_json()]
     with hold_home(home) as lock, home.log.open("ab") as log:

@@ -92,7 +92,7 @@ if __name__ == "__main__":
     try:
         main(
             Home(Path(path)),
-            NodeRecord(os.getpid(), build, runtime, cluster=chosen.address, listen=chosen.listen),
+            NodeRecord(os.getpid(), build, runtime),
             chosen,
         )
     except (GenesisError, OSError, RuntimeError) as error:

@@ -3,7 +3,9 @@
 import fcntl
 import hashlib
 import json
+import os
 import secrets
+import shutil
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,6 +16,8 @@ from filelock import FileLock
 import genesis_cluster
 from genesis_cluster.home import Home
 
+MAX_LOG_BYTES = 8 << 20
+
 
 @dataclass(frozen=True)
 class NodeRecord:
@@ -23,9 +27,6 @@ class NodeRecord:
     """Ray's private folder. It is on the node's command line, so a reused pid is told apart."""
     address: str = ""
     """Empty until the node serves."""
-    cluster: str = ""
-    listen: str = ""
-    """The settings `address` and `listen` that it was started with."""
 
 
 def read_record(home: Home) -> NodeRecord | None:
@@ -67,6 +68,13 @@ def token_of(home: Home, chosen: str = "") -> str:
         if chosen or not home.token.exists() or not home.token.read_text().strip():
             home.write_private(home.token, chosen or secrets.token_hex(32))
     return home.token.read_text().strip()
+
+
+def rotate_log(home: Home) -> None:
+    """By copying, since a running node has it open."""
+    if home.log.exists() and home.log.stat().st_size > MAX_LOG_BYTES:
+        shutil.copyfile(home.log, home.log.with_suffix(".log.old"))
+        os.truncate(home.log, 0)
 
 
 def this_build() -> str:

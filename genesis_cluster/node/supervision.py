@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from threading import Event, Thread
 
@@ -12,12 +13,14 @@ import psutil
 from genesis_cluster.actors.remote import machine_is_alive
 from genesis_cluster.actors.team import Team
 from genesis_cluster.errors import GenesisError
+from genesis_cluster.node.record import rotate_log
 from genesis_cluster.rpc.guard import Guard
 from genesis_cluster.telemetry.exposition import Exposition
 
 log = logging.getLogger("genesis_cluster.node")
 
 TIDY_SECONDS = 600
+BUSY_TIDY_SECONDS = 3600
 # Without a scrape, actors' readings are collected this often.
 COLLECT_SECONDS = 60
 CLUSTER_PULSE_SECONDS = 5
@@ -43,8 +46,10 @@ class Supervisor:
             try:
                 if planner.busy():
                     last_busy = now
-                elif now - last_tidy > TIDY_SECONDS and planner.tidy():
+                # A node that is never idle tidies too, but less often.
+                if now - last_tidy > (BUSY_TIDY_SECONDS if last_busy == now else TIDY_SECONDS):
                     last_tidy = now
+                    planner.tidy()
                 # One dream for each idle spell.
                 if (
                     settings.dreams
@@ -53,11 +58,12 @@ class Supervisor:
                     dreamt_at = now
                     self.team.dreamer().start(False)
             except GenesisError as error:
-                last_tidy = now
                 log.warning("%s", error)
             if now - last_collected > COLLECT_SECONDS:
                 last_collected = now
                 self.exposition.update()
+                with suppress(OSError):
+                    rotate_log(self.team.outfit.home)
             if (
                 not self.staying_up.is_set()
                 and now - max(last_busy, self.guard.last_call) > settings.idle_seconds

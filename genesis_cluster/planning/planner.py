@@ -1,7 +1,6 @@
 """Keeps the queue of goals, and drives each running one: checkpoint, then act."""
 
 import logging
-import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -36,8 +35,8 @@ from genesis_cluster.v1.workspace_pb2 import Changes
 
 log = logging.getLogger(__name__)
 
-# A client sends its blobs shortly before the goal that refers to them.
-UPLOAD_GRACE_SECONDS = 600
+# A blob is stored a little before the goal or the checkpoint that refers to it.
+UPLOAD_GRACE_SECONDS = 3600
 
 
 @dataclass
@@ -64,7 +63,6 @@ class Planner:
         # does not wait behind searches.
         self._searching = Turns("solve", lambda: places() if crew.pool.workers else 0)
         self._judging = Turns("verify", places)
-        self._last_upload = time.monotonic()
         self._closed = False
         states = [state for state in records.goals.newest_first() if state.goal.state != State.STATE_DONE]
         self._unfinished = {state.goal.id: _Unfinished(state) for state in reversed(states)}
@@ -76,20 +74,16 @@ class Planner:
                 self._enqueue(entry)
 
     def missing_blobs(self, digests: Sequence[str]) -> list[str]:
-        self._hold_off_tidying()
         return self.records.blobs.missing(digests)
 
     def put_blobs(self, contents: Sequence[bytes]) -> None:
-        self._hold_off_tidying()
         self.records.blobs.put(contents)
 
     def revise_snapshot(self, request: ReviseSnapshotRequest) -> str:
-        self._hold_off_tidying()
         return self.records.revise(request)
 
     def submit(self, goal_id: str, spec: GoalSpec, api_keys: Mapping[str, str]) -> Goal:
         check_id(goal_id)
-        self._hold_off_tidying()
         return self.take_on(admit(goal_id, spec, self.records), api_keys)
 
     def take_on(self, state: GoalState, api_keys: Mapping[str, str]) -> Goal:
@@ -103,6 +97,8 @@ class Planner:
                     "queue_full",
                     f"{self._max_queue:,} goals have not ended yet\nTry again later, or raise max_queue.",
                 )
+            if not (self._crew.pool.workers or state.HasField("final")):
+                state.goal.activity = "queued, for want of a sandbox worker; see `ray status` and node.log"
             self.records.goals.add(state)
             entry = self._unfinished[state.goal.id] = _Unfinished(state, dict(api_keys))
             self._enqueue(entry)
@@ -194,15 +190,12 @@ class Planner:
         with self._changed:
             return any(entry.state.goal.state != State.STATE_WAITING for entry in self._unfinished.values())
 
-    def tidy(self) -> bool:
-        """Collect what no goal needs, unless work is under way. Says whether it did."""
+    def tidy(self) -> None:
+        """Collect what no goal needs."""
+        self.records.collect_garbage(spare_seconds=UPLOAD_GRACE_SECONDS)
         with self._changed:
-            if self.busy() or time.monotonic() - self._last_upload < UPLOAD_GRACE_SECONDS:
-                return False
-            self.records.collect_garbage()
             in_use = [entry.state.spec.hidden_tests for entry in self._unfinished.values()]
         self._crew.judge.release_unused_tests(in_use)
-        return True
 
     def close(self) -> None:
         """Stop, leaving unfinished goals at their checkpoints."""
@@ -218,10 +211,6 @@ class Planner:
     def _enqueue(self, entry: _Unfinished) -> None:
         turns = self._judging if entry.state.HasField("final") else self._searching
         turns.add(entry.state.spec.project, lambda: self._drive(entry))
-
-    def _hold_off_tidying(self) -> None:
-        with self._changed:
-            self._last_upload = time.monotonic()
 
     def _find(self, goal_id: str) -> tuple[GoalState, _Unfinished | None]:
         state = self.records.goals.find(goal_id)

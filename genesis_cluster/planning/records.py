@@ -86,8 +86,8 @@ class Records:
         self.blobs.put([content])
         return digest(content)
 
-    def collect_garbage(self) -> int:
-        """Delete the blobs that no goal needs. Nothing else may be writing."""
+    def collect_garbage(self, spare_seconds: float = 0) -> int:
+        """Delete the blobs that no goal needs. Those that were stored or asked for lately are spared."""
         wanted: set[str] = set()
         snapshots: set[str] = set()
         horizon = time.time() - SNAPSHOT_SECONDS
@@ -100,7 +100,7 @@ class Records:
                 snapshots.update(snapshots_in(state.spec.workspace))
         for snapshot in snapshots - {""}:
             wanted.update(file.digest for file in self.load(Snapshot, snapshot).files)
-        return self.blobs.keep_only(wanted | snapshots)
+        return self.blobs.keep_only(wanted | snapshots, spare_seconds)
 
     def close(self) -> None:
         self._database.close()

@@ -53,6 +53,8 @@ def unpack(workspace: Workspace, kit: Tree, sandbox: Sandbox) -> tuple[Workspace
     links = {path: kit.path / "root" / path for path in told.outputs}
     environment.mounts.append(str(kit.path))
     environment.variables["PATH"] = SYSTEM_PATH
+    if (added := kit.path / "path").is_dir():
+        environment.variables["PYTHONPATH"] = f"{environment.variables['PYTHONPATH']}:{added}"
     if environment.interpreter:
         python = _virtualenv(kit, told.python) / "bin/python" if told.python else Path(sys.executable)
         prefix = python.parents[1]

@@ -14,16 +14,21 @@ from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
 from genesis_cluster.v1.workspace_pb2 import Workspace
 from genesis_cluster.workspace.edits import changes_from
 
+REPRODUCTION_RUNS = 5
+
 
 class SandboxWorker(Tickets):
+    elsewhere = False
+    """It is on another machine than the evaluator."""
+
     def survey(self, ticket: str, workspace: Workspace, baseline: Baseline) -> TestReport:
         with self.claim(ticket) as claim, self.suite(ticket, workspace) as suite:
-            _reproduce(claim, suite, baseline.acceptance, baseline.report)
+            self._reproduce(claim, suite, baseline.acceptance, baseline.report)
             return suite.survey(baseline)
 
     def prepare(self, ticket: str, workspace: Workspace, acceptance: Acceptance, survey: TestReport) -> None:
         with self.claim(ticket) as claim, self.suite(ticket, workspace) as suite:
-            _reproduce(claim, suite, acceptance, survey)
+            self._reproduce(claim, suite, acceptance, survey)
             claim.bench = Bench(suite, acceptance, survey)
             claim.held.callback(claim.bench.close)
 
@@ -56,21 +61,22 @@ class SandboxWorker(Tickets):
                 sandbox=suite.sandbox.name,
             )
 
-
-def _reproduce(claim: Claim, suite: Suite, acceptance: Acceptance, baseline: TestReport) -> None:
-    """A kit brings no system with it, so trials count only on a machine where the tests behave alike."""
-    if not suite.workspace.environment.HasField("kit") or claim.reproduced == suite.workspace.snapshot:
-        return
-    slow = {test.id: 0.3 for test in baseline.tests if test.outcome == Outcome.OUTCOME_TIMED_OUT}
-    passed = {
-        t.id
-        for t in suite.run((), RunOptions(test_seconds=slow)).tests
-        if t.outcome == Outcome.OUTCOME_PASSED
-    }
-    if differing := sorted(set(acceptance.protected) - passed | passed.intersection(acceptance.targets)):
+    def _reproduce(self, claim: Claim, suite: Suite, acceptance: Acceptance, baseline: TestReport) -> None:
+        """A kit brings no system with it, so trials count only on a machine where the tests behave alike."""
+        if not self.elsewhere or claim.reproduced == suite.workspace.snapshot:
+            return
+        slow = {test.id: 0.3 for test in baseline.tests if test.outcome == Outcome.OUTCOME_TIMED_OUT}
+        differing = {*acceptance.protected, *acceptance.targets}
+        # A test that differs only sometimes is flaky, which is no fault of the machine.
+        for attempt in range(REPRODUCTION_RUNS):
+            report = suite.run((), RunOptions(only=sorted(differing) if attempt else (), test_seconds=slow))
+            passed = {test.id for test in report.tests if test.outcome == Outcome.OUTCOME_PASSED}
+            differing &= set(acceptance.protected) - passed | passed.intersection(acceptance.targets)
+            if not differing:
+                claim.reproduced = suite.workspace.snapshot
+                return
         raise EnvironmentFault(
             "worker_differs",
-            f"on {os.uname().nodename}, {differing[0]} does not behave as in the baseline\n"
+            f"on {os.uname().nodename}, {min(differing)} does not behave as in the baseline\n"
             "Give every machine the same system and programs.",
         )
-    claim.reproduced = suite.workspace.snapshot

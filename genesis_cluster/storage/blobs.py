@@ -1,7 +1,9 @@
 """File contents, addressed by their SHA-256."""
 
 import hashlib
+import time
 from collections.abc import Iterable, Sequence, Set
+from threading import Lock
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.storage.database import Database
@@ -12,14 +14,18 @@ class BlobStore:
         self._database = database
         self._table = database.table("blobs")
         self._pins = database.table("pinned-blobs")
+        self._touched: dict[str, float] = {}
+        self._collecting = Lock()
 
     def put(self, contents: Iterable[bytes]) -> None:
+        by_digest = {hashlib.sha256(content).hexdigest(): content for content in contents}
+        self._touch(by_digest)
         with self._database.write() as transaction:
-            for content in contents:
-                key = hashlib.sha256(content).hexdigest().encode()
-                transaction.put(key, content, db=self._table, overwrite=False)
+            for digest, content in by_digest.items():
+                transaction.put(digest.encode(), content, db=self._table, overwrite=False)
 
     def missing(self, digests: Iterable[str]) -> list[str]:
+        self._touch(digests := list(digests))
         with self._database.read() as transaction:
             cursor = transaction.cursor(self._table)
             return [digest for digest in digests if len(digest) != 64 or not cursor.set_key(digest.encode())]
@@ -43,12 +49,18 @@ class BlobStore:
             for digest in digests:
                 transaction.put(digest.encode(), b"", db=self._pins)
 
-    def keep_only(self, digests: Set[str]) -> int:
-        """Delete every other blob that is not pinned, and say how many went."""
-        with self._database.write() as transaction:
-            pins = transaction.cursor(self._pins)
+    def keep_only(self, digests: Set[str], spare_seconds: float = 0) -> int:
+        """Delete every other blob that is neither pinned nor lately touched, and say how many went."""
+        with self._collecting, self._database.write() as transaction:
+            since = time.monotonic() - spare_seconds
+            self._touched = {digest: at for digest, at in self._touched.items() if at > since}
+            pins, kept = transaction.cursor(self._pins), self._touched.keys() | digests
             keys = transaction.cursor(self._table).iternext(keys=True, values=False)
-            doomed = [key for key in keys if key.decode() not in digests and not pins.set_key(key)]
+            doomed = [key for key in keys if key.decode() not in kept and not pins.set_key(key)]
             for key in doomed:
                 transaction.delete(key, db=self._table)
         return len(doomed)
+
+    def _touch(self, digests: Iterable[str]) -> None:
+        with self._collecting:
+            self._touched.update(dict.fromkeys(digests, time.monotonic()))

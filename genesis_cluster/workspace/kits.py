@@ -1,7 +1,7 @@
 """What tests need besides the repository, packed for a machine that cannot see the client's disk.
 
-A kit holds the Python packages (site/), their scripts (bin/), and the ignored files that the tests read
-(root/). The interpreter and other programs are the other machine's own.
+A kit holds the Python packages (site/), their scripts (bin/), what PYTHONPATH adds (path/), and the
+ignored files that the tests read (root/). Programs, the interpreter too, are the other machine's own.
 """
 
 import hashlib
@@ -52,12 +52,15 @@ def pack(environment: Environment, kept_mounts: Sequence[str]) -> Packed:
     kit.virtualenvs.extend(str(path.relative_to(root)) for path in inside if is_virtualenv(path))
     folders = [(f"root/{path.relative_to(root)}", path) for path in inside if not is_virtualenv(path)]
     kit.outputs.extend(name.removeprefix("root/") for name, _ in folders)
-    files = [entry for name, path in folders for entry in _walk(name, path)]
+    files = [entry for name, path in folders for entry in _walk(name, path, root)]
+    searched = environment.variables.get("PYTHONPATH", "").split(os.pathsep)
+    for folder in (Path(each) for each in searched if each in environment.mounts):
+        files += _walk("path", folder, folder)
     if environment.interpreter:
         files += _python_files(environment)
     packed = _hashed(files, [Path(path) for path in environment.concealed])
     kit.snapshot = digest(packed.snapshot.SerializeToString())
-    environment.mounts[:] = [path for path in kept_mounts if os.path.isabs(path)]
+    environment.mounts[:] = [os.path.normpath(root / os.path.expanduser(path)) for path in kept_mounts]
     environment.ClearField("concealed")
     for name in list(environment.variables):
         if name in _LOCAL_VARIABLES or name.startswith(_LOCAL_PREFIXES):
@@ -76,7 +79,7 @@ def _python_files(environment: Environment) -> Iterator[tuple[str, Path]]:
     environment.kit.python = ".".join(python.version.split(".")[:2])
     for folder in python.libraries:
         if folder.name in _SITE_FOLDERS:
-            yield from _walk("site", folder)
+            yield from _walk("site", folder, folder)
     for script in sorted(scripts.iterdir()) if scripts.parent != Path("/usr") else ():
         if script.is_file() and not script.is_symlink():
             with script.open("rb") as file:
@@ -85,16 +88,17 @@ def _python_files(environment: Environment) -> Iterator[tuple[str, Path]]:
                 yield f"bin/{script.name}", script
 
 
-def _walk(name: str, path: Path) -> Iterator[tuple[str, Path]]:
-    if not path.is_dir():
+def _walk(name: str, path: Path, home: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[str, Path]]:
+    """A link stays a link if it leads somewhere inside `home`. Any other would lead nowhere over there."""
+    real = Path(os.path.realpath(path))
+    if above and path.is_symlink() and real.is_relative_to(home) and not path.readlink().is_absolute():
         yield name, path
-        return
-    for child in sorted(path.iterdir()):
-        if child.name.lower() not in ("__pycache__", ".git") and child.name.isprintable():
-            if child.is_symlink() or child.is_file():
-                yield f"{name}/{child.name}", child
-            elif child.is_dir():
-                yield from _walk(f"{name}/{child.name}", child)
+    elif real.is_file():
+        yield name, real
+    elif real.is_dir() and real not in above:
+        for child in sorted(real.iterdir()):
+            if child.name.lower() not in ("__pycache__", ".git") and child.name.isprintable():
+                yield from _walk(f"{name}/{child.name}", child, home, (*above, real))
 
 
 def _hashed(files: Sequence[tuple[str, Path]], concealed: Sequence[Path]) -> Packed:

@@ -28,7 +28,7 @@ def with_its_own_virtualenv(root):
     [metadata] = ours.glob("pluggy-*.dist-info")
     copytree(metadata, site / metadata.name)
     copy(ours / "py.py", site)
-    write(site, {"units.py": "SCALE = 1\n"})
+    (site / "units.py").symlink_to(write(root.with_name("store"), {"units.py": "SCALE = 1\n"}) / "units.py")
     script = f"#!{root}/.venv/bin/python\nimport sys, pytest\nsys.exit(pytest.console_main())\n"
     (write(root, {".venv/bin/pytest": script}) / ".venv/bin/pytest").chmod(0o755)
     return root

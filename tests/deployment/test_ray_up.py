@@ -45,7 +45,7 @@ def test_ray_up_gives_a_cluster_that_solves_a_goal_on_a_worker(network):
     config["provider"] |= {"head_ip": head.address, "worker_ips": [worker.address for worker in workers]}
     config["auth"] = {"ssh_user": "root", "ssh_private_key": str(key)}
     # There is nothing to download from here, so each host has a link to this environment instead.
-    config["setup_commands"] = config["setup_commands"][1:]
+    config["setup_commands"] = [each for each in config["setup_commands"] if "install.sh" not in each]
     config["head_setup_commands"] = []
     (network.client / "cluster.yaml").write_text(yaml.safe_dump(config))
     variables = {

@@ -1,6 +1,7 @@
 """A node that joins a Ray of one machine, and a client that reaches it with TLS."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -54,7 +55,8 @@ def test_a_goal_needs_nothing_of_the_clients_disk_and_the_pool_follows_the_queue
 
     repo = with_its_own_virtualenv(tmp_path / "shapes")
     goal = client.json("solve", "--repo", repo, *test, "--detach", GENESIS_SANDBOX=sandbox, **remote)
-    os.rename(repo, tmp_path / "away")
+    for folder in (repo, tmp_path / "store"):
+        os.rename(folder, f"{folder}-away")
     eventually(lambda: workers() == 2)
     result = client.json("watch", goal["id"], **remote)
     assert (result["status"], str(tmp_path) in result["evidence"]["test_command"]) == ("verified", False)
@@ -84,3 +86,16 @@ def test_a_client_cannot_stop_a_remote_node_by_habit_or_get_vllm_without_a_gpu(c
         "solve", "--repo", tmp_path, "--test", "true", "--model", "vllm:a/b", code=3, **remote
     )
     assert "GPU" in refusal["error"]["message"] or "not installed" in refusal["error"]["message"]
+
+
+def test_a_served_node_survives_a_mistyped_port_and_keeps_its_place_after_a_crash(own_genesis):
+    first = own_genesis.json("up", "--listen", "127.0.0.1:0")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        refusal = own_genesis.json("up", "--listen", f"127.0.0.1:{taken.getsockname()[1]}", code=3)
+    assert (refusal["error"]["code"], own_genesis.json("status")["pid"]) == ("port_taken", first["pid"])
+    os.kill(first["pid"], signal.SIGKILL)
+    eventually(lambda: not psutil.pid_exists(first["pid"]))
+    assert own_genesis.json("up")["tls_address"]
+    assert (
+        own_genesis.json("down", code=2, GENESIS_NODE="https://elsewhere")["error"]["code"] == "bad_setting"
+    )

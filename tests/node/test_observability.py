@@ -127,7 +127,12 @@ def test_metrics_traces_and_logs_follow_the_work(own_genesis, collector, prometh
     ]
     assert [line["trace_id"] for line in lines if result["id"] in line["message"]] == [result["trace_id"]]
 
-    os.kill(genesis.pid_of("planner"), signal.SIGKILL)
+    planner = genesis.pid_of("planner")
+    os.kill(planner, signal.SIGSTOP)
+    eventually(
+        lambda: 'genesis_actors{kind="planner"} 0' in httpx2.get(status["metrics_url"], trust_env=False).text
+    )
+    os.kill(planner, signal.SIGKILL)
     eventually(lambda: query('genesis_restarts_total{kind="planner"}') == [1])
     assert query('genesis_goals_total{status="verified"}') == [1]
 

@@ -123,9 +123,9 @@ def test_a_checkpoint_that_cannot_be_stored_is_reported_and_the_goal_then_goes_o
 def test_old_snapshots_are_collected_and_patches_are_kept(office, tmp_path, monkeypatch):
     goal = office.until(office.submit(shapes(tmp_path / "repo"), patch=FIX.encode()))
     snapshot = goal.evidence.snapshot
-    assert not office.planner.tidy()
+    office.planner.tidy()
     monkeypatch.setattr(planner_module, "UPLOAD_GRACE_SECONDS", 0)
-    assert office.planner.tidy()
+    office.planner.tidy()
     assert office.planner.missing_blobs([snapshot]) == []
 
     monkeypatch.setattr(records_module, "SNAPSHOT_SECONDS", -10)

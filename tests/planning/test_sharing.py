@@ -1,14 +1,18 @@
 """How goals share the places in the queue and the workers."""
 
+import itertools
 import threading
 
 import pytest
 
 from genesis_cluster.errors import EnvironmentFault, Interrupted, TransientFault
+from genesis_cluster.internal.evaluation_pb2 import BaselineRequest
+from genesis_cluster.internal.testing_pb2 import TestReport
 from genesis_cluster.planning.planner import Planner
 from genesis_cluster.planning.pool import Pool
 from genesis_cluster.planning.staffing import Agency, Staffing
 from genesis_cluster.planning.turns import Turns
+from genesis_cluster.sandbox.suite import Suite
 from genesis_cluster.v1.goal_pb2 import State
 from genesis_cluster.v1.planner_pb2 import ReviseSnapshotRequest
 from genesis_cluster.v1.workspace_pb2 import Snapshot
@@ -92,3 +96,27 @@ def test_a_changed_snapshot_is_made_from_the_last_and_laid_out_without_fetching_
     with office.records.trees.checkout(old) as before, office.records.trees.checkout(new) as after:
         assert (before.path / "test_shapes.py").samefile(after.path / "test_shapes.py")
         assert after.files["shapes.py"] == FIXED.encode() != before.files["shapes.py"]
+
+
+def test_tidying_beside_running_goals_spares_what_was_just_sent(office):
+    office.planner.put_blobs([b"on its way into a goal"])
+    office.planner.tidy()
+    assert office.records.collect_garbage() == 1
+
+
+@pytest.mark.parametrize(("broken_runs", "outcome"), [(1, "fine"), (99, "worker_differs")])
+def test_a_worker_elsewhere_must_reproduce_the_baseline_but_may_meet_a_flaky_test(
+    office, tmp_path, monkeypatch, broken_runs, outcome
+):
+    workspace, worker = office.spec(shapes(tmp_path / "r")).workspace, office.crew.pool.workers[0]
+    baseline = office.crew.judge.take_baseline("t", BaselineRequest(workspace=workspace))
+    runs = itertools.count()
+    agreeing = TestReport(tests=baseline.report.tests)
+    monkeypatch.setattr(Suite, "run", lambda *_: TestReport() if next(runs) < broken_runs else agreeing)
+    worker.elsewhere = True
+    try:
+        worker.survey("t", workspace, baseline)
+        found = "fine"
+    except EnvironmentFault as fault:
+        found = fault.code
+    assert found == outcome

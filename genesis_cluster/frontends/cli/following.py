@@ -24,13 +24,15 @@ def connect(**flags: object) -> Client:
 def connect_regardless() -> Client:
     """For commands that start no goal: a bad setting must not stand between a user and `cancel`."""
     from genesis_cluster.client import Client
-    from genesis_cluster.config import Settings
+    from genesis_cluster.config import load_destination
+    from genesis_cluster.home import Home
 
     try:
         return connect()
     except InputError as error:
+        settings = load_destination(Home.from_environment())
         notify(f"using default settings, because {error.message}")
-        return Client(settings=Settings.model_construct(), notify=notify)
+        return Client(settings=settings, notify=notify)
 
 
 def follow(client: Client, goal_id: str) -> Goal:

@@ -38,26 +38,25 @@ def up(
                 "bad_usage",
                 "these options start a node here, but the setting 'node' names another\nUnset it.",
             )
-        _print_status(node := client.up(), as_json)
-        if node.tls_address and not client.settings.node:
-            certificate = client.settings.tls_cert or client.home.certificate
-            notify(
-                f"Other machines set GENESIS_NODE, GENESIS_TOKEN (`genesis token`) "
-                f"and GENESIS_CERT (a copy of {certificate})."
-            )
-        if foreground:
-            _attend(client)
+        if not foreground:
+            _start(client, as_json)
+            return
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            _start(client, as_json)
+            sys.stdout.flush()
+            client.attend(notify)
+        except KeyboardInterrupt:
+            client.down()
+        else:
+            raise EnvironmentFault("node_stopped", f"the node has stopped\nSee {client.home.log}.")
 
 
-def _attend(client: "Client") -> None:
-    sys.stdout.flush()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        client.attend(notify)
-    except KeyboardInterrupt:
-        client.down()
-    else:
-        raise EnvironmentFault("node_stopped", f"the node has stopped\nSee {client.home.log}.")
+def _start(client: "Client", as_json: bool) -> None:
+    _print_status(node := client.up(), as_json)
+    if node.tls_address and not client.settings.node:
+        certificate = client.settings.tls_cert or client.home.certificate
+        notify(f"Other machines set GENESIS_NODE, GENESIS_TOKEN and GENESIS_CERT (a copy of {certificate}).")
 
 
 def down(as_json: AsJson = False) -> None:
@@ -119,5 +118,9 @@ def _print_status(node: "NodeStatus", as_json: bool) -> None:
         print_table(
             [("ACTOR", "KIND", "HOST", "PID"), *((a.name, a.kind, a.host, str(a.pid)) for a in node.actors)]
         )
+        if node.cluster and not any(actor.kind == "sandbox" for actor in node.actors):
+            notify(
+                "No sandbox worker is running yet. Each needs a free CPU; `ray status` shows the machines."
+            )
     else:
         say("No node is running. The first command that needs one starts it.")

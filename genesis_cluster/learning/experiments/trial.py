@@ -10,14 +10,9 @@ from threading import Event, Timer
 from genesis_cluster.errors import CapabilityFault, Interrupted, from_fault
 from genesis_cluster.kernel.privacy import redact
 from genesis_cluster.learning.experiments.ladder import ATTEMPTS, LADDER, Attempt, Roles
-from genesis_cluster.learning.experiments.subjects import (
-    TALLIES,
-    ProgramSubject,
-    RepositorySubject,
-    Subject,
-    hold_hidden_tests,
-    score_of,
-)
+from genesis_cluster.learning.experiments.programs import ProgramSubject
+from genesis_cluster.learning.experiments.repositories import RepositorySubject, hold_hidden_tests, score_of
+from genesis_cluster.learning.experiments.subjects import TALLIES, Subject
 from genesis_cluster.planning.admission import admit
 from genesis_cluster.planning.crew import Crew
 from genesis_cluster.planning.meter import Meter, MeteredModel, TokensSpent

@@ -127,7 +127,7 @@ class Fleet:
         while not berth.closed.is_set():
             try:
                 standing: Standing | None = berth.replica.standing()
-                losses = 0
+                losses = 0 if standing and standing.base_url else losses
             except GenesisError as error:
                 losses += 1
                 standing = Standing(problem=error.message) if losses == MOST_LOSSES else None
@@ -137,13 +137,17 @@ class Fleet:
                 if standing != berth.standing:
                     berth.standing, berth.last_used = standing, time.monotonic()
                     self._changed.notify_all()
-                if standing is None:
+            if standing and not standing.problem:
+                berth.closed.wait(POLL_SECONDS)
+                continue
+            self._end(berth.replica)
+            if standing:
+                losses = 0
+                berth.closed.wait(REST_SECONDS)
+            with self._changed:
+                if not berth.closed.is_set():
                     metrics.RESTARTS.note(label="model")
-                    berth.replica = self._start(model)
-                elif standing.problem:
-                    self._end(berth.replica)
-                    return
-            berth.closed.wait(POLL_SECONDS)
+                    berth.replica, berth.standing = self._start(model), None
 
 
 def _healthy(berth: _Berth) -> bool:
