@@ -331,3 +331,12 @@ def test_any_change_gives_a_schema_that_makes_it_again_or_none(surveyed):
             ]
             assert tree_of(helpers + new) in map(tree_of, made), (old, new, in_words(schema))
     assert learned > 80
+
+
+def test_a_format_specification_is_kept_as_written(surveyed):
+    schema = schema_from(
+        "def show(price):\n    return f'{price:.2f}'\n",
+        "def show(price):\n    return f'${price:.2f}'\n",
+    )
+    code = "def label(total):\n    return f'{total:.2f}'\n"
+    assert b"${total:.2f}" in repaired(surveyed, schema, code, "label(2) == '$2.00'")["app.py"]

@@ -111,6 +111,8 @@ class _Abstraction:
 
 def _is_fragment(node: ast.AST, parent: ast.AST | None) -> bool:
     """Syntax that no other expression could stand in for."""
+    if isinstance(parent, ast.FormattedValue) and node is parent.format_spec:
+        return True
     return isinstance(parent, ast.JoinedStr) or isinstance(node, ast.Slice | ast.Starred | ast.FormattedValue)
 
 
