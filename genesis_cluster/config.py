@@ -146,7 +146,7 @@ class Settings(BaseSettings, NodeSettings):
     node: Address = ""
     """A node on another machine, to use instead of this home's."""
     token: SecretStr = SecretStr("")
-    """That node's token. A node that starts with this set takes it as its own."""
+    """That node's token. A node that starts with this and `listen` set takes it as its own."""
     cert: str = ""
     """A file with that node's certificate, or its authority's."""
 
