@@ -16,6 +16,7 @@ from genesis_cluster.internal.testing_pb2 import (
     TestResult,
 )
 from genesis_cluster.ports import Problem, Proposer
+from genesis_cluster.proposers.candidates import spliced
 from genesis_cluster.proposers.search.proposer import EditSearch
 from genesis_cluster.proposers.source import Function, first_line, last_line, parse, statements
 
@@ -84,7 +85,7 @@ class _Miss:
         self._summary, self._kind = candidate.summary, candidate.kind
         self._trial = trial
         self._edits = _by_path(candidate.edits)
-        patched = {path: _spliced(problem.files.get(path, b""), e) for path, e in self._edits.items()}
+        patched = {path: spliced(problem.files.get(path, b""), e) for path, e in self._edits.items()}
         # A ChainMap writes to its first mapping only.
         self._files: Mapping[str, bytes] = ChainMap(patched, problem.files)  # type: ignore[arg-type]
         self._search = EditSearch(_focused(replace(problem, files=self._files), self._edits, trial))
@@ -132,7 +133,7 @@ class _Miss:
         """One edit to each file of the snapshot, between the head and the tail that neither patch touches."""
         for path in sorted({*self._edits, *added}):
             old, patched = self._snapshot.get(path, b""), self._files[path]
-            new = _spliced(patched, added.get(path, ()))
+            new = spliced(patched, added.get(path, ()))
             kept = [(edit.start, len(old) - edit.end) for edit in self._edits.get(path, ())]
             kept += [(edit.start, len(patched) - edit.end) for edit in added.get(path, ())]
             head, tail = map(min, zip(*kept, strict=True))
@@ -180,9 +181,3 @@ def _written_lines(patched: bytes, edits: Iterable[Edit]) -> Iterator[int]:
 
 def _by_path(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
     return {path: list(group) for path, group in groupby(edits, key=lambda edit: edit.path)}
-
-
-def _spliced(data: bytes, edits: Sequence[Edit]) -> bytes:
-    for edit in reversed(edits):
-        data = data[: edit.start] + edit.replacement + data[edit.end :]
-    return data

@@ -8,6 +8,7 @@ from genesis_cluster.errors import CapabilityFault, DeterministicFault
 from genesis_cluster.internal.model_pb2 import Prompt, Sample
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.ports import Model, Problem
+from genesis_cluster.proposers.candidates import identity
 from genesis_cluster.proposers.rewrite.prefill import continues, prefill_for
 from genesis_cluster.proposers.rewrite.prompts import LARGE_CONTEXT, Question, Setback, build_prompt
 from genesis_cluster.proposers.rewrite.reading import read_infill, read_reply
@@ -42,7 +43,7 @@ class Rewriter:
         return [self._waiting.popleft() for _ in range(min(limit, len(self._waiting)))]
 
     def observe(self, candidate: Candidate, trial: Trial) -> None:
-        if not trial.passed and (origin := self._origins.get(_identity(candidate))):
+        if not trial.passed and (origin := self._origins.get(identity(candidate))):
             region, reply = origin
             outcome = "It broke" if trial.regressed else "It failed"
             self._setbacks[region] = Setback(reply, f"{outcome} {trial.test or 'the tests'}: {trial.message}")
@@ -120,8 +121,8 @@ class Rewriter:
                 self._setbacks[region] = Setback(reply, str(complaint))
             return
         for candidate in candidates:
-            if _identity(candidate) not in self._origins:
-                self._origins[_identity(candidate)] = region, reply
+            if identity(candidate) not in self._origins:
+                self._origins[identity(candidate)] = region, reply
                 candidate.kind = kind
                 self._waiting.append(candidate)
 
@@ -137,7 +138,3 @@ class Rewriter:
 def kind_of(prompt: str, temperature: float) -> str:
     """The Candidate.kind of what a model writes when it is asked in this way."""
     return f"{prompt} at {temperature:g}"
-
-
-def _identity(candidate: Candidate) -> bytes:
-    return Candidate(edits=candidate.edits).SerializeToString()

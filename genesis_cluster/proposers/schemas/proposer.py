@@ -8,6 +8,7 @@ from threading import Event
 
 from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
 from genesis_cluster.ports import Problem
+from genesis_cluster.proposers.candidates import identity, spliced
 from genesis_cluster.proposers.schemas.imports import import_edits
 from genesis_cluster.proposers.schemas.matches import Match
 from genesis_cluster.proposers.schemas.offers import Matcher, Offer
@@ -28,17 +29,17 @@ class SchemaProposer:
     def propose(self, limit: int, cancel: Event) -> list[Candidate] | None:
         batch: list[Candidate] = []
         while self._offers and len(batch) < min(limit, BATCH) and self._offers[0].promise >= self._floor:
-            if batch and self._offers[0].promise < RIVAL_SHARE * self._promises[_key(batch[0])]:
+            if batch and self._offers[0].promise < RIVAL_SHARE * self._promises[identity(batch[0])]:
                 break
             offer = self._offers.popleft()
-            if (candidate := candidate_of(offer)) and _key(candidate) not in self._promises:
-                self._promises[_key(candidate)] = offer.promise
+            if (candidate := candidate_of(offer)) and identity(candidate) not in self._promises:
+                self._promises[identity(candidate)] = offer.promise
                 batch.append(candidate)
         return batch or None
 
     def observe(self, candidate: Candidate, trial: Trial) -> None:
         if trial.passed:
-            self._floor = max(self._floor, RIVAL_SHARE * self._promises[_key(candidate)])
+            self._floor = max(self._floor, RIVAL_SHARE * self._promises[identity(candidate)])
 
     @cached_property
     def _offers(self) -> deque[Offer]:
@@ -55,9 +56,7 @@ def candidate_of(offer: Offer) -> Candidate | None:
         if (imports := import_edits(source, taken, brought, offer.schema.imports)) is None:
             return None
         ordered = sorted([*imports, *(match.edit for match in here)], key=lambda edit: (edit.start, edit.end))
-        patched = source.data
-        for edit in reversed(ordered):
-            patched = patched[: edit.start] + edit.replacement + patched[edit.end :]
+        patched = spliced(source.data, ordered)
         if any(a.end > b.start for a, b in pairwise(ordered)) or not parse(source.path, patched):
             return None
         edits += ordered
@@ -80,7 +79,3 @@ def _apart(found: Iterable[Match]) -> list[Match]:
         if not kept or kept[-1].edit.end <= match.edit.start:
             kept.append(match)
     return kept
-
-
-def _key(candidate: Candidate) -> bytes:
-    return Candidate(edits=candidate.edits).SerializeToString()
