@@ -157,7 +157,9 @@ class Settings(BaseSettings, NodeSettings):
     run_seconds: Seconds = 1800
     """The limit on one run of the whole test command."""
     test_seconds: Seconds = 20
-    """A test that takes longer counts as failing."""
+    """A test that takes longer is ended if it is in an endless loop."""
+    slow_test_seconds: Seconds = 120
+    """Any other test is ended after this long, which shows neither that it passes nor that it fails."""
     memory_mb: Megabytes = 4096
     disk_mb: Megabytes = 2048
     setup_command: str = ""
@@ -206,6 +208,7 @@ class Settings(BaseSettings, NodeSettings):
             isolation=Isolation.Value(f"ISOLATION_{self.sandbox.upper()}"),
             run_seconds=self.run_seconds,
             test_seconds=self.test_seconds,
+            slow_test_seconds=self.slow_test_seconds,
             memory_bytes=self.memory_mb * MEGABYTE,
             disk_bytes=self.disk_mb * MEGABYTE,
             output_bytes=MEGABYTE // 4,

@@ -29,6 +29,7 @@ class BaselineRequest(_message.Message):
     PROTECT_FIELD_NUMBER: _builtins.int
     HAS_HIDDEN_TESTS_FIELD_NUMBER: _builtins.int
     INTENT_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
     has_hidden_tests: _builtins.bool
     """Hidden tests will follow, so a suite with no visible tests is not an error."""
     intent: _builtins.str
@@ -37,6 +38,10 @@ class BaselineRequest(_message.Message):
     def workspace(self) -> _workspace_pb2.Workspace: ...
     @_builtins.property
     def protect(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """See v1.GoalSpec."""
+
     def __init__(
         self,
         *,
@@ -44,10 +49,11 @@ class BaselineRequest(_message.Message):
         protect: _abc.Iterable[_builtins.str] | None = ...,
         has_hidden_tests: _builtins.bool = ...,
         intent: _builtins.str = ...,
+        targets: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_hidden_tests", b"has_hidden_tests", "intent", b"intent", "protect", b"protect", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_hidden_tests", b"has_hidden_tests", "intent", b"intent", "protect", b"protect", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -64,22 +70,38 @@ class EvaluateRequest(_message.Message):
     BLIND_FIELD_NUMBER: _builtins.int
     HIDDEN_TESTS_FIELD_NUMBER: _builtins.int
     DOUBTS_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    ALLOW_FIELD_NUMBER: _builtins.int
+    PROPOSED_FIELD_NUMBER: _builtins.int
+    UNMET_REQUEST_FIELD_NUMBER: _builtins.int
     blind: _builtins.bool
     """See Candidate.blind."""
     hidden_tests: _builtins.str
     """Set only for a goal's final candidate: a handle judges one patch."""
+    proposed: _builtins.bool
+    """One of Genesis's proposers made the patch. It may add tests, which are not evidence, and alter none."""
+    unmet_request: _builtins.str
+    """The goal's words, if nothing shows that the tests are about them."""
     @_builtins.property
     def workspace(self) -> _workspace_pb2.Workspace: ...
     @_builtins.property
     def protect(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
-    def baseline(self) -> _testing_pb2.Baseline: ...
+    def baseline(self) -> _testing_pb2.Baseline:
+        """If absent, the evaluator takes it."""
+
     @_builtins.property
     def changes(self) -> _workspace_pb2.Changes: ...
     @_builtins.property
     def doubts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """From this patch's Standing."""
 
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """See v1.GoalSpec."""
+
+    @_builtins.property
+    def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -90,10 +112,14 @@ class EvaluateRequest(_message.Message):
         blind: _builtins.bool = ...,
         hidden_tests: _builtins.str = ...,
         doubts: _abc.Iterable[_builtins.str] | None = ...,
+        targets: _abc.Iterable[_builtins.str] | None = ...,
+        allow: _abc.Iterable[_builtins.str] | None = ...,
+        proposed: _builtins.bool = ...,
+        unmet_request: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "changes", b"changes", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "blind", b"blind", "changes", b"changes", "doubts", b"doubts", "hidden_tests", b"hidden_tests", "protect", b"protect", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "baseline", b"baseline", "blind", b"blind", "changes", b"changes", "doubts", b"doubts", "hidden_tests", b"hidden_tests", "proposed", b"proposed", "protect", b"protect", "targets", b"targets", "unmet_request", b"unmet_request", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -225,6 +251,8 @@ class Verdict(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     SANDBOX_RUNS_FIELD_NUMBER: _builtins.int
     IMPROVABLE_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
     status: _goal_pb2.Status.ValueType
     """VERIFIED, NEEDS_REVIEW or REJECTED."""
     sandbox_runs: _builtins.int
@@ -234,6 +262,12 @@ class Verdict(_message.Message):
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def evidence(self) -> _goal_pb2.Evidence: ...
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedCompositeFieldContainer[_goal_pb2.Finding]: ...
+    @_builtins.property
+    def baseline(self) -> _testing_pb2.Baseline:
+        """The one that the evaluator took, if the request had none. The planner stores it apart."""
+
     def __init__(
         self,
         *,
@@ -242,10 +276,12 @@ class Verdict(_message.Message):
         evidence: _goal_pb2.Evidence | None = ...,
         sandbox_runs: _builtins.int = ...,
         improvable: _builtins.bool = ...,
+        findings: _abc.Iterable[_goal_pb2.Finding] | None = ...,
+        baseline: _testing_pb2.Baseline | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "evidence", b"evidence"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "improvable", b"improvable", "reasons", b"reasons", "sandbox_runs", b"sandbox_runs", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "evidence", b"evidence", "findings", b"findings", "improvable", b"improvable", "reasons", b"reasons", "sandbox_runs", b"sandbox_runs", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -114,6 +114,82 @@ class Lines(_message.Message):
 Global___Lines: _TypeAlias = Lines  # noqa: Y015
 
 @_typing.final
+class Need(_message.Message):
+    """Something outside the snapshot that a failing test reached for, and did not get."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Kind:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Need._Kind.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        KIND_UNSPECIFIED: Need._Kind.ValueType  # 0
+        KIND_NETWORK: Need._Kind.ValueType  # 1
+        """A host other than this one."""
+        KIND_SERVICE: Need._Kind.ValueType  # 2
+        """A port or socket on this machine where nothing listens."""
+        KIND_PROGRAM: Need._Kind.ValueType  # 3
+        KIND_FILE: Need._Kind.ValueType  # 4
+        """Relative to the root if it lies inside it, and otherwise absolute."""
+        KIND_VARIABLE: Need._Kind.ValueType  # 5
+
+    class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
+    KIND_UNSPECIFIED: Need.Kind.ValueType  # 0
+    KIND_NETWORK: Need.Kind.ValueType  # 1
+    """A host other than this one."""
+    KIND_SERVICE: Need.Kind.ValueType  # 2
+    """A port or socket on this machine where nothing listens."""
+    KIND_PROGRAM: Need.Kind.ValueType  # 3
+    KIND_FILE: Need.Kind.ValueType  # 4
+    """Relative to the root if it lies inside it, and otherwise absolute."""
+    KIND_VARIABLE: Need.Kind.ValueType  # 5
+
+    KIND_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    kind: Global___Need.Kind.ValueType
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        kind: Global___Need.Kind.ValueType = ...,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Need: _TypeAlias = Need  # noqa: Y015
+
+@_typing.final
+class FileRead(_message.Message):
+    """One of RunOptions.watched was opened for reading."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    READER_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    reader: _builtins.str
+    """The innermost of the repository's files on the stack. Empty if there was none, as with a plugin's read."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        reader: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "reader", b"reader"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileRead: _TypeAlias = FileRead  # noqa: Y015
+
+@_typing.final
 class TestResult(_message.Message):
     """All paths are relative to the repository's root."""
 
@@ -147,6 +223,11 @@ class TestResult(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     TRACEBACK_FIELD_NUMBER: _builtins.int
     COVERAGE_FIELD_NUMBER: _builtins.int
+    ENDLESS_FIELD_NUMBER: _builtins.int
+    BUSY_FIELD_NUMBER: _builtins.int
+    PASSES_FIELD_NUMBER: _builtins.int
+    FAILURES_FIELD_NUMBER: _builtins.int
+    NEEDS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable from run to run, and unique within a report."""
     outcome: Global___Outcome.ValueType
@@ -155,6 +236,13 @@ class TestResult(_message.Message):
     seconds: _builtins.float
     message: _builtins.str
     """Why it did not pass: short, and fit for a person or a prompt."""
+    endless: _builtins.bool
+    """It timed out in a loop that was seen to make no progress towards its end."""
+    busy: _builtins.bool
+    """It timed out while it was computing, rather than waiting."""
+    passes: _builtins.int
+    """With RunOptions.rounds: in how many it passed, and in how many it failed in any way."""
+    failures: _builtins.int
     @_builtins.property
     def traceback(self) -> _containers.RepeatedCompositeFieldContainer[Global___Location]:
         """The failure's frames inside the repository, innermost last."""
@@ -163,6 +251,8 @@ class TestResult(_message.Message):
     def coverage(self) -> _containers.MessageMap[_builtins.str, Global___Lines]:
         """Lines that the test ran, by path. Only in a survey."""
 
+    @_builtins.property
+    def needs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Need]: ...
     def __init__(
         self,
         *,
@@ -173,10 +263,15 @@ class TestResult(_message.Message):
         message: _builtins.str = ...,
         traceback: _abc.Iterable[Global___Location] | None = ...,
         coverage: _abc.Mapping[_builtins.str, Global___Lines] | None = ...,
+        endless: _builtins.bool = ...,
+        busy: _builtins.bool = ...,
+        passes: _builtins.int = ...,
+        failures: _builtins.int = ...,
+        needs: _abc.Iterable[Global___Need] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "id", b"id", "message", b"message", "outcome", b"outcome", "path", b"path", "seconds", b"seconds", "traceback", b"traceback"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "coverage", b"coverage", "endless", b"endless", "failures", b"failures", "id", b"id", "message", b"message", "needs", b"needs", "outcome", b"outcome", "passes", b"passes", "path", b"path", "seconds", b"seconds", "traceback", b"traceback"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -239,6 +334,7 @@ class TestReport(_message.Message):
     ANOMALIES_FIELD_NUMBER: _builtins.int
     RUNS_FIELD_NUMBER: _builtins.int
     LINGERED_FIELD_NUMBER: _builtins.int
+    READS_FIELD_NUMBER: _builtins.int
     runner: Global___Runner.ValueType
     exit_code: _builtins.int
     finished: _builtins.bool
@@ -269,6 +365,8 @@ class TestReport(_message.Message):
     def anomalies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Signs that the code under test interfered with the runner, each a stable sentence."""
 
+    @_builtins.property
+    def reads(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileRead]: ...
     def __init__(
         self,
         *,
@@ -284,10 +382,11 @@ class TestReport(_message.Message):
         anomalies: _abc.Iterable[_builtins.str] | None = ...,
         runs: _builtins.int = ...,
         lingered: _builtins.bool = ...,
+        reads: _abc.Iterable[Global___FileRead] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anomalies", b"anomalies", "exit_code", b"exit_code", "finished", b"finished", "import_coverage", b"import_coverage", "lingered", b"lingered", "loaded", b"loaded", "output", b"output", "runner", b"runner", "runs", b"runs", "seconds", b"seconds", "shadowed", b"shadowed", "tests", b"tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anomalies", b"anomalies", "exit_code", b"exit_code", "finished", b"finished", "import_coverage", b"import_coverage", "lingered", b"lingered", "loaded", b"loaded", "output", b"output", "reads", b"reads", "runner", b"runner", "runs", b"runs", "seconds", b"seconds", "shadowed", b"shadowed", "tests", b"tests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -317,9 +416,36 @@ class RunOptions(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class TracedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Lines: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Lines | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ONLY_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     TEST_SECONDS_FIELD_NUMBER: _builtins.int
+    ROUNDS_FIELD_NUMBER: _builtins.int
+    KNOWN_FIELD_NUMBER: _builtins.int
+    WATCHED_FIELD_NUMBER: _builtins.int
+    TRACED_FIELD_NUMBER: _builtins.int
+    rounds: _builtins.int
+    """Under pytest and unittest, load and run the tests this many times, each time in a fork of the runner."""
     @_builtins.property
     def only(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Run only these tests, where the runner allows it."""
@@ -332,16 +458,32 @@ class RunOptions(_message.Message):
     def test_seconds(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """Time limits that replace Limits.test_seconds, by test id."""
 
+    @_builtins.property
+    def known(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ids from an earlier run. A test whose id differs from run to run is selected and reported as it is here."""
+
+    @_builtins.property
+    def watched(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files whose readers are reported."""
+
+    @_builtins.property
+    def traced(self) -> _containers.MessageMap[_builtins.str, Global___Lines]:
+        """Report which lines each test runs in the functions that hold these lines."""
+
     def __init__(
         self,
         *,
         only: _abc.Iterable[_builtins.str] | None = ...,
         files: _abc.Iterable[_builtins.str] | None = ...,
         test_seconds: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        rounds: _builtins.int = ...,
+        known: _abc.Iterable[_builtins.str] | None = ...,
+        watched: _abc.Iterable[_builtins.str] | None = ...,
+        traced: _abc.Mapping[_builtins.str, Global___Lines] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "only", b"only", "test_seconds", b"test_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "known", b"known", "only", b"only", "rounds", b"rounds", "test_seconds", b"test_seconds", "traced", b"traced", "watched", b"watched"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -353,10 +495,32 @@ class Acceptance(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class CannotRunEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TARGETS_FIELD_NUMBER: _builtins.int
     PROTECTED_FIELD_NUMBER: _builtins.int
     FLAKY_FIELD_NUMBER: _builtins.int
     FROZEN_PATHS_FIELD_NUMBER: _builtins.int
+    CANNOT_RUN_FIELD_NUMBER: _builtins.int
+    UNFINISHED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Failing or not collectable at the baseline."""
@@ -369,7 +533,15 @@ class Acceptance(_message.Message):
     def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def frozen_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The snapshot's files that no patch may change: tests, their configuration, protected paths."""
+        """The snapshot's files that no proposer may change: tests, their configuration, protected paths."""
+
+    @_builtins.property
+    def cannot_run(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Failing for want of something that the sandbox withholds, each with its cure."""
+
+    @_builtins.property
+    def unfinished(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Cut short with no sign of an endless loop. They are targets only where no other test fails."""
 
     def __init__(
         self,
@@ -378,10 +550,12 @@ class Acceptance(_message.Message):
         protected: _abc.Iterable[_builtins.str] | None = ...,
         flaky: _abc.Iterable[_builtins.str] | None = ...,
         frozen_paths: _abc.Iterable[_builtins.str] | None = ...,
+        cannot_run: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        unfinished: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["flaky", b"flaky", "frozen_paths", b"frozen_paths", "protected", b"protected", "targets", b"targets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_run", b"cannot_run", "flaky", b"flaky", "frozen_paths", b"frozen_paths", "protected", b"protected", "targets", b"targets", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -76,6 +76,32 @@ class Contender(_message.Message):
 Global___Contender: _TypeAlias = Contender  # noqa: Y015
 
 @_typing.final
+class Miss(_message.Message):
+    """A candidate that did not pass its trial."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTENDER_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def contender(self) -> Global___Contender: ...
+    @_builtins.property
+    def trial(self) -> _search_pb2.Trial: ...
+    def __init__(
+        self,
+        *,
+        contender: Global___Contender | None = ...,
+        trial: _search_pb2.Trial | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contender", b"contender", "trial", b"trial"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contender", b"contender", "trial", b"trial"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Miss: _TypeAlias = Miss  # noqa: Y015
+
+@_typing.final
 class Draft(_message.Message):
     """Tests that a model wrote for a goal in words. The search works on the snapshot with them added."""
 
@@ -298,6 +324,8 @@ class GoalState(_message.Message):
     EXPERIMENT_FIELD_NUMBER: _builtins.int
     TRACEPARENT_FIELD_NUMBER: _builtins.int
     AWAITED_FIELD_NUMBER: _builtins.int
+    NEAREST_FIELD_NUMBER: _builtins.int
+    SUSPECTS_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """How many events led here; also the number of the next journal entry."""
     baseline: _builtins.str
@@ -361,6 +389,14 @@ class GoalState(_message.Message):
     def awaited(self) -> Global___Awaited:
         """While set, the goal waits for the user to approve or deny this."""
 
+    @_builtins.property
+    def nearest(self) -> Global___Miss:
+        """The closest so far. If nothing passes, and this one mends some tests and breaks none, it is judged."""
+
+    @_builtins.property
+    def suspects(self) -> _containers.RepeatedCompositeFieldContainer[_goal_pb2.SourceLine]:
+        """Shown if the goal ends without a patch."""
+
     def __init__(
         self,
         *,
@@ -391,10 +427,12 @@ class GoalState(_message.Message):
         experiment: _builtins.str = ...,
         traceparent: _builtins.str = ...,
         awaited: Global___Awaited | None = ...,
+        nearest: Global___Miss | None = ...,
+        suspects: _abc.Iterable[_goal_pb2.SourceLine] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "fallback", b"fallback", "final", b"final", "goal", b"goal", "policy", b"policy", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "fallback", b"fallback", "final", b"final", "goal", b"goal", "nearest", b"nearest", "policy", b"policy", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contenders", b"contenders", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "experiment", b"experiment", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "out_of_time", b"out_of_time", "policy", b"policy", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "traceparent", b"traceparent", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contenders", b"contenders", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "experiment", b"experiment", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "nearest", b"nearest", "out_of_time", b"out_of_time", "policy", b"policy", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "suspects", b"suspects", "traceparent", b"traceparent", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rivals_until: _TypeAlias = _typing.Literal["rivals_until"]  # noqa: Y015
     _WhichOneofArgType__rivals_until: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until"]  # noqa: Y015
@@ -577,6 +615,8 @@ class BaselineTaken(_message.Message):
     TIMED_OUT_FIELD_NUMBER: _builtins.int
     RECALLED_FIELD_NUMBER: _builtins.int
     BESIDE_THE_GOAL_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    CANNOT_RUN_FIELD_NUMBER: _builtins.int
     baseline: _builtins.str
     targets: _builtins.int
     protected: _builtins.int
@@ -590,6 +630,12 @@ class BaselineTaken(_message.Message):
 
     @_builtins.property
     def timed_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedCompositeFieldContainer[_goal_pb2.Finding]:
+        """The tests that were left out, as notes."""
+
+    @_builtins.property
+    def cannot_run(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -601,10 +647,12 @@ class BaselineTaken(_message.Message):
         timed_out: _abc.Iterable[_builtins.str] | None = ...,
         recalled: _builtins.str = ...,
         beside_the_goal: _builtins.bool = ...,
+        left_out: _abc.Iterable[_goal_pb2.Finding] | None = ...,
+        cannot_run: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "failing", b"failing", "flaky", b"flaky", "protected", b"protected", "recalled", b"recalled", "targets", b"targets", "timed_out", b"timed_out"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "cannot_run", b"cannot_run", "failing", b"failing", "flaky", b"flaky", "left_out", b"left_out", "protected", b"protected", "recalled", b"recalled", "targets", b"targets", "timed_out", b"timed_out"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -616,18 +664,22 @@ class Surveyed(_message.Message):
 
     SURVEY_FIELD_NUMBER: _builtins.int
     POLICY_FIELD_NUMBER: _builtins.int
+    SUSPECTS_FIELD_NUMBER: _builtins.int
     survey: _builtins.str
     @_builtins.property
     def policy(self) -> Global___Policy: ...
+    @_builtins.property
+    def suspects(self) -> _containers.RepeatedCompositeFieldContainer[_goal_pb2.SourceLine]: ...
     def __init__(
         self,
         *,
         survey: _builtins.str = ...,
         policy: Global___Policy | None = ...,
+        suspects: _abc.Iterable[_goal_pb2.SourceLine] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "survey", b"survey"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "survey", b"survey", "suspects", b"suspects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -678,6 +730,7 @@ class BatchTried(_message.Message):
     BACKGROUND_SECONDS_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
     AWAITED_FIELD_NUMBER: _builtins.int
+    NEAREST_FIELD_NUMBER: _builtins.int
     proposer: _builtins.str
     exhausted: _builtins.bool
     reached: _builtins.float
@@ -697,6 +750,10 @@ class BatchTried(_message.Message):
     def fallback(self) -> Global___Contender: ...
     @_builtins.property
     def awaited(self) -> Global___Awaited: ...
+    @_builtins.property
+    def nearest(self) -> Global___Miss:
+        """Set if it is closer than any of the earlier batches'."""
+
     def __init__(
         self,
         *,
@@ -710,10 +767,11 @@ class BatchTried(_message.Message):
         background_seconds: _builtins.float = ...,
         fallback: Global___Contender | None = ...,
         awaited: Global___Awaited | None = ...,
+        nearest: Global___Miss | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["awaited", b"awaited", "fallback", b"fallback"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["awaited", b"awaited", "fallback", b"fallback", "nearest", b"nearest"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaited", b"awaited", "background_seconds", b"background_seconds", "exhausted", b"exhausted", "fallback", b"fallback", "memo", b"memo", "notes", b"notes", "passing", b"passing", "proposer", b"proposer", "reached", b"reached", "tried", b"tried"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaited", b"awaited", "background_seconds", b"background_seconds", "exhausted", b"exhausted", "fallback", b"fallback", "memo", b"memo", "nearest", b"nearest", "notes", b"notes", "passing", b"passing", "proposer", b"proposer", "reached", b"reached", "tried", b"tried"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -785,16 +843,20 @@ class Judged(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VERDICT_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    baseline: _builtins.str
+    """The digest of the baseline, if it was taken for this verdict."""
     @_builtins.property
     def verdict(self) -> _evaluation_pb2.Verdict: ...
     def __init__(
         self,
         *,
         verdict: _evaluation_pb2.Verdict | None = ...,
+        baseline: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

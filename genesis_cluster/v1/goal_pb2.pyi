@@ -68,6 +68,27 @@ STATUS_BUDGET_EXCEEDED: Status.ValueType  # 5
 STATUS_CANCELLED: Status.ValueType  # 6
 Global___Status: _TypeAlias = Status  # noqa: Y015
 
+class _Severity:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SeverityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Severity.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SEVERITY_UNSPECIFIED: _Severity.ValueType  # 0
+    SEVERITY_REJECT: _Severity.ValueType  # 1
+    SEVERITY_REVIEW: _Severity.ValueType  # 2
+    SEVERITY_NOTE: _Severity.ValueType  # 3
+    """It does not affect the status."""
+
+class Severity(_Severity, metaclass=_SeverityEnumTypeWrapper): ...
+
+SEVERITY_UNSPECIFIED: Severity.ValueType  # 0
+SEVERITY_REJECT: Severity.ValueType  # 1
+SEVERITY_REVIEW: Severity.ValueType  # 2
+SEVERITY_NOTE: Severity.ValueType  # 3
+"""It does not affect the status."""
+Global___Severity: _TypeAlias = Severity  # noqa: Y015
+
 class _FaultKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -211,6 +232,10 @@ class GoalSpec(_message.Message):
     MODELS_FIELD_NUMBER: _builtins.int
     PROJECT_FIELD_NUMBER: _builtins.int
     FACULTIES_FIELD_NUMBER: _builtins.int
+    HEAD_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    ALLOW_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     hidden_tests: _builtins.str
     """A handle from EvaluatorService.HoldTests."""
@@ -219,6 +244,10 @@ class GoalSpec(_message.Message):
     seed: _builtins.int
     project: _builtins.str
     """Whose memory the goal reads and leaves its episode in. By default, named after the root folder."""
+    head: _builtins.str
+    """Instead of `patch`: the id of an uploaded Snapshot, judged as a change to the workspace's."""
+    change: _builtins.str
+    """What `patch` or `head` is, in words, such as "the working tree against main (3f2a9c1)"."""
     @_builtins.property
     def workspace(self) -> _workspace_pb2.Workspace: ...
     @_builtins.property
@@ -231,6 +260,14 @@ class GoalSpec(_message.Message):
     def models(self) -> _model_pb2.ModelChoice: ...
     @_builtins.property
     def faculties(self) -> Global___Faculties: ...
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only these failing tests must be mended. Each is a test's id, or names its function, class or file."""
+
+    @_builtins.property
+    def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Checks whose doubts become notes."""
+
     def __init__(
         self,
         *,
@@ -244,10 +281,14 @@ class GoalSpec(_message.Message):
         models: _model_pb2.ModelChoice | None = ...,
         project: _builtins.str = ...,
         faculties: Global___Faculties | None = ...,
+        head: _builtins.str = ...,
+        targets: _abc.Iterable[_builtins.str] | None = ...,
+        allow: _abc.Iterable[_builtins.str] | None = ...,
+        change: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "faculties", b"faculties", "models", b"models", "patch", b"patch", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "description", b"description", "faculties", b"faculties", "hidden_tests", b"hidden_tests", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "allow", b"allow", "budget", b"budget", "change", b"change", "description", b"description", "faculties", b"faculties", "head", b"head", "hidden_tests", b"hidden_tests", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__patch: _TypeAlias = _typing.Literal["patch"]  # noqa: Y015
     _WhichOneofArgType__patch: _TypeAlias = _typing.Literal["_patch", b"_patch"]  # noqa: Y015
@@ -357,6 +398,95 @@ class Tally(_message.Message):
 Global___Tally: _TypeAlias = Tally  # noqa: Y015
 
 @_typing.final
+class Finding(_message.Message):
+    """One thing that a check has to say of a change."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECK_FIELD_NUMBER: _builtins.int
+    SEVERITY_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    TEST_FIELD_NUMBER: _builtins.int
+    check: _builtins.str
+    severity: Global___Severity.ValueType
+    message: _builtins.str
+    """The first line stands alone. Further lines give detail, such as a failure or old and new assertions."""
+    path: _builtins.str
+    """Where to look, relative to the repository's root. Empty or zero where there is no one place."""
+    line: _builtins.int
+    test: _builtins.str
+    """The id of the test concerned, if it is about one."""
+    def __init__(
+        self,
+        *,
+        check: _builtins.str = ...,
+        severity: Global___Severity.ValueType = ...,
+        message: _builtins.str = ...,
+        path: _builtins.str = ...,
+        line: _builtins.int = ...,
+        test: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "line", b"line", "message", b"message", "path", b"path", "severity", b"severity", "test", b"test"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Finding: _TypeAlias = Finding  # noqa: Y015
+
+@_typing.final
+class SourceLine(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    line: _builtins.int
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        line: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["line", b"line", "path", b"path"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SourceLine: _TypeAlias = SourceLine  # noqa: Y015
+
+@_typing.final
+class NearestMiss(_message.Message):
+    """The candidate that came closest, in a search that found no patch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATCH_FIELD_NUMBER: _builtins.int
+    TEST_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    patch: _builtins.str
+    test: _builtins.str
+    """The first test that it did not pass, and why."""
+    message: _builtins.str
+    def __init__(
+        self,
+        *,
+        patch: _builtins.str = ...,
+        test: _builtins.str = ...,
+        message: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "patch", b"patch", "test", b"test"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NearestMiss: _TypeAlias = NearestMiss  # noqa: Y015
+
+@_typing.final
 class Evidence(_message.Message):
     """What the evaluator saw when it judged a patch."""
 
@@ -372,11 +502,22 @@ class Evidence(_message.Message):
     HIDDEN_FIELD_NUMBER: _builtins.int
     FLAKY_FIELD_NUMBER: _builtins.int
     CHECKS_PASSED_FIELD_NUMBER: _builtins.int
+    ADDED_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    BROKEN_FIELD_NUMBER: _builtins.int
+    STILL_FAILING_FIELD_NUMBER: _builtins.int
+    CANNOT_RUN_FIELD_NUMBER: _builtins.int
+    CHECKS_SKIPPED_FIELD_NUMBER: _builtins.int
+    UNTESTED_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
     test_command: _builtins.str
     sandbox: _builtins.str
     """The sandbox back end that ran the tests."""
     snapshot: _builtins.str
     environment_fingerprint: _builtins.str
+    log: _builtins.str
+    """The id under which `genesis log` has the output of the test runs, in the node's home."""
     @_builtins.property
     def fixed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tests that failed before the patch and pass with it."""
@@ -391,11 +532,39 @@ class Evidence(_message.Message):
 
     @_builtins.property
     def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Tests whose outcome varied without the patch, and which were left out."""
+        """Tests whose outcome varies by chance, and which were left out."""
 
     @_builtins.property
     def checks_passed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The checks that ran and found nothing."""
+
+    @_builtins.property
+    def added(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tests that the change adds, edits and takes away."""
+
+    @_builtins.property
+    def changed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def removed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def broken(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tests that passed before the change, and do not pass on its source."""
+
+    @_builtins.property
+    def still_failing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tests that fail with and without the change."""
+
+    @_builtins.property
+    def cannot_run(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tests that need something that the sandbox withholds. They were left out."""
+
+    @_builtins.property
+    def checks_skipped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The checks that could not look."""
+
+    @_builtins.property
+    def untested(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceLine]:
+        """Changed lines that no test ran."""
 
     def __init__(
         self,
@@ -410,10 +579,19 @@ class Evidence(_message.Message):
         hidden: Global___Tally | None = ...,
         flaky: _abc.Iterable[_builtins.str] | None = ...,
         checks_passed: _abc.Iterable[_builtins.str] | None = ...,
+        added: _abc.Iterable[_builtins.str] | None = ...,
+        changed: _abc.Iterable[_builtins.str] | None = ...,
+        removed: _abc.Iterable[_builtins.str] | None = ...,
+        broken: _abc.Iterable[_builtins.str] | None = ...,
+        still_failing: _abc.Iterable[_builtins.str] | None = ...,
+        cannot_run: _abc.Iterable[_builtins.str] | None = ...,
+        checks_skipped: _abc.Iterable[_builtins.str] | None = ...,
+        untested: _abc.Iterable[Global___SourceLine] | None = ...,
+        log: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["hidden", b"hidden", "protected", b"protected", "targets", b"targets"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks_passed", b"checks_passed", "environment_fingerprint", b"environment_fingerprint", "fixed", b"fixed", "flaky", b"flaky", "hidden", b"hidden", "protected", b"protected", "sandbox", b"sandbox", "snapshot", b"snapshot", "targets", b"targets", "test_command", b"test_command"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "broken", b"broken", "cannot_run", b"cannot_run", "changed", b"changed", "checks_passed", b"checks_passed", "checks_skipped", b"checks_skipped", "environment_fingerprint", b"environment_fingerprint", "fixed", b"fixed", "flaky", b"flaky", "hidden", b"hidden", "log", b"log", "protected", b"protected", "removed", b"removed", "sandbox", b"sandbox", "snapshot", b"snapshot", "still_failing", b"still_failing", "targets", b"targets", "test_command", b"test_command", "untested", b"untested"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -528,6 +706,10 @@ class Goal(_message.Message):
     SCHEMA_FIELD_NUMBER: _builtins.int
     TRACE_ID_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
+    SUSPECTS_FIELD_NUMBER: _builtins.int
+    NEAREST_MISS_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___State.ValueType
     status: Global___Status.ValueType
@@ -551,6 +733,8 @@ class Goal(_message.Message):
     """Names the goal's trace, and its lines in the node's log."""
     origin: _builtins.str
     """The id of the peer whose schema made the patch, if one's did."""
+    change: _builtins.str
+    """See GoalSpec.change."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -571,6 +755,16 @@ class Goal(_message.Message):
     def expectation(self) -> Global___Expectation:
         """Made before the first candidate was tried."""
 
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:
+        """The gravest first. `reasons` has the first lines of those that decided the status."""
+
+    @_builtins.property
+    def suspects(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceLine]:
+        """For a search that found no patch: the lines most likely to hold the fault, likeliest first."""
+
+    @_builtins.property
+    def nearest_miss(self) -> Global___NearestMiss: ...
     def __init__(
         self,
         *,
@@ -595,10 +789,14 @@ class Goal(_message.Message):
         schema: _builtins.str = ...,
         trace_id: _builtins.str = ...,
         origin: _builtins.str = ...,
+        findings: _abc.Iterable[Global___Finding] | None = ...,
+        suspects: _abc.Iterable[Global___SourceLine] | None = ...,
+        nearest_miss: Global___NearestMiss | None = ...,
+        change: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "created", b"created", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "surprise", b"surprise", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "created", b"created", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "nearest_miss", b"nearest_miss", "surprise", b"surprise", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "activity", b"activity", "created", b"created", "description", b"description", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "id", b"id", "missing_keys", b"missing_keys", "opinion", b"opinion", "origin", b"origin", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "schema", b"schema", "state", b"state", "status", b"status", "surprise", b"surprise", "trace_id", b"trace_id", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "activity", b"activity", "change", b"change", "created", b"created", "description", b"description", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "findings", b"findings", "id", b"id", "missing_keys", b"missing_keys", "nearest_miss", b"nearest_miss", "opinion", b"opinion", "origin", b"origin", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "schema", b"schema", "state", b"state", "status", b"status", "surprise", b"surprise", "suspects", b"suspects", "trace_id", b"trace_id", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__surprise: _TypeAlias = _typing.Literal["surprise"]  # noqa: Y015
     _WhichOneofArgType__surprise: _TypeAlias = _typing.Literal["_surprise", b"_surprise"]  # noqa: Y015

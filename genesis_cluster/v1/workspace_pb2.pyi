@@ -202,6 +202,28 @@ class Kit(_message.Message):
 Global___Kit: _TypeAlias = Kit  # noqa: Y015
 
 @_typing.final
+class GitFacts(_message.Message):
+    """All that tests are told of the project's own git repository."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TAG_FIELD_NUMBER: _builtins.int
+    tag: _builtins.str
+    """The nearest tag before the base, if there is one."""
+    def __init__(
+        self,
+        *,
+        tag: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tag", b"tag"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GitFacts: _TypeAlias = GitFacts  # noqa: Y015
+
+@_typing.final
 class Environment(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -236,6 +258,9 @@ class Environment(_message.Message):
     FINGERPRINT_FIELD_NUMBER: _builtins.int
     KIT_FIELD_NUMBER: _builtins.int
     BYPASSED_VIRTUALENV_FIELD_NUMBER: _builtins.int
+    WITHHELD_PATHS_FIELD_NUMBER: _builtins.int
+    WITHHELD_VARIABLES_FIELD_NUMBER: _builtins.int
+    GIT_FIELD_NUMBER: _builtins.int
     root: _builtins.str
     """The repository's absolute path on the client's machine."""
     test_command: _builtins.str
@@ -268,6 +293,18 @@ class Environment(_message.Message):
     def kit(self) -> Global___Kit:
         """If set, each machine supplies the interpreter and the PATH."""
 
+    @_builtins.property
+    def withheld_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ignored files and folders, relative to the root, that the tests cannot see. They explain failures."""
+
+    @_builtins.property
+    def withheld_variables(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the client's variables that the tests do not inherit. Likewise."""
+
+    @_builtins.property
+    def git(self) -> Global___GitFacts:
+        """If set, the tests find a git repository at the root: one commit of their files, and no history."""
+
     def __init__(
         self,
         *,
@@ -282,10 +319,13 @@ class Environment(_message.Message):
         fingerprint: _builtins.str = ...,
         kit: Global___Kit | None = ...,
         bypassed_virtualenv: _builtins.str = ...,
+        withheld_paths: _abc.Iterable[_builtins.str] | None = ...,
+        withheld_variables: _abc.Iterable[_builtins.str] | None = ...,
+        git: Global___GitFacts | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kit", b"kit"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["git", b"git", "kit", b"kit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bypassed_virtualenv", b"bypassed_virtualenv", "concealed", b"concealed", "fingerprint", b"fingerprint", "import_paths", b"import_paths", "interpreter", b"interpreter", "kit", b"kit", "mounts", b"mounts", "root", b"root", "setup_command", b"setup_command", "test_command", b"test_command", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bypassed_virtualenv", b"bypassed_virtualenv", "concealed", b"concealed", "fingerprint", b"fingerprint", "git", b"git", "import_paths", b"import_paths", "interpreter", b"interpreter", "kit", b"kit", "mounts", b"mounts", "root", b"root", "setup_command", b"setup_command", "test_command", b"test_command", "variables", b"variables", "withheld_paths", b"withheld_paths", "withheld_variables", b"withheld_variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -303,15 +343,18 @@ class Limits(_message.Message):
     MEMORY_BYTES_FIELD_NUMBER: _builtins.int
     DISK_BYTES_FIELD_NUMBER: _builtins.int
     OUTPUT_BYTES_FIELD_NUMBER: _builtins.int
+    SLOW_TEST_SECONDS_FIELD_NUMBER: _builtins.int
     isolation: Global___Isolation.ValueType
     run_seconds: _builtins.float
     """One run of the test command."""
     test_seconds: _builtins.float
-    """One test."""
+    """One test, if it is then found to be in an endless loop."""
     memory_bytes: _builtins.int
     disk_bytes: _builtins.int
     output_bytes: _builtins.int
     """How much output is kept; the middle of anything longer is dropped."""
+    slow_test_seconds: _builtins.float
+    """One test that shows no endless loop. It is never less than `test_seconds`."""
     def __init__(
         self,
         *,
@@ -321,10 +364,11 @@ class Limits(_message.Message):
         memory_bytes: _builtins.int = ...,
         disk_bytes: _builtins.int = ...,
         output_bytes: _builtins.int = ...,
+        slow_test_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["disk_bytes", b"disk_bytes", "isolation", b"isolation", "memory_bytes", b"memory_bytes", "output_bytes", b"output_bytes", "run_seconds", b"run_seconds", "test_seconds", b"test_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disk_bytes", b"disk_bytes", "isolation", b"isolation", "memory_bytes", b"memory_bytes", "output_bytes", b"output_bytes", "run_seconds", b"run_seconds", "slow_test_seconds", b"slow_test_seconds", "test_seconds", b"test_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
