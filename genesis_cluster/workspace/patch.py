@@ -32,15 +32,18 @@ _BINARY_SIZE = re.compile(rb"^(?:literal|delta) (\d{1,20})$", re.MULTILINE)
 _HOW_TO_MAKE_ONE = "Give a unified diff saved as UTF-8, such as the output of `git diff --binary --no-color`."
 
 
-def parse_patch(patch: bytes, tree: Tree) -> Changes:
-    """The patch's effect on the tree. A rename comes back as a deletion and a creation."""
+def parse_patch(patch: bytes, tree: Tree, *, reverse: bool = False) -> Changes:
+    """The patch's effect on the tree, or with `reverse` what undoes it there.
+
+    A rename comes back as a deletion and a creation.
+    """
     patch = _tidy(patch)
     options = [f"-p{int(_has_prefixes(patch))}"]
     if not _CONTEXT_LINE.search(patch):
         options.append("--unidiff-zero")
     try:
         before = [tree.state(path) for path in _touched_paths(patch, options)]
-        after = _apply_with_either_line_ending(patch, options, before)
+        after = _apply_with_either_line_ending(patch, [*options, "--reverse"] if reverse else options, before)
     except OSError as error:
         raise EnvironmentFault(
             "cannot_write", f"cannot try the patch: {error.strerror}\nFree some space, or set TMPDIR."

@@ -189,3 +189,10 @@ def test_rendered_changes_survive_git_apply_and_parsing(seed, root, git):
     assert parse_patch(patch, Tree.of_folder(root)) == changes
     git(root, "apply", stdin=patch)
     assert [read_state(root, state.path) for state in changes.after] == list(changes.after)
+
+
+def test_an_applied_patch_is_undone(root, write):
+    tree = Tree.of_folder(write(root, {"src/x.py": "one\n2\nthree\n"}))
+    changes = parse_patch(PATCH, tree, reverse=True)
+    assert list(changes.before) == [tree.state("src/x.py")]
+    assert [state.content for state in changes.after] == [b"one\ntwo\nthree\n"]
