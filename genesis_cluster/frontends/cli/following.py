@@ -2,15 +2,41 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
 
-from genesis_cluster.errors import InputError, from_fault
+from typer import Option
+
+from genesis_cluster.errors import GenesisError, InputError, from_fault
+from genesis_cluster.frontends.cli.formats.markdown import markdown_of
+from genesis_cluster.frontends.cli.formats.terminal import print_result
 from genesis_cluster.frontends.cli.output import notify, print_error, print_json, printable
-from genesis_cluster.frontends.cli.result import exit_code_of, print_result, result_document
+from genesis_cluster.frontends.cli.result import exit_code_of, result_document
 from genesis_cluster.v1.goal_pb2 import Goal
 
 if TYPE_CHECKING:
     from genesis_cluster.client import Client
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    SARIF = "sarif"
+
+
+FormatOption = Annotated[
+    Format | None,
+    Option("--format", help="markdown is for a pull request, and sarif for code scanning. Default: text."),
+]
+
+
+def choose_format(format: Format | None, as_json: bool) -> Format:
+    """From `--format` and `--json`."""
+    if as_json and format not in (None, Format.JSON):
+        raise InputError("bad_usage", "--json cannot be used with another --format\nGive one of them.")
+    return Format.JSON if as_json else format or Format.TEXT
 
 
 def connect(**flags: object) -> Client:
@@ -52,12 +78,34 @@ def follow(client: Client, goal_id: str) -> Goal:
     return goal
 
 
-def conclude(goal: Goal, as_json: bool) -> int:
+def conclude(goal: Goal, format: Format) -> int:
     """Print a finished goal, and return the exit code."""
-    if as_json:
-        print_json(result_document(goal))
-    if goal.HasField("fault"):
+    faulted = goal.HasField("fault")
+    if format is not Format.TEXT or not faulted:
+        print_goal(goal, format)
+    if faulted:
         print_error(from_fault(goal.fault), as_json=False)
-    elif not as_json:
-        print_result(goal)
     return exit_code_of(goal)
+
+
+def print_goal(goal: Goal, format: Format, *, whole: bool = False) -> None:
+    match format:
+        case Format.TEXT:
+            print_result(goal, whole=whole)
+        case Format.JSON:
+            print_json(result_document(goal))
+        case Format.MARKDOWN:
+            # A comment is UTF-8, whatever the locale of the job that writes it.
+            sys.stdout.buffer.write(markdown_of(goal).encode())
+            sys.stdout.buffer.flush()
+        case Format.SARIF:
+            from genesis_cluster.frontends.cli.formats.sarif import sarif_of
+
+            print_json(sarif_of(goal))
+
+
+def report_error(error: GenesisError, format: Format) -> None:
+    """An error that has no goal still gets its document, which the job's next step expects."""
+    if format in (Format.MARKDOWN, Format.SARIF):
+        print_goal(Goal(fault=error.to_fault()), format)
+    print_error(error, as_json=format is Format.JSON)

@@ -6,9 +6,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from genesis_cluster.frontends.cli.following import conclude, connect_regardless, follow
+from genesis_cluster.errors import InputError
+from genesis_cluster.frontends.cli.following import (
+    Format,
+    FormatOption,
+    choose_format,
+    conclude,
+    connect_regardless,
+    follow,
+    print_goal,
+)
 from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, say
-from genesis_cluster.frontends.cli.result import print_result, result_document, state_of, status_of
+from genesis_cluster.frontends.cli.result import result_document, state_of, status_of
 from genesis_cluster.v1.goal_pb2 import Goal
 
 GoalId = Annotated[str, Argument(metavar="ID", help="A goal's id, or the start of one.")]
@@ -29,28 +38,33 @@ def goals(as_json: AsJson = False) -> None:
 def show(
     goal_id: GoalId,
     journal: Annotated[bool, Option("--journal", help="Also list every event.")] = False,
+    format: FormatOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a goal's patch, verdict and evidence."""
+    """Show a goal's verdict, findings, evidence and patch."""
+    format = choose_format(format, as_json)
+    if journal and format in (Format.MARKDOWN, Format.SARIF):
+        raise InputError("bad_usage", f"--format {format.value} has no journal\nLeave --journal out.")
     with connect_regardless() as client:
         goal = client.show(goal_id)
         lines = client.journal(goal.id) if journal else []
     events = [
         {"time": line.time.ToJsonString(), "event": line.event, "summary": line.summary} for line in lines
     ]
-    if as_json:
+    if format is Format.JSON:
         print_json(_document(goal) | ({"journal": events} if journal else {}))
         return
-    print_result(goal)
+    print_goal(goal, format, whole=True)
     if journal:
         say()
         print_table([("TIME", "EVENT", ""), *(tuple(event.values()) for event in events)])
 
 
-def watch(goal_id: GoalId, as_json: AsJson = False) -> int:
+def watch(goal_id: GoalId, format: FormatOption = None, as_json: AsJson = False) -> int:
     """Wait for a goal's result. Ctrl-C stops watching, not the goal."""
+    format = choose_format(format, as_json)
     with connect_regardless() as client:
-        return conclude(follow(client, goal_id), as_json)
+        return conclude(follow(client, goal_id), format)
 
 
 def cancel(goal_id: GoalId, as_json: AsJson = False) -> None:
@@ -87,5 +101,5 @@ def _document(goal: Goal) -> dict[str, object]:
 
 def _row(goal: Goal) -> tuple[str, ...]:
     started = datetime.fromtimestamp(goal.created.seconds).strftime("%Y-%m-%d %H:%M")
-    description = textwrap.shorten(goal.description, 50, placeholder="…")
+    description = textwrap.shorten(goal.description or goal.change, 50, placeholder="…")
     return goal.id, started, status_of(goal) or state_of(goal), goal.repo, description

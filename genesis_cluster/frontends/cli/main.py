@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Annotated, NoReturn
 
 import typer
@@ -35,7 +35,8 @@ from genesis_cluster.frontends.cli import (
     tools,
     trust,
 )
-from genesis_cluster.frontends.cli.output import INTERRUPTED, print_error
+from genesis_cluster.frontends.cli.following import Format, report_error
+from genesis_cluster.frontends.cli.output import INTERRUPTED
 from genesis_cluster.frontends.cli.panels import Panels
 from genesis_cluster.kernel.integrity import Seal
 
@@ -99,9 +100,21 @@ def main() -> NoReturn:
     try:
         code = _run(arguments)
     except GenesisError as error:
-        print_error(error, as_json="--json" in takewhile("--".__ne__, arguments))
+        report_error(error, _format_asked(arguments))
         code = error.exit_code
     sys.exit(code)
+
+
+def _format_asked(arguments: list[str]) -> Format:
+    """Read from the bare arguments, since the error may be that they do not parse."""
+    options = list(takewhile("--".__ne__, arguments))
+    if "--json" in options:
+        return Format.JSON
+    # In `run ruff --format json` the option is another program's.
+    if options[:1] not in (["solve"], ["verify"], ["show"], ["watch"]):
+        return Format.TEXT
+    spelled = {*options, *(f"{option}={value}" for option, value in pairwise(options))}
+    return next((format for format in Format if f"--format={format.value}" in spelled), Format.TEXT)
 
 
 def _run(arguments: list[str]) -> int:

@@ -1,17 +1,14 @@
-"""A goal as people and programs see it."""
+"""A goal as programs see it: its status, exit code and JSON document."""
 
-import textwrap
-from collections.abc import Sequence
 from typing import Any
 
 from genesis_cluster.enums import enum_name
 from genesis_cluster.errors import from_fault
-from genesis_cluster.frontends.cli.output import document_of, error_document, say
-from genesis_cluster.v1.goal_pb2 import Evidence, Goal, State, Status, Tally
+from genesis_cluster.frontends.cli.output import document_of, error_document
+from genesis_cluster.v1.goal_pb2 import Finding, Goal, Severity, State, Status, Tally
 
 COLOURS = {"verified": "green", "needs_review": "yellow", "rejected": "red", "failed": "red"}
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-NAMES_SHOWN = 8
 
 
 def status_of(goal: Goal) -> str | None:
@@ -35,7 +32,11 @@ def result_document(goal: Goal) -> dict[str, Any]:
         "state": state_of(goal),
         "status": status_of(goal),
         "reasons": list(goal.reasons),
+        "findings": [_finding(finding) for finding in goal.findings],
+        "change": goal.change or None,
         "patch": goal.patch,
+        "suspects": [document_of(suspect) for suspect in goal.suspects],
+        "nearest_miss": document_of(goal.nearest_miss) if goal.HasField("nearest_miss") else None,
         "proposer": goal.proposer or None,
         "usage": {
             "seconds": round(usage.seconds, 3),
@@ -60,8 +61,17 @@ def result_document(goal: Goal) -> dict[str, Any]:
             "snapshot": evidence.snapshot,
             "environment_fingerprint": evidence.environment_fingerprint,
             "fixed": list(evidence.fixed),
+            "added": list(evidence.added),
+            "changed": list(evidence.changed),
+            "removed": list(evidence.removed),
+            "broken": list(evidence.broken),
+            "still_failing": list(evidence.still_failing),
+            "cannot_run": list(evidence.cannot_run),
             "flaky": list(evidence.flaky),
             "checks_passed": list(evidence.checks_passed),
+            "checks_skipped": list(evidence.checks_skipped),
+            "untested": [document_of(line) for line in evidence.untested],
+            "log": evidence.log or None,
             "targets": _tally(evidence.targets),
             "protected": _tally(evidence.protected),
             "hidden": _tally(evidence.hidden) if evidence.HasField("hidden") else None,
@@ -74,70 +84,12 @@ def _tally(tally: Tally) -> dict[str, int]:
     return {"passed": tally.passed, "total": tally.total}
 
 
-def print_result(goal: Goal) -> None:
-    if goal.patch:
-        for line in goal.patch.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-            say(line, colour=DIFF_COLOURS.get(line[:1]))
-        say()
-    standing = status_of(goal) or state_of(goal)
-    say(f"{standing.replace('_', ' ')}: goal {goal.id}", colour=COLOURS.get(standing), bold=True)
-    rows = [("reason", reason) for reason in goal.reasons]
-    if goal.opinion:
-        rows.append(("opinion", f"{goal.opinion} (the model's view, not evidence)"))
-    if goal.activity:
-        rows.append(("now", goal.activity))
-    rows += _evidence_rows(goal.evidence)
-    if goal.recalled:
-        rows.append(
-            ("recalled", "\n".join(textwrap.shorten(line, 96) for line in goal.recalled.splitlines()))
-        )
-    if goal.proposer:
-        rows.append(
-            (
-                "proposer",
-                f"{goal.proposer} {goal.schema}".strip() + f", from peer {goal.origin}" * bool(goal.origin),
-            )
-        )
-    usage = goal.usage
-    cost = f"{usage.seconds:.1f} s, {usage.sandbox_runs:,} sandbox runs, {usage.model_tokens:,} model tokens"
-    for label, text in (*rows, ("cost", cost), *_expectation_rows(goal)):
-        indented = textwrap.fill(text, 96) if label == "checks" else text
-        say(f"  {label:<10}" + indented.replace("\n", "\n" + " " * 12))
-
-
-def _expectation_rows(goal: Goal) -> list[tuple[str, str]]:
-    if not goal.HasField("expectation"):
-        return []
-    chosen, basis = goal.expectation.chosen, goal.expectation.basis
-    tokens = f", {chosen.model_tokens:,.0f} model tokens" * bool(chosen.model_tokens)
-    plan = f"; plan: {chosen.plan}" * bool(goal.expectation.alternatives)
-    grounds = f"from {basis:,} earlier goal{'s' * (basis > 1)}" if basis else "a first guess"
-    rows = [
-        (
-            "expected",
-            f"{chosen.seconds:.1f} s{tokens}, a {chosen.success:.0%} chance of a patch ({grounds}){plan}",
-        )
-    ]
-    return rows + [("surprise", f"{goal.surprise:.1f} bits")] * goal.HasField("surprise")
-
-
-def _evidence_rows(evidence: Evidence) -> list[tuple[str, str]]:
-    rows = []
-    if evidence.sandbox:
-        targets, protected = evidence.targets, evidence.protected
-        fixed = f"{targets.passed} of {targets.total} failing tests now pass"
-        rows.append(("fixed", "\n".join([fixed, *_some(evidence.fixed)])))
-        rows.append(("kept", f"{protected.passed} of {protected.total} passing tests still pass"))
-        if evidence.HasField("hidden"):
-            rows.append(("hidden", f"{evidence.hidden.passed} of {evidence.hidden.total} pass"))
-        rows.append(("ran", f"{evidence.test_command} (in a fresh {evidence.sandbox} sandbox)"))
-    if evidence.flaky:
-        rows.append(("flaky", "\n".join(["left out:", *_some(evidence.flaky)])))
-    if evidence.checks_passed:
-        rows.append(("checks", ", ".join(evidence.checks_passed)))
-    return rows
-
-
-def _some(names: Sequence[str]) -> list[str]:
-    more = len(names) - NAMES_SHOWN
-    return [f"  {name}" for name in names[:NAMES_SHOWN]] + ([f"  and {more} more"] if more > 0 else [])
+def _finding(finding: Finding) -> dict[str, object]:
+    return {
+        "check": finding.check,
+        "severity": enum_name(Severity, finding.severity),
+        "message": finding.message,
+        "path": finding.path or None,
+        "line": finding.line or None,
+        "test": finding.test or None,
+    }

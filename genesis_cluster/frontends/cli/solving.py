@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from genesis_cluster.errors import GenesisError, InputError
-from genesis_cluster.frontends.cli.following import conclude, connect, follow
+from genesis_cluster.frontends.cli.following import choose_format, conclude, connect, follow
+from genesis_cluster.frontends.cli.formats.terminal import print_result
 from genesis_cluster.frontends.cli.output import (
     INTERRUPTED,
     AsJson,
@@ -17,7 +18,7 @@ from genesis_cluster.frontends.cli.output import (
     print_json,
     say,
 )
-from genesis_cluster.frontends.cli.result import print_result, result_document
+from genesis_cluster.frontends.cli.result import result_document
 from genesis_cluster.v1.goal_pb2 import Goal, Status
 
 if TYPE_CHECKING:
@@ -100,11 +101,11 @@ def _see_through(client: "Client", started: Goal, apply: bool, as_json: bool) ->
         notify(f"goal {started.id} in {started.repo}")
         goal = follow(client, started.id)
     except KeyboardInterrupt:
-        conclude(client.cancel(started.id), as_json)
+        conclude(client.cancel(started.id), choose_format(None, as_json))
         return INTERRUPTED.exit_code
     if apply and goal.status == Status.STATUS_VERIFIED:
         return _apply(client, goal, as_json)
-    code = conclude(goal, as_json)
+    code = conclude(goal, choose_format(None, as_json))
     if goal.status in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW):
         notify(f"Your files are unchanged. To write the patch: genesis apply {goal.id}")
     return code
@@ -118,6 +119,6 @@ def _apply(client: "Client", goal: Goal, as_json: bool) -> int:
         print_json(result_document(goal) | error_document(error)) if as_json else print_result(goal)
         print_error(error, as_json=False)
         return error.exit_code
-    code = conclude(goal, as_json)
+    code = conclude(goal, choose_format(None, as_json))
     notify(f"Applied. To take it back: genesis undo {goal.id}")
     return code

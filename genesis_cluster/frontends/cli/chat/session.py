@@ -10,8 +10,9 @@ from genesis_cluster.errors import GenesisError, InputError, from_fault, from_os
 from genesis_cluster.frontends.cli.chat import commands
 from genesis_cluster.frontends.cli.chat.turns import Typewriter, print_afterword, turn_document
 from genesis_cluster.frontends.cli.following import follow
+from genesis_cluster.frontends.cli.formats.terminal import print_result
 from genesis_cluster.frontends.cli.output import INTERRUPTED, error_document, notify, print_error
-from genesis_cluster.frontends.cli.result import exit_code_of, print_result, result_document
+from genesis_cluster.frontends.cli.result import exit_code_of, result_document
 from genesis_cluster.v1.chat_pb2 import ChatIntent, ChatTurn
 from genesis_cluster.v1.goal_pb2 import Status
 

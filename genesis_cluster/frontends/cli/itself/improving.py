@@ -9,7 +9,14 @@ from typer import Argument, Option
 
 from genesis_cluster.enums import enum_name
 from genesis_cluster.errors import InputError
-from genesis_cluster.frontends.cli.following import conclude, connect, connect_regardless, follow
+from genesis_cluster.frontends.cli.following import (
+    choose_format,
+    conclude,
+    connect,
+    connect_regardless,
+    follow,
+)
+from genesis_cluster.frontends.cli.formats.terminal import print_result
 from genesis_cluster.frontends.cli.output import (
     AsJson,
     document_of,
@@ -75,7 +82,7 @@ def improve(
             goal, patch=diff, source=source, follow=lambda goal_id: _follow(client, goal_id), notify=notify
         )
     if made.goal.HasField("fault"):
-        return conclude(made.goal, as_json)
+        return conclude(made.goal, choose_format(None, as_json))
     if as_json:
         checked = {
             "version": made.version and _document(made.version),
@@ -83,7 +90,7 @@ def improve(
         }
         print_json(result_document(made.goal) | checked)
     else:
-        conclude(made.goal, as_json)
+        print_result(made.goal, whole=True)
         _print_contests(made.version or Version())
     if made.action:
         notify(f"Nothing is installed yet. Read the patch; then: genesis approve {made.action.id}")

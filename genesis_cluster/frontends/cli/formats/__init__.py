@@ -1,0 +1,1 @@
+"""A goal's result for a terminal, a pull request or a code-scanning upload."""

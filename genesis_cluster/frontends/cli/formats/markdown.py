@@ -1,0 +1,177 @@
+"""A result as GitHub's Markdown, for a pull request's comment or a job's summary.
+
+Whatever came from the user or the repository goes in a code span or a fenced block. Backslashes would not
+do: GitHub finds mentions, references and addresses in the text that is left once they are removed.
+"""
+
+import re
+from collections.abc import Sequence
+
+from genesis_cluster.frontends.cli.formats import summary
+from genesis_cluster.frontends.cli.formats.diffs import diff_lines, diff_stat
+from genesis_cluster.frontends.cli.output import printable
+from genesis_cluster.v1.goal_pb2 import Evidence, Finding, Goal, NearestMiss
+
+# GitHub refuses a comment of more than 65,536 characters.
+MAX_BYTES = 50_000
+FINDINGS_BYTES = 24_000
+BLOCK_BYTES = 8_000
+FINDINGS_PER_CHECK = 5
+DETAIL_LINES = 15
+NAMES_SHOWN = 20
+PATCH_LINES = 200
+LINE_LENGTH = 300
+
+# Marks that reorder text or end a line, which could make it read as something else.
+INVISIBLE = re.compile("[\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+def markdown_of(goal: Goal) -> str:
+    heading = "could not finish" if goal.HasField("fault") else summary.verdict_of(goal)
+    sections = [
+        f"## Genesis: {heading}",
+        _subject(goal),
+        *_findings(goal),
+        _table(goal.evidence),
+        _skipped(goal.evidence),
+        _listed("Suspect lines", [summary.place_of(suspect) for suspect in goal.suspects]),
+        _nearest_miss(goal.nearest_miss) if goal.HasField("nearest_miss") else "",
+        _patch(goal.patch) if goal.patch and not summary.is_submitted(goal) else "",
+        *_test_lists(goal.evidence),
+    ]
+    footer = _footer(goal)
+    # Whole sections go, the least important first, so that no block is left open.
+    kept = _fitting([section for section in sections if section], MAX_BYTES - len(footer.encode()))
+    return "\n\n".join([*kept, footer]).rstrip() + "\n"
+
+
+def _subject(goal: Goal) -> str:
+    words = goal.change or goal.description
+    parts = [_span(words) if words else "", diff_stat(goal.patch) if goal.patch else ""]
+    return ": ".join(filter(None, parts))
+
+
+def _findings(goal: Goal) -> list[str]:
+    findings = summary.findings_of(goal)
+    shown, _ = summary.abridge(findings, FINDINGS_PER_CHECK)
+    sections = _fitting([_finding(finding) for finding in shown], FINDINGS_BYTES)
+    if rest := len(findings) - len(sections):
+        sections.append(f"{summary.count(rest, 'more finding')}: {_span(f'genesis show {goal.id}')}")
+    if checks := summary.allowable_checks(goal):
+        sections.append("If that is intended: " + " ".join(_span(f"--allow {check}") for check in checks))
+    return sections
+
+
+def _finding(finding: Finding) -> str:
+    heading = f"**{summary.label_of(finding).capitalize()}**"
+    if finding.path:
+        heading += f" at {_span(summary.place_of(finding))}"
+    if finding.check:
+        heading += f" ({_span(finding.check)})"
+    return f"{heading}\n\n{_block(summary.lines_of(finding), DETAIL_LINES, 'diff')}"
+
+
+def _table(evidence: Evidence) -> str:
+    rows = summary.outcome_rows(evidence)
+    if evidence.checks_passed:
+        rows.append(("checks", f"{len(evidence.checks_passed)} passed"))
+    if not rows:
+        return ""
+    return "\n".join(
+        ["| Evidence | |", "|---|---|", *(f"| {label.capitalize()} | {text} |" for label, text in rows)]
+    )
+
+
+def _skipped(evidence: Evidence) -> str:
+    names = ", ".join(map(_span, evidence.checks_skipped))
+    return f"Skipped, because they could not look: {names}" if names else ""
+
+
+def _test_lists(evidence: Evidence) -> list[str]:
+    groups: dict[str, Sequence[str]] = {
+        "Broken": evidence.broken,
+        "Fixed": evidence.fixed,
+        "Removed": evidence.removed,
+        "Changed": evidence.changed,
+        "Added": evidence.added,
+        "Still failing": evidence.still_failing,
+        "Cannot run": evidence.cannot_run,
+        "Flaky": evidence.flaky,
+        "Untested lines": [summary.place_of(line) for line in evidence.untested],
+    }
+    return [
+        _folded(f"{title} ({len(names):,})", _block(names, NAMES_SHOWN))
+        for title, names in groups.items()
+        if names
+    ]
+
+
+def _listed(title: str, lines: Sequence[str]) -> str:
+    return f"**{title}**\n\n{_block(lines, NAMES_SHOWN)}" if lines else ""
+
+
+def _nearest_miss(miss: NearestMiss) -> str:
+    failure = summary.lines_of(Finding(test=miss.test, message=miss.message))
+    return f"{_listed('The nearest miss, which does not pass', failure)}\n\n{_diff(miss.patch)}"
+
+
+def _patch(patch: str) -> str:
+    return f"**Patch**\n\n{_diff(patch)}"
+
+
+def _footer(goal: Goal) -> str:
+    evidence = goal.evidence
+    sentences = []
+    if evidence.sandbox:
+        sentences.append(f"Ran {_span(evidence.test_command)} in a fresh sandbox.")
+    if evidence.log:
+        sentences.append(f"Whole output: {_span(f'genesis log {evidence.log}')}.")
+    if goal.id:
+        sentences.append(f"Goal {_span(goal.id)}, {goal.usage.seconds:.1f} s.")
+    return " ".join(sentences)
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _diff(patch: str) -> str:
+    return _block(diff_lines(patch), PATCH_LINES, "diff")
+
+
+def _block(lines: Sequence[str], limit: int, language: str = "text") -> str:
+    shown = _fitting([_one_line(line) for line in lines[:limit]], BLOCK_BYTES)
+    if rest := len(lines) - len(shown):
+        shown.append(f"... and {rest:,} more")
+    text = "\n".join(shown)
+    fence = _longer_backticks(text, at_least=3)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _span(text: str) -> str:
+    # At the start of a line, three backticks open no block, since the closing ones are on the same line.
+    line = _one_line(text)
+    ticks = _longer_backticks(line, at_least=1)
+    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"{ticks}{line}{ticks}"
+
+
+def _longer_backticks(text: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _one_line(text: str) -> str:
+    line = INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], printable(text)).replace("\n", "\\n")
+    # GitHub's parser takes no more than 80 backticks as a span's delimiter, or 255 as a fence.
+    line = re.sub("`{20}(?=`)", r"\g<0> ", line)
+    return line if len(line) <= LINE_LENGTH else line[:LINE_LENGTH] + "..."
+
+
+def _fitting(parts: Sequence[str], budget: int) -> list[str]:
+    """The first parts that fit in so many bytes, with a blank line after each."""
+    kept = []
+    for part in parts:
+        budget -= len(part.encode()) + 2
+        if budget < 0:
+            break
+        kept.append(part)
+    return kept

@@ -1,0 +1,99 @@
+"""What the formats say of a goal, before any of them lays it out."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from genesis_cluster.enums import enum_name
+from genesis_cluster.frontends.cli.result import state_of, status_of
+from genesis_cluster.v1.goal_pb2 import Evidence, Finding, Goal, Severity, SourceLine
+
+
+def verdict_of(goal: Goal) -> str:
+    return (status_of(goal) or state_of(goal)).replace("_", " ")
+
+
+def is_submitted(goal: Goal) -> bool:
+    return bool(goal.change) or goal.proposer == "submitted"
+
+
+def findings_of(goal: Goal) -> list[Finding]:
+    """The findings that decided the status, then reasons that have no finding, then notes.
+
+    Such a reason, as of a failed search or a goal that 0.1.0 stored, has no check and no severity.
+    """
+    said = {finding.message.partition("\n")[0] for finding in goal.findings}
+    said |= {finding.message for finding in goal.findings}
+    reasons = dict.fromkeys([*goal.reasons, goal.fault.message])
+    return [
+        *(finding for finding in goal.findings if finding.severity != Severity.SEVERITY_NOTE),
+        *(Finding(message=reason) for reason in reasons if reason and reason not in said),
+        *(finding for finding in goal.findings if finding.severity == Severity.SEVERITY_NOTE),
+    ]
+
+
+def abridge(findings: Sequence[Finding], per_check: int) -> tuple[list[Finding], list[Finding]]:
+    """Those to show and the rest. The limit is by check, so that fifty broken tests hide nothing else."""
+    shown: list[Finding] = []
+    rest: list[Finding] = []
+    seen: Counter[tuple[str, int]] = Counter()
+    for finding in findings:
+        kind = (finding.check, finding.severity)
+        seen[kind] += 1
+        (rest if finding.check and seen[kind] > per_check else shown).append(finding)
+    return shown, rest
+
+
+def label_of(finding: Finding) -> str:
+    return enum_name(Severity, finding.severity) if finding.severity else "reason"
+
+
+def place_of(where: Finding | SourceLine) -> str:
+    return f"{where.path}:{where.line}" if where.path and where.line else where.path
+
+
+def lines_of(finding: Finding) -> list[str]:
+    """The message, whose first line names the test if there is one."""
+    first, *detail = finding.message.replace("\r\n", "\n").rstrip().split("\n")
+    return [first if finding.test in first else f"{finding.test}: {first}", *detail]
+
+
+def allowable_checks(goal: Goal) -> list[str]:
+    """The checks whose doubts stand between the change and `verified`."""
+    if status_of(goal) != "needs_review":
+        return []
+    doubts = (finding for finding in goal.findings if finding.severity == Severity.SEVERITY_REVIEW)
+    return list(dict.fromkeys(finding.check for finding in doubts))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def cut(lines: Sequence[str], limit: int) -> list[str]:
+    # One line is shown rather than counted, since the count would take its place.
+    if len(lines) <= limit + 1:
+        return list(lines)
+    return [*lines[:limit], f"... and {len(lines) - limit:,} more"]
+
+
+def outcome_rows(evidence: Evidence) -> list[tuple[str, str]]:
+    """What became of the tests, as labels and counts. No text of the user's is in them."""
+    rows = []
+    if evidence.sandbox:
+        targets, protected = evidence.targets, evidence.protected
+        fixed = f"{targets.passed:,} of {targets.total:,} failing tests now pass"
+        rows.append(("fixed", fixed if targets.total else "no test fails without the change"))
+        if protected.total:
+            rows.append(("kept", f"{protected.passed:,} of {protected.total:,} passing tests still pass"))
+    if evidence.HasField("hidden"):
+        rows.append(("hidden", f"{evidence.hidden.passed:,} of {evidence.hidden.total:,} pass"))
+    edited = {"added": evidence.added, "changed": evidence.changed, "removed": evidence.removed}
+    left_out = {
+        "flaky": evidence.flaky,
+        "still failing": evidence.still_failing,
+        "cannot run": evidence.cannot_run,
+    }
+    for label, groups in (("tests", edited), ("left out", left_out)):
+        if any(groups.values()):
+            rows.append((label, ", ".join(f"{len(ids):,} {name}" for name, ids in groups.items() if ids)))
+    return rows
