@@ -15,9 +15,11 @@ import psutil
 
 from genesis_cluster.client import Client
 from genesis_cluster.config import Settings
+from genesis_cluster.enums import enum_name
+from genesis_cluster.errors import from_fault
 from genesis_cluster.frontends.cli.result import result_document
 from genesis_cluster.learning.intervals import paired
-from genesis_cluster.v1.goal_pb2 import Goal
+from genesis_cluster.v1.goal_pb2 import Goal, Severity, Status
 
 RESULTS = Path(__file__).with_name("results")
 # The interpreter that runs the benchmark, without the pytest plugins that happen to be beside it.
@@ -92,6 +94,22 @@ def row_of(goal: Goal) -> Row:
     return {name: result[name] for name in kept} | result["usage"]
 
 
+def verdict_row(goal: Goal) -> Row:
+    """Its status, and the first line of each finding."""
+    findings = [
+        {
+            "check": finding.check,
+            "severity": enum_name(Severity, finding.severity),
+            "message": finding.message.partition("\n")[0],
+        }
+        for finding in goal.findings
+    ]
+    row = {"findings": findings, "sandbox_runs": goal.usage.sandbox_runs}
+    if goal.HasField("fault"):
+        return row | {"status": "error", "error": str(from_fault(goal.fault))}
+    return row | {"status": enum_name(Status, goal.status)}
+
+
 class Ledger:
     """One JSON line for each finished task. A run skips the tasks that it finds here."""
 
@@ -101,9 +119,14 @@ class Ledger:
         self.path.touch()
         self.rows: dict[str, Row] = {row["task"]: row for row in map(json.loads, self.path.open())}
 
-    def add(self, task: str, row: Row) -> None:
+    def keep(self, task: str, row: Row) -> None:
+        """It replaces an earlier row for the task. One write, so that two runs can share the file."""
         self.rows[task] = {"task": task, **row}
-        with self.path.open("a") as file:
-            print(json.dumps(self.rows[task]), file=file)
+        with self.path.open("ab", buffering=0) as file:
+            file.write(json.dumps(self.rows[task]).encode() + b"\n")
+
+    def add(self, task: str, row: Row) -> None:
+        """Keep a repair's row, and say how it went."""
+        self.keep(task, row)
         outcome = "solved" if row["solved"] else "unsolved"
         print(f"{task}: {outcome}, {row['status']}, {row['seconds']:.1f} s", flush=True)
