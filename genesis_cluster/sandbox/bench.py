@@ -95,6 +95,7 @@ class Bench:
             return None
         orders = Orders(
             self._suite.workspace.limits.test_seconds,
+            known=tuple(self._tests),
             serve="early" if early else "both",
             cpu_floor=CONSIDERED_FLOOR,
             cpu_limits={name: SLOWDOWN * seconds for name, seconds in self._seconds.items()},
@@ -198,7 +199,7 @@ class Bench:
             map(self._scorer.is_group, self._targets)
         )
         for only in (self._targets, []) if staged else ([],):
-            report = self._suite.run(changes, RunOptions(only=only, test_seconds=limits))
+            report = self._suite.run(changes, RunOptions(only=only, test_seconds=limits, known=self._tests))
             results = {test.id: test for test in report.tests}
             trial = self._scorer.on_targets(results)
             if not results:

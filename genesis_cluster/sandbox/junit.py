@@ -62,8 +62,10 @@ def _result(suites: tuple[str, ...], case: ElementTree.Element, files: Container
         seconds=_seconds(case.get("time", "")),
     )
     problem = next((child for child in case if child.tag in ("failure", "error")), None)
-    if case.find("skipped") is not None or case.get("status") in ("notrun", "disabled"):
-        result.outcome = Outcome.OUTCOME_SKIPPED
+    if (skipped := case.find("skipped")) is not None:
+        result.outcome, result.message = Outcome.OUTCOME_SKIPPED, _skip_reason(skipped)[:2000]
+    elif case.get("status") in ("notrun", "disabled"):
+        result.outcome, result.message = Outcome.OUTCOME_SKIPPED, case.get("status", "")
     if problem is not None:
         text = (problem.text or "").strip()[:20_000]
         unloaded = problem.get("message") == "collection failure"
@@ -76,6 +78,13 @@ def _result(suites: tuple[str, ...], case: ElementTree.Element, files: Container
         # Python lists the innermost frame last; most other languages list it first.
         result.traceback.extend(frames if frames and frames[0].path.endswith(".py") else frames[::-1])
     return result
+
+
+def _skip_reason(skipped: ElementTree.Element) -> str:
+    reason = skipped.get("message") or (skipped.text or "").strip()
+    if skipped.get("type") == "pytest.xfail":
+        return f"expected failure: {reason}" if reason else "expected failure"
+    return reason
 
 
 def _seconds(text: str) -> float:

@@ -27,7 +27,13 @@ class Orders:
     """Wall-clock limits that replace `test_seconds`, by test id."""
     only: frozenset[str] = frozenset()
     files: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()
+    watched: frozenset[str] = frozenset()
+    rounds: int = 1
+    round: int = 0
+    """The one to begin with."""
     skip: frozenset[str] = frozenset()
+    """Tests that an earlier start of the command has run in that round."""
     hangs: int = 0
     """How many tests hung in earlier starts of the command."""
     trace: bool = False

@@ -48,10 +48,12 @@ def replay(
     edited: Collection[str],
     examples: Sequence[Example],
     seconds: float,
+    known: Sequence[str] = (),
 ) -> list[Case]:
     """Every version holds the same paths. `tests` run on the first, which must pass them.
 
     The calls that they make and that reach a function named in `edited` are varied and replayed.
+    `known` holds all the ids of the run that `tests` are from, as in RunOptions.
     """
     watched = [
         FileState(path=path, content=content + WATCH.format(path).encode() * path.endswith(".py"))
@@ -66,7 +68,8 @@ def replay(
         box = stack.enter_context(suite.sandbox.open(suite.tree.path, suite.workspace, watched, suite.cancel))
         probe = Probe(box, suite.workspace.environment, stack)
         answers = Channel(probe.open("answers"))
-        probe.give(Orders(suite.workspace.limits.test_seconds, only=frozenset(tests), replay=questions))
+        limit = suite.workspace.limits.test_seconds
+        probe.give(Orders(limit, only=frozenset(tests), known=tuple(known or tests), replay=questions))
         box.run(probe.command, probe.variables, seconds)
         return _read(answers.lines(MOST_BYTES), examples, len(versions))
 

@@ -8,11 +8,20 @@ from dataclasses import replace
 from threading import Event
 
 from genesis_cluster.config import Settings
-from genesis_cluster.internal.testing_pb2 import Baseline, Outcome, Runner, RunOptions, TestReport, TestResult
+from genesis_cluster.internal.testing_pb2 import (
+    Baseline,
+    FileRead,
+    Outcome,
+    Runner,
+    RunOptions,
+    TestReport,
+    TestResult,
+)
 from genesis_cluster.ports import Box, Exit, Process, Sandbox
 from genesis_cluster.sandbox import junit
+from genesis_cluster.sandbox.probe.naming import pair_ids
 from genesis_cluster.sandbox.probing import Orders, Probe
-from genesis_cluster.sandbox.transcript import WENT_WELL, Transcript
+from genesis_cluster.sandbox.transcript import WENT_WELL, Transcript, count_outcomes
 from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
 from genesis_cluster.workspace.trees import Tree
 
@@ -44,6 +53,11 @@ class Suite:
             limits=dict(options.test_seconds),
             only=frozenset(options.only),
             files=tuple(options.files),
+            known=tuple(options.known),
+            watched=frozenset(options.watched),
+            rounds=max(1, options.rounds),
+            trace=bool(options.traced),
+            focus={path: set(lines.numbers) for path, lines in options.traced.items()},
         )
         return self._run(changes, orders)
 
@@ -65,7 +79,14 @@ class Suite:
             name: HANG_SURVEY_SECONDS if name in hanging else 5 + TRACING_SLOWDOWN * test.seconds
             for name, test in tests.items()
         }
-        orders = Orders(self.workspace.limits.test_seconds, limits, trace=True, hanging=hanging)
+        orders = Orders(
+            self.workspace.limits.test_seconds,
+            limits,
+            known=tuple(tests),
+            trace=True,
+            hanging=hanging,
+            brief=True,
+        )
         focus: dict[str, set[int]] = {}
         for group in filter(None, (failing, passing)):
             traced = self._run((), replace(orders, only=group, focus=focus or None))
@@ -98,29 +119,52 @@ class Suite:
                 self._account(report, ended)
                 if not transcript.results:
                     _report_without_probe(report, box, probe, ended, files)
-            progressed = len(transcript.results) > len(orders.skip)
-            if not (
-                transcript.cut_short
-                and progressed
-                and report.runs < MAX_STARTS
-                and time.monotonic() < deadline
-            ):
+                    _name_and_count(report.tests, orders.known)
+            remaining = _what_remains(orders, transcript)
+            if not remaining or report.runs >= MAX_STARTS + orders.rounds - 1 or time.monotonic() >= deadline:
                 break
-            hangs = sum(test.outcome == Outcome.OUTCOME_TIMED_OUT for test in transcript.results.values())
-            orders = replace(orders, skip=frozenset(transcript.results), hangs=hangs)
+            orders = remaining
             transcript.restart()
-        report.tests.extend(transcript.results.values())
+        report.tests.extend(transcript.counted_results())
+        if (report.runs > 1 or orders.rounds > 1) and any(test.failures for test in report.tests):
+            # The last start or round may have left out the test that failed.
+            report.exit_code = 1
         report.loaded.extend(sorted(loaded))
-        report.finished = not (ended.exceeded or transcript.open_sessions or transcript.cut_short)
+        report.reads.extend(FileRead(path=path, reader=reader) for path, reader in sorted(transcript.reads))
+        report.finished = not (
+            ended.exceeded or transcript.open_sessions or transcript.cut_short or remaining
+        )
         return report
 
     def _account(self, report: TestReport, ended: Exit) -> None:
         report.runs += 1
         report.seconds += ended.seconds
-        # A later start leaves out the test that ended the first, so its own exit code says too little.
-        report.exit_code = ended.code if report.runs == 1 else 1
+        report.exit_code = ended.code
         earlier = report.output[: self.workspace.limits.output_bytes // 2]
         report.output = earlier + ended.output
+
+
+def _what_remains(orders: Orders, transcript: Transcript) -> Orders | None:
+    """The orders for another start of the command, if one is needed and would get further."""
+    if transcript.cut_short:
+        number = transcript.round
+    elif transcript.results and not transcript.open_sessions and transcript.round + 1 < orders.rounds:
+        number = transcript.round + 1
+    else:
+        return None
+    skip = transcript.reported_in(number)
+    if (number, len(skip)) <= (orders.round, len(orders.skip)):
+        return None
+    hangs = sum(test.outcome == Outcome.OUTCOME_TIMED_OUT for test in transcript.results.values())
+    return replace(orders, round=number, skip=skip, hangs=hangs)
+
+
+def _name_and_count(tests: Sequence[TestResult], known: Sequence[str]) -> None:
+    """What the probe would have done."""
+    pairs = pair_ids(known, [test.id for test in tests])
+    for test in tests:
+        test.id = pairs.get(test.id, test.id)
+        count_outcomes(test, [test.outcome])
 
 
 def _supervise(process: Process, probe: Probe, transcript: Transcript, deadline: float) -> Exit:

@@ -66,10 +66,12 @@ class SandboxWorker(Tickets):
         if not self.elsewhere or claim.reproduced == suite.workspace.snapshot:
             return
         slow = {test.id: 0.3 for test in baseline.tests if test.outcome == Outcome.OUTCOME_TIMED_OUT}
+        known = [test.id for test in baseline.tests]
         differing = {*acceptance.protected, *acceptance.targets}
         # A test that differs only sometimes is flaky, which is no fault of the machine.
         for attempt in range(REPRODUCTION_RUNS):
-            report = suite.run((), RunOptions(only=sorted(differing) if attempt else (), test_seconds=slow))
+            only = sorted(differing) if attempt else ()
+            report = suite.run((), RunOptions(only=only, test_seconds=slow, known=known))
             passed = {test.id for test in report.tests if test.outcome == Outcome.OUTCOME_PASSED}
             differing &= set(acceptance.protected) - passed | passed.intersection(acceptance.targets)
             if not differing:

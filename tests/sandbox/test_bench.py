@@ -201,3 +201,18 @@ def test_an_edit_that_still_stops_conftest_from_loading_is_refused_warm(make_sui
     with closing(Bench(suite, Acceptance(targets=["(the whole suite)"]), report)) as bench:
         [trial] = bench.try_candidates([edit("= 2", "= 4")])
     assert (trial.passed, trial.message.splitlines()[0]) == (False, "AssertionError: 4")
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_a_target_whose_id_holds_the_time_can_be_fixed(make_bench, cold):
+    cases = """
+        import pytest, time
+        from shop import Cart
+        @pytest.mark.parametrize("stamp", [time.time_ns()])
+        def test_total(stamp): assert Cart([1]).total() == 3
+    """
+    bench = make_bench({"shop.py": SHOP, "test_a.py": cases})
+    if cold:
+        bench.distrust()
+    trials = bench.try_candidates([FIX, edit("= 2", "= 4"), edit("= 2", "= 5")])
+    assert ([trial.passed for trial in trials], bench.is_warm) == ([True, True, False], not cold)

@@ -62,7 +62,7 @@ def serve_after_collection(tests: dict[str, Any], run: RunTest) -> NoReturn:
 
 def _serve(name: str) -> None:
     """Returns only in a trial's process, with the request added to the orders."""
-    _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     bell = os.open(f"{FOLDER}/{name}", os.O_RDONLY)
     scratch = None
     # Otherwise each trial's first collection of garbage would copy the whole heap.
@@ -80,7 +80,7 @@ def _serve(name: str) -> None:
             _limit_growth(request["growth_bytes"])
             return
         os.waitpid(child, 0)
-        emit(served="done" if _end_descendants(child) and scratch.restore() else "spoiled")
+        emit(served="done" if end_descendants(child) and scratch.restore() else "spoiled")
     os._exit(0)
 
 
@@ -118,7 +118,11 @@ def _limit_growth(allowance: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1]))
 
 
-def _end_descendants(group: int) -> bool:
+def adopt_orphans() -> None:
+    _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def end_descendants(group: int) -> bool:
     """False if one has left the group and lives on."""
     with suppress(ProcessLookupError, ChildProcessError):
         os.killpg(group, signal.SIGKILL)

@@ -50,7 +50,7 @@ class Plugin:
         self._tests: dict[str, Any] = {}
         self._names: dict[int, str] = {}
         self._errors: dict[str, BaseException | None] = {}
-        self._descriptions_left = 0 if ORDERS["trace"] or ORDERS["serve"] else MOST_DESCRIBED
+        self._descriptions_left = 0 if ORDERS["brief"] or ORDERS["serve"] else MOST_DESCRIBED
         tampering.watch("builtins", "pytest", "pluggy._hooks", "pluggy._manager", Recorder.__module__)
         tampering.watch(__name__, *(f"_pytest.{name}" for name in INTERNALS))
 
@@ -58,16 +58,14 @@ class Plugin:
     def pytest_load_initial_conftests(self, early_config: Any) -> Wrapper:
         if ORDERS["trace"] or ORDERS["serve"]:
             early_config.known_args_namespace.no_cov = True
-        if ORDERS["trace"]:
+        if ORDERS["trace"] and ORDERS["brief"]:
             # Only coverage is wanted from this run, and rewriting assertions is very slow when traced.
             sys.meta_path[:] = [
                 finder for finder in sys.meta_path if finder is not early_config.pluginmanager.rewrite_hook
             ]
+        if ORDERS["trace"]:
             early_config.pluginmanager.register(TracedPhases(), "genesis-tracing")
-        if ORDERS["serve"]:
-            from .forking import serve_before_collection
-
-            serve_before_collection()
+        self._recorder.begin()
         if "conftest.py" in ORDERS["skip"]:
             # It hung or crashed the last run, and no test can run without it.
             os._exit(1)
@@ -110,7 +108,7 @@ class Plugin:
             wrapped = isinstance(error, pytest.Collector.CollectError)
             self._recorder.fail(error.__cause__ or error if wrapped else error)
         elif report.skipped:
-            self._recorder.skip()
+            self._recorder.skip(_skip_reason(report))
         self._recorder.end()
 
     @pytest.hookimpl(hookwrapper=True)
@@ -166,7 +164,10 @@ class Plugin:
             doctest_failure = type(error).__module__.endswith("doctest")
             self._recorder.fail(report.longreprtext if doctest_failure or not error else error)
         elif report.skipped and not is_subtest:
-            self._recorder.skip()
+            if hasattr(report, "wasxfail"):
+                self._recorder.fail_as_expected(_without_prefix(report.wasxfail, "reason: "))
+            else:
+                self._recorder.skip(_skip_reason(report))
 
     def _run_in_trial(self, item: Any, following: Any) -> bool:
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
@@ -202,6 +203,15 @@ def _name(node: Any) -> str:
     """Like the node's id, but from the repository's root, wherever pytest's own root is."""
     path, separator, rest = node.nodeid.partition("::")
     return f"{relative(_file(node)) or path or '.'}{separator}{rest}"
+
+
+def _skip_reason(report: Any) -> str:
+    reason = report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr or ""
+    return _without_prefix(str(reason), "Skipped: ")
+
+
+def _without_prefix(text: str, prefix: str) -> str:
+    return text[len(prefix) :] if text.startswith(prefix) else text
 
 
 def _skip_formatting(item: Any) -> None:

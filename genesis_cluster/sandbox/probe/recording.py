@@ -9,10 +9,12 @@ from json import dumps
 from os import _exit, getpid
 from traceback import walk_stack, walk_tb
 from types import FrameType
-from typing import Any, Iterable, TypeVar
+from typing import Any, Callable, Iterable, TypeVar
 
 from . import tampering
 from .lingering import limit_exit
+from .naming import pair_ids, without_parameters
+from .needs import ATTEMPTS, needs_of
 from .orders import ORDERS, ROOT, TICKET, append, relative
 from .watchdog import Overrun, Watchdog, now
 
@@ -38,7 +40,8 @@ def name_tests(tests: Iterable[tuple[str, Test]]) -> dict[str, Test]:
         name = scrub(name)
         seen[name] += 1
         named[name if seen[name] == 1 else f"{name}#{seen[name]}"] = test
-    return named
+    known = pair_ids(ORDERS["known"], list(named))
+    return {known.get(name, name): test for name, test in named.items()}
 
 
 def requested_files() -> list[str]:
@@ -63,19 +66,39 @@ class Recorder:
         self._hangs: int = ORDERS["hangs"]
         self._slowest = 0.0
         self.anomalies: set[str] = set()
-        emit(runner=runner)
+        self._runner = runner
+        self._leave: Callable[[], None] | None = None
+        emit(runner=runner, round=ORDERS["round"])
 
     @classmethod
     def claim(cls, runner: str) -> Recorder | None:
         """None for a runner that was started by another one's tests."""
         return cls(runner) if os.environ.pop(TICKET, None) else None
 
+    def begin(self) -> None:
+        """Call before the project's files load. It returns once for each round or trial, in a fork."""
+        if ORDERS["serve"]:
+            from .forking import serve_before_collection
+
+            serve_before_collection()
+        elif ORDERS["rounds"] > 1:
+            from .rounds import fork_rounds
+
+            fork_rounds(self)
+
+    def end_round_with(self, leave: Callable[[], None]) -> None:
+        """In a fork, which must not go on to whatever follows the runner."""
+        self._leave = leave
+        emit(runner=self._runner)
+
     def wants(self, name: str) -> bool:
         only = ORDERS["only"]
         if name in ORDERS["skip"]:
             return False
-        parts = name.split("::")
-        return not only or any("::".join(parts[: end + 1]) in only for end in range(len(parts)))
+        parts = without_parameters(name).split("::")
+        return (
+            not only or name in only or any("::".join(parts[: end + 1]) in only for end in range(len(parts)))
+        )
 
     def wants_file(self, path: str) -> bool:
         return path not in ORDERS["skip"] and (not ORDERS["only"] or path in ORDERS["only_files"])
@@ -94,13 +117,17 @@ class Recorder:
         self._pid, self._loading = getpid(), loading
         self._step = {"end": name, "outcome": "" if loading else "PASSED"}
         self._report_imports(exact=name in ORDERS["hanging"])
+        ATTEMPTS.clear()
         emit(start=name, limit=seconds)
         self._started = now()
         self._watchdog.arm(seconds, cpu_seconds)
 
-    def skip(self) -> None:
+    def skip(self, reason: str) -> None:
         if self._step.get("outcome") in ("", "PASSED"):
-            self._step["outcome"] = "SKIPPED"
+            self._settle("SKIPPED", reason, [])
+
+    def fail_as_expected(self, reason: str = "") -> None:
+        self.skip(f"expected failure: {reason}" if reason else "expected failure")
 
     def fail(self, error: BaseException | str) -> None:
         """The first failure of a step is the one that is kept."""
@@ -114,6 +141,7 @@ class Recorder:
         if isinstance(error, SyntaxError) and error.lineno and relative(error.filename or "<"):
             frames.append((relative(error.filename or "<"), error.lineno))
         self._settle("CRASHED" if isinstance(error, MemoryError) else outcome, _describe(error), frames)
+        self._step["needs"] = needs_of(error)
 
     def end(self) -> bool:
         """Report the step, and say whether it went well."""
@@ -145,6 +173,8 @@ class Recorder:
         self._report_imports()
         self.anomalies.update(tampering.replacements(), tampering.universal_equality())
         emit(finish=True, anomalies=sorted(self.anomalies), shadowed=tampering.shadowed())
+        if self._leave:
+            self._leave()
         limit_exit(ORDERS["test_seconds"], lambda: emit(lingered=True))
         if ORDERS["replay"]:
             from .replaying import replay

@@ -11,15 +11,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import CodeType, ModuleType
-    from typing import Any
+    from typing import Any, Callable
 
 HOOKS = {"_pytest.config": "pytest_hooks", "unittest": "unittest_hooks"}
+SOCKET_CALLS = ("__new__", "getaddrinfo", "gethostbyname", "connect", "sendto", "bind")
 
 executed: dict[str, CodeType] = {}
 
 
 def install() -> None:
-    sys.addaudithook(_note_execution)
+    if ORDERS["watched"]:
+        from .reads import note_open
+
+        _listeners["open"] = note_open
+    sys.addaudithook(_audit)
     sys.meta_path.insert(0, _RunnerFinder())
     if ORDERS["trace"]:
         from .tracing import TRACER
@@ -29,21 +34,37 @@ def install() -> None:
     _run_shadowed_sitecustomize()
 
 
-def _note_execution(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "exec":
-        path = relative(getattr(arguments[0], "co_filename", "<"))
-        if path and path not in executed:
-            if ORDERS["trace"] and not executed:
-                # Not sooner, because a runner starts several times slower when traced.
-                from .tracing import TRACER
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _listeners:
+        try:
+            _listeners[event](event, arguments)
+        except Exception:
+            # A test may have faked the file system or used up its descriptors; its call must still work.
+            return
 
-                TRACER.resume()
-            executed[path] = arguments[0]
-            try:
-                append("loaded", path)
-            except OSError:
-                # A test has faked the file system or used up its descriptors; its import must still work.
-                return
+
+def _note_execution(_: str, arguments: tuple[Any, ...]) -> None:
+    path = relative(getattr(arguments[0], "co_filename", "<"))
+    if path and path not in executed:
+        if ORDERS["trace"] and not executed:
+            # Not sooner, because a runner starts several times slower when traced.
+            from .tracing import TRACER
+
+            TRACER.resume()
+        executed[path] = arguments[0]
+        append("loaded", path)
+
+
+def _note_socket(event: str, arguments: tuple[Any, ...]) -> None:
+    from .needs import ATTEMPTS
+
+    ATTEMPTS.note(event, arguments, sys._getframe(2))
+
+
+_listeners: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
+    "exec": _note_execution,
+    **{f"socket.{call}": _note_socket for call in SOCKET_CALLS},
+}
 
 
 class _RunnerFinder:

@@ -47,10 +47,7 @@ def _session() -> Iterator[Recorder]:
     _recorder = Recorder.claim("UNITTEST")
     assert _recorder
     try:
-        if ORDERS["serve"]:
-            from .forking import serve_before_collection
-
-            serve_before_collection()
+        _recorder.begin()
         yield _recorder
     finally:
         _recorder.finish()
@@ -90,7 +87,7 @@ def _load(original: Any, loader: Any, name: str, *module: Any, **keywords: Any) 
         return loaded
     except BaseException as error:
         if isinstance(error, sys.modules["unittest"].SkipTest):
-            _recorder.skip()
+            _recorder.skip(str(error))
         else:
             _recorder.fail(error)
         if by_name:
@@ -147,6 +144,7 @@ class _OneAtATime:
         self._names = {id(test): name for name, test in tests.items()}
         # None stands for a skip. It is kept for the later tests that the same fixture holds back.
         self._fixture_error: BaseException | None = None
+        self._skip_reason = ""
         for name in ("addError", "addFailure", "addSubTest", "addSkip", "addExpectedFailure"):
             self._listen(name)
         self._listen("addUnexpectedSuccess")
@@ -162,7 +160,7 @@ class _OneAtATime:
         if not self._started and self._fixture_error:
             self._recorder.fail(self._fixture_error)
         elif not self._started:
-            self._recorder.skip()
+            self._recorder.skip(self._skip_reason)
         if type(following) is not type(test):
             module = type(test).__module__
             suite._tearDownPreviousClass(None, self._result)
@@ -187,10 +185,12 @@ class _OneAtATime:
             self._started = True
         elif name == "addUnexpectedSuccess":
             self._recorder.fail("passed, but is marked as an expected failure")
-        elif name in ("addSkip", "addExpectedFailure"):
-            self._fixture_error = None
+        elif name == "addExpectedFailure":
+            self._recorder.fail_as_expected()
+        elif name == "addSkip":
+            self._fixture_error, self._skip_reason = None, str(detail)
             if test is self._test:
-                self._recorder.skip()
+                self._recorder.skip(self._skip_reason)
         elif detail:
             self._fixture_error = detail[1]
             self._recorder.fail(detail[1])
