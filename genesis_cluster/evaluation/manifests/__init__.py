@@ -1,0 +1,1 @@
+"""Reading the files in which a project declares its dependencies."""
