@@ -38,7 +38,8 @@ from genesis_cluster.v1.evaluator_pb2 import HoldTestsRequest
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, Status
 from genesis_cluster.v1.model_pb2 import ModelChoice
 from genesis_cluster.v1.workspace_pb2 import Changes
-from genesis_cluster.workspace.apply import apply_changes, undo_changes
+from genesis_cluster.workspace.apply import apply_changes, can_apply, undo_changes
+from genesis_cluster.workspace.change import ChangeRequest
 from genesis_cluster.workspace.snapshot import project_of
 
 
@@ -89,10 +90,13 @@ class Client:
         test: str | None = None,
         hidden_tests: StrPath | None = None,
         protect: Sequence[str] = (),
+        targets: Sequence[str] = (),
+        allow: Sequence[str] = (),
     ) -> Goal:
         """Start searching for a patch that makes the failing tests pass. `wait` gives the result."""
         upload = self._freeze(repo, test, hidden_tests, in_words=bool(description.strip()))
-        spec = GoalSpec(description=description, protect=protect, models=self.choose_models())
+        spec = GoalSpec(description=description, protect=protect, targets=targets, allow=allow)
+        spec.models.CopyFrom(self.choose_models())
         spec.MergeFrom(self._search())
         return self._submit(spec, upload)
 
@@ -110,16 +114,25 @@ class Client:
 
     def verify(
         self,
-        patch: bytes | str,
+        patch: bytes | str | None = None,
         *,
         repo: StrPath | None = None,
         test: str | None = None,
         hidden_tests: StrPath | None = None,
         protect: Sequence[str] = (),
+        base: str | None = None,
+        head: str | None = None,
+        targets: Sequence[str] = (),
+        allow: Sequence[str] = (),
     ) -> Goal:
-        """Start judging a unified diff. `wait` gives the result."""
-        spec = GoalSpec(patch=patch.encode() if isinstance(patch, str) else patch, protect=protect)
-        return self._submit(spec, self._freeze(repo, test, hidden_tests))
+        """Start judging a change. `wait` gives the result.
+
+        The change is a unified diff, or else `head` since it left `base`. By default those are the
+        working tree and the default branch.
+        """
+        request = ChangeRequest(patch.encode() if isinstance(patch, str) else patch, base, head)
+        upload = self._freeze(repo, test, hidden_tests, request=request)
+        return self._submit(GoalSpec(protect=protect, targets=targets, allow=allow), upload)
 
     def watch(self, goal_id: str) -> Iterator[Goal]:
         """The goal now and after each change, until it is done. It is given any API key that it waits for."""
@@ -161,6 +174,11 @@ class Client:
     def cancel(self, goal_id: str) -> Goal:
         request = pb.CancelGoalRequest(id=goal_id)
         return self._node.ask(lambda node: node.planner.CancelGoal, request)
+
+    def can_apply(self, goal_id: str) -> bool:
+        """Whether the files that the goal's patch touches are as they were before it."""
+        goal, changes = self._patch_of(goal_id)
+        return can_apply(Path(goal.repo), changes)
 
     def apply(self, goal_id: str) -> Goal:
         """Write the goal's patch to its repository. Raises `Conflict` if a touched file has changed."""
@@ -227,10 +245,25 @@ class Client:
         return self.settings.token.get_secret_value() if self.settings.node else token_of(self.home)
 
     def _freeze(
-        self, repo: StrPath | None, test: str | None, hidden_tests: StrPath | None, *, in_words: bool = False
+        self,
+        repo: StrPath | None,
+        test: str | None,
+        hidden_tests: StrPath | None,
+        *,
+        in_words: bool = False,
+        request: ChangeRequest | None = None,
     ) -> Upload:
         root, hidden = (None if path is None else Path(path) for path in (repo, hidden_tests))
-        return freeze(self.home, self.settings, root, test, hidden, in_words=in_words)
+        return freeze(
+            self.home,
+            self.settings,
+            root,
+            test,
+            hidden,
+            in_words=in_words,
+            request=request,
+            notify=self._notify,
+        )
 
     def _search(self) -> GoalSpec:
         settings = self.settings
@@ -239,6 +272,11 @@ class Client:
     def _send(self, spec: GoalSpec, upload: Upload) -> GoalSpec:
         self._sender.workspace(upload, self.settings.mounts)
         spec.workspace.CopyFrom(upload.workspace)
+        if upload.change:
+            spec.head, spec.change = (
+                self._sender.head(upload, upload.change.head.snapshot),
+                upload.change.words,
+            )
         spec.project = project_of(upload.root)
         spec.protect[:] = [upload.anchored(pattern) for pattern in spec.protect]
         return spec

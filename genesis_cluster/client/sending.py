@@ -37,6 +37,11 @@ class Sender:
                 )
             self._snapshot(f"kit {upload.root}", packed.snapshot, packed.read)
 
+    def head(self, upload: Upload, head: Snapshot) -> str:
+        """Sent after the workspace, as its difference from that snapshot. Returns its id."""
+        self._difference(upload.snapshot.SerializeToString(), head, upload.reader())
+        return digest(head.SerializeToString())
+
     def blobs(self, digests: Sequence[str], read: Reader) -> None:
         def send(node: Services) -> None:
             wanted = pb.FindMissingBlobsRequest(digests=dict.fromkeys(digests))

@@ -9,9 +9,11 @@ from genesis_cluster.config import MEGABYTE, Settings
 from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
 from genesis_cluster.v1.workspace_pb2 import FileState, Snapshot, Workspace
+from genesis_cluster.workspace.change import Change, ChangeRequest, find_change
 from genesis_cluster.workspace.environment import detect_environment
 from genesis_cluster.workspace.snapshot import digest, find_root, read_content, take_snapshot
 from genesis_cluster.workspace.states import mode_of
+from genesis_cluster.workspace.trees import Tree
 
 MAX_HIDDEN_BYTES = 64 * MEGABYTE
 
@@ -22,6 +24,8 @@ class Upload:
     snapshot: Snapshot
     workspace: Workspace
     hidden_tests: list[FileState]
+    change: Change | None = None
+    """What is to be judged. `snapshot` is then its base."""
 
     def digests(self) -> list[str]:
         return list({self.workspace.snapshot, *(file.digest for file in self.snapshot.files)})
@@ -34,10 +38,18 @@ class Upload:
 
     def reader(self) -> Callable[[str], bytes]:
         """Gives the content for any of its digests."""
-        files = {file.digest: file for file in self.snapshot.files}
-        return lambda name: (
-            read_content(self.root, files[name]) if name in files else self.snapshot.SerializeToString()
-        )
+        sides = [self.change.base, self.change.head] if self.change else [Tree(self.root, self.snapshot)]
+        files = {file.digest: file for side in sides for file in side.snapshot.files}
+        stored = {name: content for side in sides for name, content in side.stored.items()}
+
+        def read(name: str) -> bytes:
+            if name in stored:
+                return stored[name]
+            return (
+                read_content(self.root, files[name]) if name in files else self.snapshot.SerializeToString()
+            )
+
+        return read
 
 
 def freeze(
@@ -48,6 +60,8 @@ def freeze(
     hidden: Path | None,
     *,
     in_words: bool = False,
+    request: ChangeRequest | None = None,
+    notify: Callable[[str], None] = lambda message: None,
 ) -> Upload:
     """A goal `in_words` may begin with no tests, as one with hidden tests may."""
     root = find_root(repo)
@@ -55,9 +69,13 @@ def freeze(
         raise InputError("bad_test_command", "the test command is empty\nGive one, or leave --test out.")
     concealed = [home.path, *([hidden.expanduser().resolve()] if hidden else [])]
     hidden_tests = _read_hidden_tests(concealed[1], root) if hidden else []
-    snapshot = take_snapshot(
-        root, exclude=concealed, max_files=settings.max_repo_files, max_bytes=settings.max_repo_mb * MEGABYTE
-    )
+    max_bytes = settings.max_repo_mb * MEGABYTE
+    snapshot = take_snapshot(root, exclude=concealed, max_files=settings.max_repo_files, max_bytes=max_bytes)
+    change = None
+    if request:
+        disk = Tree(root, snapshot)
+        change = find_change(disk, request, exclude=concealed, max_bytes=max_bytes, notify=notify)
+        snapshot = change.base.snapshot
     environment = detect_environment(
         root,
         snapshot,
@@ -65,13 +83,14 @@ def freeze(
         test_command=test,
         concealed=concealed,
         has_hidden_tests=in_words or bool(hidden_tests),
+        change=change,
     )
     workspace = Workspace(
         snapshot=digest(snapshot.SerializeToString()),
         environment=environment,
         limits=settings.limits(),
     )
-    return Upload(root, snapshot, workspace, hidden_tests)
+    return Upload(root, snapshot, workspace, hidden_tests, change)
 
 
 def _read_hidden_tests(folder: Path, root: Path) -> list[FileState]:

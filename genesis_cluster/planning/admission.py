@@ -12,11 +12,14 @@ from genesis_cluster.planning.records import Records, shield, snapshots_in
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.telemetry import traces
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
-from genesis_cluster.v1.workspace_pb2 import Snapshot, Workspace
-from genesis_cluster.workspace.patch import parse_patch
+from genesis_cluster.v1.workspace_pb2 import Changes, Snapshot, Workspace
+from genesis_cluster.workspace.difference import change_too_large, changes_between
+from genesis_cluster.workspace.patch_sides import sides_of_patch
 from genesis_cluster.workspace.trees import check_snapshot
 
 MAX_DESCRIPTION = 100_000
+# Every answer about the goal carries its diff.
+MAX_DIFF_CHARACTERS = 32 << 20
 SUBMITTED = "submitted"
 # A test has to run at least for the baseline, the survey, a trial and the verdict.
 TEST_RUNS_PER_GOAL = 5
@@ -48,10 +51,12 @@ def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
     state.spec.faculties.CopyFrom(defaults.faculties())
     state.spec.faculties.MergeFrom(spec.faculties)
     state.spec.budget.max_seconds = spec.budget.max_seconds or defaults.max_seconds
-    if spec.HasField("patch"):
-        with records.trees.checkout(spec.workspace.snapshot) as tree:
-            changes = parse_patch(spec.patch, tree)
-        state.final.CopyFrom(records.contender(changes, SUBMITTED, Candidate(summary="the patch handed in")))
+    if spec.HasField("patch") or spec.head:
+        changes = _read_head(state.spec, records) if spec.head else _read_patch(state.spec, records)
+        state.goal.change = state.spec.change
+        state.final.CopyFrom(records.contender(changes, SUBMITTED, Candidate(summary=state.spec.change)))
+        if len(state.final.patch) > MAX_DIFF_CHARACTERS:
+            raise change_too_large(f"makes a diff of over {MAX_DIFF_CHARACTERS >> 20} MB")
         state.spec.ClearField("patch")
         state.spec.ClearField("models")
     else:
@@ -67,13 +72,37 @@ def check_workspace(workspace: Workspace, records: Records) -> None:
         raise InputError("bad_request", "the environment has no root\nGive the repository's absolute path.")
     _check_seconds(run_seconds=workspace.limits.run_seconds, test_seconds=workspace.limits.test_seconds)
     for name in snapshots_in(workspace):
-        snapshot = records.load(Snapshot, name)
-        check_snapshot(snapshot)
-        records.blobs.require(file.digest for file in snapshot.files)
+        _check_uploaded(name, records)
+
+
+def _check_uploaded(name: str, records: Records) -> None:
+    snapshot = records.load(Snapshot, name)
+    check_snapshot(snapshot)
+    records.blobs.require(file.digest for file in snapshot.files)
+
+
+def _read_head(spec: GoalSpec, records: Records) -> Changes:
+    _check_uploaded(spec.head, records)
+    spec.change = spec.change or "an uploaded change"
+    with records.trees.checkout(spec.workspace.snapshot) as base, records.trees.checkout(spec.head) as head:
+        return changes_between(base, head)
+
+
+def _read_patch(spec: GoalSpec, records: Records) -> Changes:
+    """If the snapshot holds the patch already, the spec is given the one without it."""
+    spec.change = spec.change or "a patch"
+    with records.trees.checkout(spec.workspace.snapshot) as tree:
+        base, head = sides_of_patch(spec.patch, tree)
+        if base is not tree:
+            records.blobs.put(base.stored.values())
+            spec.workspace.snapshot = records.keep(base.snapshot)
+        return changes_between(base, head)
 
 
 def _check(spec: GoalSpec, records: Records) -> None:
-    if len(spec.description) > MAX_DESCRIPTION:
+    if spec.HasField("patch") and spec.head:
+        raise InputError("bad_request", "the goal has both a patch and a head\nGive one of them.")
+    if max(len(spec.description), len(spec.change)) > MAX_DESCRIPTION:
         raise InputError("goal_too_long", f"the goal has over {MAX_DESCRIPTION:,} characters\nShorten it.")
     if not spec.workspace.environment.test_command.strip():
         raise InputError("bad_request", "the environment has no test command\nGive a shell string.")

@@ -14,6 +14,13 @@ from genesis_cluster.workspace.paths import check_path
 from genesis_cluster.workspace.states import create_file, obstacle, read_state, remove_empty_folders
 
 
+def can_apply(root: Path, changes: Changes) -> bool:
+    try:
+        return all(read_state(root, state.path) == state for state in changes.before)
+    except OSError:
+        return False
+
+
 def apply_changes(root: Path, changes: Changes) -> None:
     there = Conflict("already_applied", "the patch is already applied\nThere is nothing to do.")
     _move(root, changes.before, changes.after, there, "the goal started", "run the goal again")

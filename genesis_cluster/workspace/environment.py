@@ -3,20 +3,26 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from genesis_cluster.errors import InputError
-from genesis_cluster.v1.workspace_pb2 import Environment, Snapshot
+from genesis_cluster.v1.workspace_pb2 import Environment, GitFacts, Snapshot
+from genesis_cluster.workspace.change import Change
 from genesis_cluster.workspace.interpreter import Interpreter
 from genesis_cluster.workspace.mounts import (
+    MOST_WITHHELD,
     build_outputs,
     builds_extensions,
+    left_out_paths,
     outside_mounts,
     private_paths,
     toolchain_stores,
+    withheld_paths,
 )
 from genesis_cluster.workspace.programs import find_programs, installation, is_python
+from genesis_cluster.workspace.revisions import in_repository, nearest_tag
 from genesis_cluster.workspace.runners import Runner, detect_runner, find_virtualenv, python_on_path
 from genesis_cluster.workspace.snapshot import digest
 from genesis_cluster.workspace.trees import Tree
@@ -41,11 +47,14 @@ def detect_environment(
     test_command: str | None,
     concealed: Sequence[Path],
     has_hidden_tests: bool = False,
+    change: Change | None = None,
 ) -> Environment:
+    """For a `change`, one environment that suits both of its sides."""
     root = root.resolve()
-    tree = Tree(root, snapshot)
+    sides = [change.base, change.head] if change else [Tree(root, snapshot)]
+    tree = _union(sides)
     if test_command is None:
-        runner = detect_runner(tree, has_hidden_tests=has_hidden_tests)
+        runner = _first_runner(sides, has_hidden_tests)
     elif test_command.strip():
         runner = Runner(test_command)
     else:
@@ -70,13 +79,15 @@ def detect_environment(
     python_path = [root / entry for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
 
     rebuilds = any(program.name in _BUILD_TOOLS for program in named) or builds_extensions(commands)
-    inside = set(build_outputs(root, rebuilds=rebuilds))
+    left_out = left_out_paths(root, concealed)
+    inside = set(build_outputs(left_out, rebuilds=rebuilds))
     needed = [*inside, *stores, *python_path]
     for program in (*programs, *(python.executable for python in pythons)):
         needed += installation(program)
     for python in pythons:
         needed += [*python.prefixes, *python.libraries, *python.editable]
     mounts = inside | outside_mounts(needed, root) | {_chosen_mount(name, root) for name in settings.mounts}
+    base_commit = (change and change.base_commit) or "HEAD"
 
     return Environment(
         root=str(root),
@@ -89,7 +100,26 @@ def detect_environment(
         variables=variables,
         fingerprint=_fingerprint(pythons, programs, root),
         bypassed_virtualenv=_bypassed(virtualenv, pythons) if virtualenv else "",
+        withheld_paths=withheld_paths(left_out, mounts, root),
+        withheld_variables=sorted(filter(str.isprintable, os.environ.keys() - variables))[:MOST_WITHHELD],
+        git=GitFacts(tag=nearest_tag(root, base_commit)) if in_repository(root) else None,
     )
+
+
+def _union(sides: Sequence[Tree]) -> Tree:
+    if len(sides) == 1:
+        return sides[0]
+    base, head = sides
+    files = {**head.listed, **base.listed}
+    return Tree(base.path, Snapshot(files=files.values()), {**head.stored, **base.stored})
+
+
+def _first_runner(sides: Sequence[Tree], has_hidden_tests: bool) -> Runner:
+    """The base's, so that a change cannot swap the runner, unless the change brings the first tests."""
+    for side in sides[:-1]:
+        with suppress(InputError):
+            return detect_runner(side, has_hidden_tests=False)
+    return detect_runner(sides[-1], has_hidden_tests=has_hidden_tests)
 
 
 def _pythons_behind(command: str, programs: Sequence[Path], tree: Tree) -> list[Interpreter]:

@@ -21,15 +21,29 @@ def read_git(folder: Path, *arguments: str) -> bytes:
     """A read-only command's output. Empty outside a repository, or where git is not installed."""
     if not shutil.which("git"):
         return b""
+    done = run_git(folder, *arguments)
+    return done.stdout if done.returncode == 0 else b""
+
+
+def run_git(
+    folder: Path, *arguments: str, feed: bytes = b"", without_filters: bool = False
+) -> subprocess.CompletedProcess[bytes]:
+    """A read-only command. One that reads the working tree's files must be run `without_filters`."""
     # A git hook exports GIT_DIR and GIT_INDEX_FILE, which would point the query at another repository.
     variables = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name.startswith(("GIT_CONFIG_", "GIT_CEILING_"))
     }
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
-    done = subprocess.run(command, cwd=folder, env=variables, stdin=subprocess.DEVNULL, capture_output=True)
-    return done.stdout if done.returncode == 0 else b""
+    # A partial clone would otherwise fetch what it lacks, and store it.
+    variables |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C", "GIT_GENESIS_EMPTY": ""}
+    options = ["--no-optional-locks", "-c", "core.fsmonitor=false"]
+    if without_filters:
+        keys = query_git(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.").split("\0")
+        # Not -c, which would misread a filter with "=" in its name.
+        options += [f"--config-env={key}=GIT_GENESIS_EMPTY" for key in keys if key]
+    command = [_find_git(), *options, *arguments]
+    return subprocess.run(command, cwd=folder, env=variables, input=feed, capture_output=True)
 
 
 def git_apply(folder: Path, patch: bytes, *options: str) -> subprocess.CompletedProcess[bytes]:
@@ -50,8 +64,12 @@ def git_hunks(before: bytes, after: bytes, context: int) -> bytes:
 
 def _run_blind(folder: Path, arguments: list[str], feed: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     """In a plain folder, blind to the user's settings and to enclosing repositories."""
-    git = shutil.which("git")
-    if not git:
-        raise EnvironmentFault("no_git", "patches need git, which is not on PATH\nInstall git.")
     variables = {"GIT_DIR": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1", "LC_ALL": "C"}
-    return subprocess.run([git, *arguments], cwd=folder, env=variables, input=feed, capture_output=True)
+    command = [_find_git(), *arguments]
+    return subprocess.run(command, cwd=folder, env=variables, input=feed, capture_output=True)
+
+
+def _find_git() -> str:
+    if git := shutil.which("git"):
+        return git
+    raise EnvironmentFault("no_git", "patches and branches need git, which is not on PATH\nInstall git.")

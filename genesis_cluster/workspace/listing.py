@@ -55,8 +55,12 @@ def is_virtualenv(folder: str | Path) -> bool:
     return os.path.isdir(f"{folder}/bin") and any(os.path.exists(f"{folder}/{name}") for name in markers)
 
 
+def is_never_source(name: str) -> bool:
+    return name.lower() in _NEVER_SOURCE
+
+
 def _is_generated(child: os.DirEntry[str]) -> bool:
-    if child.name.lower() in _NEVER_SOURCE:
+    if is_never_source(child.name):
         return True
     return not child.is_file(follow_symlinks=False) and is_virtualenv(child.path)
 

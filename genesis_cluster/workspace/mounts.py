@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from genesis_cluster.workspace.listing import is_virtualenv, list_folder
+from genesis_cluster.workspace.listing import is_never_source, is_virtualenv, list_folder
+from genesis_cluster.workspace.snapshot import is_translation
 
 # Every sandbox has these already.
 _SYSTEM = re.compile(r"/(usr|bin|sbin|lib|lib32|lib64|libx32|etc|proc|sys|dev)(/|$)")
@@ -19,14 +20,32 @@ _PRIVATE = (
     *(".git", ".env", ".env.local", ".envrc", ".netrc", ".npmrc", ".pypirc", ".condarc"),
     *("pip.conf", "etc/npmrc", "credentials.toml"),
 )
+MOST_WITHHELD = 1000
 
 
-def build_outputs(root: Path, *, rebuilds: bool) -> Iterator[Path]:
+def left_out_paths(root: Path, concealed: Sequence[Path]) -> list[Path]:
+    """The files and folders that the snapshot lacks."""
+    entries = (entry for entry in list_folder(root, concealed) if not entry.kept)
+    return [root / entry.path for entry in entries if not is_translation(root, entry.path)]
+
+
+def withheld_paths(left_out: Iterable[Path], mounts: Collection[Path], root: Path) -> list[str]:
+    """Those that a test might miss, the shallowest first."""
+    names = [
+        str(path.relative_to(root))
+        for path in left_out
+        if not is_never_source(path.name) and path.suffix != ".pyc"
+        if not any(folder in mounts for folder in (path, *path.parents))
+    ]
+    return sorted(filter(str.isprintable, names), key=lambda name: (name.count("/"), name))[:MOST_WITHHELD]
+
+
+def build_outputs(left_out: Iterable[Path], *, rebuilds: bool) -> Iterator[Path]:
     """The left-out paths that tests need. An allow-list, since ignored files are where secrets live.
 
     A command that `rebuilds` gets no compiled outputs: they would be stale, and read-only.
     """
-    for path in (root / entry.path for entry in list_folder(root) if not entry.kept):
+    for path in left_out:
         installed = path.name == "node_modules" or is_virtualenv(path)
         if installed or _METADATA.fullmatch(path.name) or (not rebuilds and _is_compiled(path)):
             yield path

@@ -48,7 +48,7 @@ def take_snapshot(
     with _reading():
         # Every size is checked before anything is read, so that a huge folder is refused at once.
         found = _stat_files(root, exclude, max_files)
-        _check_sizes({path: status.st_size for path, status in found.items()}, max_bytes)
+        check_sizes({path: status.st_size for path, status in found.items()}, max_bytes)
         snapshot = Snapshot()
         for path in sorted(found):
             mode = mode_of(found[path].st_mode)
@@ -93,7 +93,7 @@ def _reading() -> Iterator[None]:
 def _stat_files(root: Path, exclude: Sequence[Path], max_files: int) -> dict[str, os.stat_result]:
     found = {}
     entries = list_folder(root, exclude)
-    for path in (entry.path for entry in entries if entry.kept or _is_translation(root, entry.path)):
+    for path in (entry.path for entry in entries if entry.kept or is_translation(root, entry.path)):
         check_path(path)
         found[path] = os.lstat(f"{root}/{path}")
         if len(found) > max_files:
@@ -105,12 +105,12 @@ def _stat_files(root: Path, exclude: Sequence[Path], max_files: int) -> dict[str
     return found
 
 
-def _is_translation(root: Path, path: str) -> bool:
+def is_translation(root: Path, path: str) -> bool:
     """Git commonly ignores these, yet tests skip or fail without them, and they are too many to mount."""
     return path.endswith(".mo") and "/LC_MESSAGES/" in path and (root / path).is_file()
 
 
-def _check_sizes(sizes: Mapping[str, int], max_bytes: int) -> None:
+def check_sizes(sizes: Mapping[str, int], max_bytes: int) -> None:
     largest = max(sizes, key=sizes.__getitem__, default="")
     if largest and sizes[largest] > MAX_FILE_BYTES:
         raise InputError(

@@ -4,9 +4,9 @@ import fcntl
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -40,14 +40,14 @@ def check_snapshot(snapshot: Snapshot) -> None:
 
 
 class _Contents(Mapping[str, bytes]):
-    def __init__(self, root: Path, paths: Iterable[str]) -> None:
-        self._root = root
+    def __init__(self, read: Callable[[str], bytes], paths: Iterable[str]) -> None:
+        self._read = read
         self._paths = dict.fromkeys(paths)
 
     def __getitem__(self, path: str) -> bytes:
         if path not in self._paths:
             raise KeyError(path)
-        return (self._root / path).read_bytes()
+        return self._read(path)
 
     def __contains__(self, path: object) -> bool:
         return path in self._paths
@@ -65,10 +65,16 @@ class Tree:
 
     path: Path
     snapshot: Snapshot
+    stored: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    """By digest, the contents that the folder does not hold, such as an earlier commit's."""
 
     @classmethod
     def of_folder(cls, path: Path) -> Self:
         return cls(path, take_snapshot(path))
+
+    @cached_property
+    def listed(self) -> Mapping[str, File]:
+        return {file.path: file for file in self.snapshot.files}
 
     @cached_property
     def modes(self) -> Mapping[str, FileMode.ValueType]:
@@ -79,13 +85,18 @@ class Tree:
     def files(self) -> Mapping[str, bytes]:
         """The regular files by path, read on demand."""
         regular = (path for path, mode in self.modes.items() if mode != FileMode.FILE_MODE_SYMLINK)
-        return _Contents(self.path, regular)
+        return _Contents(self._read, regular)
 
     def state(self, path: str) -> FileState:
         if path not in self.modes:
             return FileState(path=path, absent=True)
-        content = self.files[path] if path in self.files else os.readlink(bytes(self.path / path))
-        return FileState(path=path, content=content, mode=self.modes[path])
+        return FileState(path=path, content=self._read(path), mode=self.modes[path])
+
+    def _read(self, path: str) -> bytes:
+        if self.stored and (name := self.listed[path].digest) in self.stored:
+            return self.stored[name]
+        is_link = self.modes[path] == FileMode.FILE_MODE_SYMLINK
+        return os.readlink(bytes(self.path / path)) if is_link else (self.path / path).read_bytes()
 
 
 class Trees:

@@ -1,14 +1,24 @@
 """`solve` and `verify`."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from genesis_cluster.errors import GenesisError, InputError
-from genesis_cluster.frontends.cli.following import choose_format, conclude, connect, follow
-from genesis_cluster.frontends.cli.formats.terminal import print_result
+from genesis_cluster.frontends.cli.following import (
+    Format,
+    FormatOption,
+    choose_format,
+    conclude,
+    connect,
+    follow,
+    print_goal,
+    report_error,
+)
 from genesis_cluster.frontends.cli.output import (
     INTERRUPTED,
     AsJson,
@@ -41,6 +51,13 @@ Model = Annotated[
 Protect = Annotated[
     list[str] | None, Option(metavar="GLOB", help="Paths that a patch may not touch. May be repeated.")
 ]
+Targets = Annotated[
+    list[str] | None,
+    Option("--target", metavar="ID", help="Only this failing test must be mended. May be repeated."),
+]
+Allow = Annotated[
+    list[str] | None, Option(metavar="CHECK", help="Make this check's doubts notes. May be repeated.")
+]
 
 
 def solve(
@@ -49,38 +66,78 @@ def solve(
     test: Test = None,
     hidden_tests: HiddenTests = None,
     protect: Protect = None,
+    targets: Targets = None,
+    allow: Allow = None,
     model: Model = None,
     max_seconds: Annotated[float | None, Option(metavar="S", help="The time limit. Default: 600.")] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="Model tokens, in and out.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Fixes the order of candidates.")] = None,
     apply: Annotated[bool, Option("--apply", help="Write the patch if it is verified.")] = False,
     detach: Annotated[bool, Option("--detach", help="Print the goal's id and return at once.")] = False,
+    format: FormatOption = None,
     as_json: AsJson = False,
 ) -> int:
     """Find a patch that makes the failing tests pass."""
     if apply and detach:
         raise InputError("bad_usage", "--apply cannot be used with --detach\nRun `genesis apply ID` later.")
-    with connect(model=model, max_seconds=max_seconds, max_tokens=max_tokens, seed=seed) as client:
-        started = client.solve(goal, repo=repo, test=test, hidden_tests=hidden_tests, protect=protect or ())
+    format = choose_format(format, as_json)
+    if detach and format in (Format.MARKDOWN, Format.SARIF):
+        raise InputError(
+            "bad_usage", f"--detach gives no verdict to print as {format}\nLeave one of them out."
+        )
+    with (
+        _errors_in(format),
+        connect(model=model, max_seconds=max_seconds, max_tokens=max_tokens, seed=seed) as client,
+    ):
+        started = client.solve(
+            goal,
+            repo=repo,
+            test=test,
+            hidden_tests=hidden_tests,
+            protect=protect or (),
+            targets=targets or (),
+            allow=allow or (),
+        )
         if detach:
-            print_json({"id": started.id}) if as_json else say(started.id)
+            print_json({"id": started.id}) if format is Format.JSON else say(started.id)
             return 0
-        return _see_through(client, started, apply, as_json)
+        return _see_through(client, started, apply, format)
 
 
 def verify(
-    patch: Annotated[Path, Option(metavar="FILE", help="A unified diff; - reads it from stdin.")],
+    patch: Annotated[
+        Path | None, Option(metavar="FILE", help="Judge a unified diff; - reads it from stdin.")
+    ] = None,
+    base: Annotated[
+        str | None, Option(metavar="REF", help="What the change started from. Default: the default branch.")
+    ] = None,
+    head: Annotated[
+        str | None, Option(metavar="REF", help="The branch or commit to judge. Default: the working tree.")
+    ] = None,
     repo: Repo = None,
     test: Test = None,
     hidden_tests: HiddenTests = None,
     protect: Protect = None,
+    targets: Targets = None,
+    allow: Allow = None,
+    format: FormatOption = None,
     as_json: AsJson = False,
 ) -> int:
-    """Judge anyone's patch, as Genesis judges its own."""
-    diff = read_patch(patch)
-    with connect() as client:
-        started = client.verify(diff, repo=repo, test=test, hidden_tests=hidden_tests, protect=protect or ())
-        return _see_through(client, started, False, as_json)
+    """Judge a change: the working tree, a branch or a patch."""
+    format = choose_format(format, as_json)
+    with _errors_in(format), connect() as client:
+        started = client.verify(
+            read_patch(patch) if patch else None,
+            repo=repo,
+            test=test,
+            hidden_tests=hidden_tests,
+            protect=protect or (),
+            base=base,
+            head=head,
+            targets=targets or (),
+            allow=allow or (),
+        )
+        return _see_through(client, started, False, format)
 
 
 def read_patch(path: Path) -> bytes:
@@ -96,29 +153,45 @@ def read_patch(path: Path) -> bytes:
         ) from None
 
 
-def _see_through(client: "Client", started: Goal, apply: bool, as_json: bool) -> int:
+@contextmanager
+def _errors_in(format: Format) -> Iterator[None]:
     try:
-        notify(f"goal {started.id} in {started.repo}")
+        yield
+    except GenesisError as error:
+        if format is Format.TEXT:
+            raise
+        report_error(error, format)
+        raise Exit(error.exit_code) from None
+
+
+def _see_through(client: "Client", started: Goal, apply: bool, format: Format) -> int:
+    try:
+        notify(f"goal {started.id} in {started.repo}" + (f": {started.change}" if started.change else ""))
         goal = follow(client, started.id)
     except KeyboardInterrupt:
-        conclude(client.cancel(started.id), choose_format(None, as_json))
+        conclude(client.cancel(started.id), format)
         return INTERRUPTED.exit_code
     if apply and goal.status == Status.STATUS_VERIFIED:
-        return _apply(client, goal, as_json)
-    code = conclude(goal, choose_format(None, as_json))
-    if goal.status in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW):
+        return _apply(client, goal, format)
+    passed = goal.status in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW)
+    can_apply = passed and client.can_apply(goal.id)
+    code = conclude(goal, format)
+    if can_apply:
         notify(f"Your files are unchanged. To write the patch: genesis apply {goal.id}")
     return code
 
 
-def _apply(client: "Client", goal: Goal, as_json: bool) -> int:
+def _apply(client: "Client", goal: Goal, format: Format) -> int:
     try:
         client.apply(goal.id)
     except GenesisError as error:
         # The patch is still worth having.
-        print_json(result_document(goal) | error_document(error)) if as_json else print_result(goal)
+        if format is Format.JSON:
+            print_json(result_document(goal) | error_document(error))
+        else:
+            print_goal(goal, format)
         print_error(error, as_json=False)
         return error.exit_code
-    code = conclude(goal, choose_format(None, as_json))
+    code = conclude(goal, format)
     notify(f"Applied. To take it back: genesis undo {goal.id}")
     return code
