@@ -237,6 +237,11 @@ def test_sarif_escapes_placeholders_links_and_paths(sarif):
     assert re.fullmatch(r"[\w/%.]+", uri, re.ASCII) and unquote(uri) == path
 
 
+def test_sarif_leaves_brackets_that_are_no_link(sarif):
+    (result,) = sarif(judged("REJECTED", FLAKY | {"message": "fails", "test": "a.py::test[1]"}))["results"]
+    assert result["message"] == {"text": "a.py::test[1]: fails"}
+
+
 def test_sarif_fingerprints_differ_between_findings_and_survive_a_moved_line(sarif):
     def fingerprints(*findings):
         return [result["partialFingerprints"] for result in sarif(judged("REJECTED", *findings))["results"]]
@@ -258,7 +263,8 @@ def test_sarif_has_empty_results_only_when_there_was_a_verdict(sarif):
     assert sarif(judged("VERIFIED"))["results"] == []
     for goal in (Goal(state="STATE_RUNNING"), Goal(status="STATUS_CANCELLED")):
         run = sarif(goal)
-        assert "results" not in run and not run["invocations"][0]["executionSuccessful"]
+        assert [(result["ruleId"], result["level"]) for result in run["results"]] == [("verdict", "error")]
+        assert not run["invocations"][0]["executionSuccessful"]
 
 
 def test_a_fault_still_gives_one_document_and_its_exit_code(capsys):

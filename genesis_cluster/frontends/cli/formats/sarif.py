@@ -30,8 +30,9 @@ Json = dict[str, Any]
 
 
 def sarif_of(goal: Goal) -> Json:
-    invocation = _invocation(goal)
-    findings = summary.findings_of(goal) if invocation["executionSuccessful"] else []
+    problem = _why_no_verdict(goal)
+    # No results would read as "nothing is wrong", and GitHub refuses a run that leaves the list out.
+    findings = [Finding(message=problem)] if problem else summary.findings_of(goal)
     rules = list(dict.fromkeys(map(_rule_of, findings)))
     prefix = _folder_in_repository(goal.repo)
     anchor = _anchor(goal)
@@ -47,9 +48,10 @@ def sarif_of(goal: Goal) -> Json:
         for finding, fingerprint in zip(findings, _fingerprints(findings), strict=True)
     ]
     driver = {"name": "Genesis", "version": version("genesis_cluster"), "rules": list(map(_rule, rules))}
-    run: Json = {
+    run = {
         "tool": {"driver": driver},
-        "invocations": [invocation],
+        "invocations": [_invocation(problem)],
+        "results": results,
         "properties": {
             "goal": goal.id or None,
             "status": status_of(goal),
@@ -58,18 +60,19 @@ def sarif_of(goal: Goal) -> Json:
             "log": goal.evidence.log or None,
         },
     }
-    # An empty list would say that the code was examined and found clean, and close the earlier alerts.
-    if invocation["executionSuccessful"]:
-        run["results"] = results
     return {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-def _invocation(goal: Goal) -> Json:
+def _why_no_verdict(goal: Goal) -> str | None:
     if goal.HasField("fault"):
-        problem = goal.fault.message
-    elif goal.status in (Status.STATUS_UNSPECIFIED, Status.STATUS_CANCELLED):
-        problem = f"there is no verdict: the goal is {summary.verdict_of(goal)}"
-    else:
+        return goal.fault.message
+    if goal.status in (Status.STATUS_UNSPECIFIED, Status.STATUS_CANCELLED):
+        return f"there is no verdict: the goal is {summary.verdict_of(goal)}"
+    return None
+
+
+def _invocation(problem: str | None) -> Json:
+    if not problem:
         return {"executionSuccessful": True}
     notification = {"level": "error", "message": _message(problem)}
     return {"executionSuccessful": False, "toolExecutionNotifications": [notification]}
@@ -100,12 +103,14 @@ def _level(finding: Finding, goal: Goal) -> str:
 
 
 def _message(text: str) -> Json:
-    """Braces would be placeholders (section 3.11.5 of the standard), and brackets links (3.11.6)."""
+    """Braces would be placeholders (section 3.11.5 of the standard), and [text](place) a link (3.11.6)."""
     text = printable(text)
     if len(text) > MESSAGE_LENGTH:
         text = text[:MESSAGE_LENGTH] + "..."
-    # Backslashes before a bracket are doubled, or they would undo its escape.
-    text = re.sub(r"(\\*)([\[\]])", r"\1\1\\\2", text)
+    # Other brackets, as in a test's id, stand for themselves.
+    if "](" in text:
+        # Backslashes before a bracket are doubled, or they would undo its escape.
+        text = re.sub(r"(\\*)([\[\]])", r"\1\1\\\2", text)
     return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
