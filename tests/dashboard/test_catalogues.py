@@ -12,6 +12,7 @@ from genesis_cluster.v1 import dream_pb2, goal_pb2, memory_pb2, mind_pb2, tool_p
 
 ENUMS = {
     "is": (goal_pb2.Status, trust_pb2.Phase, dream_pb2.Stage, mind_pb2.Condition),
+    "severity": (goal_pb2.Severity,),
     "kind": (memory_pb2.Kind,),
     "relation": (memory_pb2.Relation,),
     "realm": (trust_pb2.Realm,),
@@ -56,5 +57,9 @@ def test_each_name_that_the_node_can_send_has_a_label():
     }
     names.update(f"event.{field.name}" for field in Event.DESCRIPTOR.oneofs_by_name["what"].fields)
     names.update(f"proposer.{name}" for name in (*_PROPOSERS, SUBMITTED))
+    lists = re.findall(
+        r'"(\w+)"', re.search("TEST_LISTS = .*", (STATIC / "views/evidence.js").read_text())[0]
+    )
+    names.update(f"evidence.{name}{ending}" for name in lists for ending in ("", ".about"))
     names.update(f"gauge.{name}{ending}" for name in ROLES for ending in ("", ".about"))
     assert names - catalogue("en").keys() == set()

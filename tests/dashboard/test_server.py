@@ -55,6 +55,8 @@ def test_a_get_changes_nothing(http):
         ("goals/apply", b'{"id": "a", "more": 1}', "bad_request"),
         ("goals/apply", b" " * (2 << 20), "too_large"),
         ("goals/start", b'{"repo": "/a\\u0000"}', "no_repo"),
+        ("goals/verify", b'{"repo": "here"}', "no_repo"),
+        ("goals/verify", b'{"repo": "/a", "base": "\\u0000"}', "bad_request"),
         ("actions/permit", b'{"realm": "moon"}', "bad_request"),
         ("models/use", b'{"spec": "what:ever"}', "bad_model"),
     ],

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from threading import Lock
 
 from genesis_cluster.client import Client
+from genesis_cluster.frontends.cli.formats.summary import is_submitted
 from genesis_cluster.frontends.cli.result import state_of, status_of
 from genesis_cluster.frontends.dashboard.paging import PAGE
 from genesis_cluster.v1.goal_pb2 import Goal, State, Status
@@ -22,6 +23,8 @@ class Brief:
     standing: str
     created: float
     done: bool
+    submitted: bool
+    """It judges a change that was handed in."""
     searched: bool
     """It looked for a patch, and neither a fault nor the user cut that short."""
     by_schema: bool
@@ -40,6 +43,7 @@ def brief_of(goal: Goal) -> Brief:
         standing=status_of(goal) or state_of(goal),
         created=goal.created.ToMicroseconds() / 1e6,
         done=goal.state == State.STATE_DONE,
+        submitted=is_submitted(goal),
         searched=goal.HasField("expectation") and not cut_short,
         by_schema=bool(goal.schema),
         candidates=goal.usage.candidates,
@@ -51,7 +55,9 @@ def brief_of(goal: Goal) -> Brief:
 
 
 def _title(goal: Goal) -> str:
-    """Most goals have no words of their own, and go by the first test that they fixed."""
+    """Most repairs have no words of their own, and go by the first test that they fixed."""
+    if is_submitted(goal):
+        return goal.change or goal.description.strip().partition("\n")[0]
     if (words := goal.description.strip()) or not (fixed := goal.evidence.fixed):
         return words.partition("\n")[0]
     return fixed[0].rpartition("::")[2] + f" +{len(fixed) - 1}" * (len(fixed) > 1)

@@ -8,20 +8,28 @@ from os.path import expanduser, isabs
 from pathlib import Path
 
 from genesis_cluster.errors import InputError
+from genesis_cluster.frontends.cli.formats.summary import abridge, findings_of, is_submitted, lines_of
 from genesis_cluster.frontends.cli.output import document_of
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
+from genesis_cluster.frontends.dashboard.desk import Desk
 from genesis_cluster.frontends.dashboard.history import Brief, brief_of
 from genesis_cluster.frontends.dashboard.paging import PAGE, Cursor, page_of
-from genesis_cluster.v1.goal_pb2 import Goal, Status
+from genesis_cluster.v1.goal_pb2 import Finding, Goal, Status
 from genesis_cluster.v1.planner_pb2 import GetChangesRequest
+from genesis_cluster.v1.workspace_pb2 import FileState
 from genesis_cluster.workspace.states import read_state
 
 JOURNAL_LINES = 200
+FINDINGS_PER_CHECK = 5
 PLANNED = re.compile(r"plan: (\d+)\. (.*)", re.DOTALL)
 CHECKED = re.compile(r"step (\d+) (verified|failed): ")
 
 
 class Goals(Area):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._applied_here: set[str] = set()
+
     def page(self, after: Cursor = "", standing: str = "", text: str = "") -> Document:
         words = text.casefold().split()
 
@@ -44,8 +52,7 @@ class Goals(Area):
         goal = self.client.show(id)
         journal = self.client.journal(goal.id)
         return {
-            **document_of(goal),
-            **asdict(brief_of(goal)),
+            **result_of(goal),
             "applied": self._is_applied(goal),
             "steps": steps_of(note for line in journal for note in line.notes),
             "events": sorted({line.event for line in journal}),
@@ -54,11 +61,30 @@ class Goals(Area):
         }
 
     @changes
-    def start(self, repo: str, description: str = "", test: str = "") -> Document:
-        if "\0" in repo or not isabs(expanduser(repo := repo.strip())):
-            raise InputError("no_repo", f"{repo[:200]!r} is not a whole path\nBegin it with / or ~.")
+    def start(self, repo: str, description: str = "", test: str = "", targets: str = "") -> Document:
         self.desk.reread_settings()
-        return {"id": self.client.solve(description, repo=repo, test=test.strip() or None).id}
+        goal = self.client.solve(
+            description, repo=_whole_path(repo), test=test.strip() or None, targets=_one_a_line(targets)
+        )
+        return {"id": goal.id}
+
+    @changes
+    def verify(
+        self, repo: str, base: str = "", head: str = "", test: str = "", targets: str = "", allow: str = ""
+    ) -> Document:
+        if "\0" in base + head:
+            raise InputError("bad_request", "a branch's name cannot hold a null character\nCorrect it.")
+        self.desk.reread_settings()
+        goal = self.client.verify(
+            None,
+            repo=_whole_path(repo),
+            test=test.strip() or None,
+            base=base.strip() or None,
+            head=head.strip() or None,
+            targets=_one_a_line(targets),
+            allow=allow.replace(",", " ").split(),
+        )
+        return {"id": goal.id}
 
     @changes
     def cancel(self, id: str) -> None:
@@ -66,23 +92,60 @@ class Goals(Area):
 
     @changes
     def apply(self, id: str) -> None:
-        self.client.apply(id)
+        self._applied_here.add(self.client.apply(id).id)
 
     @changes
     def undo(self, id: str) -> None:
-        self.client.undo(id)
+        self._applied_here.discard(self.client.undo(id).id)
 
     def _is_applied(self, goal: Goal) -> bool | None:
-        """By the files themselves, since `git checkout` undoes a patch too. None without a patch."""
+        """By the files themselves, since `git checkout` undoes a patch too. None offers no button."""
         if not goal.patch or goal.status not in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW):
             return None
         patch = self.client.connection.ask(
             lambda node: node.planner.GetChanges, GetChangesRequest(id=goal.id)
         )
-        try:
-            return all(read_state(Path(goal.repo), state.path) == state for state in patch.after)
-        except OSError:
-            return False
+        # A change that was handed in is usually the user's own work, which Undo would destroy.
+        if is_submitted(goal) and goal.id not in self._applied_here:
+            return False if _files_match(goal.repo, patch.before) else None
+        return _files_match(goal.repo, patch.after)
+
+
+def result_of(goal: Goal) -> Document:
+    """The goal, with each thing that was said of it in one place: a reason, a finding or a further one."""
+    said = findings_of(goal)
+    shown, further = abridge([finding for finding in said if finding.check], FINDINGS_PER_CHECK)
+    return {
+        **document_of(goal),
+        **asdict(brief_of(goal)),
+        "reasons": [finding.message for finding in said if not finding.check],
+        "findings": [_finding(finding) for finding in shown],
+        "further_findings": [_finding(finding) for finding in further],
+    }
+
+
+def _finding(finding: Finding) -> Document:
+    message, *detail = lines_of(finding)
+    return document_of(finding) | {"message": message, "detail": detail}
+
+
+def _files_match(repo: str, states: Iterable[FileState]) -> bool:
+    try:
+        return all(read_state(Path(repo), state.path) == state for state in states)
+    except OSError:
+        return False
+
+
+def _whole_path(typed: str) -> str:
+    repo = typed.strip()
+    if "\0" in repo or not isabs(expanduser(repo)):
+        raise InputError("no_repo", f"{repo[:200]!r} is not a whole path\nBegin it with / or ~.")
+    return repo
+
+
+def _one_a_line(text: str) -> list[str]:
+    """A test's id may hold spaces and commas."""
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def steps_of(notes: Iterable[str]) -> list[Document]:

@@ -82,7 +82,7 @@ export const segments = (label, options, chosen, choose) =>
     ".segments",
     { role: "group", "aria-label": label },
     options.map(([value, text, title]) =>
-      h("button", { "aria-pressed": value === chosen, title, onclick: () => value !== chosen && choose(value) }, text),
+      h("button", { type: "button", "aria-pressed": value === chosen, title, onclick: () => value !== chosen && choose(value) }, text),
     ),
   );
 

@@ -3,8 +3,12 @@ import { link } from "../core/route.js";
 import { ONCE, ask, redraw } from "../core/store.js";
 import { t, withCode } from "../core/words.js";
 import { act, isUnderWay, messageOf } from "../parts/acting.js";
+import { segments } from "../parts/blocks.js";
+
+const ROUTES = { repair: "goals/start", verify: "goals/verify" };
 
 const dialog = () => document.getElementById("new-goal");
+let kind = "repair";
 let problem = null;
 
 export function openNewGoal() {
@@ -16,7 +20,7 @@ export function openNewGoal() {
 async function onsubmit(event) {
   event.preventDefault();
   const form = event.target;
-  const { data, error } = await act("goals/start", Object.fromEntries(new FormData(form)), { quiet: true });
+  const { data, error } = await act(ROUTES[kind], Object.fromEntries(new FormData(form)), { quiet: true });
   problem = error;
   redraw();
   if (!data) return;
@@ -25,11 +29,18 @@ async function onsubmit(event) {
   location.hash = link({ view: "goals", id: data.id });
 }
 
-const field = (key, control) => h("label.field", h("span", t(key)), control, h("small", t(`${key}.about`)));
+function choose(chosen) {
+  kind = chosen;
+  problem = null;
+  redraw();
+}
+
+const field = (key, control) => h("label.field", { key }, h("span", t(key)), control, h("small", t(`${key}.about`)));
+const input = (name, placeholder) => h("input", { name, placeholder, spellcheck: "false" });
 
 export function newGoalForm() {
   const repos = (dialog()?.open && ask("goals/repos", {}, { seconds: ONCE }).data) || [];
-  const busy = isUnderWay("goals/start");
+  const busy = isUnderWay(ROUTES[kind]);
   const notice = busy && ask("actions/pulse").data?.notice;
   return h(
     "dialog.sheet",
@@ -38,10 +49,18 @@ export function newGoalForm() {
       "form",
       { onsubmit },
       h("h2", t("goal.new")),
-      field("goal.repo", h("input", { name: "repo", required: true, list: "repos", value: repos[0], spellcheck: "false" })),
+      segments(t("goal.kind"), [["repair", t("goal.repair")], ["verify", t("goal.verify")]], kind, choose),
+      field("goal.repo", h("input", { name: "repo", required: true, autofocus: true, list: "repos", value: repos[0], spellcheck: "false" })),
       h("datalist", { id: "repos" }, repos.map((value) => h("option", { value }))),
-      field("goal.words", h("textarea", { name: "description", rows: 3 })),
-      field("goal.test", h("input", { name: "test", placeholder: "python -m pytest", spellcheck: "false" })),
+      kind === "repair" && field("goal.words", h("textarea", { name: "description", rows: 3 })),
+      kind === "verify" && h(".pair", field("goal.base", input("base")), field("goal.head", input("head"))),
+      field("goal.test", input("test", "python -m pytest")),
+      h(
+        "details.options",
+        h("summary", t("goal.options")),
+        field("goal.targets", h("textarea", { name: "targets", rows: 2, spellcheck: "false" })),
+        kind === "verify" && field("goal.allow", input("allow")),
+      ),
       notice && h("p.notice", withCode(notice)),
       problem && h("p.problem", { role: "alert" }, messageOf(problem)),
       h(

@@ -1,0 +1,80 @@
+"""A goal's verdict on the page, and starting a `verify` from it."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from genesis_cluster.frontends.dashboard.api.goals import result_of
+from tests.dashboard.test_page import MARKUP, TEST, press
+from tests.instance import PYTEST, write
+from tests.results import BROKEN, DOUBT, FLAKY, failed_search, judged
+
+# Not the usual project: the shared instance learns from what is applied, and other tests expect a search.
+BUGGY = "def is_adult(age):\n    return age > 18\n"
+FIXED = BUGGY.replace(">", ">=")
+FIX = "--- a/ages.py\n+++ b/ages.py\n@@ -2 +2 @@\n-    return age > 18\n+    return age >= 18\n"
+
+
+@pytest.fixture
+def opened(page, url):
+    """Shows a goal that is made up, so that one page can have every kind of finding."""
+
+    def show(goal):
+        unworked = {"applied": None, "steps": [], "events": [], "journal": [], "earlier_lines": 0}
+        page.route("**/goals/one?*", lambda route: route.fulfill(json=result_of(goal) | unworked))
+        page.goto(f"{url}#/goals?id={goal.id}")
+
+    return show
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def test_a_change_shows_its_verdict_findings_and_evidence(page, opened):
+    hostile = BROKEN | {"message": f"{MARKUP}\n{MARKUP}", "path": MARKUP, "test": ""}
+    opened(judged("REJECTED", *[BROKEN] * 4, hostile, BROKEN | {"line": 77}, DOUBT, FLAKY))
+    expect(page.locator(".summary")).to_contain_text(re.compile("^Rejectedthe working tree against main"))
+    expect(page.locator(".reason, .stages")).to_have_count(0)
+
+    findings = region(page, "Findings")
+    expect(findings.locator("li").first).to_contain_text(re.compile("test_shapes.py:4.*3 == 4.*where 3 ="))
+    doubt = findings.locator("li", has_text="old_tests_hold")
+    expect(doubt.locator(".removed")).to_have_text("- assert area(0, 1) == 1")
+    expect(findings.get_by_text("test_clock.py::test_tick: it varies")).to_be_visible()
+    expect(findings.get_by_text("test_shapes.py:77")).to_be_hidden()
+    findings.get_by_text("and 1 more").click()
+    expect(findings.get_by_text("test_shapes.py:77")).to_be_visible()
+    expect(findings.get_by_text(MARKUP)).to_have_count(3)
+
+    evidence = region(page, "Evidence")
+    expect(evidence).to_contain_text(re.compile("Broken.*Added.*Cannot runtest_web.py::test_fetch"))
+    expect(evidence.get_by_text("imports resolve")).to_be_visible()
+    expect(evidence.get_by_text("safety scan")).to_be_hidden()
+    log = evidence.get_by_role("link", name="Whole output")
+    expect(log).to_have_attribute("href", "#/memory/logs?id=5c1d09aa")
+
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_failed_search_shows_its_suspects_and_nearest_miss(page, opened):
+    opened(failed_search())
+    expect(page.locator(".reason")).to_contain_text("no candidate passed")
+    expect(region(page, "Suspect lines").locator("li")).to_have_text(["shapes.py:2", "shapes.py:1"])
+    expect(region(page, "Nearest miss")).to_contain_text(re.compile("test_names3 != 4.*width \\* height"))
+    expect(region(page, "Findings")).to_have_count(0)
+
+
+def test_a_patch_that_was_handed_in_can_be_undone_only_where_the_page_applied_it(page, url, client, tmp_path):
+    source = write(tmp_path, {"ages.py": BUGGY, "test_ages.py": TEST}) / "ages.py"
+    goal = client.wait(client.verify(FIX, repo=tmp_path, test=PYTEST).id)
+    page.goto(f"{url}#/goals?id={goal.id}")
+    press(page, "Apply patch")
+    expect(page.locator(".summary")).to_contain_text("Applied")
+    press(page, "Undo")
+    expect(page.get_by_role("button", name="Apply patch")).to_be_visible()
+    assert source.read_text() == BUGGY
+    source.write_text(FIXED)
+    expect(page.locator(".summary .button")).to_have_count(0)
