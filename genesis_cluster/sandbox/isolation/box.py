@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,8 @@ from typing import Protocol
 from genesis_cluster.config import MEGABYTE
 from genesis_cluster.errors import EnvironmentFault, InputError, Interrupted
 from genesis_cluster.ports import Box, Exit, Process
+from genesis_cluster.sandbox.isolation.git.contents import pack_snapshot
+from genesis_cluster.sandbox.isolation.git.repository import write_repository
 from genesis_cluster.sandbox.isolation.limits import limited_shell, with_defaults
 from genesis_cluster.sandbox.isolation.process import Child, WatchedProcess
 from genesis_cluster.sandbox.isolation.scratch import Entry, Folders, remove, walk
@@ -60,7 +63,8 @@ class IsolatedSandbox:
         *,
         readable: Sequence[Path] = (),
     ) -> Iterator[Box]:
-        _check(workspace.environment)
+        environment = workspace.environment
+        _check(environment)
         for change in changes:
             check_path(change.path)
         tree, scratch = tree.resolve(strict=True), self.scratch.resolve()
@@ -69,9 +73,16 @@ class IsolatedSandbox:
                 scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
                 base = Path(tempfile.mkdtemp(prefix="", dir=scratch))
                 cleanup.callback(remove, base)
-                view = plan_view(workspace.environment, tree, scratch, readable)
+                wants_git = environment.HasField("git") and shutil.which("git")
+                packed = pack_snapshot(tree, base) if wants_git else None
+                view = plan_view(
+                    environment, tree, scratch, [*readable, packed.objects] if packed else readable
+                )
                 folders = Folders.create(base, view.root.name)
-                walls = self.build_walls(folders, view, tree, [*_stale_bytecode(tree, changes), *changes])
+                changes = [*_stale_bytecode(tree, changes), *changes]
+                walls = self.build_walls(folders, view, tree, changes)
+                if packed:
+                    write_repository(folders, packed, changes, environment.git.tag, view)
             box = IsolatedBox(walls, folders, workspace, cancel, cleanup)
             box.set_up()
             yield box

@@ -100,7 +100,7 @@ class BubblewrapWalls:
 
 def _fits_overlay(tree: Path, view: View, changes: Sequence[FileState]) -> bool:
     # Hiding a lower file takes a whiteout, which not every kernel lets a user make.
-    if any(change.absent for change in changes):
+    if any(change.absent for change in changes) or os.path.lexists(tree / ".git"):
         return False
     # An upper layer would silently shadow what a copy refuses to replace.
     if any(obstacle(tree, change.path) or os.path.isdir(tree / change.path) for change in changes):

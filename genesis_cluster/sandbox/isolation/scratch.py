@@ -90,7 +90,10 @@ def walk(folder: str, parent: int | None = None, depth: int = 0) -> Iterator[Ent
 def copy_tree(tree: Path, target: Path, changes: Sequence[FileState]) -> None:
     # shutil.copytree carries on after a full disk and then reports it without its errno.
     for entry in walk(str(tree)):
-        copy = f"{target}{entry.path.removeprefix(str(tree))}"
+        relative = entry.path.removeprefix(str(tree))
+        if f"{relative}/".startswith("/.git/"):
+            continue
+        copy = f"{target}{relative}"
         if stat.S_ISDIR(entry.status.st_mode):
             os.mkdir(copy)
         else:
