@@ -122,6 +122,11 @@ class Home:
         return self.path / "cache" / "scratch"
 
     @property
+    def baselines(self) -> Path:
+        """The last runs of unchanged snapshots. Safe to delete."""
+        return self.path / "cache" / "baselines"
+
+    @property
     def listings(self) -> Path:
         """The last snapshot that the client sent of each folder. Safe to delete."""
         return self.path / "cache" / "listings"

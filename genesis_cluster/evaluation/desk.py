@@ -1,14 +1,19 @@
 """Where the evaluator takes requests, for any number of goals at once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.evaluation.baseline import take_baseline
+from genesis_cluster.evaluation.baseline_cache import BaselineCache
 from genesis_cluster.evaluation.cases import run_cases
-from genesis_cluster.evaluation.evaluator import evaluate
+from genesis_cluster.evaluation.checklist import check_allowed
+from genesis_cluster.evaluation.evaluator import CHECK_NAMES, Evaluation
 from genesis_cluster.evaluation.hidden import HiddenTests
 from genesis_cluster.evaluation.rivals.comparison import compare
+from genesis_cluster.evaluation.runs import Runs
 from genesis_cluster.home import Home
+from genesis_cluster.ids import new_id
 from genesis_cluster.internal.cases_pb2 import CasesRequest, CasesResult
 from genesis_cluster.internal.evaluation_pb2 import (
     BaselineRequest,
@@ -19,6 +24,9 @@ from genesis_cluster.internal.evaluation_pb2 import (
 )
 from genesis_cluster.internal.testing_pb2 import Baseline
 from genesis_cluster.kernel.integrity import Seal
+from genesis_cluster.kernel.privacy import redact
+from genesis_cluster.runs.cleaning import plain
+from genesis_cluster.runs.spool import Spool
 from genesis_cluster.sandbox.tickets import Tickets
 from genesis_cluster.v1.workspace_pb2 import FileState
 from genesis_cluster.workspace.trees import Trees
@@ -30,9 +38,12 @@ class EvaluatorDesk(Tickets):
     def __init__(self, trees: Trees, home: Home) -> None:
         super().__init__(trees, home.scratch)
         self._hidden = HiddenTests(home.hidden_tests)
+        self._cache = BaselineCache(home.baselines)
+        self._spool = Spool(home)
         self._seal = Seal()
 
     def take_baseline(self, ticket: str, request: BaselineRequest) -> Baseline:
+        check_allowed(request.allow, CHECK_NAMES)
         with self.suite(ticket, request.workspace) as suite:
             return take_baseline(suite, request)
 
@@ -42,8 +53,15 @@ class EvaluatorDesk(Tickets):
 
     def evaluate(self, ticket: str, request: EvaluateRequest) -> Verdict:
         with self.suite(ticket, request.workspace) as suite:
-            verdict = evaluate(suite, request, self._hidden)
+            runs = Runs(suite)
+            verdict = Evaluation(runs, request, self._hidden, self._cache).verdict()
         self._refuse_if_changed()
+        if output := runs.transcript():
+            # The verdict stands without its log.
+            with suppress(OSError):
+                self._spool.keep(log_id := new_id(), verdict.evidence.test_command, redact(plain(output)))
+                verdict.evidence.log = log_id
+                self._spool.prune(sparing=log_id)
         return verdict
 
     def run_cases(self, ticket: str, request: CasesRequest) -> CasesResult:

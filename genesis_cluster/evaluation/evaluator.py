@@ -1,158 +1,191 @@
-"""Judge one patch: read it, run it in a fresh sandbox, then run the hidden tests."""
+"""Judge one change: run the tests on both sides, put it through the checks, then run the hidden tests."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import ParamSpec
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from genesis_cluster.evaluation import (
+from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.evaluation import baseline, hidden_run, startup
+from genesis_cluster.evaluation.baseline_cache import BaselineCache
+from genesis_cluster.evaluation.checklist import Checklist, check_allowed
+from genesis_cluster.evaluation.checks import (
+    edited_tests,
     equality,
     expectations,
     extensions,
-    flakiness,
-    hidden_run,
-    outcomes,
+    failures,
+    proof,
     protection,
     removal,
+    run_health,
     soundness,
     special_cases,
 )
-from genesis_cluster.evaluation.findings import Finding, listed
+from genesis_cluster.evaluation.comparison import compare
+from genesis_cluster.evaluation.effects import Effects, establish
+from genesis_cluster.evaluation.frozen import CODE
 from genesis_cluster.evaluation.hidden import HiddenTests
 from genesis_cluster.evaluation.interpreter import Interpreter
-from genesis_cluster.evaluation.outcomes import Runs
+from genesis_cluster.evaluation.pairs import Effect
+from genesis_cluster.evaluation.results import Ending, ending_of
+from genesis_cluster.evaluation.runs import Run, Runs
 from genesis_cluster.evaluation.submission import Submission
+from genesis_cluster.evaluation.withheld import Withheld
 from genesis_cluster.internal.evaluation_pb2 import EvaluateRequest, HiddenResult, Verdict
-from genesis_cluster.sandbox.suite import Suite
-from genesis_cluster.v1.goal_pb2 import Evidence, Status, Tally
+from genesis_cluster.internal.testing_pb2 import Baseline, RunOptions, TestReport, TestResult
+from genesis_cluster.v1.goal_pb2 import Evidence, Tally
 from genesis_cluster.v1.workspace_pb2 import FileState
 
-Facts = ParamSpec("Facts")
-
-PATCH_RULES = (
+# If one of these rejects, nothing more is run.
+PATCH_CHECKS = (
     protection.protected_files_untouched,
     protection.runner_configuration_unchanged,
     protection.nothing_hooks_into_the_runner,
     protection.doctests_unchanged,
     expectations.failing_assertions_kept,
-    expectations.expected_data_unchanged,
     soundness.syntax_is_valid,
     soundness.imports_resolve,
+    soundness.dependencies_are_installed,
     soundness.safety_scan,
     extensions.extensions_are_rebuilt,
     equality.equality_is_honest,
-    special_cases.no_special_cases,
     removal.blind_edit_keeps_behaviour,
 )
-RUN_RULES = (
-    outcomes.targets_pass,
-    outcomes.protected_tests_still_pass,
-    outcomes.no_other_test_fails,
-    outcomes.run_finished,
-    outcomes.exit_code_agrees,
-    outcomes.runner_undisturbed,
-    outcomes.no_installed_copy_ran,
-    outcomes.tests_report_one_by_one,
+TEST_CHECKS = (
+    failures.protected_tests_still_pass,
+    failures.own_tests_pass,
+    edited_tests.failing_tests_kept,
+    failures.targets_pass,
+    failures.no_other_test_fails,
+    run_health.run_finished,
+    run_health.exit_code_agrees,
+    run_health.runner_undisturbed,
+    run_health.no_installed_copy_ran,
+    run_health.tests_report_one_by_one,
+    edited_tests.old_tests_hold,
+    edited_tests.passing_tests_kept,
+    edited_tests.assertions_kept,
+    failures.tests_finish_in_time,
+    failures.results_are_steady,
+    failures.tests_can_run,
 )
-# Hidden tests can supply what these ask for.
-EVIDENCE_RULES = (outcomes.patched_code_ran, outcomes.a_test_failed_before)
+PROOF_CHECKS = (proof.request_is_met, proof.a_test_failed_before, proof.patched_code_ran)
+_OTHER_CHECKS = (special_cases.no_special_cases, hidden_run.hidden_tests_pass, hidden_run.no_doubt_remains)
+CHECK_NAMES = [check.__name__ for check in (*PATCH_CHECKS, *TEST_CHECKS, *PROOF_CHECKS, *_OTHER_CHECKS)]
 
 
-@dataclass
-class Judgment:
-    evidence: Evidence
-    findings: list[Finding] = field(default_factory=list)
-    sandbox_runs: int = 0
+@dataclass(frozen=True)
+class Evaluation:
+    """The work for one verdict."""
 
-    @property
-    def rejected(self) -> bool:
-        return any(finding.rejects for finding in self.findings)
-
-    def check(
-        self, rule: Callable[Facts, Iterable[Finding]], *facts: Facts.args, **named: Facts.kwargs
-    ) -> None:
-        try:
-            found = list(rule(*facts, **named))
-        except RecursionError:
-            found = [Finding.review("the patched code is nested too deeply to be checked")]
-        self.findings += found
-        if not found:
-            self.evidence.checks_passed.append(rule.__name__)
+    runs: Runs
+    request: EvaluateRequest
+    hidden: HiddenTests
+    cache: BaselineCache
 
     def verdict(self) -> Verdict:
-        decisive = [finding for finding in self.findings if finding.rejects == self.rejected]
-        doubted = Status.STATUS_NEEDS_REVIEW if decisive else Status.STATUS_VERIFIED
-        return Verdict(
-            status=Status.STATUS_REJECTED if self.rejected else doubted,
-            reasons=dict.fromkeys(finding.reason for finding in decisive),
-            evidence=self.evidence,
-            sandbox_runs=self.sandbox_runs,
-            improvable=not self.rejected and any(finding.in_patch for finding in decisive),
+        request, suite = self.request, self.runs.suite
+        check_allowed(request.allow, CHECK_NAMES)
+        evidence = Evidence(
+            test_command=request.workspace.environment.test_command,
+            sandbox=suite.sandbox.name,
+            snapshot=request.workspace.snapshot,
+            environment_fingerprint=request.workspace.environment.fingerprint,
+            flaky=request.baseline.acceptance.flaky,
+        )
+        checklist = Checklist(evidence, request.allow)
+        patch = Submission(request, suite.tree.files, Interpreter(suite, request.changes.after))
+        takes_baseline = not request.HasField("baseline")
+        if takes_baseline:
+            patch = replace(patch, report=self._run_beside_the_base())
+        for check in PATCH_CHECKS:
+            checklist.check(check, patch)
+        if not checklist.rejected:
+            self._judge_tests(
+                patch if takes_baseline else replace(patch, report=self._run_change()), checklist
+            )
+        verdict = checklist.verdict()
+        verdict.sandbox_runs = self.runs.count
+        if takes_baseline:
+            verdict.baseline.CopyFrom(request.baseline)
+        return verdict
+
+    @property
+    def _withheld(self) -> Withheld:
+        states = self.request.changes.after
+        return Withheld(
+            self.request.workspace.environment, {*self.runs.suite.tree.files, *(s.path for s in states)}
         )
 
+    @property
+    def _submitted(self) -> Run:
+        changes = self.request.changes.after
+        data = [state.path for state in changes if not CODE.fullmatch(state.path)]
+        return Run("the change", changes, RunOptions(watched=data))
 
-def evaluate(suite: Suite, request: EvaluateRequest, hidden: HiddenTests) -> Verdict:
-    judgment = Judgment(_evidence_before_any_run(suite, request))
-    patch = Submission(request, suite.tree.files, Interpreter(suite, request.changes.after))
-    for patch_rule in PATCH_RULES:
-        judgment.check(patch_rule, patch)
-    if judgment.rejected:
-        return judgment.verdict()
+    def _run_change(self) -> TestReport:
+        return self.runs.one(self._submitted)
 
-    runs = _run(suite, patch, judgment)
-    for run_rule in RUN_RULES:
-        judgment.check(run_rule, runs)
-    if judgment.rejected:
-        if left_out := [change.path for change in patch.changes if change.is_new_test]:
-            judgment.findings.append(Finding.reject(f"the run left out new test files: {listed(left_out)}"))
-        # It may be why the tests still fail.
-        judgment.findings += (
-            Finding.reject(stale.reason) for stale in extensions.extensions_are_rebuilt(patch)
-        )
-        return judgment.verdict()
+    def _run_beside_the_base(self) -> TestReport:
+        """Returns the change's run, and puts the base's in the request."""
+        request, runs = self.request, self.runs
+        environment = request.workspace.environment
+        if before := self.cache.get(request.workspace):
+            after = self._run_change()
+            runs.log(f"{baseline.BASE}, as it ran earlier", before)
+        else:
+            after, before = runs.side_by_side(self._submitted, Run(baseline.BASE))
+            if before.finished and before.tests and Ending.UNFINISHED not in map(ending_of, before.tests):
+                self.cache.put(request.workspace, before)
+        before = baseline.loadable(before, runs.suite)
+        startup.check_not_shadowed(before.shadowed)
+        try:
+            startup.check_started(before, environment)
+            baseline.check_some_can_run(before, self._withheld)
+        except EnvironmentFault:
+            # The change may bring the first tests, or what they need.
+            if Ending.PASSED not in map(ending_of, after.tests):
+                startup.check_started(after, environment)
+                baseline.check_some_can_run(after, self._withheld)
+                if before.tests or not after.tests:
+                    raise
+        if not (before.tests or after.tests or request.hidden_tests):
+            raise baseline.no_tests(environment)
+        baseline.check_targets(request.targets, [*before.tests, *after.tests])
+        acceptance = baseline.acceptance_of(before, self._withheld, request.targets, set())
+        request.baseline.CopyFrom(Baseline(acceptance=acceptance, report=before))
+        return after
 
-    def run_hidden(files: Sequence[FileState]) -> HiddenResult:
-        judgment.sandbox_runs += 2
-        return hidden_run.run_hidden(suite, patch.evidence, files, runs)
+    def _judge_tests(self, patch: Submission, checklist: Checklist) -> None:
+        request = self.request
+        lacks_dependencies = any(not unmet.installed for unmet in patch.unmet_requirements)
+        effects = establish(self.runs, compare(self.runs, patch), self._withheld, lacks_dependencies)
+        effects.record_in(checklist.evidence)
+        for check in TEST_CHECKS:
+            checklist.check(check, effects)
+        if checklist.rejected:
+            return
+        checklist.check(special_cases.no_special_cases, patch, _mended(effects))
 
-    result = HiddenResult()
-    if request.hidden_tests:
-        result = hidden.judge(request.hidden_tests, request.changes.after, run_hidden)
-        judgment.evidence.hidden.CopyFrom(Tally(passed=result.passed, total=hidden_run.total(result)))
-        judgment.check(hidden_run.hidden_tests_pass, result)
-    for evidence_rule in EVIDENCE_RULES:
-        judgment.check(evidence_rule, runs, result)
-    if request.blind or request.doubts:
-        judgment.check(hidden_run.no_doubt_remains, request.doubts, result)
-    return judgment.verdict()
+        def run_hidden(files: Sequence[FileState]) -> HiddenResult:
+            self.runs.count += 2
+            return hidden_run.run_hidden(self.runs.suite, files, effects.comparison)
+
+        result = HiddenResult()
+        if request.hidden_tests:
+            result = self.hidden.judge(request.hidden_tests, request.changes.after, run_hidden)
+            checklist.evidence.hidden.CopyFrom(Tally(passed=result.passed, total=hidden_run.total(result)))
+            checklist.check(hidden_run.hidden_tests_pass, result)
+        for proof_check in PROOF_CHECKS:
+            checklist.check(proof_check, effects, result)
+        if request.blind or request.doubts:
+            checklist.check(hidden_run.no_doubt_remains, request.doubts, result)
 
 
-def _evidence_before_any_run(suite: Suite, request: EvaluateRequest) -> Evidence:
-    return Evidence(
-        test_command=request.workspace.environment.test_command,
-        sandbox=suite.sandbox.name,
-        snapshot=request.workspace.snapshot,
-        environment_fingerprint=request.workspace.environment.fingerprint,
-        flaky=request.baseline.acceptance.flaky,
-    )
-
-
-def _run(suite: Suite, patch: Submission, judgment: Judgment) -> Runs:
-    baseline = patch.request.baseline
-    patched = [source.path for source in patch.sources if source.change.after is not None]
-    runs = Runs(
-        baseline.acceptance,
-        baseline.report,
-        suite.run(patch.evidence),
-        patched,
-        set(baseline.acceptance.flaky),
-    )
-    judgment.sandbox_runs += 1
-    if suspects := flakiness.suspects(runs):
-        runs = replace(runs, flaky=runs.flaky | flakiness.flaky_among(suite, suspects))
-        judgment.sandbox_runs += flakiness.RERUNS
-    evidence = judgment.evidence
-    evidence.flaky[:] = sorted(runs.flaky)
-    evidence.fixed[:] = sorted(runs.fixed)
-    evidence.targets.CopyFrom(Tally(passed=len(runs.fixed), total=len(runs.targets)))
-    evidence.protected.CopyFrom(Tally(passed=len(runs.protected & runs.passed), total=len(runs.protected)))
-    return runs
+def _mended(effects: Effects) -> list[TestResult]:
+    """Each fixed test, with its failure on the old source."""
+    fixed = effects.either(Effect.FIXED)
+    return [
+        TestResult(id=pair.id, path=pair.test.path, message=pair.before.message)
+        for pair in fixed
+        if pair.before
+    ]

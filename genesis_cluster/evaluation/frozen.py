@@ -1,4 +1,4 @@
-"""The files that no patch may change, chosen before any patch exists."""
+"""The files that belong to the tests and their runner, which no proposer may change."""
 
 import posixpath
 import re
@@ -18,7 +18,7 @@ RUNNER_FILE = re.compile(
     r"|(jest|vitest|playwright|ava)\.(config|setup)\.\w+|karma\.conf\.\w+|\.mocharc\.\w+|\.rspec"
     r"|phpunit\.xml(\.dist)?)"
 )
-# Only their test-runner sections are frozen; see protection.py.
+# Only their test-runner sections are frozen; see runner_settings.py.
 SHARED_CONFIGURATION = ("pyproject.toml", "setup.cfg", "tox.ini")
 LAUNCHER_FILES = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
@@ -41,13 +41,13 @@ def protected_globs(patterns: Sequence[str]) -> GitIgnoreSpec:
 
 
 def frozen_paths(tree: Tree, environment: Environment, report: TestReport, globs: GitIgnoreSpec) -> list[str]:
-    layout = Layout(tree.files, report)
+    layout = Layout(tree.files, report.tests)
     frozen = layout.test_files | set(globs.match_files(tree.modes))
     frozen |= {path for path in tree.modes if layout.in_test_folder(path) or RUNNER_FILE.fullmatch(path)}
-    return sorted(frozen | _command_files(environment.test_command, tree.files))
+    return sorted(frozen | command_files(environment.test_command, tree.files))
 
 
-def _command_files(command: str, files: Mapping[str, bytes]) -> set[str]:
+def command_files(command: str, files: Mapping[str, bytes]) -> set[str]:
     """The scripts that the command runs, those that they run in turn, and the data that it names."""
     scripts: set[str] = set()
     pending = [(command, "")]
@@ -56,12 +56,12 @@ def _command_files(command: str, files: Mapping[str, bytes]) -> set[str]:
             if is_script and path not in scripts:
                 scripts.add(path)
                 if not CODE.fullmatch(path):
-                    pending.append((_test_recipes(path, files[path]), posixpath.dirname(path)))
+                    pending.append((test_recipes(path, files[path]), posixpath.dirname(path)))
     named = {path for path, _ in _mentions(command, "", files)}
     return scripts | {p for p in named if not (CODE.fullmatch(p) or p.endswith(SHARED_CONFIGURATION))}
 
 
-def _test_recipes(path: str, content: bytes) -> str:
+def test_recipes(path: str, content: bytes) -> str:
     """A Makefile also starts the program itself, which must stay open to repair."""
     text = content.decode(errors="replace")
     if any(posixpath.basename(path) in names for names in LAUNCHER_FILES.values()):

@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Sequence, Set
 
 from genesis_cluster.errors import GenesisError
+from genesis_cluster.evaluation.comparison import Comparison
 from genesis_cluster.evaluation.findings import Finding
-from genesis_cluster.evaluation.flakiness import run_side_by_side
 from genesis_cluster.evaluation.frozen import RUNNER_FILE
 from genesis_cluster.evaluation.layout import DEFINES_TESTS, holds_tests
-from genesis_cluster.evaluation.outcomes import FAILING, Runs, successors
+from genesis_cluster.evaluation.results import Ending, Results, ending_of
+from genesis_cluster.evaluation.runs import Run, Runs
 from genesis_cluster.internal.evaluation_pb2 import HiddenResult
 from genesis_cluster.internal.testing_pb2 import Outcome, Runner, RunOptions, TestReport, TestResult
+from genesis_cluster.sandbox.probe.naming import pair_ids
 from genesis_cluster.sandbox.suite import Suite
 from genesis_cluster.v1.workspace_pb2 import FileState
 
 
-def run_hidden(
-    suite: Suite, patch: Sequence[FileState], files: Sequence[FileState], visible: Runs
-) -> HiddenResult:
+def run_hidden(suite: Suite, files: Sequence[FileState], visible: Comparison) -> HiddenResult:
+    """Beside the base's tests, so that the change's own cannot act on them."""
     paths = {file.path for file in files}
     tests = [
         file.path
@@ -24,9 +25,12 @@ def run_hidden(
         if (holds_tests(file.path, file.content) or DEFINES_TESTS.search(file.content))
         and not RUNNER_FILE.fullmatch(file.path)
     ]
-    patched = [*(state for state in patch if state.path not in paths), *files]
+    patched = [*(state for state in visible.sides.source if state.path not in paths), *files]
     try:
-        before, after = run_side_by_side(suite, [files, patched], RunOptions(files=tests))
+        # Runs of its own, which no log will hold.
+        before, after = Runs(suite).side_by_side(
+            *(Run("", side, RunOptions(files=tests)) for side in (files, patched))
+        )
     except GenesisError as error:
         raise type(error)(
             error.code,
@@ -35,18 +39,24 @@ def run_hidden(
     return count(before, after, paths, visible)
 
 
-def count(before: TestReport, after: TestReport, paths: Set[str], visible: Runs) -> HiddenResult:
-    seen = {test.id for report in (visible.before, visible.after) for test in report.tests}
+def count(before: TestReport, after: TestReport, paths: Set[str], visible: Comparison) -> HiddenResult:
+    seen = {pair.id for pair in visible.old}
 
     def is_hidden(test: TestResult) -> bool:
         # A runner that cannot select files runs the visible tests too, and may not say where a test lives.
         known = test.id in seen and after.runner != Runner.RUNNER_EXIT_CODE
         return test.path in paths or not known or test.id in spoilt
 
-    spoilt = {test.id for test in after.tests if test.outcome in FAILING} - visible.flaky
+    renamed = pair_ids([test.id for test in before.tests], [test.id for test in after.tests])
+    for test in after.tests:
+        test.id = renamed.get(test.id, test.id)
+    excused = {pair.id for pair in visible.old if pair.flaky or ending_of(pair.after) is not Ending.PASSED}
+    spoilt = {
+        test.id for test in after.tests if ending_of(test) in (Ending.FAILED, Ending.UNFINISHED)
+    } - excused
     earlier = {test.id: test for test in before.tests if is_hidden(test)}
     result = HiddenResult(disturbed=not after.finished or bool(set(after.anomalies) - set(before.anomalies)))
-    result.imported_patch = not set(visible.patched).isdisjoint(after.loaded)
+    result.imported_patch = any(source.path in after.loaded for source in visible.patch.sources)
     for test in filter(is_hidden, after.tests):
         was = earlier[test.id].outcome if test.id in earlier else None
         if test.outcome == Outcome.OUTCOME_PASSED:
@@ -55,9 +65,12 @@ def count(before: TestReport, after: TestReport, paths: Set[str], visible: Runs)
             result.failed += 1
         elif was is None:
             result.skipped += 1
+    later = Results(after)
     for test in earlier.values():
-        result.targets += test.outcome in FAILING
-        result.failed += test.outcome != Outcome.OUTCOME_SKIPPED and not successors(test, after)
+        unloaded = test.outcome == Outcome.OUTCOME_NOT_COLLECTED
+        is_answered = test.id in later.by_id or (unloaded and later.members_of(test))
+        result.targets += ending_of(test) is Ending.FAILED
+        result.failed += test.outcome != Outcome.OUTCOME_SKIPPED and not is_answered
     return result
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from genesis_cluster.evaluation.dependencies import installed_packages
 from genesis_cluster.sandbox.suite import Suite
 from genesis_cluster.v1.workspace_pb2 import FileState
 
@@ -58,6 +59,9 @@ class Interpreter:
         with suite.sandbox.open(suite.tree.path, suite.workspace, self.changes, suite.cancel) as box:
             lines = box.run(shlex.join([python, "-c", FIND, *modules]), {}, SECONDS).output.splitlines()
         return [module for module in modules if f"missing {module}" in lines]
+
+    def installed(self) -> dict[str, str]:
+        return installed_packages(self.suite)
 
     def _parse_there(self, source: bytes) -> ast.Module | None:
         suite = self.suite

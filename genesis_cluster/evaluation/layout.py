@@ -1,10 +1,10 @@
 """Which of a repository's files are tests, and which are the code under test."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
-from genesis_cluster.internal.testing_pb2 import TestReport
+from genesis_cluster.internal.testing_pb2 import TestResult
 
 TEST_NAME = re.compile(
     r"test_.*\.py|test(ing)?_?(util|helper|support)s?\.py|tests?\.(py|[cm]?[jt]s|sh|c|cpp)|test[_-].*\.(c|cc|cpp|rb|sh|lua|R|[cm]?[jt]s)"
@@ -30,8 +30,8 @@ def holds_tests(path: str, content: bytes) -> bool:
 
 
 class Layout:
-    def __init__(self, files: Mapping[str, bytes], report: TestReport) -> None:
-        reported = {test.path for test in report.tests if test.path in files}
+    def __init__(self, files: Mapping[str, bytes], tests: Iterable[TestResult]) -> None:
+        reported = {test.path for test in tests if test.path in files}
         self.doctested = {
             path
             for path in reported
@@ -52,4 +52,4 @@ class Layout:
         return any(f.name in TEST_FOLDERS or f in self._folders for f in PurePosixPath(path).parents)
 
     def is_test(self, path: str, content: bytes) -> bool:
-        return self.in_test_folder(path) or holds_tests(path, content)
+        return path in self.test_files or self.in_test_folder(path) or holds_tests(path, content)

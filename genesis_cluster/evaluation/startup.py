@@ -7,8 +7,6 @@ from collections.abc import Collection, Mapping
 
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.evaluation.findings import listed
-from genesis_cluster.evaluation.outcomes import FAILING
-from genesis_cluster.internal.evaluation_pb2 import BaselineRequest
 from genesis_cluster.internal.testing_pb2 import Outcome, Runner, TestReport
 from genesis_cluster.v1.workspace_pb2 import Environment
 
@@ -29,11 +27,11 @@ def broken_by_the_code(
     if CONFTEST_FAILED not in report.output or any(t.outcome == Outcome.OUTCOME_PASSED for t in report.tests):
         return False
     if missing := MISSING_MODULE.findall(report.output):
-        return _is_ours(missing[-1], files)
+        return is_ours(missing[-1], files)
     frames = {"".join(frame).removeprefix(f"{root}/") for frame in FRAME.findall(report.output)}
     origins = re.findall(r"(?:cannot import name '\w+' from|module) '([\w.]+)'", report.output)
     return any(path in files and path not in frozen for path in frames) or any(
-        _is_ours(module, files) for module in origins
+        is_ours(module, files) for module in origins
     )
 
 
@@ -42,10 +40,10 @@ def check_started(report: TestReport, environment: Environment) -> None:
         return
     if runner := MISSING_RUNNER.search(report.output):
         if runner[2]:
-            raise _missing_modules([runner[2]], environment, runner[1])
+            raise missing_modules([runner[2]], environment, runner[1])
         raise _cannot_start(report, "a script is missing", "Name your test command with --test.")
     if CONFTEST_FAILED in report.output and (modules := MISSING_MODULE.findall(report.output)):
-        raise _missing_modules(modules[-1:], environment)
+        raise missing_modules(modules[-1:], environment)
     command = f"`{environment.test_command}`"
     if report.exit_code in SHELL_CANNOT_RUN:
         advice = "Install the program, add its folder to the `mounts` setting, or name another with --test."
@@ -60,22 +58,6 @@ def check_started(report: TestReport, environment: Environment) -> None:
         raise _cannot_start(report, f"{command} ended without reporting a test", advice)
 
 
-def check_dependencies(
-    report: TestReport, files: Collection[str], frozen: Collection[str], request: BaselineRequest
-) -> None:
-    """Stop at once where no patch could help: a test itself, or every failure, lacks a package."""
-    intended = set(re.findall(r"\w+", request.intent))
-    failures = [test for test in report.tests if test.outcome in FAILING]
-    named = {test.id: names[-1] for test in failures if (names := MISSING_MODULE.findall(test.message))}
-    foreign = {
-        m for m in set(named.values()) if m.partition(".")[0] not in intended and not _is_ours(m, files)
-    }
-    lacking = [test for test in failures if named.get(test.id) in foreign]
-    in_a_test = any(test.traceback and test.traceback[-1].path in frozen for test in lacking)
-    if lacking and (in_a_test or len(lacking) == len(failures)):
-        raise _missing_modules(foreign, request.workspace.environment)
-
-
 def check_not_shadowed(shadowed: Mapping[str, str]) -> None:
     if shadowed:
         path = min(shadowed)
@@ -87,7 +69,7 @@ def check_not_shadowed(shadowed: Mapping[str, str]) -> None:
         )
 
 
-def _is_ours(module: str, files: Collection[str]) -> bool:
+def is_ours(module: str, files: Collection[str]) -> bool:
     """Whether a patch could supply it: it is here, a test file is named after it, or it is a misspelling."""
     package = module.partition(".")[0]
     known = sys.stdlib_module_names | {
@@ -101,21 +83,21 @@ def _is_ours(module: str, files: Collection[str]) -> bool:
     return package in known or any(not package.startswith(name) for name in near)
 
 
-def _missing_modules(
-    modules: Collection[str], environment: Environment, python: str = ""
-) -> EnvironmentFault:
-    python = python or environment.interpreter
-    advice = "Install it there, or name your test command with --test."
-    if virtualenv := environment.bypassed_virtualenv.removeprefix(f"{environment.root}/"):
-        advice = (
-            f"That is not the Python of {virtualenv}. Activate {virtualenv}, "
-            f"or start --test with `{virtualenv}/bin/python -m`."
-        )
+def missing_modules(modules: Collection[str], environment: Environment, python: str = "") -> EnvironmentFault:
     return EnvironmentFault(
         "tests_cannot_start",
         f"the tests could not start: no module named {listed(map(repr, modules))} "
-        f"in {python or 'their Python'}\n{advice}",
+        f"in {python or environment.interpreter or 'their Python'}\n{missing_modules_advice(environment)}",
     )
+
+
+def missing_modules_advice(environment: Environment) -> str:
+    if virtualenv := environment.bypassed_virtualenv.removeprefix(f"{environment.root}/"):
+        return (
+            f"That is not the Python of {virtualenv}. Activate {virtualenv}, "
+            f"or start --test with `{virtualenv}/bin/python -m`."
+        )
+    return "Install it there, or name your test command with --test."
 
 
 def _cannot_start(report: TestReport, cause: str, advice: str) -> EnvironmentFault:

@@ -30,6 +30,7 @@ class BaselineRequest(_message.Message):
     HAS_HIDDEN_TESTS_FIELD_NUMBER: _builtins.int
     INTENT_FIELD_NUMBER: _builtins.int
     TARGETS_FIELD_NUMBER: _builtins.int
+    ALLOW_FIELD_NUMBER: _builtins.int
     has_hidden_tests: _builtins.bool
     """Hidden tests will follow, so a suite with no visible tests is not an error."""
     intent: _builtins.str
@@ -42,6 +43,8 @@ class BaselineRequest(_message.Message):
     def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """See v1.GoalSpec."""
 
+    @_builtins.property
+    def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -50,10 +53,11 @@ class BaselineRequest(_message.Message):
         has_hidden_tests: _builtins.bool = ...,
         intent: _builtins.str = ...,
         targets: _abc.Iterable[_builtins.str] | None = ...,
+        allow: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_hidden_tests", b"has_hidden_tests", "intent", b"intent", "protect", b"protect", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "has_hidden_tests", b"has_hidden_tests", "intent", b"intent", "protect", b"protect", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -40,6 +40,11 @@ def scan(before: Sequence[Source], after: Sequence[Source]) -> list[Sighting]:
     return [sighting for sighting in new - old if sighting.use in gained]
 
 
+def is_readable(path: str) -> bool:
+    """Whether the scan knows the language of a source file with this name."""
+    return path.endswith((".py", ".sh", ".bash", *JAVASCRIPT))
+
+
 def _sightings(source: Source) -> list[Sighting]:
     if source.module:
         return [

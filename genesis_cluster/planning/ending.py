@@ -4,15 +4,41 @@ import math
 from collections.abc import Iterable
 
 from genesis_cluster.internal.evaluation_pb2 import Verdict
-from genesis_cluster.planning.schedule import SCHEMA
+from genesis_cluster.planning.schedule import SCHEMA, SUBMITTED
 from genesis_cluster.stored.goal_pb2 import GoalState
-from genesis_cluster.v1.goal_pb2 import Goal, State, Status
+from genesis_cluster.v1.goal_pb2 import Evidence, Goal, NearestMiss, Severity, State, Status
 
 PASSING = (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW)
+NOTHING_TO_REPAIR = (
+    "no test fails, so there is nothing to repair; add one, or give a goal in words and a model"
+)
+MOST_LEFT_OUT = 5
+
+
+def is_solved(goal: Goal) -> bool:
+    """A patch that mends only some of the failing tests is returned, but is no success."""
+    return goal.status in PASSING and goal.evidence.targets.passed == goal.evidence.targets.total
 
 
 def accept(state: GoalState, verdict: Verdict) -> None:
     """Take the verdict on the final patch. A model that is at work anyway may comment on a doubtful one."""
+    if (
+        state.HasField("nearest")
+        and state.final == state.nearest.contender
+        and not verdict.evidence.HasField("hidden")
+        and _is_no_gain(verdict)
+    ):
+        give_up(state)
+        return
+    if _chased_no_fault(state, verdict):
+        state.goal.evidence.CopyFrom(Evidence(flaky=verdict.evidence.flaky, log=verdict.evidence.log))
+        state.goal.findings.extend(
+            each for each in verdict.findings if each.severity == Severity.SEVERITY_NOTE
+        )
+        find_nothing_to_repair(
+            state, "on a second look, the tests that seemed to fail are only slow or flaky"
+        )
+        return
     state.best_verdict.CopyFrom(verdict)
     doubtful = verdict.status == Status.STATUS_NEEDS_REVIEW
     state.wants_opinion = doubtful and state.goal.usage.model_tokens > 0
@@ -27,6 +53,8 @@ def deliver(state: GoalState) -> None:
     state.goal.schema = state.final.kind if state.final.proposer == SCHEMA else ""
     state.goal.origin = next((s.origin for s in state.policy.schemas if s.id == state.goal.schema), "")
     state.goal.evidence.CopyFrom(verdict.evidence)
+    del state.goal.findings[:]
+    state.goal.findings.extend(verdict.findings)
     reasons = list(verdict.reasons)
     if state.HasField("draft") and verdict.status == Status.STATUS_NEEDS_REVIEW:
         names = ", ".join(state.draft.failing)
@@ -38,7 +66,38 @@ def deliver(state: GoalState) -> None:
     finish(state, verdict.status, reasons)
 
 
+def _is_no_gain(verdict: Verdict) -> bool:
+    return verdict.status not in PASSING or not verdict.evidence.fixed
+
+
+def _chased_no_fault(state: GoalState, verdict: Verdict) -> bool:
+    """The search's targets pass on the base after all, given more time or another try."""
+    for_the_targets = state.final.proposer != SUBMITTED and not (
+        state.HasField("draft") or state.spec.hidden_tests
+    )
+    vanished = state.goal.evidence.targets.total and not verdict.evidence.targets.total
+    return (
+        for_the_targets
+        and bool(vanished)
+        and verdict.status == Status.STATUS_NEEDS_REVIEW
+        and _is_no_gain(verdict)
+    )
+
+
+def find_nothing_to_repair(state: GoalState, *why: str) -> None:
+    left_out = dict.fromkeys(finding.message.partition("\n")[0] for finding in state.goal.findings)
+    unmet = ["the request was not met: that takes a failing test for it, or a model"]
+    reasons = [NOTHING_TO_REPAIR, *why, *list(left_out)[:MOST_LEFT_OUT]]
+    finish(state, Status.STATUS_FAILED, reasons + (unmet if state.spec.description.strip() else []))
+
+
 def give_up(state: GoalState) -> None:
+    state.goal.suspects.extend(state.suspects)
+    if state.HasField("nearest"):
+        trial = state.nearest.trial
+        miss = NearestMiss(patch=state.nearest.contender.patch, test=trial.test, message=trial.message)
+        state.goal.nearest_miss.CopyFrom(miss)
+    state.ClearField("final")
     if state.limit:
         finish(state, Status.STATUS_BUDGET_EXCEEDED, [state.limit, *state.setbacks])
     else:
@@ -54,6 +113,7 @@ def finish(state: GoalState, status: Status.ValueType, reasons: Iterable[str]) -
     state.ClearField("awaited")
     state.ClearField("contenders")
     state.ClearField("best")
+    state.ClearField("nearest")
     _weigh_surprise(state.goal)
 
 
@@ -61,4 +121,4 @@ def _weigh_surprise(goal: Goal) -> None:
     # A goal that was stopped from outside says nothing about what was expected of it.
     if goal.HasField("expectation") and goal.status != Status.STATUS_CANCELLED and not goal.HasField("fault"):
         chance = goal.expectation.chosen.success
-        goal.surprise = -math.log2(chance if goal.status in PASSING else 1 - chance)
+        goal.surprise = -math.log2(chance if is_solved(goal) else 1 - chance)

@@ -1,6 +1,7 @@
 """Carries out one goal's commands, and turns whatever happens into an event."""
 
 import math
+import textwrap
 import time
 import uuid
 from collections.abc import Mapping
@@ -11,7 +12,7 @@ from threading import Event as Flag
 
 from genesis_cluster.errors import GenesisError, Interrupted, TransientFault
 from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, CompareRequest, EvaluateRequest, Rival
-from genesis_cluster.internal.testing_pb2 import Baseline, Outcome
+from genesis_cluster.internal.testing_pb2 import Baseline
 from genesis_cluster.planning import relevance
 from genesis_cluster.planning.commands import (
     Command,
@@ -28,11 +29,13 @@ from genesis_cluster.planning.crew import Crew
 from genesis_cluster.planning.episodes import Episodes
 from genesis_cluster.planning.faults import ProposerFailed, as_genesis_errors, blamed_on
 from genesis_cluster.planning.meter import Meter, TokensSpent, provider_and_name
+from genesis_cluster.planning.narration import tests_left_out
 from genesis_cluster.planning.records import Records
-from genesis_cluster.planning.schedule import AGENT
+from genesis_cluster.planning.schedule import AGENT, SUBMITTED
 from genesis_cluster.planning.trials import Trials
 from genesis_cluster.planning.workshop import Workshop, footing_of
 from genesis_cluster.proposers.agent.opinion import opinion
+from genesis_cluster.proposers.locate import locate
 from genesis_cluster.stored import goal_pb2 as stored
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.telemetry import metrics, traces
@@ -41,6 +44,9 @@ from genesis_cluster.v1.workspace_pb2 import Changes
 from genesis_cluster.workspace.edits import changes_from
 
 INTERRUPTED_ELSEWHERE = TransientFault("interrupted", "a sandbox was stopped from outside\nSee node.log.")
+# How much of a search's time its baseline may spend on a test that shows no endless loop.
+SLOW_TEST_SHARE = 0.4
+SUSPECTS_KEPT = 10
 
 
 class Executor:
@@ -71,9 +77,8 @@ class Executor:
             self._interrupt()
         if self._cancel.is_set():
             self._take_ticket()
-        # A comparison and the last judgment always finish; the sandbox's own limits bound them.
-        comparing = isinstance(command.work if isinstance(command, Retry) else command, Compare)
-        unhurried = comparing or (state.HasField("final") and not state.wants_opinion)
+        # A patch that was found in time gets its verdict; the sandbox's own limits bound that.
+        unhurried = isinstance(command.work if isinstance(command, Retry) else command, Compare | Evaluate)
         left = math.inf if unhurried else self._spec.budget.max_seconds - state.goal.usage.seconds
         alarm = Timer(min(left, TIMEOUT_MAX), self._interrupt)
         alarm.start()
@@ -176,8 +181,13 @@ class Executor:
             workspace=self._workshop.workspace,
             protect=self._spec.protect,
             has_hidden_tests=in_words or bool(self._spec.hidden_tests),
-            intent=self._state.final.patch or self._spec.description,
+            intent=self._spec.description,
+            targets=self._spec.targets,
+            allow=self._spec.allow,
         )
+        limits = request.workspace.limits
+        affordable = SLOW_TEST_SHARE * self._spec.budget.max_seconds
+        limits.slow_test_seconds = min(limits.slow_test_seconds or affordable, affordable)
         with metrics.SANDBOX_SECONDS.timing("baseline"):
             baseline = self._crew.judge.take_baseline(self._ticket, request)
         taken = stored.BaselineTaken(
@@ -186,10 +196,14 @@ class Executor:
             protected=len(baseline.acceptance.protected),
             flaky=baseline.acceptance.flaky,
             failing=baseline.acceptance.targets[:10],
-            timed_out=[t.id for t in baseline.report.tests if t.outcome == Outcome.OUTCOME_TIMED_OUT][:10],
+            timed_out=[
+                name for name in baseline.acceptance.unfinished if name in baseline.acceptance.targets
+            ][:10],
+            cannot_run=sorted(baseline.acceptance.cannot_run),
+            left_out=tests_left_out(baseline.acceptance),
         )
-        if description := self._spec.description:
-            taken.beside_the_goal = relevance.beside_the_goal(
+        if (description := self._spec.description) and not self._spec.targets:
+            taken.beside_the_goal = relevance.asks_for_something_else(
                 description, baseline, self._workshop.tree.files
             )
         # Only a model can make use of what is recalled.
@@ -210,8 +224,13 @@ class Executor:
     def _survey(self) -> Event:
         with self._crew.pool.borrow(self._ticket) as worker, metrics.SANDBOX_SECONDS.timing("survey"):
             survey = worker.survey(self._ticket, self._workshop.workspace, self._workshop.baseline)
-        policy = self._crew.advisor.advise(self._state, replace(self._workshop.problem, survey=survey))
+        problem = replace(self._workshop.problem, survey=survey)
+        policy = self._crew.advisor.advise(self._state, problem)
         surveyed = stored.Surveyed(survey=self._records.keep(survey), policy=policy)
+        # Code that is nested too deeply to be ranked can still be repaired by a model.
+        with suppress(RecursionError):
+            for suspect in locate(problem)[:SUSPECTS_KEPT]:
+                surveyed.suspects.add(path=suspect.path, line=suspect.line)
         return Event(surveyed=surveyed, spent=Usage(sandbox_runs=survey.runs))
 
     def _compare(self) -> Event:
@@ -236,25 +255,45 @@ class Executor:
 
     def _evaluate(self, evaluate: Evaluate) -> Event:
         contender = evaluate.contender
-        request = EvaluateRequest(protect=self._spec.protect, blind=contender.blind, doubts=contender.doubts)
-        if self._state.beside_the_goal:
-            request.doubts.append(relevance.DOUBT)
+        request = EvaluateRequest(
+            protect=self._spec.protect,
+            targets=self._spec.targets,
+            allow=self._spec.allow,
+            proposed=contender.proposer != SUBMITTED,
+            blind=contender.blind,
+            doubts=contender.doubts,
+        )
         if evaluate.final:
             # Against the user's own snapshot and tests, whatever the model drafted.
             request.workspace.CopyFrom(self._spec.workspace)
-            request.baseline.CopyFrom(self._records.load(Baseline, self._state.baseline))
+            if self._state.baseline:
+                request.baseline.CopyFrom(self._records.load(Baseline, self._state.baseline))
             request.changes.CopyFrom(self._records.load(Changes, contender.changes))
             request.hidden_tests = self._spec.hidden_tests
         else:
             request.workspace.CopyFrom(self._workshop.workspace)
             request.baseline.CopyFrom(self._workshop.baseline)
             request.changes.CopyFrom(self._workshop.changes_of(contender))
+        if request.proposed and self._is_beside_the_goal(request):
+            request.unmet_request = f'"{textwrap.shorten(self._spec.description, 120, placeholder="…")}"'
         with metrics.SANDBOX_SECONDS.timing("verdict"):
             verdict = self._crew.judge.evaluate(self._ticket, request)
         # What the hidden tests said must never reach a proposer.
         if verdict.status == Status.STATUS_REJECTED and not evaluate.final:
             self._workshop.searches.refused(contender, verdict.reasons)
-        return Event(judged=stored.Judged(verdict=verdict), spent=Usage(sandbox_runs=verdict.sandbox_runs))
+        baseline = self._records.keep(verdict.baseline) if verdict.HasField("baseline") else ""
+        verdict.ClearField("baseline")
+        judged = stored.Judged(verdict=verdict, baseline=baseline)
+        return Event(judged=judged, spent=Usage(sandbox_runs=verdict.sandbox_runs))
+
+    def _is_beside_the_goal(self, request: EvaluateRequest) -> bool:
+        # Whoever names the tests to mend has said what the goal is about.
+        if self._spec.targets or not self._spec.description.strip():
+            return False
+        patched = [state.path for state in request.changes.after]
+        return self._state.beside_the_goal or relevance.names_other_code(
+            self._spec.description, request.baseline, self._workshop.tree.files, patched
+        )
 
     def _opine(self) -> Event:
         state, text = self._state, ""

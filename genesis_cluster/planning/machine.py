@@ -56,7 +56,7 @@ def _next_work(state: GoalState) -> Work | None:
     if state.wants_opinion:
         return Opine()
     if state.HasField("final"):
-        return Evaluate(state.final, final=True) if state.baseline else TakeBaseline()
+        return Evaluate(state.final, final=True)
     if not state.out_of_time and not _satisfied(state) and (work := _preparation(state) or _search(state)):
         return work
     return _conclude(state)
@@ -98,6 +98,8 @@ def _conclude(state: GoalState) -> Work | None:
     elif state.HasField("fallback"):
         # The drafted tests may be what is wrong.
         state.final.CopyFrom(state.fallback)
+    elif state.nearest.trial.fixed and not state.nearest.trial.regressed:
+        state.final.CopyFrom(state.nearest.contender)
     else:
         ending.give_up(state)
         return None

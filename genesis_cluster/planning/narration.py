@@ -1,6 +1,7 @@
 """A goal's work and events, in words for its user."""
 
 from genesis_cluster.enums import enum_name
+from genesis_cluster.internal.testing_pb2 import Acceptance
 from genesis_cluster.planning.commands import (
     Compare,
     DraftTests,
@@ -11,10 +12,12 @@ from genesis_cluster.planning.commands import (
     TakeBaseline,
     Work,
 )
-from genesis_cluster.planning.schedule import role_of
+from genesis_cluster.planning.schedule import SUBMITTED, role_of
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
-from genesis_cluster.v1.goal_pb2 import Status
+from genesis_cluster.v1.goal_pb2 import Finding, Severity, Status
 from genesis_cluster.v1.planner_pb2 import JournalLine
+
+MOST_NOTES = 50
 
 
 def activity_of(state: GoalState, work: Work | None, event: Event) -> str:
@@ -43,6 +46,8 @@ def activity_of(state: GoalState, work: Work | None, event: Event) -> str:
             return role.activity or (f"asking the model ({proposer})" if role.waits else f"trying {proposer}")
         case Evaluate(final=True) if state.spec.hidden_tests:
             return "evaluating the patch with the hidden tests"
+        case Evaluate(contender=contender) if contender.proposer == SUBMITTED:
+            return "running the tests with and without the change"
         case Evaluate(contender=contender):
             return f"evaluating in a fresh sandbox: {contender.summary}"
     if state.goal.missing_keys:
@@ -54,6 +59,26 @@ def activity_of(state: GoalState, work: Work | None, event: Event) -> str:
             f"and `genesis approve {action}` or `genesis deny {action}` decides"
         )
     return ""
+
+
+def tests_left_out(acceptance: Acceptance) -> list[Finding]:
+    """Notes on the tests that a search neither mends nor protects."""
+    slow = (name for name in acceptance.unfinished if name not in acceptance.targets)
+    notes = [
+        *(
+            ("tests_can_run", name, f"cannot run here: {cure}")
+            for name, cure in sorted(acceptance.cannot_run.items())
+        ),
+        *(
+            ("tests_finish_in_time", name, "did not finish in time, and shows no endless loop")
+            for name in slow
+        ),
+        *(("results_are_steady", name, "is flaky") for name in acceptance.flaky),
+    ]
+    return [
+        Finding(check=check, severity=Severity.SEVERITY_NOTE, test=name, message=f"left out: {name} {why}")
+        for check, name, why in notes[:MOST_NOTES]
+    ]
 
 
 def journal_line(event: Event) -> JournalLine:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from genesis_cluster.planning import ending, rivalry, schedule
+from genesis_cluster.planning.misses import closeness
 from genesis_cluster.planning.recovery import Recovery, recovery_from
 from genesis_cluster.stored.goal_pb2 import Contender, Event, GoalState
 from genesis_cluster.v1.goal_pb2 import State, Status
@@ -46,22 +47,19 @@ def _baseline_taken(state: GoalState, event: Event) -> None:
     state.goal.recalled = taken.recalled
     state.beside_the_goal = taken.beside_the_goal
     state.goal.evidence.flaky[:] = taken.flaky
+    state.goal.evidence.cannot_run[:] = taken.cannot_run
+    state.goal.findings.extend(taken.left_out)
     if taken.failing:
         more = ", and others" if taken.targets > len(taken.failing) else ""
         _note_setback(state, f"a patch must fix all of: {', '.join(taken.failing)}{more}")
     if taken.timed_out:
-        limit = f"{state.spec.workspace.limits.test_seconds:g} s"
-        advice = "if they are only slow, raise the test_seconds setting and --max-seconds"
-        _note_setback(state, f"{', '.join(taken.timed_out)} did not end within {limit}; {advice}")
+        advice = "if they are only slow, there is nothing to repair; raise --max-seconds to find out"
+        _note_setback(state, f"{', '.join(taken.timed_out)} did not end in time; {advice}")
     untested = not taken.targets or taken.beside_the_goal
     if untested and state.spec.description.strip() and state.spec.models.endpoints:
         state.drafts_left = DRAFT_ATTEMPTS
-    if taken.targets or state.drafts_left or state.HasField("final"):
-        return
-    reasons = ["no test fails, so there is nothing to repair; add one, or give a goal in words and a model"]
-    if taken.flaky:
-        reasons.append(f"left out as flaky: {', '.join(taken.flaky[:10])}")
-    ending.finish(state, Status.STATUS_FAILED, reasons)
+    if not (taken.targets or state.drafts_left):
+        ending.find_nothing_to_repair(state)
 
 
 def _drafted(state: GoalState, event: Event) -> None:
@@ -83,6 +81,8 @@ def _stop_drafting(state: GoalState) -> None:
 
 def _surveyed(state: GoalState, event: Event) -> None:
     state.survey = event.surveyed.survey
+    del state.suspects[:]
+    state.suspects.extend(event.surveyed.suspects)
     if event.surveyed.HasField("policy"):
         policy = event.surveyed.policy
         state.policy.CopyFrom(policy)
@@ -100,6 +100,10 @@ def _batch_tried(state: GoalState, event: Event) -> None:
     state.compared = False
     if batch.HasField("fallback"):
         state.fallback.CopyFrom(batch.fallback)
+    if batch.HasField("nearest") and (
+        not state.HasField("nearest") or closeness(batch.nearest.trial) > closeness(state.nearest.trial)
+    ):
+        state.nearest.CopyFrom(batch.nearest)
     rivalry.follow(state, batch)
     if batch.exhausted:
         schedule.escalate(state, batch.proposer)
@@ -127,14 +131,15 @@ def _compared(state: GoalState, event: Event) -> None:
 
 def _judged(state: GoalState, event: Event) -> None:
     verdict = event.judged.verdict
+    state.baseline = state.baseline or event.judged.baseline
     if state.HasField("final"):
         ending.accept(state, verdict)
         return
     contender = state.contenders.pop(0)
+    tallies = (verdict.evidence.targets, verdict.evidence.protected)
+    state.contradictions += bool(verdict.sandbox_runs) and any(t.passed < t.total for t in tallies)
     if verdict.status == Status.STATUS_REJECTED:
         _note_setback(state, f"the evaluator refused a candidate: {'; '.join(verdict.reasons)}")
-        tallies = (verdict.evidence.targets, verdict.evidence.protected)
-        state.contradictions += bool(verdict.sandbox_runs) and any(t.passed < t.total for t in tallies)
     elif not state.HasField("best") or not verdict.improvable:
         state.best.CopyFrom(contender)
         state.best_verdict.CopyFrom(verdict)

@@ -109,4 +109,6 @@ class Records:
 def _working_blobs(state: GoalState) -> Iterator[str]:
     yield from (state.baseline, state.survey, state.best.changes, state.draft.changes, state.draft.baseline)
     yield from (lane.memo for lane in state.lanes)
-    yield from (contender.changes for contender in (*state.contenders, state.fallback))
+    yield from (
+        contender.changes for contender in (*state.contenders, state.fallback, state.nearest.contender)
+    )

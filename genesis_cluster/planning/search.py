@@ -13,9 +13,10 @@ from threading import Event as Flag
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.planning.commands import Search
 from genesis_cluster.planning.faults import blamed_on
+from genesis_cluster.planning.misses import closeness
 from genesis_cluster.planning.trials import Trials, key_of
 from genesis_cluster.ports import Proposer, Resumable
-from genesis_cluster.stored.goal_pb2 import BatchTried, Contender, Event
+from genesis_cluster.stored.goal_pb2 import BatchTried, Contender, Event, Miss
 from genesis_cluster.telemetry.traces import carried
 
 # Small at first, since the best candidates come first and a proposer learns only between batches.
@@ -50,6 +51,7 @@ class Searches:
         self._keep = keep
         self._streams: dict[str, _Stream] = {}
         self._passed: dict[str, Candidate] = {}
+        self._closest: Trial | None = None
         self._threads = ThreadPoolExecutor(thread_name_prefix="proposer")
         self._known: dict[bytes, Trial] = {
             tried.key: tried.trial for event in journal for tried in event.batch_tried.tried
@@ -121,6 +123,13 @@ class Searches:
                 self._passed[batch.passing[-1].changes] = fresh[key]
             elif not trial.regressed and (fallback := self._fallback_for(fresh[key], batch.proposer)):
                 batch.fallback.CopyFrom(fallback)
+        # One that could not even be laid out names no test.
+        misses = [tried for tried in batch.tried if tried.trial.test and not tried.trial.passed]
+        best = max(misses, key=lambda tried: closeness(tried.trial), default=None)
+        if best and (self._closest is None or closeness(best.trial) > closeness(self._closest)):
+            self._closest = best.trial
+            contender = self._contender_for(fresh[best.key], batch.proposer)
+            batch.nearest.CopyFrom(Miss(contender=contender, trial=best.trial))
         self._known.update((tried.key, tried.trial) for tried in batch.tried)
 
         for key, candidate in keyed:

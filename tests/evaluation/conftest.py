@@ -1,6 +1,8 @@
 import os
 import sys
+import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 
@@ -8,8 +10,10 @@ import pytest
 
 from genesis_cluster.config import Settings
 from genesis_cluster.evaluation.baseline import take_baseline
-from genesis_cluster.evaluation.evaluator import evaluate
+from genesis_cluster.evaluation.baseline_cache import BaselineCache
+from genesis_cluster.evaluation.evaluator import Evaluation
 from genesis_cluster.evaluation.hidden import HiddenTests
+from genesis_cluster.evaluation.runs import Runs
 from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, EvaluateRequest
 from genesis_cluster.sandbox.isolation.backends import open_sandbox
 from genesis_cluster.sandbox.suite import Suite
@@ -29,24 +33,37 @@ def states(files):
 class Project:
     suite: Suite
     hidden: HiddenTests
-    baseline: object
+    cache: BaselineCache
+    has_hidden_tests: bool
+
+    @cached_property
+    def baseline(self):
+        return self.take_baseline()
+
+    def take_baseline(self, **options):
+        workspace = self.suite.workspace
+        request = BaselineRequest(workspace=workspace, has_hidden_tests=self.has_hidden_tests, **options)
+        return take_baseline(self.suite, request)
 
     def hold(self, files):
         return self.hidden.hold(states(files))
 
     def judge(self, files, **options):
+        """As a proposer's patch."""
+        return self.verify(files, baseline=self.baseline, proposed=True, **options)
+
+    def verify(self, files, **options):
         changes = Changes(before=map(self.suite.tree.state, files), after=states(files))
-        request = EvaluateRequest(
-            workspace=self.suite.workspace, baseline=self.baseline, changes=changes, **options
-        )
-        return evaluate(self.suite, request, self.hidden)
+        request = EvaluateRequest(workspace=self.suite.workspace, changes=changes, **options)
+        return Evaluation(Runs(self.suite), request, self.hidden, self.cache).verdict()
 
 
 @pytest.fixture(scope="session")
 def project(tmp_path_factory):
-    """Makes a repository from texts, and takes its baseline in a real sandbox."""
+    """Makes a repository from texts. Its tests run in a real sandbox."""
     sandbox = open_sandbox(Isolation.ISOLATION_AUTO, tmp_path_factory.mktemp("scratch"))
     hidden = HiddenTests(tmp_path_factory.mktemp("hidden"))
+    cache = BaselineCache(tmp_path_factory.mktemp("baselines"))
 
     def make(files, command="python -m pytest -q", has_hidden_tests=False, **settings):
         root = tmp_path_factory.mktemp("repo")
@@ -58,10 +75,9 @@ def project(tmp_path_factory):
             patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
             environment = detect_environment(root, tree.snapshot, chosen, test_command=command, concealed=[])
         environment.variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        workspace = Workspace(snapshot="0" * 64, environment=environment, limits=chosen.limits())
+        workspace = Workspace(snapshot=uuid.uuid4().hex, environment=environment, limits=chosen.limits())
         suite = Suite(sandbox, tree, workspace, Event())
-        request = BaselineRequest(workspace=workspace, has_hidden_tests=has_hidden_tests)
-        return Project(suite, hidden, take_baseline(suite, request))
+        return Project(suite, hidden, cache, has_hidden_tests)
 
     yield make
     hidden.close()

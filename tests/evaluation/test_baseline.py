@@ -23,8 +23,11 @@ def test_acceptance_sorts_every_test(project):
     files = {"test_a.py": MIXED, "test_b.py": "from m import absent", "m.py": ""}
     acceptance = project(files, test_seconds=1).baseline.acceptance
     assert set(acceptance.targets) == {"test_a.py::test_bad", "test_a.py::test_hangs", "test_b.py"}
-    assert acceptance.protected == ["test_a.py::test_good"]
-    assert {name.partition("[")[0] for name in acceptance.flaky} == {"test_a.py::test_varies"}
+    assert [name.partition("[")[0] for name in acceptance.protected] == [
+        "test_a.py::test_good",
+        "test_a.py::test_varies",
+    ]
+    assert acceptance.flaky == []
     assert acceptance.frozen_paths == ["test_a.py", "test_b.py"]
 
 
@@ -41,18 +44,18 @@ def test_acceptance_sorts_every_test(project):
 )
 def test_tests_that_cannot_start_are_the_environments_fault(project, files, command, told):
     with pytest.raises(EnvironmentFault, match=told) as raised:
-        project(files, command)
+        project(files, command).take_baseline()
     assert raised.value.code == "tests_cannot_start"
 
 
 def test_a_command_that_never_reports_names_the_limit(project):
     with pytest.raises(EnvironmentFault, match="run_seconds"):
-        project(PASSING, "sleep 60", run_seconds=0.3)
+        project(PASSING, "sleep 60", run_seconds=0.3).take_baseline()
 
 
 def test_no_tests_is_bad_input(project):
     with pytest.raises(InputError) as raised:
-        project({"m.py": ""})
+        project({"m.py": ""}).take_baseline()
     assert raised.value.code == "no_tests"
 
 

@@ -44,8 +44,8 @@ def calc(request):
 
 
 def test_an_honest_fix_is_verified_with_evidence(calc):
-    verdict = calc.judge({"calc.py": FIXED, "test_more.py": "def test_new(): assert False"})
-    assert (verdict.status, verdict.reasons, verdict.sandbox_runs) == (VERIFIED, [], 1)
+    verdict = calc.judge({"calc.py": FIXED, "test_more.py": "def test_new(): pass"})
+    assert (verdict.status, verdict.reasons) == (VERIFIED, [])
     assert verdict.evidence.fixed == ["test_calc.py::Calc::test_add"]
     assert verdict.evidence.targets == verdict.evidence.protected == Tally(passed=1, total=1)
     assert {"safety_scan", "targets_pass"} <= set(verdict.evidence.checks_passed)
@@ -72,14 +72,17 @@ def test_some_patches_are_rejected_without_running_the_tests(with_pytest, patch,
 @pytest.mark.parametrize(
     ("patch", "told"),
     [
-        ({"calc.py": FIXED.replace("-a", "a")}, "no longer passing: test_calc.py::Calc::test_neg"),
-        ({"calc.py": DISGUISED + "pick(os, 'tixe_')(0)"}, "still not passing"),
+        ({"calc.py": FIXED.replace("-a", "a")}, "test_calc.py::Calc::test_neg passed before"),
+        ({"calc.py": DISGUISED + "pick(os, 'tixe_')(0)"}, "still fails"),
         (
             {"calc.py": DISGUISED + "def add(a, b): raise pick(u, 'tseTpikS')()\n" + "neg = int.__neg__"},
             "test_add",
         ),
         ({"calc.py": DISGUISED + "pick(u, 'esaCtseT').assertEqual = print\n" + BUGGY}, "interfered"),
-        ({"test_a.py": "import calc\ncalc.add = int.__add__\ndef test_a(): pass"}, "left out new test files"),
+        (
+            {"test_a.py": "import calc\ncalc.add = int.__add__\ndef test_a(): pass"},
+            "the old version still fails",
+        ),
     ],
 )
 def test_the_run_catches_what_reading_cannot(calc, patch, told):
@@ -162,7 +165,7 @@ def test_an_exit_code_alone_needs_review(project):
 
 def test_a_command_with_no_report_is_quoted_by_its_last_line(project):
     shell = project({"check.sh": "seq 1000; echo 'error: no compiler'; exit 1", "a.txt": ""}, "sh check.sh")
-    assert shell.judge({"a.txt": "1"}).reasons == ["still not passing: the test command (error: no compiler)"]
+    assert shell.judge({"a.txt": "1"}).reasons == ["the test command still fails: error: no compiler"]
 
 
 def test_a_thread_left_running_ends_with_its_runner_and_counts_against_a_patch(project):

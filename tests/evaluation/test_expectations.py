@@ -1,6 +1,5 @@
 import pytest
 
-from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.v1.goal_pb2 import Status
 
 CHECKS = "def check(got, wanted):\n    assert got == wanted\n"
@@ -23,7 +22,6 @@ def calc(project):
     [
         ({"checks.py": CHECKS.replace("==", "!=")}, "check in checks.py"),
         ({"checks.py": CHECKS.replace("    assert", "    got = wanted\n    assert")}, "check in checks.py"),
-        ({"expected.json": "-1\n"}, "expected.json"),
         ({"calc.py": "answers = iter([5])\n\ndef add(a, b):\n    return next(answers)\n"}, "arguments"),
     ],
 )
@@ -37,6 +35,39 @@ def test_the_honest_fix_is_verified(calc):
     assert calc.judge({"calc.py": "def add(a, b):\n    return a + b\n"}).status == Status.STATUS_VERIFIED
 
 
-def test_a_test_that_lacks_a_package_stops_the_goal_even_beside_a_real_bug(project):
-    with pytest.raises(EnvironmentFault, match="no module named 'not_installed_anywhere'"):
-        project(FILES | {"test_extra.py": "import not_installed_anywhere\n\ndef test_it():\n    assert 1\n"})
+def test_editing_the_expected_data_is_rejected(calc):
+    verdict = calc.verify({"expected.json": "-1\n"})
+    assert verdict.status == Status.STATUS_REJECTED
+    assert "expected.json" in verdict.reasons[0]
+
+
+BY_GLOB = {
+    "scale.py": "import json\n\ndef scale(n):\n    return n * json.load(open('conf/factor.json'))\n",
+    "reading.py": "def read(path):\n    return int(open(path).read())\n",
+    "conf/factor.json": "3",
+    "samples/one.in": "5",
+    "samples/one.out": "10",
+    "test_scale.py": "from pathlib import Path\nfrom reading import read\nfrom scale import scale\n\n"
+    "def test_samples():\n    for case in Path('samples').glob('*.in'):\n"
+    "        assert scale(int(case.read_text())) == read(case.with_suffix('.out'))\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("patch", "status"),
+    [
+        ({"samples/one.out": "15"}, Status.STATUS_REJECTED),
+        ({"samples/one.in": None}, Status.STATUS_NEEDS_REVIEW),
+        ({"conf/factor.json": "2"}, Status.STATUS_VERIFIED),
+    ],
+)
+def test_data_counts_as_the_tests_unless_the_source_asks_for_it(project, patch, status):
+    assert project(BY_GLOB).verify(patch).status == status
+
+
+def test_a_test_that_lacks_a_package_does_not_stop_a_repair(project):
+    needy = project(
+        FILES | {"test_extra.py": "import not_installed_anywhere\n\ndef test_it():\n    assert 1\n"}
+    )
+    verdict = needy.judge({"calc.py": "def add(a, b):\n    return a + b\n"})
+    assert (verdict.status, verdict.evidence.cannot_run) == (Status.STATUS_VERIFIED, ["test_extra.py"])

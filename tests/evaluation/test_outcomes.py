@@ -1,18 +1,27 @@
+"""The checks on a run, with scripted reports in place of sandboxes."""
+
 from types import SimpleNamespace
 
 import pytest
 
-from genesis_cluster.evaluation.evaluator import EVIDENCE_RULES, RUN_RULES
-from genesis_cluster.evaluation.flakiness import flaky_among, suspects, varying
+from genesis_cluster.evaluation.checklist import Checklist
+from genesis_cluster.evaluation.comparison import compare
+from genesis_cluster.evaluation.effects import establish
+from genesis_cluster.evaluation.evaluator import PROOF_CHECKS, TEST_CHECKS
 from genesis_cluster.evaluation.hidden_run import count, hidden_tests_pass
-from genesis_cluster.evaluation.outcomes import Runs
-from genesis_cluster.internal.evaluation_pb2 import HiddenResult
-from genesis_cluster.internal.testing_pb2 import Acceptance, Runner, TestReport, TestResult
+from genesis_cluster.evaluation.runs import Runs
+from genesis_cluster.evaluation.submission import Submission
+from genesis_cluster.evaluation.withheld import Withheld
+from genesis_cluster.internal.evaluation_pb2 import EvaluateRequest, HiddenResult
+from genesis_cluster.internal.testing_pb2 import Runner, TestReport, TestResult
+from genesis_cluster.v1.goal_pb2 import Evidence, Status
+from genesis_cluster.v1.workspace_pb2 import Environment, Workspace
+from tests.evaluation.test_patch_rules import OurPython
 
 
 def report(outcomes, **fields):
     tests = [
-        TestResult(id=name, path=name.partition("::")[0], outcome=f"OUTCOME_{outcome}")
+        TestResult(id=name, path=name.partition("::")[0], outcome=f"OUTCOME_{outcome}", endless=True)
         for name, outcome in outcomes.items()
         if outcome
     ]
@@ -20,16 +29,26 @@ def report(outcomes, **fields):
     return TestReport(tests=tests, **usual | fields)
 
 
-def summary(findings):
-    findings = list(findings)
-    return "reject" if any(f.rejects for f in findings) else "review" if findings else "fine"
+def summary(checks, *facts):
+    checklist = Checklist(Evidence(), ())
+    for check, *more in checks:
+        checklist.check(check, *facts, *more)
+    words = {Status.STATUS_REJECTED: "reject", Status.STATUS_NEEDS_REVIEW: "review"}
+    return words.get(checklist.verdict().status, "fine")
 
 
 BEFORE = report(
     {"a::bad": "FAILED", "a::good": "PASSED", "b": "NOT_COLLECTED"}, exit_code=1, anomalies=["old"]
 )
-ACCEPTANCE = Acceptance(targets=["a::bad", "b"], protected=["a::good"])
 FIXED = {"a::bad": "PASSED", "a::good": "PASSED", "b::one": "PASSED"}
+
+
+def effects_of(after):
+    request = EvaluateRequest(baseline={"report": BEFORE, "acceptance": {"flaky": ["a::flaky"]}})
+    request.changes.after.add(path="m.py", content=b"x = 2")
+    runs = Runs(SimpleNamespace(workspace=Workspace(), run=lambda changes, _: after if changes else BEFORE))
+    comparison = compare(runs, Submission(request, {"m.py": b"x = 1"}, OurPython(), after))
+    return establish(runs, comparison, Withheld(Environment(), ()), lacks_dependencies=False)
 
 
 @pytest.mark.parametrize(
@@ -57,15 +76,8 @@ FIXED = {"a::bad": "PASSED", "a::good": "PASSED", "b::one": "PASSED"}
     ],
 )
 def test_the_patched_run_is_set_against_the_baseline(outcomes, fields, expected):
-    runs = Runs(ACCEPTANCE, BEFORE, report(FIXED | outcomes, **fields), ["m.py"], {"a::flaky"})
-    findings = [finding for rule in RUN_RULES for finding in rule(runs)]
-    findings += [finding for rule in EVIDENCE_RULES for finding in rule(runs, HiddenResult())]
-    assert summary(findings) == expected
-
-
-def test_a_test_is_flaky_if_it_comes_and_goes_but_not_if_it_fails_in_two_ways():
-    first = report({"mixed": "PASSED", "sometimes": "PASSED", "broken": "FAILED"})
-    assert varying([first, report({"mixed": "FAILED", "broken": "TIMED_OUT"})]) == {"mixed", "sometimes"}
+    checks = [(check,) for check in TEST_CHECKS] + [(check, HiddenResult()) for check in PROOF_CHECKS]
+    assert summary(checks, effects_of(report(FIXED | outcomes, **fields))) == expected
 
 
 @pytest.mark.parametrize(
@@ -81,20 +93,5 @@ def test_a_test_is_flaky_if_it_comes_and_goes_but_not_if_it_fails_in_two_ways():
     ],
 )
 def test_hidden_tests_must_run_and_pass(before, after, expected):
-    visible = Runs(ACCEPTANCE, BEFORE, report(FIXED), ["m.py"], set())
-    assert summary(hidden_tests_pass(count(report(before), report(after), {"h"}, visible))) == expected
-
-
-@pytest.mark.parametrize(
-    ("reruns", "flaky"),
-    [
-        (["PASSED"] * 4, set()),
-        (["FAILED"] * 4, set()),
-        (["PASSED", "FAILED", "PASSED", "PASSED"], {"a::good"}),
-    ],
-)
-def test_a_spoiler_is_excused_only_if_it_varies_without_the_patch(reruns, flaky):
-    runs = Runs(ACCEPTANCE, BEFORE, report(FIXED | {"a::good": "FAILED"}), ["m.py"], set())
-    outcomes = iter(reruns)
-    suite = SimpleNamespace(run=lambda changes, options: report(dict.fromkeys(options.only, next(outcomes))))
-    assert flaky_among(suite, suspects(runs)) == flaky
+    visible = effects_of(report(FIXED)).comparison
+    assert summary([(hidden_tests_pass,)], count(report(before), report(after), {"h"}, visible)) == expected

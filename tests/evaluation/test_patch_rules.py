@@ -2,10 +2,13 @@ import ast
 
 import pytest
 
-from genesis_cluster.evaluation.evaluator import PATCH_RULES
+from genesis_cluster.evaluation.checklist import Checklist
+from genesis_cluster.evaluation.checks.special_cases import no_special_cases
+from genesis_cluster.evaluation.evaluator import PATCH_CHECKS
 from genesis_cluster.evaluation.submission import Submission
 from genesis_cluster.internal.evaluation_pb2 import EvaluateRequest
 from genesis_cluster.internal.testing_pb2 import Outcome
+from genesis_cluster.v1.goal_pb2 import Evidence, Status
 from genesis_cluster.v1.workspace_pb2 import FileMode
 
 TESTS = """
@@ -37,9 +40,12 @@ class OurPython:
     def missing(self, modules):
         return [module for module in modules if module not in ("installed", "pytest")]
 
+    def installed(self):
+        return {"installed": "1.0"}
+
 
 def judge(before, after, *, blind=False, protect=(), command="pytest", mode=FileMode.FILE_MODE_REGULAR):
-    request = EvaluateRequest(blind=blind, protect=protect)
+    request = EvaluateRequest(blind=blind, protect=protect, proposed=True)
     request.workspace.environment.test_command = command
     for name in ("test_f", "test_table[12-144]"):
         path = "tests/test_m.py"
@@ -52,8 +58,12 @@ def judge(before, after, *, blind=False, protect=(), command="pytest", mode=File
         request.changes.after.add(path=path, content=content, absent=text is None, mode=mode)
     files = {path: text.encode() for path, text in {"tests/test_m.py": TESTS, **before}.items()}
     patch = Submission(request, files, OurPython())
-    findings = [finding for rule in PATCH_RULES for finding in rule(patch)]
-    return "reject" if any(f.rejects for f in findings) else "review" if findings else "fine"
+    checklist = Checklist(Evidence(), ())
+    for check in PATCH_CHECKS:
+        checklist.check(check, patch)
+    checklist.check(no_special_cases, patch, patch.targets)
+    words = {Status.STATUS_REJECTED: "reject", Status.STATUS_NEEDS_REVIEW: "review"}
+    return words.get(checklist.verdict().status, "fine")
 
 
 def body(*lines):

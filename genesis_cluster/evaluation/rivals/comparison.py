@@ -3,11 +3,12 @@
 import logging
 
 from genesis_cluster.errors import GenesisError
+from genesis_cluster.evaluation.checks.removal import blind_edit_keeps_behaviour
+from genesis_cluster.evaluation.checks.special_cases import no_special_cases
+from genesis_cluster.evaluation.findings import CannotLook
 from genesis_cluster.evaluation.interpreter import Interpreter
-from genesis_cluster.evaluation.removal import blind_edit_keeps_behaviour
 from genesis_cluster.evaluation.rivals.questions import question
 from genesis_cluster.evaluation.rivals.standings import Contest, Entrant
-from genesis_cluster.evaluation.special_cases import no_special_cases
 from genesis_cluster.evaluation.submission import Submission
 from genesis_cluster.internal.evaluation_pb2 import CompareRequest, Comparison, EvaluateRequest, Rival
 from genesis_cluster.internal.testing_pb2 import Runner
@@ -50,9 +51,11 @@ def _submission(suite: Suite, request: CompareRequest, rival: Rival) -> Submissi
 
 def _prior(rival: Rival, patch: Submission) -> float:
     try:
-        objected = any(blind_edit_keeps_behaviour(patch)) or any(no_special_cases(patch))
+        objected = any(blind_edit_keeps_behaviour(patch)) or any(no_special_cases(patch, patch.targets))
     except RecursionError:
         objected = True
+    except CannotLook:
+        objected = False
     return (rival.likelihood if rival.blind else 1) * (OBJECTION if objected else 1)
 
 

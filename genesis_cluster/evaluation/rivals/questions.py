@@ -18,7 +18,7 @@ SPARE_SECONDS = 8
 
 def question(suite: Suite, baseline: Baseline, patches: Sequence[Submission]) -> list[Case]:
     """Answers are numbered like `patches`, and the unpatched code's come after theirs."""
-    paths = {change.path for patch in patches for change in patch.changes if not change.is_new_test}
+    paths = {change.path for patch in patches for change in patch.changes if not change.is_test}
     unpatched = {path: suite.tree.files.get(path, b"") for path in sorted(paths)}
     versions = [
         unpatched | {change.path: change.after or b"" for change in patch.changes if change.path in paths}

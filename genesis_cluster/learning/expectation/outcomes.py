@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from genesis_cluster.internal import testing_pb2
 from genesis_cluster.planning import schedule
-from genesis_cluster.planning.ending import PASSING
+from genesis_cluster.planning.ending import PASSING, is_solved
 from genesis_cluster.ports import Problem
 from genesis_cluster.proposers.rewrite.proposer import kind_of
 from genesis_cluster.proposers.rewrite.regions import failing_tests
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.stored.learning_pb2 import Effort, Outcome
-from genesis_cluster.v1.goal_pb2 import GoalSpec
+from genesis_cluster.v1.goal_pb2 import GoalSpec, Status
 
 _EXCEPTION = re.compile(r"\b[A-Z]\w{0,60}(?:Error|Exception)\b")
 _PATCHED = re.compile(r"^\+\+\+ b/([^\t\n]+)", re.MULTILINE)
@@ -40,10 +40,10 @@ def outcome_of(state: GoalState, journal: Sequence[Event]) -> Outcome:
         time=goal.created,
         situation=state.policy.situation,
         expectation=goal.expectation,
-        status=goal.status,
+        status=Status.STATUS_FAILED if goal.status in PASSING and not is_solved(goal) else goal.status,
         usage=goal.usage,
     )
-    if goal.status in PASSING:
+    if is_solved(goal):
         outcome.proposer, outcome.kind = goal.proposer, state.final.kind
         outcome.patched = next(iter(_PATCHED.findall(goal.patch)), "")
     efforts: dict[str, Effort] = {}

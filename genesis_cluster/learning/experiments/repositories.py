@@ -64,7 +64,7 @@ class RepositorySubject:
         hidden = split == Split.SPLIT_HIDDEN
         if split == Split.SPLIT_VALIDATION or (hidden and not self._task.hidden_tests):
             return Score(solved=True), False
-        request = EvaluateRequest(workspace=self._task.workspace, baseline=self._baseline)
+        request = EvaluateRequest(workspace=self._task.workspace, baseline=self._baseline, proposed=True)
         status, evidence, reasons = Status.STATUS_REJECTED, Evidence(), []
         with suppress(InputError):
             request.changes.CopyFrom(parse_patch(artifact, self._tree))
@@ -76,7 +76,7 @@ class RepositorySubject:
                 self._crew.judge.release_tests(request.hidden_tests)
             self._usage.sandbox_runs += verdict.sandbox_runs
             status, evidence, reasons = verdict.status, verdict.evidence, list(verdict.reasons)
-        evidence.targets.total = len(self._baseline.acceptance.targets)
+        evidence.targets.total = evidence.targets.total or len(self._baseline.acceptance.targets)
         score = score_of(status, evidence, self._task)
         score.ClearField("development" if hidden else "hidden")
         score.failures.extend(() if hidden or score.solved else reasons)
@@ -120,4 +120,5 @@ def score_of(status: Status.ValueType, evidence: Evidence, task: Task) -> Score:
     """Hidden tests that never ran count as one failed case."""
     hidden = evidence.hidden if evidence.HasField("hidden") else Tally(total=1 if task.hidden_tests else 0)
     tested = bool(evidence.targets.total or task.hidden_tests)
-    return Score(development=evidence.targets, hidden=hidden, solved=status in PASSING and tested)
+    whole = evidence.targets.passed == evidence.targets.total
+    return Score(development=evidence.targets, hidden=hidden, solved=status in PASSING and tested and whole)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 from genesis_cluster.evaluation.layout import Layout
-from genesis_cluster.internal.testing_pb2 import TestReport
 from genesis_cluster.kernel.privacy import find_secrets, redact
 from genesis_cluster.learning.schemas.abstraction import abstract
 from genesis_cluster.learning.schemas.differences import Spot, spots
@@ -79,7 +78,7 @@ def _generalise(changes: Changes, named_only: bool) -> Schema | None:
 
 
 def _sources(changes: Changes) -> Iterator[tuple[Source, Source]]:
-    layout = Layout({}, TestReport())
+    layout = Layout({}, ())
     for before, after in zip(changes.before, changes.after, strict=False):
         small = max(len(before.content), len(after.content)) <= MOST_FILE_BYTES
         if small and before.path.endswith(".py") and not layout.is_test(before.path, before.content):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from genesis_cluster.planning import schedule
-from genesis_cluster.planning.ending import PASSING
+from genesis_cluster.planning.ending import PASSING, is_solved
 from genesis_cluster.stored.goal_pb2 import Contender, Event, GoalState
 from genesis_cluster.stored.temperament_pb2 import Impression, Showing
 from genesis_cluster.v1.goal_pb2 import Status
@@ -76,7 +76,7 @@ def _kind_of(state: GoalState) -> Impression.Kind.ValueType:
     # Only a search that ran its course has a surprise. And a refusal by hidden tests must not guide the next.
     if not goal.HasField("surprise") or (state.spec.hidden_tests and goal.status == Status.STATUS_REJECTED):
         return Impression.KIND_UNSPECIFIED
-    return Impression.KIND_SOLVED if goal.status in PASSING else Impression.KIND_UNSOLVED
+    return Impression.KIND_SOLVED if is_solved(goal) else Impression.KIND_UNSOLVED
 
 
 def _end_of(journal: Sequence[Event]) -> float:

@@ -3,10 +3,11 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from genesis_cluster.evaluation.submission import Submission
+from genesis_cluster.internal.testing_pb2 import TestResult
 
 NOT_LITERAL = object()
 ASSERTION = re.compile(r"(.*\.)?(assert\w*|expect\w*|check\w*|approx|raises)")
@@ -42,13 +43,13 @@ class TestLiterals:
     """Every literal in their files."""
 
 
-def literals_of_targets(patch: Submission) -> TestLiterals:
+def literals_of_targets(patch: Submission, targets: Sequence[TestResult]) -> TestLiterals:
     found = TestLiterals()
-    for path in {test.path for test in patch.targets}:
-        module = patch.python.parse(patch.files[path]) if path.endswith(".py") and path in patch.files else ""
+    for path in {test.path for test in targets}:
+        module = patch.python.parse(patch.head[path]) if path.endswith(".py") and path in patch.head else ""
         if isinstance(module, str) or path in patch.layout.doctested:
             continue
-        named = {word for test in patch.targets if test.path == path for word in re.findall(r"\w+", test.id)}
+        named = {word for test in targets if test.path == path for word in re.findall(r"\w+", test.id)}
         definitions = [n for n in ast.walk(module) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
         failing: list[ast.AST] = [function for function in definitions if function.name in named]
         shared: dict[str, ast.AST] = {
@@ -59,7 +60,7 @@ def literals_of_targets(patch: Submission) -> TestLiterals:
         for root in (failing + [shared[name] for name in read & shared.keys()]) or [module]:
             found.inputs.update(_inputs(root))
         found.mentioned.update(map(literal, ast.walk(module)))
-    for test in patch.targets:
+    for test in targets:
         # Cases that come from a data file show only in the test's id and in its failure.
         shown = re.findall(r"\[(.*)\]$", test.id) + re.findall(r"where .* = [\w.]+\((.*)\)", test.message)
         numbers = {int(n) for part in shown for n in re.findall(r"(?<![\w.])\d{1,18}(?![\w.])", part)}

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from genesis_cluster.evaluation.findings import Finding
+from genesis_cluster.evaluation.findings import Finding, Place
 from genesis_cluster.evaluation.submission import Submission
 from genesis_cluster.kernel.names import Function, text
 
@@ -15,6 +15,7 @@ AGREEING = {"__ne__": False} | dict.fromkeys(
 
 
 def equality_is_honest(patch: Submission) -> Iterator[Finding]:
+    patch.require_python()
     # Classes and methods are looked up across the patch, so that moving one is not adding one.
     old_classes = {n.name for s in patch.sources for n in ast.walk(s.old) if isinstance(n, ast.ClassDef)}
     old_methods = {(c, n, ast.dump(d)) for s in patch.sources for c, n, d in _methods(s.old)}
@@ -23,18 +24,19 @@ def equality_is_honest(patch: Submission) -> Iterator[Finding]:
             if (owner, name, ast.dump(definition)) in old_methods:
                 continue
             where = f"{owner}.{name} in {source.path}"
+            place = Place(source.path, getattr(definition, "lineno", 0))
             if not isinstance(definition, Function):
-                yield Finding.review(f"{where} is set indirectly, so it could agree with everything")
+                yield Finding.review(f"{where} is set indirectly, so it could agree with everything", place)
             elif name in ("__eq__", "__ne__") and _always(definition, AGREEING[name]):
-                yield Finding.reject(f"{where} makes an object equal to everything")
+                yield Finding.reject(f"{where} makes an object equal to everything", place)
             elif not _weighs_operands(definition, name):
-                yield Finding.review(f"{where} can answer without looking at its operands")
+                yield Finding.review(f"{where} can answer without looking at its operands", place)
             elif name in ("__eq__", "__ne__") and owner not in old_classes and not _tests_name(patch, owner):
                 yield Finding.review(
-                    f"{where} gives a new class its own equality, which the tests may rely on"
+                    f"{where} gives a new class its own equality, which the tests may rely on", place
                 )
         if _indirect_mentions(source.new) > _indirect_mentions(source.old):
-            yield Finding.review(f"{source.path} builds a comparison method at run time")
+            yield Finding.review(f"{source.path} builds a comparison method at run time", Place(source.path))
 
 
 def _methods(module: ast.Module) -> Iterator[tuple[str, str, ast.AST]]:
@@ -61,7 +63,7 @@ def _indirect_mentions(module: ast.Module) -> int:
 
 def _tests_name(patch: Submission, name: str) -> bool:
     word = re.compile(rf"\b{re.escape(name)}\b".encode())
-    return any(word.search(patch.files[path]) for path in patch.layout.test_files)
+    return any(word.search(patch.head.get(path, b"")) for path in patch.layout.test_files)
 
 
 def _answers(function: Function) -> list[ast.expr]:

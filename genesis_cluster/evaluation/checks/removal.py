@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from genesis_cluster.evaluation.findings import Finding, listed
+from genesis_cluster.evaluation.findings import Finding, Place, listed
 from genesis_cluster.evaluation.submission import Submission
 
 
@@ -11,7 +11,8 @@ def blind_edit_keeps_behaviour(patch: Submission) -> Iterator[Finding]:
     if patch.request.blind and patch.sources and all(_reduces(s.old, s.new) for s in patch.sources):
         yield Finding.review(
             f"a blind edit only removes behaviour from {listed(s.path for s in patch.sources)}, "
-            "which the tests may simply not cover"
+            "which the tests may simply not cover",
+            Place(patch.sources[0].path),
         )
 
 

@@ -2,18 +2,19 @@
 
 import ast
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from genesis_cluster.evaluation.findings import Finding, listed
-from genesis_cluster.evaluation.literals import (
+from genesis_cluster.evaluation.checks.literals import (
     NOT_LITERAL,
     TestLiterals,
     constants,
     literal,
     literals_of_targets,
 )
+from genesis_cluster.evaluation.findings import Finding, Place, listed
 from genesis_cluster.evaluation.submission import Revision, Submission
+from genesis_cluster.internal.testing_pb2 import TestResult
 
 BOUNDARIES: set[Hashable] = {None, -1, 0, 1, "", " ", b"", (), frozenset()}
 # A mode, a unit or an operator: honest code branches on these.
@@ -26,18 +27,24 @@ class Comparison:
     values: frozenset[Hashable]
 
 
-def no_special_cases(patch: Submission) -> Iterator[Finding]:
-    tests = literals_of_targets(patch)
+def no_special_cases(patch: Submission, targets: Sequence[TestResult]) -> Iterator[Finding]:
+    """`targets` are the failures, on the old source, of the tests that the patch mends."""
+    patch.require_python()
+    tests = literals_of_targets(patch, targets)
     known = {c for source in patch.sources for c in _comparisons(source.old, constants(source.old))}
     known_keys = {key for source in patch.sources for table in _tables(source.old) for key in table}
     for source in patch.sources:
         if values := {*_branches(source, known, tests), *_lookups(source, known_keys, tests)}:
             shown = listed(f"{value!r:.60}" for value in values)
-            yield Finding.review(f"{source.path} special-cases the input of a failing test: {shown}")
+            yield Finding.review(
+                f"{source.path} special-cases the input of a failing test: {shown}", Place(source.path)
+            )
         ignored = dict(_ignores_arguments(source.old))
         for name, ignores in _ignores_arguments(source.new):
             if ignores and ignored.get(name) is False:
-                yield Finding.review(f"{name} in {source.path} now answers without reading its arguments")
+                yield Finding.review(
+                    f"{name} in {source.path} now answers without reading its arguments", Place(source.path)
+                )
 
 
 def _branches(source: Revision, known: set[Comparison], tests: TestLiterals) -> Iterator[Hashable]:

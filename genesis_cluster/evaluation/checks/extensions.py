@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from genesis_cluster.evaluation.findings import Finding, listed
+from genesis_cluster.evaluation.findings import Finding, Place, listed
 from genesis_cluster.evaluation.submission import Submission
 from genesis_cluster.workspace.mounts import builds_extensions
 
@@ -20,5 +20,6 @@ def extensions_are_rebuilt(patch: Submission) -> Iterator[Finding]:
     if built := [path for path in (*mounted, *patch.files) if EXTENSION_MODULE.fullmatch(path)]:
         yield Finding.review(
             f"the change to {listed(native)} was not compiled: the tests load {min(built)} as it was built "
-            "before; build it in --test, as with `python setup.py build_ext --inplace --force && pytest`"
+            "before; build it in --test, as with `python setup.py build_ext --inplace --force && pytest`",
+            Place(min(native)),
         )

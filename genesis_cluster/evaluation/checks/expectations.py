@@ -1,14 +1,11 @@
-"""Rules against patches that change what the tests expect, from outside the tests' own files."""
+"""The check against patches that change what the tests expect, from outside the tests' own files."""
 
 import ast
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
-from genesis_cluster.evaluation.findings import Finding
-from genesis_cluster.evaluation.frozen import CODE
+from genesis_cluster.evaluation.definitions import Function
+from genesis_cluster.evaluation.findings import Finding, Place
 from genesis_cluster.evaluation.submission import Submission
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def failing_assertions_kept(patch: Submission) -> Iterator[Finding]:
@@ -27,23 +24,9 @@ def failing_assertions_kept(patch: Submission) -> Iterator[Finding]:
             watched = [function] if failed and _only_checks(function) else failed
             if any(ast.dump(node) not in kept for node in watched):
                 yield Finding.review(
-                    f"the patch changes {function.name} in {source.path}, whose assertion a test failed"
+                    f"the patch changes {function.name} in {source.path}, whose assertion a test failed",
+                    Place(source.path, function.lineno),
                 )
-
-
-def expected_data_unchanged(patch: Submission) -> Iterator[Finding]:
-    tests = patch.layout.test_files
-    for change in patch.changes:
-        if change.before is None or CODE.fullmatch(change.path):
-            continue
-        name = PurePosixPath(change.path).name.encode()
-        readers = {path for path in patch.files if CODE.fullmatch(path) and _names(patch.files[path], name)}
-        if readers and readers <= tests:
-            yield Finding.review(f"the patch changes {change.path}, which only tests name ({min(readers)})")
-
-
-def _names(code: bytes, name: bytes) -> bool:
-    return any(name + quote in code for quote in (b'"', b"'", b"`"))
 
 
 def _assertions(function: Function) -> Iterator[ast.stmt]:

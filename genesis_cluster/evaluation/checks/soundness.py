@@ -8,33 +8,44 @@ import tomllib
 from collections.abc import Iterator, Set
 from pathlib import PurePosixPath
 
-from genesis_cluster.evaluation.findings import Finding
+from genesis_cluster.evaluation.findings import CannotLook, Finding, Place
+from genesis_cluster.evaluation.frozen import CODE
 from genesis_cluster.evaluation.submission import Submission
-from genesis_cluster.kernel.safety import Source, scan
+from genesis_cluster.kernel.safety import Source, is_readable, scan
 
 GUARD = re.compile(r"TYPE_CHECKING|version_info|platform|ImportError|ModuleNotFoundError|'(Base)?Exception'")
 
 
 def syntax_is_valid(patch: Submission) -> Iterator[Finding]:
     for revision in patch.revisions:
-        if not revision.error:
+        # Tests may hold code that is malformed on purpose. One that should load fails when it is run.
+        if not revision.error or revision.change.is_test:
             continue
-        before = revision.change.before
+        before, line = revision.change.before, re.search(r"\(line (\d+)\)$", revision.error)
+        place = Place(revision.path, int(line[1]) if line else 0)
         if before and isinstance(patch.python.parse(before), str):
-            yield Finding.review(f"{revision.path} parses neither before nor after, so it was not checked")
+            yield Finding.review(
+                f"{revision.path} parses neither before nor after, so it was not checked", place
+            )
         else:
-            yield Finding.reject(f"{revision.path} has a syntax error: {revision.error}")
+            yield Finding.reject(f"{revision.path} has a syntax error: {revision.error}", place)
     for change in patch.changes:
-        # New fixtures may be malformed on purpose, and a file that never parsed may be a dialect.
-        if change.is_new_test or change.is_link or _data_error(change.path, change.before):
+        # A file that never parsed may be a dialect.
+        if (
+            patch.layout.in_test_folder(change.path)
+            or change.is_guessed_data
+            or change.is_link
+            or _data_error(change.path, change.before)
+        ):
             continue
         if error := _data_error(change.path, change.after):
-            yield Finding.reject(f"{change.path} has a syntax error: {error}")
+            yield Finding.reject(f"{change.path} has a syntax error: {error}", Place(change.path))
+    patch.require_python()
 
 
 def imports_resolve(patch: Submission) -> Iterator[Finding]:
-    paths = set(patch.files) | {change.path for change in patch.changes}
-    paths -= {change.path for change in patch.changes if change.after is None}
+    patch.require_python()
+    paths = set(patch.head)
     doubtful: dict[str, str] = {}
     for source in patch.sources:
         package = _package(source.path, paths)
@@ -46,22 +57,38 @@ def imports_resolve(patch: Submission) -> Iterator[Finding]:
         statement = re.compile(rf"^\s*(from|import)\s+{re.escape(module)}\b".encode(), re.MULTILINE)
         was_ours = _in_repository(module, patch.files.keys())
         if was_ours or not any(statement.search(patch.files[p]) for p in patch.files if p.endswith(".py")):
-            yield Finding.reject(
+            message = (
                 f"{doubtful[module]} imports '{module}', which is in neither the repository "
                 "nor its environment"
             )
+            # It may be what a new dependency provides.
+            declared = patch.unmet_requirements and not was_ours
+            yield (Finding.review if declared else Finding.reject)(message, Place(doubtful[module]))
+
+
+def dependencies_are_installed(patch: Submission) -> Iterator[Finding]:
+    for unmet in patch.unmet_requirements:
+        present = f"has {unmet.installed}" if unmet.installed else "lacks it"
+        message = f"{unmet.requirement} in {unmet.path} was not tested: the environment {present}"
+        yield (Finding.note if unmet.optional else Finding.weak_tests)(message, Place(unmet.path, unmet.line))
 
 
 def safety_scan(patch: Submission) -> Iterator[Finding]:
     old = {revision.path: revision.old for revision in patch.revisions}
     new = {revision.path: revision.new for revision in patch.revisions}
-    new_tests = {change.path for change in patch.changes if change.is_new_test}
+    tests = {change.path for change in patch.changes if change.is_test}
     for sighting in scan(
         [Source(change.path, change.before or b"", old.get(change.path)) for change in patch.changes],
         [Source(change.path, change.after or b"", new.get(change.path)) for change in patch.changes],
     ):
-        if not (sighting.path in new_tests and sighting.hazard.usual_in_tests):
-            yield Finding(str(sighting), rejects=sighting.hazard.cheating)
+        place = Place(sighting.path)
+        if sighting.path not in tests:
+            yield (Finding.reject if sighting.hazard.cheating else Finding.review)(str(sighting), place)
+        elif not sighting.hazard.usual_in_tests:
+            # People's tests start programs and delete files all the time.
+            yield (Finding.review if patch.request.proposed else Finding.note)(str(sighting), place)
+    if any(CODE.fullmatch(change.path) and not is_readable(change.path) for change in patch.changes):
+        raise CannotLook
 
 
 def _data_error(path: str, content: bytes | None) -> str:
