@@ -1,18 +1,21 @@
 """Read anyone's unified diff, by letting `git apply` work on a copy of the files that it names."""
 
-import codecs
 import os
 import posixpath
 import re
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.v1.workspace_pb2 import Changes, FileMode, FileState
+from genesis_cluster.workspace.diffs.refusals import HOW_TO_MAKE_ONE, bad_patch
+from genesis_cluster.workspace.diffs.series import Step, paths_of, read_steps, split_chains
+from genesis_cluster.workspace.diffs.text import plain_text
 from genesis_cluster.workspace.git import git_apply
-from genesis_cluster.workspace.paths import check_layout, check_path, unsafe_path
+from genesis_cluster.workspace.paths import check_layout, unsafe_path
 from genesis_cluster.workspace.render import render_patch
 from genesis_cluster.workspace.snapshot import MAX_FILE_BYTES
 from genesis_cluster.workspace.states import read_state, write_states
@@ -22,14 +25,9 @@ __all__ = ["MAX_PATCH_BYTES", "parse_patch", "render_patch"]
 
 MAX_PATCH_BYTES = 16 << 20
 
-_HEADERS = (
-    re.compile(rb'^--- "?([^\t\n"]+).*\n\+\+\+ "?([^\t\n"]+).*\n@@ ', re.MULTILINE),
-    re.compile(rb'^diff --git "?([^/\n]+/).{0,4096}? "?([^/ \n]+/)', re.MULTILINE),
-)
-_CONTEXT_LINE = re.compile(rb"^(?:@@ .*|[-+](?!--).*)\n ", re.MULTILINE)
-_COLOURED_HUNK = re.compile(rb"^\x1b\[[\d;]*m@@ ", re.MULTILINE)
-_BINARY_SIZE = re.compile(rb"^(?:literal|delta) (\d{1,20})$", re.MULTILINE)
-_HOW_TO_MAKE_ONE = "Give a unified diff saved as UTF-8, such as the output of `git diff --binary --no-color`."
+_BINARY_SIZE = re.compile(rb"^(?:literal|delta) (\d{1,20})\r?$", re.MULTILINE)
+
+States = Mapping[str, FileState]
 
 
 def parse_patch(patch: bytes, tree: Tree, *, reverse: bool = False) -> Changes:
@@ -37,111 +35,115 @@ def parse_patch(patch: bytes, tree: Tree, *, reverse: bool = False) -> Changes:
 
     A rename comes back as a deletion and a creation.
     """
-    patch = _tidy(patch)
-    options = [f"-p{int(_has_prefixes(patch))}"]
-    if not _CONTEXT_LINE.search(patch):
-        options.append("--unidiff-zero")
+    steps = _read(patch, tree)
+    has_context = any(line.startswith(b" ") for step in steps for diff in step for line in diff.section.body)
+    applier = _Applier([] if has_context else ["--unidiff-zero"], reverse)
     try:
-        before = [tree.state(path) for path in _touched_paths(patch, options)]
-        after = _apply_with_either_line_ending(patch, [*options, "--reverse"] if reverse else options, before)
+        before = {path: tree.state(path) for path in sorted(set().union(*map(paths_of, steps)))}
+        after = applier.run(steps, before)
     except OSError as error:
         raise EnvironmentFault(
             "cannot_write", f"cannot try the patch: {error.strerror}\nFree some space, or set TMPDIR."
         ) from None
 
-    pairs = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
-    if not pairs:
-        raise InputError("empty_patch", f"the patch changes no file\n{_HOW_TO_MAKE_ONE}")
-    removed = {state.path for state in after if state.absent}
-    check_layout({*tree.modes, *(state.path for state in after)} - removed)
-    for _, new in pairs:
-        if new.mode == FileMode.FILE_MODE_SYMLINK:
-            _check_symlink(new, tree)
-    return Changes(before=[old for old, _ in pairs], after=[new for _, new in pairs])
+    changed = [path for path in before if before[path] != after[path]]
+    if not changed:
+        raise InputError("empty_patch", f"the patch changes no file\n{HOW_TO_MAKE_ONE}")
+    check_layout({*tree.modes, *after} - {path for path, state in after.items() if state.absent})
+    for path in changed:
+        if after[path].mode == FileMode.FILE_MODE_SYMLINK:
+            _check_symlink(after[path], tree)
+    return Changes(before=[before[path] for path in changed], after=[after[path] for path in changed])
 
 
-def _tidy(patch: bytes) -> bytes:
-    """Undo what an editor does to a patch file: a BOM, CRLF throughout, a lost final newline."""
+def _read(patch: bytes, tree: Tree) -> list[Step]:
     if len(patch) > MAX_PATCH_BYTES:
         raise _too_large()
-    patch = patch.removeprefix(codecs.BOM_UTF8)
+    patch = plain_text(patch)
     if not patch.strip():
-        raise InputError("empty_patch", f"the patch is empty\n{_HOW_TO_MAKE_ONE}")
-    if _COLOURED_HUNK.search(patch):
-        raise InputError("bad_patch", f"the patch holds a terminal's colour codes\n{_HOW_TO_MAKE_ONE}")
-    if patch.count(b"\r\n") == patch.count(b"\n"):
-        patch = patch.replace(b"\r\n", b"\n")
-    if sum(map(int, _BINARY_SIZE.findall(patch))) > 2 * MAX_FILE_BYTES:
+        raise InputError("empty_patch", f"the patch is empty\n{HOW_TO_MAKE_ONE}")
+    steps = read_steps(patch, tree.modes)
+    text = b"".join(map(_text, steps))
+    if sum(map(int, _BINARY_SIZE.findall(text))) > 2 * MAX_FILE_BYTES:
         raise _too_large()
-    return patch if patch.endswith(b"\n") else patch + b"\n"
+    if (done := git_apply(Path("/"), text, "--numstat")).returncode:
+        # Git counts the lines of the text that it was given, which are not the user's.
+        raise bad_patch(f"is malformed: {re.sub(r' [(]?(at |on )?line [0-9]+[)]?', '', _complaint(done))}")
+    return steps
 
 
-def _has_prefixes(patch: bytes) -> bool:
-    """Whether paths begin with a folder that only marks the side, as in a/x and b/x, or old/x and new/x.
-
-    Trying both readings in turn would not do: a new file applies under either, once in the wrong place.
-    """
-    for old, new in (names for header in _HEADERS for names in header.findall(patch)):
-        (old_top, old_slash, old_rest), (new_top, _, new_rest) = old.partition(b"/"), new.partition(b"/")
-        if new.startswith(b"./"):
-            return True
-        if old_top != new_top and (
-            old_top == b"a" or new_top == b"b" or (old_slash and old_rest == new_rest)
-        ):
-            return True
-    return False
+def _text(step: Step) -> bytes:
+    return b"".join(diff.text() for diff in step)
 
 
-def _touched_paths(patch: bytes, options: Sequence[str]) -> list[str]:
-    paths: set[str] = set()
-    # Each direction names one side of a rename or a copy.
-    for direction in ([], ["--reverse"]):
-        done = git_apply(Path("/"), patch, "--numstat", "-z", *options, *direction)
-        if done.returncode:
-            raise InputError("bad_patch", f"the patch is malformed: {_complaint(done)}\n{_HOW_TO_MAKE_ONE}")
-        paths.update(row.split("\t", 2)[2] for row in os.fsdecode(done.stdout).split("\0") if row)
-    for path in paths:
-        check_path(path)
-    return sorted(paths)
+@dataclass(frozen=True)
+class _Applier:
+    options: Sequence[str]
+    reverse: bool
+
+    def run(self, steps: Sequence[Step], before: States) -> States:
+        states = dict(before)
+        for step in reversed(steps) if self.reverse else steps:
+            touched = {path: states[path] for path in paths_of(step)}
+            try:
+                states |= self._undo(step, touched) if self.reverse else self._apply(step, touched)
+            except InputError:
+                if len(parts := split_chains(step)) == 1:
+                    raise
+                states |= self.run(parts, touched)
+        return states
+
+    def _undo(self, step: Step, states: States) -> States:
+        # Git would undo a copy by copying it back.
+        copies = {diff.target: FileState(path=diff.target, absent=True) for diff in step if diff.copies}
+        undone = {**states, **copies}
+        if others := [diff for diff in step if not diff.copies]:
+            undone |= self._apply(others, undone, "--reverse")
+        redone = self._apply(step, undone) if copies else {}
+        for path in copies:
+            if states[path].absent or redone[path].content != states[path].content:
+                raise self._refusal(f"{path} is not the copy that it makes")
+        return undone
+
+    def _apply(self, step: Step, states: States, *options: str) -> States:
+        try:
+            return self._git_apply(_text(step), states, options)
+        except InputError:
+            # A diff of CRLF files often arrives without its CRs. The files keep theirs.
+            crlf = [
+                path
+                for path, state in states.items()
+                if 0 < state.content.count(b"\n") == state.content.count(b"\r\n")
+            ]
+            if not crlf:
+                raise
+        moved = [(diff.target, diff.source) if options else (diff.source, diff.target) for diff in step]
+        text = _text(step).replace(b"\r\n", b"\n")
+        after = self._git_apply(text, _replace(states, crlf, b"\r\n", b"\n"), options)
+        arrivals = {new: old for old, new in moved}
+        return _replace(after, [path for path in after if arrivals.get(path, path) in crlf], b"\n", b"\r\n")
+
+    def _git_apply(self, text: bytes, states: States, options: Sequence[str]) -> States:
+        with tempfile.TemporaryDirectory(prefix="genesis-patch-") as name:
+            folder = Path(name)
+            write_states(folder, [state for state in states.values() if not state.absent])
+            if (done := git_apply(folder, text, *self.options, *options)).returncode:
+                raise self._refusal(_complaint(done))
+            return {path: read_state(folder, path) for path in states}
+
+    def _refusal(self, cause: str) -> InputError:
+        problem, moment = ("cannot be undone", "after") if self.reverse else ("does not apply", "before")
+        return InputError(
+            "patch_does_not_apply",
+            f"the patch {problem}: {cause}\n"
+            f"Make it against the working tree as it is, {moment} the change, with paths from its root.",
+        )
 
 
-def _apply_with_either_line_ending(
-    patch: bytes, options: Sequence[str], before: Sequence[FileState]
-) -> list[FileState]:
-    try:
-        return _apply(patch, options, before)
-    except InputError:
-        # A diff of CRLF files often arrives without its CRs. The files keep theirs.
-        crlf = {
-            state.path for state in before if 0 < state.content.count(b"\n") == state.content.count(b"\r\n")
-        }
-        if not crlf:
-            raise
-
-    def convert(states: Sequence[FileState], old: bytes, new: bytes) -> list[FileState]:
-        return [
-            FileState(path=state.path, content=state.content.replace(old, new), mode=state.mode)
-            if state.path in crlf and not state.absent
-            else state
-            for state in states
-        ]
-
-    after = _apply(patch.replace(b"\r\n", b"\n"), options, convert(before, b"\r\n", b"\n"))
-    return convert(after, b"\n", b"\r\n")
-
-
-def _apply(patch: bytes, options: Sequence[str], before: Sequence[FileState]) -> list[FileState]:
-    with tempfile.TemporaryDirectory(prefix="genesis-patch-") as name:
-        folder = Path(name)
-        write_states(folder, [state for state in before if not state.absent])
-        done = git_apply(folder, patch, *options)
-        if done.returncode:
-            raise InputError(
-                "patch_does_not_apply",
-                f"the patch does not apply: {_complaint(done)}\n"
-                "Make it against the working tree as it is, before the change, with paths from its root.",
-            )
-        return [read_state(folder, state.path) for state in before]
+def _replace(states: States, paths: Sequence[str], old: bytes, new: bytes) -> States:
+    present = (states[path] for path in paths if not states[path].absent)
+    converted = (FileState(path=s.path, content=s.content.replace(old, new), mode=s.mode) for s in present)
+    return {**states, **{state.path: state for state in converted}}
 
 
 def _check_symlink(link: FileState, tree: Tree) -> None:
@@ -160,7 +162,7 @@ def _check_symlink(link: FileState, tree: Tree) -> None:
 def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     lines = done.stderr.decode(errors="replace").splitlines()
     errors = [line.partition(": ")[2] for line in lines if line.startswith(("error: ", "fatal: "))]
-    return "; ".join(errors[:3]).replace(' (allow with "--allow-empty")', "")[:500]
+    return "; ".join(errors[:3])[:500]
 
 
 def _too_large() -> InputError:

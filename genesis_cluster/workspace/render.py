@@ -59,7 +59,7 @@ def _hunks(before: bytes, after: bytes) -> str | None:
 
 
 def _git_section(before: FileState, after: FileState, hunks: str | None) -> str:
-    header = f"diff --git {_quote('a/' + before.path)} {_quote('b/' + after.path)}\n"
+    header = f"diff --git {quote_path('a/' + before.path)} {quote_path('b/' + after.path)}\n"
     if before.absent:
         header += f"new file mode {_GIT_MODES[after.mode]}\n"
     elif after.absent:
@@ -75,12 +75,14 @@ def _git_section(before: FileState, after: FileState, hunks: str | None) -> str:
 def _names(before: FileState, after: FileState) -> str:
     def name(side: str, state: FileState) -> str:
         # The tab tells where a name with spaces ends.
-        return "/dev/null" if state.absent else _quote(f"{side}/{state.path}") + "\t" * (" " in state.path)
+        return (
+            "/dev/null" if state.absent else quote_path(f"{side}/{state.path}") + "\t" * (" " in state.path)
+        )
 
     return f"--- {name('a', before)}\n+++ {name('b', after)}\n"
 
 
-def _quote(path: str) -> str:
+def quote_path(path: str) -> str:
     escaped = _NEEDS_ESCAPE.sub(lambda match: f"\\{ord(match[0]):03o}", path)
     return path if escaped == path else f'"{escaped}"'
 

@@ -45,6 +45,10 @@ def edit(before, after):
         b"--- ./src/x.py\n+++ ./src/x.py\n" + HUNK,
         b"diff --git src/x.py src/x.py\n--- src/x.py\n+++ src/x.py\n" + HUNK,
         b"diff --git i/src/x.py w/src/x.py\n--- i/src/x.py\n+++ w/src/x.py\n" + HUNK,
+        PATCH.replace(b"\n", b"\r\n").decode().encode("utf-16"),
+        b"--- /tmp/x.py\n+++ src/x.py\n" + HUNK,
+        b"--- /tmp/old/src/x.py 2024-01-01 10:00:00\n+++ /tmp/new/src/x.py 2024-01-02 10:00:00\n" + HUNK,
+        b"Only in a: __pycache__\n" + PATCH,
         b"--- a/src/x.py\n+++ b/src/x.py\n@@ -2 +2 @@\n-two\n+2\n",
     ],
 )
@@ -82,7 +86,6 @@ def test_a_mailed_commit_with_a_rename_a_mode_and_a_binary_is_read(root, write, 
         (PATCH.replace(b"+2", b"+two"), "empty_patch"),
         (b"not a diff\n", "bad_patch"),
         (PATCH[:-12], "bad_patch"),
-        (PATCH.decode().encode("utf-16"), "bad_patch"),
         (PATCH.replace(b"-two", b"-zwei"), "patch_does_not_apply"),
         (PATCH.replace(b"x.py", b"y.py"), "patch_does_not_apply"),
         (creation("x.py"), "patch_does_not_apply"),
@@ -101,11 +104,6 @@ def test_a_bad_patch_is_refused_with_a_cause_and_a_next_step(patch, code, tree):
     with pytest.raises(InputError, match=r"^the .*\w.*\n[A-Z]") as refusal:
         parse_patch(patch, tree)
     assert refusal.value.code == code
-
-
-def test_a_coloured_diff_is_named_as_such(tree):
-    with pytest.raises(InputError, match="colour codes"):
-        parse_patch(PATCH.replace(b"@@ -", b"\x1b[36m@@ -"), tree)
 
 
 def test_an_oversized_patch_is_refused(tree):
@@ -189,6 +187,8 @@ def test_rendered_changes_survive_git_apply_and_parsing(seed, root, git):
     assert parse_patch(patch, Tree.of_folder(root)) == changes
     git(root, "apply", stdin=patch)
     assert [read_state(root, state.path) for state in changes.after] == list(changes.after)
+    undone = parse_patch(patch, Tree.of_folder(root), reverse=True)
+    assert [(s.absent, s.content) for s in undone.after] == [(s.absent, s.content) for s in changes.before]
 
 
 def test_an_applied_patch_is_undone(root, write):

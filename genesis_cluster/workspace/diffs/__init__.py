@@ -1,0 +1,1 @@
+"""Taking a patch apart: its encoding, its commits, and what each does to each file."""
