@@ -1,14 +1,15 @@
-"""Settings: `$GENESIS_HOME/config.toml`, overridden by `GENESIS_*` variables, overridden by flags."""
+"""Settings: the home's `config.toml`, overridden in turn by a project's, `GENESIS_*` variables and flags."""
 
 import difflib
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from genesis_cluster.errors import InputError
@@ -21,11 +22,11 @@ MOST_DEFAULT_WORKERS = 4
 CLUSTER_WORKERS = 64
 
 
-def _split_commas(value: object) -> object:
+def split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+Names = Annotated[list[str], NoDecode, BeforeValidator(split_commas)]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86400)]
 Megabytes = Annotated[int, Field(gt=0, le=1 << 30)]
 ANY_CASE = BeforeValidator(lambda value: str(value).strip().lower())
@@ -85,7 +86,7 @@ class NodeSettings(BaseModel):
     """Off, no mind runs and no goal is steered by one."""
     profile: Annotated[Literal["minimal", "cognitive", "full"], ANY_CASE] = "cognitive"
     mind_without: Annotated[
-        list[Annotated[MindFaculty, ANY_CASE]], NoDecode, BeforeValidator(_split_commas)
+        list[Annotated[MindFaculty, ANY_CASE]], NoDecode, BeforeValidator(split_commas)
     ] = []
     """Faculties of the profile that are switched off."""
     mind_seconds: Seconds = 300
@@ -153,6 +154,13 @@ class Settings(BaseSettings, NodeSettings):
     tools: bool = True
     """Offer the agent MCP servers, the web, forged tools and skills, as far as trust allows."""
 
+    test: str = ""
+    """The test command. Unset, it is detected."""
+    protect: Names = []
+    """Paths that a change may not touch, in `.gitignore` syntax."""
+    allow: Names = []
+    """Checks whose doubts become notes."""
+
     sandbox: Backend = "auto"
     run_seconds: Seconds = 1800
     """The limit on one run of the whole test command."""
@@ -181,6 +189,15 @@ class Settings(BaseSettings, NodeSettings):
     """That node's token. A node that starts with this and `listen` set takes it as its own."""
     cert: str = ""
     """A file with that node's certificate, or its authority's."""
+
+    _from_home: frozenset[str] = PrivateAttr(frozenset())
+    """Those that `load_settings` did not get from a variable or a flag."""
+
+    def outranked_by(self, project: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a project's settings that take effect. Protection only ever adds up."""
+        chosen = self.model_fields_set - self._from_home
+        values = {name: value for name, value in project.items() if name not in chosen}
+        return values | {"protect": [*project.get("protect", ()), *self.protect]}
 
     def for_node(self) -> NodeSettings:
         fixed = NodeSettings.model_construct(
@@ -218,7 +235,7 @@ class Settings(BaseSettings, NodeSettings):
 def load_settings(home: Home, **flags: object) -> Settings:
     """Resolve the settings. A flag that is None was not given."""
     layers: dict[str, dict[str, Any]] = {
-        "file": {_name(key): value for key, value in _read(home.config).items()},
+        "file": {setting_name(key): value for key, value in _read(home.config).items()},
         "variable": EnvSettingsSource(Settings)(),
         "flag": {name: value for name, value in flags.items() if value is not None},
     }
@@ -233,7 +250,7 @@ def load_destination(home: Home) -> Settings:
     """The defaults, but for the settings that say which node is meant."""
     written: dict[str, Any] = {}
     with suppress(InputError):
-        written = {_name(key): value for key, value in _read(home.config).items()}
+        written = {setting_name(key): value for key, value in _read(home.config).items()}
     layers = {"file": written, "variable": EnvSettingsSource(Settings)(), "flag": {}}
     for layer in layers.values():
         for name in layer.keys() - {"node", "token", "cert"}:
@@ -243,7 +260,9 @@ def load_destination(home: Home) -> Settings:
 
 def _validated(home: Home, layers: dict[str, dict[str, Any]]) -> Settings:
     try:
-        return Settings(**(layers.get("default", {}) | layers["file"] | layers["variable"] | layers["flag"]))
+        settings = Settings(
+            **(layers.get("default", {}) | layers["file"] | layers["variable"] | layers["flag"])
+        )
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
@@ -256,20 +275,22 @@ def _validated(home: Home, layers: dict[str, dict[str, Any]]) -> Settings:
         raise InputError(
             "bad_setting", f"{where} cannot be {problem['input']!r}\n{problem['msg']}."
         ) from None
+    settings._from_home = frozenset(Settings.model_fields.keys() - layers["variable"] - layers["flag"].keys())
+    return settings
 
 
 def save_setting(home: Home, name: str, value: str) -> None:
     """Write one setting, keeping the file's other settings and its comments."""
     import tomlkit  # Every command reads settings, and only one writes them.
 
-    key = next((key for key in _read(home.config) if _name(key) == name), name)
+    key = next((key for key in _read(home.config) if setting_name(key) == name), name)
     document = tomlkit.parse(home.config.read_text("utf-8-sig") if home.config.exists() else "")
     document[key] = value
     home.create()
     home.write_private(home.config, tomlkit.dumps(document))
 
 
-def _name(key: str) -> str:
+def setting_name(key: str) -> str:
     return key.lower().replace("-", "_")
 
 

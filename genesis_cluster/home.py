@@ -72,6 +72,16 @@ class Home:
         return self.path / "replaced"
 
     @property
+    def consents(self) -> Path:
+        """What each repository's settings may reach outside it."""
+        return self.path / "consents"
+
+    @property
+    def applied(self) -> Path:
+        """A mark for each branch or working tree's change that `apply` wrote."""
+        return self.path / "applied"
+
+    @property
     def mind(self) -> Path:
         """The mind actor's store."""
         return self.path / "mind"

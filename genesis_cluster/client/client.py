@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from genesis_cluster.client.actions import Actions
+from genesis_cluster.client.applied import may_undo, record_use
 from genesis_cluster.client.chat import Chats
 from genesis_cluster.client.connection import Connection, Services
+from genesis_cluster.client.consent import Consents
 from genesis_cluster.client.daemons import Daemons
 from genesis_cluster.client.embedder import EmbedderSupply
 from genesis_cluster.client.experiments import Experiments
@@ -17,6 +19,7 @@ from genesis_cluster.client.learning import Learning
 from genesis_cluster.client.memory import ProjectMemory
 from genesis_cluster.client.mind import Mind
 from genesis_cluster.client.peers import Peers
+from genesis_cluster.client.project import Caller, grant_consent
 from genesis_cluster.client.roster import Roster
 from genesis_cluster.client.sending import Sender
 from genesis_cluster.client.shards import MemoryShards
@@ -25,7 +28,7 @@ from genesis_cluster.client.upload import Upload, freeze
 from genesis_cluster.config import Settings, load_settings
 from genesis_cluster.effectors.effector import Place
 from genesis_cluster.effectors.files import ApplyPatch
-from genesis_cluster.errors import GenesisError, InputError
+from genesis_cluster.errors import Conflict, GenesisError, InputError
 from genesis_cluster.home import Home, StrPath
 from genesis_cluster.ids import new_id
 from genesis_cluster.memory.admission import project_name
@@ -40,7 +43,7 @@ from genesis_cluster.v1.model_pb2 import ModelChoice
 from genesis_cluster.v1.workspace_pb2 import Changes
 from genesis_cluster.workspace.apply import apply_changes, can_apply, undo_changes
 from genesis_cluster.workspace.change import ChangeRequest
-from genesis_cluster.workspace.snapshot import project_of
+from genesis_cluster.workspace.snapshot import find_root, project_of
 
 
 class Client:
@@ -57,6 +60,7 @@ class Client:
         """By default the home is `$GENESIS_HOME` and the settings are its own. `notify` gets progress."""
         self.home = Home(Path(home).expanduser().resolve()) if home else Home.from_environment()
         self.settings = settings or load_settings(self.home)
+        self.caller = Caller(notify)
         self._notify = notify
         self._node = self.connection = Connection(self.home, self.settings, notify, starts_node)
         self._sender = Sender(self.home, self._node, notify)
@@ -191,9 +195,22 @@ class Client:
 
     def undo(self, goal_id: str) -> Goal:
         goal, changes = self._patch_of(goal_id)
+        if not may_undo(self.home, goal):
+            raise Conflict(
+                "not_applied",
+                f"Genesis only judged this change ({goal.change}), so no file was touched\n"
+                "`undo` takes back what `apply` wrote. Use git to take back your own work.",
+            )
         undo_changes(Path(goal.repo), changes)
         self._report_use(goal, undone=True)
         return goal
+
+    def consent(self, repo: StrPath | None = None, *, base: str | None = None) -> list[str]:
+        """Grant the access that the project's settings ask for, on disk or at `base`. Returns all it has."""
+        return grant_consent(self.home, find_root(None if repo is None else Path(repo)), base)
+
+    def revoke_consent(self, repo: StrPath | None = None) -> None:
+        Consents(self.home, find_root(None if repo is None else Path(repo))).revoke()
 
     def memory(self, project: str | None = None) -> ProjectMemory:
         """By default the project is the repository around the current folder, or else `default`."""
@@ -262,7 +279,7 @@ class Client:
             hidden,
             in_words=in_words,
             request=request,
-            notify=self._notify,
+            caller=self.caller,
         )
 
     def _search(self) -> GoalSpec:
@@ -270,7 +287,7 @@ class Client:
         return GoalSpec(budget=settings.budget(), faculties=settings.faculties(), seed=settings.seed)
 
     def _send(self, spec: GoalSpec, upload: Upload) -> GoalSpec:
-        self._sender.workspace(upload, self.settings.mounts)
+        self._sender.workspace(upload, upload.settings.mounts)
         spec.workspace.CopyFrom(upload.workspace)
         if upload.change:
             spec.head, spec.change = (
@@ -278,7 +295,8 @@ class Client:
                 upload.change.words,
             )
         spec.project = project_of(upload.root)
-        spec.protect[:] = [upload.anchored(pattern) for pattern in spec.protect]
+        spec.protect[:] = [upload.anchored(pattern) for pattern in (*upload.settings.protect, *spec.protect)]
+        spec.allow[:] = dict.fromkeys([*upload.settings.allow, *spec.allow])
         return spec
 
     def _submit(self, spec: GoalSpec, upload: Upload) -> Goal:
@@ -300,6 +318,7 @@ class Client:
         return self.solve(description, repo=repo, test=test)
 
     def _report_use(self, goal: Goal, undone: bool) -> None:
+        record_use(self.home, goal, undone=undone)
         request = pb.ReportUseRequest(id=goal.id, undone=undone)
         try:
             if schema := self._node.ask(lambda node: node.planner.ReportUse, request).schema:

@@ -44,7 +44,7 @@ class Mind:
             raise InputError("no_repo", f"{root} is not a folder in a git repository\nName one that is.")
         # What is wrong with the model's name or the tests is said now, and not in the background.
         parse_spec(settings.model or "none")
-        freeze(self._client.home, settings, root, test, None)
+        freeze(self._client.home, settings, root, test, None, caller=self._client.caller)
         request = pb.WatchRepoRequest(repo=str(root), test=test or "", model=settings.model or "")
         watched = self._ask(lambda node: node.mind.WatchRepo, request)
         self._roster.start(watched.repo)

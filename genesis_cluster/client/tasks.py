@@ -58,7 +58,7 @@ class TaskSupply:
         upload = freeze(
             self._home, self._settings(), repository.root, repository.test, repository.hidden_tests
         )
-        self._sender.workspace(upload, self._settings().mounts)
+        self._sender.workspace(upload, upload.settings.mounts)
         task.workspace.CopyFrom(upload.workspace)
         if upload.hidden_tests:
             files = [

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from genesis_cluster.client.project import Caller, settings_for
 from genesis_cluster.config import MEGABYTE, Settings
 from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
@@ -24,6 +25,8 @@ class Upload:
     snapshot: Snapshot
     workspace: Workspace
     hidden_tests: list[FileState]
+    settings: Settings
+    """With the project's own."""
     change: Change | None = None
     """What is to be judged. `snapshot` is then its base."""
 
@@ -61,10 +64,10 @@ def freeze(
     *,
     in_words: bool = False,
     request: ChangeRequest | None = None,
-    notify: Callable[[str], None] = lambda message: None,
+    caller: Caller | None = None,
 ) -> Upload:
     """A goal `in_words` may begin with no tests, as one with hidden tests may."""
-    root = find_root(repo)
+    root, caller = find_root(repo), caller or Caller()
     if test is not None and not test.strip():
         raise InputError("bad_test_command", "the test command is empty\nGive one, or leave --test out.")
     concealed = [home.path, *([hidden.expanduser().resolve()] if hidden else [])]
@@ -74,13 +77,14 @@ def freeze(
     change = None
     if request:
         disk = Tree(root, snapshot)
-        change = find_change(disk, request, exclude=concealed, max_bytes=max_bytes, notify=notify)
+        change = find_change(disk, request, exclude=concealed, max_bytes=max_bytes, notify=caller.note)
         snapshot = change.base.snapshot
+    settings = settings_for(home, settings, root, test, change, caller)
     environment = detect_environment(
         root,
         snapshot,
         settings,
-        test_command=test,
+        test_command=settings.test or None,
         concealed=concealed,
         has_hidden_tests=in_words or bool(hidden_tests),
         change=change,
@@ -90,7 +94,7 @@ def freeze(
         environment=environment,
         limits=settings.limits(),
     )
-    return Upload(root, snapshot, workspace, hidden_tests, change)
+    return Upload(root, snapshot, workspace, hidden_tests, settings, change)
 
 
 def _read_hidden_tests(folder: Path, root: Path) -> list[FileState]:

@@ -18,6 +18,7 @@ from genesis_cluster.introspection.suggestions import product_of, suggest
 from genesis_cluster.introspection.wording import problem_documents
 from genesis_cluster.workspace.environment import detect_environment
 from genesis_cluster.workspace.git import query_git
+from genesis_cluster.workspace.project_settings import settings_on_disk
 from genesis_cluster.workspace.snapshot import find_root, project_of, take_snapshot
 
 MANIFESTS = (
@@ -41,7 +42,11 @@ def profile_project(
     snapshot = take_snapshot(root, exclude=exclude, **limits)
     paths = [PurePath(file.path) for file in snapshot.files]
     try:
-        tests = detect_environment(root, snapshot, settings, test_command=None, concealed=[]).test_command
+        named = settings.outranked_by(settings_on_disk(root).values).get("test", settings.test)
+        tests = (
+            named
+            or detect_environment(root, snapshot, settings, test_command=None, concealed=[]).test_command
+        )
     except GenesisError:
         tests = None
     graph = read_graph(root, exclude)

@@ -13,6 +13,7 @@ from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.telemetry import traces
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
 from genesis_cluster.v1.workspace_pb2 import Changes, Snapshot, Workspace
+from genesis_cluster.workspace.change import APPLIED_PATCH, UNAPPLIED_PATCH
 from genesis_cluster.workspace.difference import change_too_large, changes_between
 from genesis_cluster.workspace.patch_sides import sides_of_patch
 from genesis_cluster.workspace.trees import check_snapshot
@@ -90,9 +91,9 @@ def _read_head(spec: GoalSpec, records: Records) -> Changes:
 
 def _read_patch(spec: GoalSpec, records: Records) -> Changes:
     """If the snapshot holds the patch already, the spec is given the one without it."""
-    spec.change = spec.change or "a patch"
     with records.trees.checkout(spec.workspace.snapshot) as tree:
         base, head = sides_of_patch(spec.patch, tree)
+        spec.change = spec.change or (UNAPPLIED_PATCH if base is tree else APPLIED_PATCH)
         if base is not tree:
             records.blobs.put(base.stored.values())
             spec.workspace.snapshot = records.keep(base.snapshot)

@@ -18,6 +18,9 @@ from genesis_cluster.workspace.revisions import (
 )
 from genesis_cluster.workspace.trees import Tree
 
+UNAPPLIED_PATCH = "a patch"
+APPLIED_PATCH = "a patch that is already in the working tree"
+
 
 @dataclass(frozen=True)
 class ChangeRequest:
@@ -55,7 +58,7 @@ def find_change(
     root = disk.path
     if request.patch is not None and request.base is None:
         old, new = sides_of_patch(request.patch, disk)
-        return Change(old, new, f"a patch {'to' if old is disk else 'that is already in'} the working tree")
+        return Change(old, new, UNAPPLIED_PATCH if old is disk else APPLIED_PATCH)
     require_repository(root)
     if request.patch is not None and request.base is not None:
         base = resolve(root, request.base)

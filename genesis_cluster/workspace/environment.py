@@ -16,6 +16,7 @@ from genesis_cluster.workspace.mounts import (
     build_outputs,
     builds_extensions,
     left_out_paths,
+    mount_path,
     outside_mounts,
     private_paths,
     toolchain_stores,
@@ -155,7 +156,7 @@ def _inherited(extra: Sequence[str]) -> dict[str, str]:
 
 
 def _chosen_mount(name: str, root: Path) -> Path:
-    path = Path(os.path.normpath(root / os.path.expanduser(name)))
+    path = mount_path(name, root)
     if not os.path.exists(path):
         raise InputError(
             "bad_setting", f"the setting 'mounts' names {path}, which does not exist\nCorrect or remove it."

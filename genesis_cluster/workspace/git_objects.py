@@ -33,9 +33,12 @@ def has_commit(folder: Path, commit: str) -> bool:
     return query_git(folder, "cat-file", "-t", commit).strip() == "commit"
 
 
-def list_commit(folder: Path, commit: str) -> dict[str, GitEntry]:
-    """The entries beneath `folder`, by their paths from it."""
-    rows = (row.split("\t", 1) for row in _rows(folder, "ls-tree", "-r", "-z", commit))
+def list_commit(folder: Path, commit: str, *paths: str) -> dict[str, GitEntry]:
+    """The entries beneath `folder`, or just those named, by their paths from it."""
+    rows = (
+        row.split("\t", 1)
+        for row in _rows(folder, "--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *paths)
+    )
     return {path: GitEntry(*facts.split()[::2]) for facts, path in rows}
 
 

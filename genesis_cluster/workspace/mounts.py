@@ -51,6 +51,19 @@ def build_outputs(left_out: Iterable[Path], *, rebuilds: bool) -> Iterator[Path]
             yield path
 
 
+def mount_path(name: str, root: Path) -> Path:
+    """What an entry of the setting `mounts` names."""
+    return Path(os.path.normpath(root / os.path.expanduser(name)))
+
+
+def is_system(path: Path) -> bool:
+    return bool(_SYSTEM.match(str(path)))
+
+
+def is_private(name: str) -> bool:
+    return name in _PRIVATE
+
+
 def builds_extensions(command: str) -> bool:
     return bool(re.search(r"\b(build_ext|cythonize|maturin)\b", command))
 
@@ -72,7 +85,7 @@ def outside_mounts(paths: Iterable[Path], root: Path) -> set[Path]:
         form
         for path in safe
         for form in (path, path.resolve())
-        if not _SYSTEM.match(str(form)) and not form.is_relative_to(root)
+        if not is_system(form) and not form.is_relative_to(root)
     }
     return {path for path in found if found.isdisjoint(path.parents)}
 

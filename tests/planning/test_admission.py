@@ -33,7 +33,8 @@ def test_a_head_is_judged_as_a_change_to_the_workspace(office, specs):
 def test_a_patch_may_come_with_either_of_its_sides(office, specs, side):
     specs[side].patch = FIX.encode()
     state = admitted(office, specs[side])
-    assert (state.spec.workspace.snapshot, state.goal.change) == (specs[0].workspace.snapshot, "a patch")
+    assert state.spec.workspace.snapshot == specs[0].workspace.snapshot
+    assert ("already in" in state.goal.change) == bool(side)
 
 
 def test_a_head_that_cannot_be_judged_is_refused(office, specs, tmp_path):

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from genesis_cluster.client.project import Caller
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import InputError
@@ -42,7 +43,9 @@ def notes():
 def frozen(home, notes):
     def frozen(folder, test="true", **request):
         request = ChangeRequest(**request)
-        return freeze(Home(home), Settings(), folder, test, None, request=request, notify=notes.append)
+        return freeze(
+            Home(home), Settings(), folder, test, None, request=request, caller=Caller(notes.append)
+        )
 
     return frozen
 

@@ -10,6 +10,8 @@ from typing import Literal
 import psutil
 
 from genesis_cluster.client import Client
+from genesis_cluster.client.project import Caller
+from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings, load_settings
 from genesis_cluster.errors import GenesisError, from_os_error
 from genesis_cluster.home import Home
@@ -19,8 +21,8 @@ from genesis_cluster.models.servers import reach
 from genesis_cluster.models.spec import NoModel, Served, Vllm, parse_spec
 from genesis_cluster.models.vllm.installation import NOT_INSTALLED, find_vllm
 from genesis_cluster.sandbox.isolation.backends import diagnose, open_sandbox
-from genesis_cluster.workspace.environment import detect_environment
-from genesis_cluster.workspace.snapshot import find_root, take_snapshot
+from genesis_cluster.workspace.project_settings import OWN_FILE
+from genesis_cluster.workspace.snapshot import find_root
 
 Level = Literal["ok", "note", "fail"]
 GIGABYTE = 1 << 30
@@ -116,15 +118,14 @@ def _node(home: Home, settings: Settings) -> tuple[Level, str]:
 
 def _tests(home: Home, settings: Settings) -> tuple[Level, str]:
     root = find_root(None)
-    if not (root / ".git").exists():
+    if not ((root / ".git").exists() or (root / OWN_FILE).exists()):
         return "ok", "not looked for outside a git repository"
+    notes: list[str] = []
     try:
-        snapshot = take_snapshot(root, exclude=[home.path])
-        return "ok", detect_environment(
-            root, snapshot, settings, test_command=None, concealed=[]
-        ).test_command
+        upload = freeze(home, settings, root, None, None, caller=Caller(notes.append))
     except GenesisError as error:
-        return "note", error.message
+        return "fail" if error.code == "bad_setting" else "note", error.message
+    return "note" if notes else "ok", "\n".join([upload.workspace.environment.test_command, *notes])
 
 
 CHECKS: dict[str, Callable[[Home, Settings], tuple[Level, str]]] = {

@@ -15,6 +15,7 @@ from genesis_cluster.frontends.cli import (
     backup,
     channels,
     chat,
+    consent,
     dashboard,
     evolution,
     experiments,
@@ -48,7 +49,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(solving.solve, solving.verify),
+    *(solving.solve, solving.verify, consent.consent),
     *(goals.goals, goals.show, goals.watch, goals.cancel, goals.apply, goals.undo),
     *(running.log, mcp.mcp),
     *(learning.learn, learning.dream, learning.learning),

@@ -6,7 +6,7 @@ from typer.core import TyperGroup
 
 PANELS = {
     "Start here": "solve apply verify dashboard doctor",
-    "Goals": "goals show watch cancel undo",
+    "Goals": "goals show watch cancel undo consent",
     "Memory": "memory chat chats run log",
     "Your editor and agents": "setup export-config mcp gateway",
     "Learning": "learn dream learning schemas experiment evolve peer",

@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from genesis_cluster.errors import GenesisError, InputError
+from genesis_cluster.frontends.cli.consent import ask_on_terminal
 from genesis_cluster.frontends.cli.following import (
     Format,
     FormatOption,
@@ -87,7 +89,7 @@ def solve(
         )
     with (
         _errors_in(format),
-        connect(model=model, max_seconds=max_seconds, max_tokens=max_tokens, seed=seed) as client,
+        _connect(model=model, max_seconds=max_seconds, max_tokens=max_tokens, seed=seed) as client,
     ):
         started = client.solve(
             goal,
@@ -125,7 +127,7 @@ def verify(
 ) -> int:
     """Judge a change: the working tree, a branch or a patch."""
     format = choose_format(format, as_json)
-    with _errors_in(format), connect() as client:
+    with _errors_in(format), _connect() as client:
         started = client.verify(
             read_patch(patch) if patch else None,
             repo=repo,
@@ -151,6 +153,12 @@ def read_patch(path: Path) -> bytes:
         raise InputError(
             "bad_patch", f"cannot read the patch {path}: {error.strerror}\nName a file that holds a diff."
         ) from None
+
+
+def _connect(**flags: object) -> "Client":
+    client = connect(**flags)
+    client.caller = replace(client.caller, ask=ask_on_terminal)
+    return client
 
 
 @contextmanager

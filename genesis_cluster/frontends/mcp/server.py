@@ -93,7 +93,7 @@ def _explained(tool: Tool) -> Tool:
 def _dispatching(full: MCPServer) -> MCPServer:
     async def genesis(action: str, arguments: dict[str, Any] | None = None) -> CallToolResult:
         """Project memory and verified patches. Actions include remember(text), recall(query), digest(),
-        solve() and verify_patch(patch). "help" lists all, and with {"action": NAME} explains one."""
+        solve() and verify_patch(). "help" lists all, and with {"action": NAME} explains one."""
         tools = {tool.name: tool for tool in await full.list_tools()}
         if action in tools:
             result = await full.call_tool(action, arguments or {})

@@ -3,6 +3,7 @@ import json
 import time
 import tomllib
 from collections import deque
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from anyio.from_thread import check_cancelled
 from pydantic import Field
 
 from genesis_cluster.client import Client
+from genesis_cluster.client.project import Caller
 from genesis_cluster.config import load_settings
 from genesis_cluster.frontends.cli.result import result_document
 from genesis_cluster.kernel.privacy import find_secrets
@@ -18,7 +20,8 @@ from genesis_cluster.runs.spool import Spool
 from genesis_cluster.v1.goal_pb2 import State
 
 Repo = Annotated[str, Field(description="The repository's path. Leave out for the current one.")]
-Test = Annotated[str, Field(description="A shell command that runs the tests. Leave out to detect it.")]
+Test = Annotated[str, Field(description="A shell command that runs the tests, if the project names none.")]
+Targets = Annotated[Sequence[str], Field(description="Ids of the only failing tests that must be mended.")]
 Wait = Annotated[float, Field(ge=0, le=3600, description="If the goal takes longer, ask goal_status.")]
 
 # Most MCP clients give up on a call after a minute.
@@ -40,27 +43,41 @@ class WorkTools:
         test: Test = "",
         model: Annotated[str, Field(description='"none" for edit search alone.')] = "",
         max_seconds: float | None = None,
+        targets: Targets = (),
         wait_seconds: Wait = WAIT_SECONDS,
     ) -> dict[str, Any]:
         """Search for a patch that makes the failing tests pass, and check it in a sandbox.
         No file is changed: apply the returned diff yourself."""
-        home = self._client.home
-        with Client(home.path, load_settings(home, model=model or None, max_seconds=max_seconds)) as client:
-            started = client.solve(goal, repo=repo or None, test=test or None)
-        return self.goal_status(started.id, wait_seconds)
+        notes: list[str] = []
+        with self._connect(notes, model=model or None, max_seconds=max_seconds) as client:
+            started = client.solve(goal, repo=repo or None, test=test or None, targets=targets)
+        return self.goal_status(started.id, wait_seconds) | {"notes": notes}
 
     def verify_patch(
         self,
-        patch: Annotated[str, Field(description="A unified diff that has not been applied yet.")],
+        patch: Annotated[
+            str, Field(description="A unified diff, applied or not. Leave out to judge the working tree.")
+        ] = "",
         repo: Repo = "",
         test: Test = "",
+        base: Annotated[str, Field(description="A git ref. Leave out for the default branch.")] = "",
+        head: Annotated[str, Field(description="A git ref to judge instead of the working tree.")] = "",
+        targets: Targets = (),
         wait_seconds: Wait = WAIT_SECONDS,
     ) -> dict[str, Any]:
-        """Run the tests with and without a patch in a sandbox, and judge it.
-        The status is verified, needs_review or rejected, with reasons. No file is changed."""
-        return self.goal_status(
-            self._client.verify(patch, repo=repo or None, test=test or None).id, wait_seconds
-        )
+        """Judge a change, by default your edits, by running the tests with and without it in a sandbox.
+        The status is verified, needs_review or rejected, with findings. No file is changed."""
+        notes: list[str] = []
+        with self._connect(notes) as client:
+            started = client.verify(
+                patch or None,
+                repo=repo or None,
+                test=test or None,
+                base=base or None,
+                head=head or None,
+                targets=targets,
+            )
+        return self.goal_status(started.id, wait_seconds) | {"notes": notes}
 
     def goal_status(self, id: str, wait_seconds: Wait = 0) -> dict[str, Any]:
         """The state of a goal from solve or verify_patch, and once it is done its patch and evidence."""
@@ -121,3 +138,9 @@ class WorkTools:
         found = find_secrets(code)[:MOST_FINDINGS]
         secrets = [f"{secret.kind} on line {code.count(chr(10), 0, secret.start) + 1}" for secret in found]
         return {"syntax": syntax, "hazards": hazards[:MOST_FINDINGS], "secrets": secrets}
+
+    def _connect(self, notes: list[str], **flags: object) -> Client:
+        home = self._client.home
+        client = Client(home.path, load_settings(home, **flags))
+        client.caller = Caller(notes.append, is_agent=True)
+        return client
