@@ -116,6 +116,8 @@ def _checked(table: Mapping[str, object], source: str) -> dict[str, Any]:
 def _command(name: str, value: object, where: str) -> str:
     if not isinstance(value, str) or "\0" in value or (name == "test" and not value.strip()):
         raise _bad(f"{where} cannot be {value!r:.200}", f'Give one shell command: {name} = "..."')
+    if "\N{NO-BREAK SPACE}" in value:
+        raise _bad(f"{where} holds a no-break space, as text from a web page may", "Type its spaces again.")
     try:
         split_command(value)
     except InputError as error:

@@ -74,6 +74,7 @@ def test_genesis_toml_replaces_the_table_and_says_so(root, write, used, notes):
         ('test = ["a", "b"]', "'test' in .*one shell command"),
         ('test = " "', "'test' in .*one shell command"),
         ('test = "echo \'"', "'test' in .*quotes"),
+        ('test = "pytest\xa0-q"', "'test' in .*no-break space"),
         ("protect = [1]", "'protect' in .*list of strings"),
         ('mounts = ["a\\u0000"]', "'mounts' in .*list of strings"),
         ('test = "a"\nTEST = "b"', "given twice"),
