@@ -7,7 +7,7 @@ BROKEN = {
     "check": "protected_tests_still_pass",
     "severity": "SEVERITY_REJECT",
     "message": "test_shapes.py::test_square passed before, and fails now: assert 3 == 4\n"
-    "where 3 = area(2, 2)",
+    "\nwhere 3 = area(2, 2)",
     "path": "test_shapes.py",
     "line": 4,
     "test": "test_shapes.py::test_square",

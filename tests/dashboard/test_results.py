@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from genesis_cluster.frontends.dashboard.api.goals import result_of
 from tests.dashboard.test_page import MARKUP, TEST, press
+from tests.frontends.test_learning import git
 from tests.instance import PYTEST, write
 from tests.results import BROKEN, DOUBT, FLAKY, failed_search, judged
 
@@ -14,6 +15,7 @@ from tests.results import BROKEN, DOUBT, FLAKY, failed_search, judged
 BUGGY = "def is_adult(age):\n    return age > 18\n"
 FIXED = BUGGY.replace(">", ">=")
 FIX = "--- a/ages.py\n+++ b/ages.py\n@@ -2 +2 @@\n-    return age > 18\n+    return age >= 18\n"
+OLD_TEST = "import ages\n\ndef test_child():\n    assert not ages.is_adult(3)\n"
 
 
 @pytest.fixture
@@ -28,8 +30,27 @@ def opened(page, url):
     return show
 
 
+@pytest.fixture
+def repo(tmp_path):
+    write(tmp_path, {"ages.py": BUGGY, "test_children.py": OLD_TEST})
+    git(tmp_path, "init", "--initial-branch", "main")
+    git(tmp_path, "add", ".")
+    git(tmp_path, "commit", "-m", "start")
+    return tmp_path
+
+
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
+
+
+def fill_in(page, url, kind, fields):
+    page.goto(url)
+    page.get_by_role("button", name="New goal").click()
+    press(page, kind)
+    page.get_by_text("More options").click()
+    for name, value in {"test": PYTEST, **fields}.items():
+        page.get_by_role("dialog").locator(f"[name={name}]").fill(str(value))
+    press(page, "Start")
 
 
 def test_a_change_shows_its_verdict_findings_and_evidence(page, opened):
@@ -78,3 +99,35 @@ def test_a_patch_that_was_handed_in_can_be_undone_only_where_the_page_applied_it
     assert source.read_text() == BUGGY
     source.write_text(FIXED)
     expect(page.locator(".summary .button")).to_have_count(0)
+
+
+def test_a_working_tree_is_verified_from_the_form_and_cannot_be_undone(page, url, repo):
+    write(repo, {"ages.py": FIXED, "test_ages.py": TEST})
+    fill_in(page, url, "Verify a change", {"repo": repo})
+    expect(page.locator(".summary")).to_contain_text(re.compile(f"^Verified.*working tree.*{repo.name}"))
+    expect(region(page, "Evidence")).to_contain_text("Addedtest_ages.py::test_eighteen")
+    expect(page.locator(".summary .button")).to_have_count(0)
+    page.get_by_role("link", name="Whole output").click()
+    expect(page.locator(".log")).to_contain_text("passed")
+
+
+def test_a_branch_is_verified_with_a_check_allowed(page, url, repo):
+    git(repo, "switch", "-c", "tidy")
+    write(repo, {"ages.py": BUGGY.replace("age > 18", "18 < age")})
+    git(repo, "commit", "-am", "tidy")
+    git(repo, "switch", "main")
+    fields = {"repo": repo, "base": "nowhere", "head": "tidy", "allow": "a_test_failed_before, safety_scan"}
+    fill_in(page, url, "Verify a change", fields)
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("nowhere")
+    page.locator("[name=base]").fill("main")
+    press(page, "Start")
+    expect(page.locator(".summary")).to_contain_text(re.compile(f"^Verified.*tidy.*{repo.name}"))
+    expect(region(page, "Findings")).to_contain_text("Note")
+
+
+def test_a_repair_takes_targets(page, url, tmp_path):
+    hopeless = "def test_hopeless():\n    assert False\n"
+    write(tmp_path, {"ages.py": BUGGY, "test_ages.py": TEST, "test_other.py": hopeless})
+    fill_in(page, url, "Find a patch", {"repo": tmp_path, "targets": " test_ages.py::test_eighteen \n\n"})
+    expect(page.locator(".summary")).to_contain_text(re.compile(f"^Verified.*{tmp_path.name}"))
+    expect(region(page, "Evidence")).to_contain_text("Still failingtest_other.py::test_hopeless")

@@ -52,9 +52,9 @@ def place_of(where: Finding | SourceLine) -> str:
 
 
 def lines_of(finding: Finding) -> list[str]:
-    """The message, whose first line names the test if there is one."""
+    """The message without blank lines. The first names the test if there is one."""
     first, *detail = finding.message.replace("\r\n", "\n").rstrip().split("\n")
-    return [first if finding.test in first else f"{finding.test}: {first}", *detail]
+    return [first if finding.test in first else f"{finding.test}: {first}", *filter(str.strip, detail)]
 
 
 def allowable_checks(goal: Goal) -> list[str]:

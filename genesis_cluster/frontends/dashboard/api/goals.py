@@ -16,7 +16,6 @@ from genesis_cluster.frontends.dashboard.history import Brief, brief_of
 from genesis_cluster.frontends.dashboard.paging import PAGE, Cursor, page_of
 from genesis_cluster.v1.goal_pb2 import Finding, Goal, Status
 from genesis_cluster.v1.planner_pb2 import GetChangesRequest
-from genesis_cluster.v1.workspace_pb2 import FileState
 from genesis_cluster.workspace.states import read_state
 
 JOURNAL_LINES = 200
@@ -102,13 +101,16 @@ class Goals(Area):
         """By the files themselves, since `git checkout` undoes a patch too. None offers no button."""
         if not goal.patch or goal.status not in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW):
             return None
+        # A change that was handed in is usually the user's own work, which Undo would destroy.
+        if is_submitted(goal) and goal.id not in self._applied_here:
+            return False if self.client.can_apply(goal.id) else None
         patch = self.client.connection.ask(
             lambda node: node.planner.GetChanges, GetChangesRequest(id=goal.id)
         )
-        # A change that was handed in is usually the user's own work, which Undo would destroy.
-        if is_submitted(goal) and goal.id not in self._applied_here:
-            return False if _files_match(goal.repo, patch.before) else None
-        return _files_match(goal.repo, patch.after)
+        try:
+            return all(read_state(Path(goal.repo), state.path) == state for state in patch.after)
+        except OSError:
+            return False
 
 
 def result_of(goal: Goal) -> Document:
@@ -127,13 +129,6 @@ def result_of(goal: Goal) -> Document:
 def _finding(finding: Finding) -> Document:
     message, *detail = lines_of(finding)
     return document_of(finding) | {"message": message, "detail": detail}
-
-
-def _files_match(repo: str, states: Iterable[FileState]) -> bool:
-    try:
-        return all(read_state(Path(repo), state.path) == state for state in states)
-    except OSError:
-        return False
 
 
 def _whole_path(typed: str) -> str:
