@@ -10,6 +10,7 @@ from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, Outcome, Runner, RunOptions, TestReport
 from genesis_cluster.sandbox.probing import Orders
 from genesis_cluster.sandbox.scoring import Scorer, first_broken, mark_regressed
+from genesis_cluster.sandbox.selection import too_slow
 from genesis_cluster.sandbox.suite import Suite
 from genesis_cluster.sandbox.swaps import Function, Swap, SwapPlanner
 from genesis_cluster.sandbox.transcript import WENT_WELL
@@ -36,14 +37,18 @@ class Bench:
         limits = self._suite.workspace.limits
         self._tests = {test.id: test for test in survey.tests}
         self._targets = self._varied_first(acceptance.targets)
-        self._protected = self._in_run_order(acceptance.protected)
+        self._left_out = too_slow(acceptance, survey)
+        self._all_protected = self._in_run_order(acceptance.protected)
+        self._protected = [name for name in self._all_protected if name not in self._left_out]
         self._scorer = Scorer(acceptance, survey)
         self._planner = SwapPlanner(suite.tree.files, survey.import_coverage)
         self._seconds = {
             test.id: 0 if test.outcome == Outcome.OUTCOME_TIMED_OUT else test.seconds for test in survey.tests
         }
         self._overhead = max(0, survey.seconds - sum(test.seconds for test in survey.tests))
-        self._suite_seconds = self._overhead + sum(self._seconds.values())
+        self._suite_seconds = self._overhead + sum(
+            seconds for name, seconds in self._seconds.items() if name not in self._left_out
+        )
         if survey.runner not in (Runner.RUNNER_PYTEST, Runner.RUNNER_UNITTEST):
             # Only the limit on the whole command can end such a runner's endless loop.
             limits.run_seconds = min(limits.run_seconds, 5 + SLOWDOWN * self._suite_seconds)
@@ -63,12 +68,16 @@ class Bench:
     def try_candidates(self, candidates: Sequence[Candidate]) -> list[Trial]:
         if self._canary_due:
             if self._warm and not self._reproduces_baseline(self._warm):
-                self.distrust()
+                self._go_cold()
             self._canary_due = False
         return [self._try(candidate) for candidate in candidates]
 
     def distrust(self) -> None:
-        """Run cold from now on, because a warm result was wrong."""
+        """Run cold from now on, slow tests included, because the evaluator has contradicted trials."""
+        self._protected = self._all_protected
+        self._go_cold()
+
+    def _go_cold(self) -> None:
         self.close()
         self._warm = None
         self._trials.clear()
@@ -198,7 +207,12 @@ class Bench:
         staged = self._suite_seconds > SHORT_SUITE_SECONDS and not any(
             map(self._scorer.is_group, self._targets)
         )
-        for only in (self._targets, []) if staged else ([],):
+        # No id selects the tests of a package that cannot be imported.
+        selectable = not self._startup_only and not any(
+            name.endswith("__init__.py") for name in self._targets
+        )
+        everything = self._targets + self._protected if self._left_out and selectable else []
+        for only in (self._targets, everything) if staged else (everything,):
             report = self._suite.run(changes, RunOptions(only=only, test_seconds=limits, known=self._tests))
             results = {test.id: test for test in report.tests}
             trial = self._scorer.on_targets(results)

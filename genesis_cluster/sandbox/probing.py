@@ -8,10 +8,12 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+import psutil
 
 from genesis_cluster.ports import Box
 from genesis_cluster.v1.workspace_pb2 import Environment
@@ -24,7 +26,8 @@ MAX_LINE = 16 << 20
 class Orders:
     test_seconds: float
     limits: dict[str, float] = field(default_factory=dict)
-    """Wall-clock limits that replace `test_seconds`, by test id."""
+    """Hard wall-clock limits that replace `test_seconds`, by test id."""
+    slow_test_seconds: float = 0
     only: frozenset[str] = frozenset()
     files: tuple[str, ...] = ()
     known: tuple[str, ...] = ()
@@ -36,6 +39,8 @@ class Orders:
     """Tests that an earlier start of the command has run in that round."""
     hangs: int = 0
     """How many tests hung in earlier starts of the command."""
+    unfinished: int = 0
+    """How many of those showed no endless loop, and had no limit of their own."""
     trace: bool = False
     focus: dict[str, set[int]] | None = None
     """Trace only the functions that hold one of these lines."""
@@ -117,6 +122,22 @@ class Probe:
     def give(self, orders: Orders) -> None:
         derived = {"root": self._box.root, "fallback": self._fallback, "only_files": files_of(orders.only)}
         os.pwrite(self._orders, pack(vars(orders) | derived), 0)
+
+    def process_states(self) -> set[str]:
+        """Those of the command's processes, as psutil names them."""
+        states: set[str] = set()
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if process.environ().get("GENESIS_PROBE") == str(self.folder):
+                    states.add(process.status())
+        return states
+
+    def is_stopped(self) -> bool:
+        states = self.process_states()
+        return psutil.STATUS_STOPPED in states and psutil.STATUS_RUNNING not in states
+
+    def is_busy(self) -> bool:
+        return psutil.STATUS_RUNNING in self.process_states()
 
     def fallback_report(self, limit: int) -> bytes:
         """The JUnit XML of a pytest that ran without the probe."""

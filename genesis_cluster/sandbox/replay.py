@@ -68,8 +68,16 @@ def replay(
         box = stack.enter_context(suite.sandbox.open(suite.tree.path, suite.workspace, watched, suite.cancel))
         probe = Probe(box, suite.workspace.environment, stack)
         answers = Channel(probe.open("answers"))
-        limit = suite.workspace.limits.test_seconds
-        probe.give(Orders(limit, only=frozenset(tests), known=tuple(known or tests), replay=questions))
+        limits = suite.workspace.limits
+        probe.give(
+            Orders(
+                limits.test_seconds,
+                slow_test_seconds=limits.slow_test_seconds,
+                only=frozenset(tests),
+                known=tuple(known or tests),
+                replay=questions,
+            )
+        )
         box.run(probe.command, probe.variables, seconds)
         return _read(answers.lines(MOST_BYTES), examples, len(versions))
 

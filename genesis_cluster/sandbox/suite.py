@@ -1,7 +1,6 @@
 """Runs a project's test command in a fresh sandbox and reports on each test."""
 
 import re
-import time
 from collections.abc import Container, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -21,7 +20,8 @@ from genesis_cluster.ports import Box, Exit, Process, Sandbox
 from genesis_cluster.sandbox import junit
 from genesis_cluster.sandbox.probe.naming import pair_ids
 from genesis_cluster.sandbox.probing import Orders, Probe
-from genesis_cluster.sandbox.transcript import WENT_WELL, Transcript, count_outcomes
+from genesis_cluster.sandbox.selection import too_slow
+from genesis_cluster.sandbox.transcript import Transcript, count_outcomes
 from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
 from genesis_cluster.workspace.trees import Tree
 
@@ -51,6 +51,7 @@ class Suite:
         orders = Orders(
             self.workspace.limits.test_seconds,
             limits=dict(options.test_seconds),
+            slow_test_seconds=self.workspace.limits.slow_test_seconds,
             only=frozenset(options.only),
             files=tuple(options.files),
             known=tuple(options.known),
@@ -62,16 +63,22 @@ class Suite:
         return self._run(changes, orders)
 
     def survey(self, baseline: Baseline) -> TestReport:
-        """The baseline's report with line coverage added. Outcomes and times stay those of the plain run."""
+        """The baseline's report with line coverage added. Outcomes and times stay those of the plain run.
+
+        It covers the targets, and the passing tests that are quick.
+        """
         survey = TestReport()
         survey.CopyFrom(baseline.report)
         survey.runs = 0
         if survey.runner not in (Runner.RUNNER_PYTEST, Runner.RUNNER_UNITTEST):
             return survey
         tests = {test.id: test for test in survey.tests}
-        failing = frozenset(name for name, test in tests.items() if test.outcome not in WENT_WELL)
+        failing = frozenset(tests).intersection(baseline.acceptance.targets)
         passing = frozenset(name for name, test in tests.items() if test.outcome == Outcome.OUTCOME_PASSED)
-        hangs = [name for name, test in tests.items() if test.outcome == Outcome.OUTCOME_TIMED_OUT]
+        passing -= too_slow(baseline.acceptance, survey)
+        hangs = [
+            name for name in tests if name in failing and tests[name].outcome == Outcome.OUTCOME_TIMED_OUT
+        ]
         # Each uses up its limit, and they mostly show the same loop. An even spread stands for them all.
         hanging = frozenset(hangs[:: -(-len(hangs) // MOST_HANGS_SURVEYED) or 1])
         failing = failing.difference(hangs) | hanging
@@ -104,7 +111,7 @@ class Suite:
         files = {*self.tree.files, *(change.path for change in changes)}
         transcript = Transcript(files)
         report = transcript.report
-        deadline = time.monotonic() + self.workspace.limits.run_seconds
+        deadline = transcript.clock.now() + self.workspace.limits.run_seconds
         loaded: set[str] = set()
         while True:
             # Each start gets its own box, because a crash may leave the last one full or broken.
@@ -121,7 +128,11 @@ class Suite:
                     _report_without_probe(report, box, probe, ended, files)
                     _name_and_count(report.tests, orders.known)
             remaining = _what_remains(orders, transcript)
-            if not remaining or report.runs >= MAX_STARTS + orders.rounds - 1 or time.monotonic() >= deadline:
+            if (
+                not remaining
+                or report.runs >= MAX_STARTS + orders.rounds - 1
+                or transcript.clock.now() >= deadline
+            ):
                 break
             orders = remaining
             transcript.restart()
@@ -155,8 +166,9 @@ def _what_remains(orders: Orders, transcript: Transcript) -> Orders | None:
     skip = transcript.reported_in(number)
     if (number, len(skip)) <= (orders.round, len(orders.skip)):
         return None
-    hangs = sum(test.outcome == Outcome.OUTCOME_TIMED_OUT for test in transcript.results.values())
-    return replace(orders, round=number, skip=skip, hangs=hangs)
+    hangs = [test for test in transcript.results.values() if test.outcome == Outcome.OUTCOME_TIMED_OUT]
+    unfinished = sum(not test.endless and test.id not in orders.limits for test in hangs)
+    return replace(orders, round=number, skip=skip, hangs=len(hangs), unfinished=unfinished)
 
 
 def _name_and_count(tests: Sequence[TestResult], known: Sequence[str]) -> None:
@@ -169,14 +181,16 @@ def _name_and_count(tests: Sequence[TestResult], known: Sequence[str]) -> None:
 
 def _supervise(process: Process, probe: Probe, transcript: Transcript, deadline: float) -> Exit:
     """Wait for the command, and end it if a test hangs where the probe cannot interrupt it."""
+    busy = False
     while (ended := process.wait(0.1)) is None:
         transcript.read(probe.events.lines())
-        if transcript.overdue(GRACE_SECONDS) or time.monotonic() > deadline:
+        if transcript.overdue(GRACE_SECONDS, probe.is_stopped) or transcript.clock.now() > deadline:
+            busy = probe.is_busy()
             ended = replace(process.stop(), exceeded="time")
             break
     transcript.read(probe.events.lines())
     if transcript.running:
-        transcript.interrupt(*_cause(ended))
+        transcript.interrupt(*_cause(ended), busy)
     return ended
 
 

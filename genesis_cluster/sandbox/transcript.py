@@ -1,7 +1,6 @@
 """Builds a report from the probe's events. Code under test can write them too, so each is validated."""
 
-import time
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from typing import Annotated, Literal
 
 from google.protobuf.internal.containers import MessageMap
@@ -16,6 +15,7 @@ from genesis_cluster.internal.testing_pb2 import (
     TestReport,
     TestResult,
 )
+from genesis_cluster.sandbox.clock import RunningClock
 
 MAX_TESTS = 500_000
 MAX_ANOMALIES = 200
@@ -37,6 +37,10 @@ class Event(BaseModel):
     end: str = ""
     outcome: Literal["", "PASSED", "FAILED", "SKIPPED", "TIMED_OUT", "CRASHED", "NOT_COLLECTED"] = ""
     seconds: Seconds = 0
+    endless: bool = False
+    busy: bool = False
+    stopped: Seconds = 0
+    """For so long the running test may have been stopped."""
     message: str = ""
     traceback: list[tuple[str, Line]] = Field(default_factory=list, max_length=64)
     needs: list[tuple[NeedKind, str]] = Field(default_factory=list)
@@ -74,6 +78,7 @@ class Transcript:
         self._files = files
         self.report = TestReport()
         self.results: dict[str, TestResult] = {}
+        self.clock = RunningClock()
         self.round = 0
         self.reads: set[tuple[str, str]] = set()
         self._outcomes: dict[str, dict[int, Outcome.ValueType]] = {}
@@ -109,14 +114,20 @@ class Transcript:
             count_outcomes(result, outcomes.values())
         return self.results.values()
 
-    def overdue(self, grace: float) -> bool:
-        return bool(self.running) and time.monotonic() - self._since > self._limit + grace
+    def overdue(self, grace: float, is_stopped: Callable[[], bool]) -> bool:
+        if not self.running or self.clock.now() - self._since <= self._limit + grace:
+            return False
+        if is_stopped():
+            # The probe will say for how long, once it goes on.
+            self._since = self.clock.now()
+            return False
+        return True
 
-    def interrupt(self, outcome: Outcome.ValueType, message: str) -> None:
+    def interrupt(self, outcome: Outcome.ValueType, message: str, busy: bool = False) -> None:
         """The process is gone; blame the test that it was running."""
         self.cut_short = True
-        seconds = time.monotonic() - self._since
-        self._add(TestResult(id=self.running, outcome=outcome, message=message, seconds=seconds))
+        seconds = self.clock.now() - self._since
+        self._add(TestResult(id=self.running, outcome=outcome, message=message, seconds=seconds, busy=busy))
 
     def _apply(self, event: Event) -> None:
         if event.round is not None:
@@ -125,7 +136,7 @@ class Transcript:
             self.report.runner = self.report.runner or Runner.Value(f"RUNNER_{event.runner}")
             self.open_sessions += 1
         elif event.start:
-            self.running, self._since, self._limit = event.start, time.monotonic(), event.limit
+            self.running, self._since, self._limit = event.start, self.clock.now(), event.limit
             self._children, self._reached = TestResult(), []
         elif event.end:
             self._end(event)
@@ -143,6 +154,7 @@ class Transcript:
         elif event.served:
             self.served = event.served
         else:
+            self._since = min(self._since + event.stopped, self.clock.now())
             self.cut_short |= event.again
             self.report.lingered |= event.lingered
             self.unfit |= event.unfit
@@ -157,6 +169,8 @@ class Transcript:
                 id=event.end,
                 outcome=Outcome.Value(f"OUTCOME_{event.outcome}"),
                 seconds=event.seconds,
+                endless=event.endless,
+                busy=event.busy,
                 message=event.message[:2000],
                 traceback=[
                     Location(path=path, line=line) for path, line in event.traceback if path in self._files

@@ -2,7 +2,6 @@
 
 import os
 import select
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -104,14 +103,18 @@ class WarmRunner:
         transcript = Transcript(self._suite.tree.files)
         poller = select.poll()
         poller.register(self._probe.events.descriptor, select.POLLIN)
-        heard = time.monotonic()
+        heard = transcript.clock.now()
         deadline = heard + self._suite.workspace.limits.run_seconds
         while not transcript.served and self._process.wait(0) is None:
             if poller.poll(50):
                 transcript.read(self._probe.events.lines())
-                heard = time.monotonic()
-            silent = not transcript.running and time.monotonic() > heard + SILENCE_SECONDS
-            if silent or transcript.overdue(GRACE_SECONDS) or time.monotonic() > deadline:
+                heard = transcript.clock.now()
+            silent = not transcript.running and transcript.clock.now() > heard + SILENCE_SECONDS
+            if (
+                silent
+                or transcript.overdue(GRACE_SECONDS, self._probe.is_stopped)
+                or transcript.clock.now() > deadline
+            ):
                 if transcript.running:
                     transcript.interrupt(Outcome.OUTCOME_TIMED_OUT, "did not finish within its time limit")
                 break

@@ -8,6 +8,7 @@ from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, Outcome, RunOptions, TestReport
 from genesis_cluster.sandbox.bench import Bench
+from genesis_cluster.sandbox.selection import too_slow
 from genesis_cluster.sandbox.suite import Suite
 from genesis_cluster.sandbox.tickets import Claim, Tickets
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
@@ -67,10 +68,11 @@ class SandboxWorker(Tickets):
             return
         slow = {test.id: 0.3 for test in baseline.tests if test.outcome == Outcome.OUTCOME_TIMED_OUT}
         known = [test.id for test in baseline.tests]
-        differing = {*acceptance.protected, *acceptance.targets}
+        left_out = too_slow(acceptance, baseline)
+        differing = {*acceptance.protected, *acceptance.targets} - left_out
         # A test that differs only sometimes is flaky, which is no fault of the machine.
         for attempt in range(REPRODUCTION_RUNS):
-            only = sorted(differing) if attempt else ()
+            only = sorted(differing) if attempt or left_out else ()
             report = suite.run((), RunOptions(only=only, test_seconds=slow, known=known))
             passed = {test.id for test in report.tests if test.outcome == Outcome.OUTCOME_PASSED}
             differing &= set(acceptance.protected) - passed | passed.intersection(acceptance.targets)

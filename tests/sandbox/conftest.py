@@ -5,6 +5,7 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline
 from genesis_cluster.sandbox.isolation.backends import open_sandbox
 from genesis_cluster.sandbox.suite import Suite
 from genesis_cluster.v1.workspace_pb2 import Environment, Isolation, Limits, Workspace
@@ -14,6 +15,16 @@ from genesis_cluster.workspace.trees import Tree
 @pytest.fixture(params=["BUBBLEWRAP", "LANDLOCK"])
 def each_isolation(request):
     return request.param
+
+
+@pytest.fixture
+def baseline_of():
+    def make(report):
+        targets = [test.id for test in report.tests if test.failures]
+        protected = [test.id for test in report.tests if test.passes]
+        return Baseline(report=report, acceptance=Acceptance(targets=targets, protected=protected))
+
+    return make
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from genesis_cluster.internal.search_pb2 import Candidate, Edit
-from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, Outcome
+from genesis_cluster.internal.testing_pb2 import Acceptance, Outcome
 from genesis_cluster.sandbox.bench import Bench
 
 SHOP = """
@@ -61,14 +61,11 @@ FIX = edit("- fee", "+ fee")
 
 
 @pytest.fixture
-def make_bench(make_suite, request):
+def make_bench(make_suite, baseline_of, request):
     def make(files=PROJECT, *arguments, **keywords):
         suite = make_suite(files, *arguments, **keywords)
-        report = suite.run()
-        passed = [test.id for test in report.tests if test.outcome == Outcome.OUTCOME_PASSED]
-        targets = [test.id for test in report.tests if test.id not in passed]
-        acceptance = Acceptance(targets=targets, protected=passed)
-        bench = Bench(suite, acceptance, suite.survey(Baseline(report=report)))
+        baseline = baseline_of(suite.run())
+        bench = Bench(suite, baseline.acceptance, suite.survey(baseline))
         request.addfinalizer(bench.close)
         return bench
 
@@ -216,3 +213,27 @@ def test_a_target_whose_id_holds_the_time_can_be_fixed(make_bench, cold):
         bench.distrust()
     trials = bench.try_candidates([FIX, edit("= 2", "= 4"), edit("= 2", "= 5")])
     assert ([trial.passed for trial in trials], bench.is_warm) == ([True, True, False], not cold)
+
+
+def test_a_slow_passing_test_is_left_out_until_trials_are_distrusted(make_suite, baseline_of):
+    slow = "from shop import Cart\ndef test(): assert Cart([1]).total() == 1"
+    suite = make_suite(PROJECT | {"test_slow.py": slow})
+    baseline = baseline_of(suite.run())
+    baseline.report.tests[-1].seconds = 8
+    survey = suite.survey(baseline)
+    assert [bool(test.coverage) for test in survey.tests] == [True, True, False]
+    with closing(Bench(suite, baseline.acceptance, survey)) as bench:
+        assert bench.try_candidates([FIX])[0].passed
+        bench.distrust()
+        assert bench.try_candidates([FIX])[0].regressed
+
+
+def test_a_hanging_test_that_is_no_target_is_left_out(make_suite, baseline_of):
+    suite = make_suite(PROJECT | {"test_z.py": "def test():\n    while True: pass"}, test_seconds=0.5)
+    baseline = baseline_of(suite.run())
+    baseline.acceptance.targets[:] = [TOTAL]
+    survey = suite.survey(baseline)
+    assert not survey.tests[-1].coverage
+    with closing(Bench(suite, baseline.acceptance, survey)) as bench:
+        bench.distrust()
+        assert bench.try_candidates([FIX])[0].passed

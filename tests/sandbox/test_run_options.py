@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from genesis_cluster.internal.testing_pb2 import Baseline, Lines, Need, Outcome, RunOptions
+from genesis_cluster.internal.testing_pb2 import Lines, Need, Outcome, RunOptions
 from genesis_cluster.v1.workspace_pb2 import FileState
 
 BOTH_RUNNERS = pytest.mark.parametrize("command", ["pytest -q", "python -m unittest"])
@@ -87,13 +87,13 @@ def test_a_function_or_a_file_selects_all_its_tests(make_suite):
     assert [name.partition("[")[0] for name in counts(report)] == ["test_stamp", "test_stamp", "test_b"]
 
 
-def test_ids_that_hold_the_time_are_selected_and_reported_as_known(make_suite):
+def test_ids_that_hold_the_time_are_selected_and_reported_as_known(make_suite, baseline_of):
     suite = make_suite({"test_a.py": TIMED_IDS})
     first = suite.run()
     known = [test.id for test in first.tests]
     report = suite.run(options=RunOptions(known=known, only=[known[1]], rounds=3))
     assert [(test.id, test.failures) for test in report.tests] == [(known[1], 3)]
-    assert suite.survey(Baseline(report=first)).tests[1].coverage
+    assert suite.survey(baseline_of(first)).tests[1].coverage
 
 
 def test_junit_ids_are_reported_as_known(make_suite):

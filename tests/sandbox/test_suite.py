@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from genesis_cluster.internal.testing_pb2 import Baseline, Outcome, Runner, RunOptions
+from genesis_cluster.internal.testing_pb2 import Outcome, Runner, RunOptions
 from genesis_cluster.v1.workspace_pb2 import FileState
 
 CALC = "def double(x):\n    return x + 2\n\n\ndef half(x):\n    return x / 2\n"
@@ -243,7 +243,7 @@ def test_an_installed_copy_is_noticed_and_the_projects_sitecustomize_still_runs(
 
 
 @BOTH_RUNNERS
-def test_a_survey_covers_failing_hanging_and_spawned_code(make_suite, command):
+def test_a_survey_covers_failing_hanging_and_spawned_code(make_suite, baseline_of, command):
     cases = """
         import subprocess, unittest
 
@@ -257,7 +257,7 @@ def test_a_survey_covers_failing_hanging_and_spawned_code(make_suite, command):
     suite = make_suite(PROJECT | {"test_more.py": cases}, command)
     hangs, spawns = (f"test_more.py::TestMore::test_{name}" for name in ("hangs", "spawns"))
     report = suite.run(options=RunOptions(test_seconds={hangs: 0.1}))
-    survey = suite.survey(Baseline(report=report))
+    survey = suite.survey(baseline_of(report))
     coverage = {test.id: test.coverage for test in survey.tests}
     assert outcomes(survey) == outcomes(report)
     assert coverage[DOUBLE]["calc.py"].numbers == [2]
@@ -283,7 +283,7 @@ def test_pytest_describes_only_the_first_failures_yet_each_has_its_message(make_
     assert report.tests[-1].traceback[0].line == 3
 
 
-def test_many_hangs_all_report_and_a_few_of_them_are_surveyed(make_suite):
+def test_many_hangs_all_report_and_a_few_of_them_are_surveyed(make_suite, baseline_of):
     cases = """
         import pytest
         @pytest.mark.parametrize("n", range(24))
@@ -292,12 +292,12 @@ def test_many_hangs_all_report_and_a_few_of_them_are_surveyed(make_suite):
         def test_passes(): pass
     """
     suite = make_suite({"test_a.py": cases}, test_seconds=4)
-    survey = suite.survey(Baseline(report=suite.run()))
+    survey = suite.survey(baseline_of(suite.run()))
     assert list(outcomes(survey).values()) == ["TIMED_OUT"] * 24 + ["PASSED"]
     assert sum(bool(test.coverage) for test in survey.tests[:24]) == 8
 
 
-def test_a_survey_covers_what_fixtures_run(make_suite):
+def test_a_survey_covers_what_fixtures_run(make_suite, baseline_of):
     cases = """
         import calc, pytest
         @pytest.fixture
@@ -309,7 +309,7 @@ def test_a_survey_covers_what_fixtures_run(make_suite):
             assert False
     """
     suite = make_suite({"calc.py": CALC, "test_a.py": cases})
-    [test] = suite.survey(Baseline(report=suite.run())).tests
+    [test] = suite.survey(baseline_of(suite.run())).tests
     assert test.coverage["calc.py"].numbers == [2, 6]
     assert 8 in test.coverage["test_a.py"].numbers
 

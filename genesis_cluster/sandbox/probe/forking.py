@@ -16,8 +16,8 @@ from .orders import FOLDER, ORDERS
 from .recording import emit
 from .scratch import Scratch, use_private_temp_folder
 from .startup import executed
+from .stopwatch import now
 from .swapping import Functions
-from .watchdog import now
 
 PR_SET_CHILD_SUBREAPER = 36
 # After a failure, further targets run only this long: they measure progress and decide nothing.

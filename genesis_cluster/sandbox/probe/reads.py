@@ -11,7 +11,15 @@ from typing import Any
 from .orders import ORDERS, append, relative
 
 # These read a Python file to run it or to quote it.
-SOURCE_READERS = ("importlib._bootstrap", "_frozen_importlib", "linecache", "runpy", "_pytest", "coverage")
+SOURCE_READERS = (
+    "importlib._bootstrap",
+    "_frozen_importlib",
+    "linecache",
+    "runpy",
+    "_pytest",
+    "coverage",
+    "genesis_probe.loops",
+)
 
 _names = {path.rpartition("/")[2] for path in ORDERS["watched"]}
 _reported: set[tuple[str, str]] = set()

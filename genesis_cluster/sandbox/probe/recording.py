@@ -12,15 +12,15 @@ from types import FrameType
 from typing import Any, Callable, Iterable, TypeVar
 
 from . import tampering
+from .allowances import NEVER, Allowances
 from .lingering import limit_exit
 from .naming import pair_ids, without_parameters
 from .needs import ATTEMPTS, needs_of
 from .orders import ORDERS, ROOT, TICKET, append, relative
-from .watchdog import Overrun, Watchdog, now
+from .watchdog import LAST_LOOK_SECONDS, Overrun, Watchdog
 
 Test = TypeVar("Test")
 
-MANY_HANGS = 4
 ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+|\b0x[0-9a-f]{12}\b|(?<= id=')\d+(?=')")
 
 
@@ -61,10 +61,9 @@ class Recorder:
 
     def __init__(self, runner: str) -> None:
         self._pid = getpid()
-        self._watchdog = Watchdog(self._note_overrun, self._give_up)
+        self._watchdog = Watchdog(self._note_overrun, lambda seconds: emit(stopped=seconds), self._give_up)
         self._step: dict[str, Any] = {}
-        self._hangs: int = ORDERS["hangs"]
-        self._slowest = 0.0
+        self._allowances = Allowances()
         self.anomalies: set[str] = set()
         self._runner = runner
         self._leave: Callable[[], None] | None = None
@@ -104,23 +103,14 @@ class Recorder:
         return path not in ORDERS["skip"] and (not ORDERS["only"] or path in ORDERS["only_files"])
 
     def start(self, name: str, loading: bool = False, extra_seconds: float = 0) -> None:
-        seconds = ORDERS["limits"].get(name) or self._usual_limit(loading) + extra_seconds
-        cpu_seconds = float("inf")
-        if ORDERS["serve"]:
-            # Trials are timed by CPU, so that a busy machine fails none; the clock only catches sleepers.
-            allowance = ORDERS["loading_cpu"] if loading else ORDERS["cpu_limits"].get(name, 0)
-            cpu_seconds = ORDERS["cpu_floor"] + allowance
-            seconds = 1 + 4 * cpu_seconds
-        elif self._hangs >= MANY_HANGS and not loading and name not in ORDERS["limits"]:
-            # Too short to measure by the clock on a busy machine.
-            cpu_seconds = max(ORDERS["test_seconds"] / 200, 3 * self._slowest)
+        allowance = self._allowances.of(name, loading, extra_seconds)
         self._pid, self._loading = getpid(), loading
         self._step = {"end": name, "outcome": "" if loading else "PASSED"}
         self._report_imports(exact=name in ORDERS["hanging"])
         ATTEMPTS.clear()
-        emit(start=name, limit=seconds)
-        self._started = now()
-        self._watchdog.arm(seconds, cpu_seconds)
+        last_look = LAST_LOOK_SECONDS if allowance.first_look.seconds < NEVER else 0
+        emit(start=name, limit=allowance.limit.seconds + last_look)
+        self._watchdog.arm(allowance)
 
     def skip(self, reason: str) -> None:
         if self._step.get("outcome") in ("", "PASSED"):
@@ -150,7 +140,7 @@ class Recorder:
             # A test forked, and its child came back here instead of exiting.
             _exit(0)
         step, self._step = self._step, {}
-        step["seconds"] = now() - self._started
+        step["seconds"] = self._watchdog.stopwatch.seconds
         if ORDERS["trace"] and (step["outcome"] or not self._loading):
             from .tracing import TRACER
 
@@ -158,9 +148,9 @@ class Recorder:
             if self._loading:
                 emit(imports=step["coverage"])
         if step["outcome"] == "TIMED_OUT":
-            self._hangs += 1
+            self._allowances.note_time_out(step["end"], step["endless"])
         elif step["outcome"] == "PASSED":
-            self._slowest = max(self._slowest, step["seconds"])
+            self._allowances.note_pass(step["seconds"])
         emit(**step)
         return step["outcome"] in ("", "PASSED", "SKIPPED")
 
@@ -181,13 +171,6 @@ class Recorder:
 
             replay()
 
-    def _usual_limit(self, loading: bool) -> float:
-        # One fault can hang hundreds of tests, so each wait is a quarter of the last.
-        limit: float = ORDERS["test_seconds"]
-        # A file that is cut short while it loads takes all its tests with it, so it keeps more.
-        least = limit / 2 if loading else limit / 10
-        return min(limit, max(limit * 0.25**self._hangs, 3 * self._slowest, least))
-
     def _report_imports(self, exact: bool = False) -> None:
         if ORDERS["trace"]:
             from .tracing import TRACER
@@ -203,6 +186,8 @@ class Recorder:
 
     def _note_overrun(self, overrun: Overrun, frame: FrameType | None) -> None:
         self._settle(overrun.outcome, str(overrun), _places(walk_stack(frame))[::-1] if frame else [])
+        if overrun.outcome == "TIMED_OUT":
+            self._step.update(endless=overrun.endless, busy=self._watchdog.stopwatch.was_busy())
         if ORDERS["serve"]:
             # A trial's process is disposable, and unwinding would only cost time.
             self._give_up()
