@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.v1.workspace_pb2 import Changes, File, FileMode, FileState, Snapshot
-from genesis_cluster.workspace.patch import _check_symlink
+from genesis_cluster.workspace.patch import check_symlink
 from genesis_cluster.workspace.snapshot import digest
 from genesis_cluster.workspace.trees import Tree
 
@@ -31,7 +31,7 @@ def changes_between(base: Tree, head: Tree) -> Changes:
     changes = Changes(before=map(base.state, paths), after=map(head.state, paths))
     for state in changes.after:
         if state.mode == FileMode.FILE_MODE_SYMLINK:
-            _check_symlink(state, base)
+            check_symlink(state, base)
     return changes
 
 

@@ -21,7 +21,7 @@ from genesis_cluster.workspace.snapshot import MAX_FILE_BYTES
 from genesis_cluster.workspace.states import read_state, write_states
 from genesis_cluster.workspace.trees import Tree
 
-__all__ = ["MAX_PATCH_BYTES", "parse_patch", "render_patch"]
+__all__ = ["MAX_PATCH_BYTES", "check_symlink", "parse_patch", "render_patch"]
 
 MAX_PATCH_BYTES = 16 << 20
 
@@ -52,7 +52,7 @@ def parse_patch(patch: bytes, tree: Tree, *, reverse: bool = False) -> Changes:
     check_layout({*tree.modes, *after} - {path for path, state in after.items() if state.absent})
     for path in changed:
         if after[path].mode == FileMode.FILE_MODE_SYMLINK:
-            _check_symlink(after[path], tree)
+            check_symlink(after[path], tree)
     return Changes(before=[before[path] for path in changed], after=[after[path] for path in changed])
 
 
@@ -146,7 +146,7 @@ def _replace(states: States, paths: Sequence[str], old: bytes, new: bytes) -> St
     return {**states, **{state.path: state for state in converted}}
 
 
-def _check_symlink(link: FileState, tree: Tree) -> None:
+def check_symlink(link: FileState, tree: Tree) -> None:
     target = os.fsdecode(link.content)
     root = tree.path.resolve()
     spelled = posixpath.normpath(posixpath.join(posixpath.dirname(link.path), target))
