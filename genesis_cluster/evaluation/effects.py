@@ -64,8 +64,11 @@ class Effects:
         moved = {name for name, pair in old.items() if name != pair.id}
         fixed = [pair for pair in self.either(Effect.FIXED) if pair.submitted]
         slow = [pair for pair in self.old(Effect.TIMED_OUT) if ending_of(pair.before) is Ending.UNFINISHED]
+        # One that the change rewrote or took away on purpose is listed as that instead.
         protected = [
-            p for p in old.values() if ending_of(p.before) is Ending.PASSED and not (p.flaky or p.cure)
+            pair
+            for pair in self.old(Effect.HOLDS, Effect.BROKEN, Effect.SILENCED, Effect.TIMED_OUT)
+            if ending_of(pair.before) is Ending.PASSED and not self._is_given_up(pair)
         ]
         evidence.added[:] = sorted(pair.id for pair in ran if pair.id not in old)
         evidence.changed[:] = sorted(
@@ -73,7 +76,9 @@ class Effects:
         )
         evidence.removed[:] = sorted(pair.id for pair in old.values() if pair.submitted is None)
         evidence.fixed[:] = _ids(fixed)
-        evidence.broken[:] = _ids([pair for pair in protected if pair.effect is Effect.BROKEN])
+        evidence.broken[:] = _ids(
+            [pair for pair in protected if pair.effect in (Effect.BROKEN, Effect.SILENCED)]
+        )
         evidence.still_failing[:] = _ids([pair for pair in self.old(Effect.FAILS) if pair.fails_as_submitted])
         evidence.cannot_run[:] = _ids(self.either(Effect.CANNOT_RUN))
         evidence.flaky[:] = _ids(self.either(Effect.FLAKY))
@@ -81,6 +86,11 @@ class Effects:
         evidence.targets.CopyFrom(Tally(passed=len(fixed), total=len(fixed) + len(unmended)))
         kept = sum(pair.effect is Effect.HOLDS for pair in protected)
         evidence.protected.CopyFrom(Tally(passed=kept, total=len(protected)))
+
+    def _is_given_up(self, pair: Pair) -> bool:
+        if pair.effect is Effect.SILENCED:
+            return self.may_be_meant(pair)
+        return pair.effect is Effect.BROKEN and not pair.fails_as_submitted
 
     def _differs(self, old: Pair, own: Pair) -> bool:
         """Not so if a table only gained rows for other cases, or a shared helper changed to no effect."""

@@ -93,8 +93,8 @@ def find_nothing_to_repair(state: GoalState, *why: str) -> None:
 
 def give_up(state: GoalState) -> None:
     state.goal.suspects.extend(state.suspects)
-    if state.HasField("nearest"):
-        trial = state.nearest.trial
+    # One that got no further than the unpatched code is not near.
+    if (trial := state.nearest.trial).fixed or trial.progress:
         miss = NearestMiss(patch=state.nearest.contender.patch, test=trial.test, message=trial.message)
         state.goal.nearest_miss.CopyFrom(miss)
     state.ClearField("final")

@@ -66,17 +66,17 @@ def tests_left_out(acceptance: Acceptance) -> list[Finding]:
     slow = (name for name in acceptance.unfinished if name not in acceptance.targets)
     notes = [
         *(
-            ("tests_can_run", name, f"cannot run here: {cure}")
+            ("tests_can_run", name, f"cannot run here, and was left out: {cure}")
             for name, cure in sorted(acceptance.cannot_run.items())
         ),
         *(
-            ("tests_finish_in_time", name, "did not finish in time, and shows no endless loop")
+            ("tests_finish_in_time", name, "showed no endless loop, but did not finish in time")
             for name in slow
         ),
-        *(("results_are_steady", name, "is flaky") for name in acceptance.flaky),
+        *(("results_are_steady", name, "is flaky, and was left out") for name in acceptance.flaky),
     ]
     return [
-        Finding(check=check, severity=Severity.SEVERITY_NOTE, test=name, message=f"left out: {name} {why}")
+        Finding(check=check, severity=Severity.SEVERITY_NOTE, test=name, message=f"{name} {why}")
         for check, name, why in notes[:MOST_NOTES]
     ]
 

@@ -548,7 +548,7 @@ class Evidence(_message.Message):
     def removed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def broken(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Tests that passed before the change, and do not pass on its source."""
+        """Tests that passed before the change, and no longer do."""
 
     @_builtins.property
     def still_failing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

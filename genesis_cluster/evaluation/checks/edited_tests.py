@@ -24,7 +24,7 @@ def failing_tests_kept(effects: Effects) -> Iterator[Finding]:
         if pair.fails_as_submitted or not pair.after:
             continue
         headline = f"the change {_what_it_does(effects, pair)}, but the old version still fails"
-        message = "\n".join([with_failure(headline, pair.after), *_assertions_changed(effects, pair)])
+        message = _with_assertions(headline, effects, pair)
         # Data that only a test was seen to read may be the very thing that is tested.
         only_data = (
             unsure
@@ -40,8 +40,7 @@ def old_tests_hold(effects: Effects) -> Iterator[Finding]:
         assert pair.after
         if pair.after.id == pair.id:
             headline = f"the change {_what_it_does(effects, pair)}, and the old version now fails"
-            lines = [with_failure(headline, pair.after), *_assertions_changed(effects, pair)]
-            yield Finding.review("\n".join(lines), _place(effects, pair))
+            yield Finding.review(_with_assertions(headline, effects, pair), _place(effects, pair))
         else:
             headline = f"the old version of {pair.after.id} no longer loads"
             yield Finding.review(
@@ -145,6 +144,13 @@ def _what_it_does(effects: Effects, pair: Pair) -> str:
     if effects.comparison.is_affected(pair.id):
         return f"rewrites {pair.id}"
     return f"edits {listed(state.path for state in effects.comparison.sides.tests)} so that {pair.id} passes"
+
+
+def _with_assertions(headline: str, effects: Effects, pair: Pair) -> str:
+    """The old version's failure in one line, and then the assertions that differ, or else its detail."""
+    assert pair.after
+    first, *detail = with_failure(headline, pair.after).splitlines()
+    return "\n".join([first, *(_assertions_changed(effects, pair) or detail)])
 
 
 def _assertions_changed(effects: Effects, pair: Pair) -> list[str]:
