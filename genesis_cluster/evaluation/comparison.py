@@ -106,7 +106,7 @@ def _match_changing_ids(comparison: Comparison) -> None:
     before, after = comparison.before.tests, comparison.after.tests
     renamed = pair_ids([test.id for test in before], [test.id for test in after])
     for test in after:
-        if test.id in renamed and not comparison.is_affected(test.id):
+        if test.id in renamed and not comparison.is_affected(renamed[test.id]):
             test.id = renamed[test.id]
 
 

@@ -9,6 +9,7 @@ from genesis_cluster.errors import InputError
 from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.memory.admission import project_name
 from genesis_cluster.planning.records import Records, shield, snapshots_in
+from genesis_cluster.planning.schedule import SUBMITTED
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.telemetry import traces
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
@@ -21,7 +22,6 @@ from genesis_cluster.workspace.trees import check_snapshot
 MAX_DESCRIPTION = 100_000
 # Every answer about the goal carries its diff.
 MAX_DIFF_CHARACTERS = 32 << 20
-SUBMITTED = "submitted"
 # A test has to run at least for the baseline, the survey, a trial and the verdict.
 TEST_RUNS_PER_GOAL = 5
 SHORTEST_TEST_LIMIT = 2.0
@@ -71,7 +71,12 @@ def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
 def check_workspace(workspace: Workspace, records: Records) -> None:
     if not workspace.environment.root.startswith("/"):
         raise InputError("bad_request", "the environment has no root\nGive the repository's absolute path.")
-    _check_seconds(run_seconds=workspace.limits.run_seconds, test_seconds=workspace.limits.test_seconds)
+    limits = workspace.limits
+    _check_seconds(
+        run_seconds=limits.run_seconds,
+        test_seconds=limits.test_seconds,
+        slow_test_seconds=limits.slow_test_seconds,
+    )
     for name in snapshots_in(workspace):
         _check_uploaded(name, records)
 

@@ -52,6 +52,7 @@ class CrewAnvil:
             isolation=self.isolation,
             run_seconds=RUN_SECONDS,
             test_seconds=EXAMPLE_SECONDS,
+            slow_test_seconds=EXAMPLE_SECONDS,
             memory_bytes=1024 * MEGABYTE,
             disk_bytes=64 * MEGABYTE,
             output_bytes=MEGABYTE // 8,

@@ -68,6 +68,15 @@ def read_settings(read: ReadFile, version: str = "") -> ProjectSettings:
     return ProjectSettings(_checked(table, source), source)
 
 
+def settings_differ(path: str, before: bytes | None, after: bytes | None) -> bool:
+    if path != PYPROJECT:
+        return path == OWN_FILE and before != after
+    try:
+        return _pyproject_table(before or b"", path) != _pyproject_table(after or b"", path)
+    except InputError:
+        return True
+
+
 def _follow(read: ReadFile, name: str) -> FileState:
     """A symlink is followed only to a file of the project."""
     state = read(name)

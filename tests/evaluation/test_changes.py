@@ -241,3 +241,17 @@ def test_doctests_are_tests_that_live_in_the_source(project):
     )
     verdict = project(module("n * n", (3, 6)), command).verify(module("n * n", (3, 9)))
     assert (verdict.status, checks(verdict)) == (REJECTED, {"failing_tests_kept"})
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "noted"),
+    [
+        ("genesis.toml", 'allow = ["old_tests_hold"]\n', True),
+        ("pyproject.toml", '[tool.genesis]\nallow = ["old_tests_hold"]\n', True),
+        ("pyproject.toml", "[tool.ruff]\nline-length = 100\n", False),
+    ],
+)
+def test_a_change_to_the_projects_settings_is_pointed_out(red, path, text, noted):
+    verdict = red.verify({"post.py": FIXED, path: text})
+    assert verdict.status == VERIFIED
+    assert [finding.path for finding in verdict.findings] == ([path] if noted else [])

@@ -75,7 +75,13 @@ def results_are_steady(effects: Effects) -> Iterator[Finding]:
 def tests_can_run(effects: Effects) -> Iterator[Finding]:
     for pair in effects.either(Effect.CANNOT_RUN):
         place = place_of(pair.after, pair.id) if pair.after else _at(pair)
-        yield Finding.note(f"{pair.id} cannot run here, and was left out: {pair.cure}", place)
+        if pair.own and pair.after and pair.after.message.startswith("AssertionError"):
+            # It got as far as an assertion, which may have failed for a reason of its own.
+            yield Finding.review(
+                with_failure(f"{pair.id} fails, perhaps because {pair.cure}", pair.after), place
+            )
+        else:
+            yield Finding.note(f"{pair.id} cannot run here, and was left out: {pair.cure}", place)
 
 
 def _failures(pairs: Sequence[Pair], what: str) -> Iterator[tuple[str, Place]]:

@@ -10,6 +10,7 @@ from genesis_cluster.evaluation.findings import Finding, Place
 from genesis_cluster.evaluation.frozen import RUNNER_FILE, protected_globs
 from genesis_cluster.evaluation.runner_settings import runner_settings
 from genesis_cluster.evaluation.submission import Submission
+from genesis_cluster.workspace.project_settings import settings_differ
 
 LOADED_UNSEEN = re.compile(r".*\.(py[cod]|so|egg|egg-link)|(.*/)?(__pycache__|[^/]*\.(dist|egg)-info)/.*")
 LOADED_AT_START = re.compile(r"(.*/)?((site|user)customize(\.py|/.*)|[^/]*\.pth)")
@@ -39,6 +40,11 @@ def runner_configuration_unchanged(patch: Submission) -> Iterator[Finding]:
         elif change.is_test and change.path in patch.command_files - patch.layout.test_files:
             yield Finding.review(
                 f"the patch changes {change.path}, which the test command runs or names", place
+            )
+        if settings_differ(change.path, change.before, change.after):
+            yield Finding.note(
+                f"the patch changes Genesis's settings in {change.path}, for later verdicts",
+                place,
             )
 
 

@@ -40,6 +40,7 @@ def question(suite: Suite, baseline: Baseline, patches: Sequence[Submission]) ->
         suite,
         [*versions, unpatched],
         tests=_tests(baseline),
+        known=[test.id for test in baseline.report.tests],
         edited=edited,
         examples=list(dict.fromkeys(examples))[:MOST_EXAMPLES],
         seconds=min(baseline.report.seconds, SPARE_SECONDS) + SPARE_SECONDS,

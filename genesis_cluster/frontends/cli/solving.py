@@ -1,13 +1,11 @@
 """`solve` and `verify`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.frontends.cli.consent import ask_on_terminal
@@ -19,7 +17,6 @@ from genesis_cluster.frontends.cli.following import (
     connect,
     follow,
     print_goal,
-    report_error,
 )
 from genesis_cluster.frontends.cli.output import (
     INTERRUPTED,
@@ -87,10 +84,7 @@ def solve(
         raise InputError(
             "bad_usage", f"--detach gives no verdict to print as {format}\nLeave one of them out."
         )
-    with (
-        _errors_in(format),
-        _connect(model=model, max_seconds=max_seconds, max_tokens=max_tokens, seed=seed) as client,
-    ):
+    with _connect(model=model, max_seconds=max_seconds, max_tokens=max_tokens, seed=seed) as client:
         started = client.solve(
             goal,
             repo=repo,
@@ -127,7 +121,7 @@ def verify(
 ) -> int:
     """Judge a change: the working tree, a branch or a patch."""
     format = choose_format(format, as_json)
-    with _errors_in(format), _connect() as client:
+    with _connect() as client:
         started = client.verify(
             read_patch(patch) if patch else None,
             repo=repo,
@@ -159,17 +153,6 @@ def _connect(**flags: object) -> "Client":
     client = connect(**flags)
     client.caller = replace(client.caller, ask=ask_on_terminal)
     return client
-
-
-@contextmanager
-def _errors_in(format: Format) -> Iterator[None]:
-    try:
-        yield
-    except GenesisError as error:
-        if format is Format.TEXT:
-            raise
-        report_error(error, format)
-        raise Exit(error.exit_code) from None
 
 
 def _see_through(client: "Client", started: Goal, apply: bool, format: Format) -> int:

@@ -7,11 +7,11 @@ from functools import partial
 from os.path import expanduser, isabs
 from pathlib import Path
 
+from genesis_cluster.client.applied import may_undo
 from genesis_cluster.errors import InputError
-from genesis_cluster.frontends.cli.formats.summary import abridge, findings_of, is_submitted, lines_of
+from genesis_cluster.frontends.cli.formats.summary import abridge, findings_of, lines_of
 from genesis_cluster.frontends.cli.output import document_of
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
-from genesis_cluster.frontends.dashboard.desk import Desk
 from genesis_cluster.frontends.dashboard.history import Brief, brief_of
 from genesis_cluster.frontends.dashboard.paging import PAGE, Cursor, page_of
 from genesis_cluster.v1.goal_pb2 import Finding, Goal, Status
@@ -25,10 +25,6 @@ CHECKED = re.compile(r"step (\d+) (verified|failed): ")
 
 
 class Goals(Area):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._applied_here: set[str] = set()
-
     def page(self, after: Cursor = "", standing: str = "", text: str = "") -> Document:
         words = text.casefold().split()
 
@@ -91,18 +87,18 @@ class Goals(Area):
 
     @changes
     def apply(self, id: str) -> None:
-        self._applied_here.add(self.client.apply(id).id)
+        self.client.apply(id)
 
     @changes
     def undo(self, id: str) -> None:
-        self._applied_here.discard(self.client.undo(id).id)
+        self.client.undo(id)
 
     def _is_applied(self, goal: Goal) -> bool | None:
         """By the files themselves, since `git checkout` undoes a patch too. None offers no button."""
         if not goal.patch or goal.status not in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW):
             return None
         # A change that was handed in is usually the user's own work, which Undo would destroy.
-        if is_submitted(goal) and goal.id not in self._applied_here:
+        if not may_undo(self.client.home, goal):
             return False if self.client.can_apply(goal.id) else None
         patch = self.client.connection.ask(
             lambda node: node.planner.GetChanges, GetChangesRequest(id=goal.id)
