@@ -6,8 +6,6 @@ from genesis_cluster.workspace.change import UNAPPLIED_PATCH
 
 
 def record_use(home: Home, goal: Goal, *, undone: bool) -> None:
-    if not _may_be_users_work(goal):
-        return
     if undone:
         (home.applied / goal.id).unlink(missing_ok=True)
     else:
@@ -16,9 +14,10 @@ def record_use(home: Home, goal: Goal, *, undone: bool) -> None:
         (home.applied / goal.id).touch()
 
 
+def was_applied(home: Home, goal: Goal) -> bool:
+    return (home.applied / goal.id).exists()
+
+
 def may_undo(home: Home, goal: Goal) -> bool:
-    return not _may_be_users_work(goal) or (home.applied / goal.id).exists()
-
-
-def _may_be_users_work(goal: Goal) -> bool:
-    return goal.change not in ("", UNAPPLIED_PATCH)
+    """A patch that was not yet in the tree when it was judged may be undone, whoever applied it."""
+    return goal.change in ("", UNAPPLIED_PATCH) or was_applied(home, goal)

@@ -7,7 +7,14 @@ from genesis_cluster.evaluation import startup
 from genesis_cluster.evaluation.findings import listed
 from genesis_cluster.evaluation.flakiness import varying, varying_when_repeated
 from genesis_cluster.evaluation.frozen import frozen_paths, protected_globs
-from genesis_cluster.evaluation.results import Ending, ending_of, holds, is_named, whole_suite_failure
+from genesis_cluster.evaluation.results import (
+    Ending,
+    ending_of,
+    function_of,
+    holds,
+    is_named,
+    whole_suite_failure,
+)
 from genesis_cluster.evaluation.runs import Run, Runs
 from genesis_cluster.evaluation.withheld import Withheld
 from genesis_cluster.internal.evaluation_pb2 import BaselineRequest
@@ -81,7 +88,12 @@ def acceptance_of(
 def is_target(test: TestResult, named: Sequence[str]) -> bool:
     """Whether the user named the test, or one in this file that could not be loaded."""
     unloaded = test.outcome == Outcome.OUTCOME_NOT_COLLECTED
-    return is_named(test.id, named) or (unloaded and any(holds(test, TestResult(id=name)) for name in named))
+    inner_names = set(function_of(test.id).split("::")[1:])
+    return (
+        is_named(test.id, named)
+        or not inner_names.isdisjoint(named)
+        or (unloaded and any(holds(test, TestResult(id=name)) for name in named))
+    )
 
 
 def check_targets(named: Sequence[str], tests: Sequence[TestResult]) -> None:

@@ -44,11 +44,14 @@ def frozen_paths(tree: Tree, environment: Environment, report: TestReport, globs
     layout = Layout(tree.files, report.tests)
     frozen = layout.test_files | set(globs.match_files(tree.modes))
     frozen |= {path for path in tree.modes if layout.in_test_folder(path) or RUNNER_FILE.fullmatch(path)}
-    return sorted(frozen | command_files(environment.test_command, tree.files))
+    return sorted(frozen | command_files(environment.test_command, tree.files, tree.files))
 
 
-def command_files(command: str, files: Mapping[str, bytes]) -> set[str]:
-    """The scripts that the command runs, those that they run in turn, and the data that it names."""
+def command_files(command: str, files: Mapping[str, bytes], base: Mapping[str, bytes]) -> set[str]:
+    """The scripts that the command runs, those that they run in turn, and the base's data that it names.
+
+    Data that the base lacks is what the command asks for, as in `test -f LICENSE`.
+    """
     scripts: set[str] = set()
     pending = [(command, "")]
     while pending:
@@ -57,7 +60,7 @@ def command_files(command: str, files: Mapping[str, bytes]) -> set[str]:
                 scripts.add(path)
                 if not CODE.fullmatch(path):
                     pending.append((test_recipes(path, files[path]), posixpath.dirname(path)))
-    named = {path for path, _ in _mentions(command, "", files)}
+    named = {path for path, _ in _mentions(command, "", base)}
     return scripts | {p for p in named if not (CODE.fullmatch(p) or p.endswith(SHARED_CONFIGURATION))}
 
 

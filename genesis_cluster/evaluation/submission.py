@@ -149,7 +149,7 @@ class Submission:
 
     @cached_property
     def command_files(self) -> set[str]:
-        return command_files(self.request.workspace.environment.test_command, self.either)
+        return command_files(self.request.workspace.environment.test_command, self.either, self.files)
 
     def require_python(self) -> None:
         """For checks that read only Python, so that they are not said to pass on another language."""

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 import uuid
 from dataclasses import dataclass
@@ -65,12 +66,17 @@ def project(tmp_path_factory):
     hidden = HiddenTests(tmp_path_factory.mktemp("hidden"))
     cache = BaselineCache(tmp_path_factory.mktemp("baselines"))
 
-    def make(files, command="python -m pytest -q", has_hidden_tests=False, **settings):
+    def make(files, command="python -m pytest -q", has_hidden_tests=False, ignored=(), **settings):
         root = tmp_path_factory.mktemp("repo")
         for path, text in files.items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_text(text)
-        tree, chosen = Tree.of_folder(root), Settings.model_construct(**settings)
+        # A sandbox gets the whole of a tree's folder.
+        kept = shutil.copytree(root, tmp_path_factory.mktemp("tree") / "files") if ignored else root
+        tree, chosen = Tree.of_folder(kept), Settings.model_construct(**settings)
+        for path in ignored:
+            (root / path).parent.mkdir(exist_ok=True)
+            (root / path).touch()
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
             environment = detect_environment(root, tree.snapshot, chosen, test_command=command, concealed=[])

@@ -157,7 +157,7 @@ def test_package(): import not_installed_anywhere
 
 def test_tests_that_need_what_the_sandbox_withholds_are_left_out_with_their_cure(project, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "x")
-    shop = project(RED | {OTHER: NEEDY, ".gitignore": "private/\n", "private/prices.csv": "1"})
+    shop = project(RED | {OTHER: NEEDY, ".gitignore": "private/\n"}, ignored=["private/prices.csv"])
     verdict = shop.verify({"post.py": FIXED})
     assert (verdict.status, len(verdict.evidence.cannot_run)) == (VERIFIED, 7)
     cures = {finding.test.rpartition("_")[2]: finding.message for finding in verdict.findings}

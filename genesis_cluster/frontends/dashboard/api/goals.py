@@ -7,7 +7,7 @@ from functools import partial
 from os.path import expanduser, isabs
 from pathlib import Path
 
-from genesis_cluster.client.applied import may_undo
+from genesis_cluster.client.applied import was_applied
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.formats.summary import abridge, findings_of, lines_of
 from genesis_cluster.frontends.cli.output import document_of
@@ -97,8 +97,8 @@ class Goals(Area):
         """By the files themselves, since `git checkout` undoes a patch too. None offers no button."""
         if not goal.patch or goal.status not in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW):
             return None
-        # A change that was handed in is usually the user's own work, which Undo would destroy.
-        if not may_undo(self.client.home, goal):
+        # A change that Genesis did not write is the user's own work, which Undo would destroy.
+        if not was_applied(self.client.home, goal):
             return False if self.client.can_apply(goal.id) else None
         patch = self.client.connection.ask(
             lambda node: node.planner.GetChanges, GetChangesRequest(id=goal.id)
