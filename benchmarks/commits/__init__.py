@@ -1,0 +1,1 @@
+"""`verify` on merged commits of public repositories, as they are and spoiled."""
