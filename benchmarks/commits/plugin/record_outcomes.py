@@ -70,7 +70,9 @@ def pytest_runtest_call(item: pytest.Item) -> Iterator[None]:
     yield
     sys.settrace(None)
     for path, line in lines:
-        reached_by.setdefault(f"{os.path.relpath(path, item.config.rootpath)}:{line}", set()).add(item.nodeid.partition("[")[0])
+        reached_by.setdefault(f"{os.path.relpath(path, item.config.rootpath)}:{line}", set()).add(
+            item.nodeid.partition("[")[0]
+        )
 
 
 def pytest_sessionfinish() -> None:
