@@ -9,6 +9,7 @@ new source     only those that     the change as submitted
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from genesis_cluster.evaluation.definitions import Definition
 from genesis_cluster.evaluation.moves import find_moves
 from genesis_cluster.evaluation.pairs import Pair
 from genesis_cluster.evaluation.results import Ending, Results, ending_of, function_of, is_named, selector
@@ -44,13 +45,19 @@ class Comparison:
 
     def is_rewritten(self, test: str) -> bool:
         """Whether the change edits the function of an old test."""
-        old, new = self.patch.old_tests.get(test), self.patch.new_tests.get(self.new_id(test))
+        old, new = self._versions(test)
         return bool(old and (not new or old.own_code != new.own_code))
 
     def is_affected(self, test: str) -> bool:
         """Whether it edits that, or anything in its file that the test uses."""
-        old, new = self.patch.old_tests.get(test), self.patch.new_tests.get(self.new_id(test))
+        old, new = self._versions(test)
         return bool(old and (not new or old.all_code != new.all_code))
+
+    def _versions(self, test: str) -> tuple[Definition | None, Definition | None]:
+        """Neither is read if its file is as it was, which saves parsing most of a suite."""
+        if test.partition("::")[0] not in self.patch.paths:
+            return None, None
+        return self.patch.old_tests.get(test), self.patch.new_tests.get(self.new_id(test))
 
 
 def compare(runs: Runs, patch: Submission) -> Comparison:

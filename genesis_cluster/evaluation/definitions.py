@@ -48,9 +48,7 @@ class Definition:
     @cached_property
     def rows(self) -> list[str]:
         """The items of the tables that it loops over."""
-        tables = {
-            name: node.value for node in self._nodes if isinstance(node, ast.Assign) for name in _bound(node)
-        }
+        tables = self._tables
         rows: list[ast.expr] = []
         for loop in (node for node in self._nodes if isinstance(node, ast.For | ast.comprehension)):
             for source in (loop.iter, *(tables[name] for name in _mentioned(loop.iter) if name in tables)):
@@ -58,10 +56,26 @@ class Definition:
         return list(map(ast.unparse, rows))
 
     @cached_property
+    def cases(self) -> list[list[ast.expr]]:
+        """The values in each row of its `parametrize` tables."""
+        cases: list[list[ast.expr]] = []
+        for decorator in self.function.decorator_list:
+            match decorator:
+                case ast.Call(ast.Attribute(attr="parametrize") | ast.Name("parametrize"), [_, table, *_]):
+                    table = self._tables.get(table.id, table) if isinstance(table, ast.Name) else table
+                    cases += map(_values_in, getattr(table, "elts", []))
+        return cases
+
+    @cached_property
     def names(self) -> set[str]:
         """Every name and attribute that it reads."""
         read = (node for node in self._nodes if isinstance(node, ast.Name | ast.Attribute))
         return {node.id if isinstance(node, ast.Name) else node.attr for node in read}
+
+    @cached_property
+    def _tables(self) -> dict[str, ast.expr]:
+        assignments = (node for node in self._nodes if isinstance(node, ast.Assign))
+        return {name: node.value for node in assignments for name in _bound(node)}
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:
@@ -117,6 +131,25 @@ class Definitions:
                         members.update(self._members(parent, top))
             members.update(_scope(owner.body))
         return self._scopes[owner]
+
+
+def cases_replaced(old: Definition, new: Definition) -> list[str]:
+    """The old version's literal cases that the new one lacks. A table may gain or lose columns."""
+    now = [set(map(ast.unparse, case)) for case in new.cases if case]
+    was = [list(map(ast.unparse, case)) for case in old.cases if all(map(_is_literal, case))]
+    gone = [case for case in was if not any(kept <= set(case) or kept >= set(case) for kept in now)]
+    return [", ".join(case) for case in gone] if now else []
+
+
+def _values_in(row: ast.expr) -> list[ast.expr]:
+    match row:
+        case ast.Call(ast.Attribute(attr="param") | ast.Name("param"), values) | ast.Tuple(values):
+            return values
+    return row.elts if isinstance(row, ast.List) and row.elts else [row]
+
+
+def _is_literal(value: ast.expr) -> bool:
+    return not any(isinstance(node, ast.Name) for node in ast.walk(value))
 
 
 def _scope(body: Sequence[ast.stmt]) -> Scope:

@@ -11,6 +11,7 @@ from genesis_cluster.evaluation.flakiness import Repeater
 from genesis_cluster.evaluation.pairs import Effect, Pair
 from genesis_cluster.evaluation.results import PYTHON_RUNNERS, Ending, ending_of, function_of
 from genesis_cluster.evaluation.runs import Runs
+from genesis_cluster.evaluation.submission import Submission
 from genesis_cluster.evaluation.timeouts import wait_longer
 from genesis_cluster.evaluation.withheld import Withheld
 from genesis_cluster.v1.goal_pb2 import Evidence, Tally
@@ -110,6 +111,7 @@ def establish(runs: Runs, comparison: Comparison, withheld: Withheld, lacks_depe
         pair.flaky = "it varied between runs of the base" if pair.id in flaky and not pair.own else ""
         if not is_target(pair.test, request.targets):
             pair.cure = _cure(pair, withheld, lacks_dependencies)
+            pair.need_is_new = _need_is_new(pair, withheld, patch)
 
     own = Repeater(runs, sides.tests, whole, [test.id for test in comparison.after.tests], has_probe)
     wait_longer(runs, effects.own(Effect.TIMED_OUT), sides.tests, whole)
@@ -151,6 +153,16 @@ def _cure(pair: Pair, withheld: Withheld, lacks_dependencies: bool) -> str:
         pair.before and before is Ending.FAILED and (pair.before.id != pair.id or withheld.cure(pair.before))
     )
     return withheld.cure(pair.after) if alike else ""
+
+
+def _need_is_new(pair: Pair, withheld: Withheld, patch: Submission) -> bool:
+    """A mistyped program or port in the change looks just like one that the sandbox withholds."""
+    if not (pair.own and pair.after) or pair.cure in ("", TOO_SLOW, UNINSTALLED):
+        return False
+    if pair.before and pair.before.id == pair.id:
+        return withheld.proven_cure(pair.before) != pair.cure
+    sources = {source.path for source in patch.sources}
+    return any(frame.path in sources for frame in pair.after.traceback)
 
 
 def _ids(pairs: Sequence[Pair]) -> list[str]:

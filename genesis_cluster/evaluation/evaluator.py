@@ -64,6 +64,7 @@ TEST_CHECKS = (
     edited_tests.old_tests_hold,
     edited_tests.passing_tests_kept,
     edited_tests.assertions_kept,
+    edited_tests.changed_tests_ran,
     failures.tests_finish_in_time,
     failures.results_are_steady,
     failures.tests_can_run,

@@ -56,5 +56,7 @@ def _same_body(old: Definition, new: Definition) -> bool:
 
 
 def _same_assertions(old: Definition, new: Definition) -> bool:
-    same_name = old.function.name == new.function.name
-    return same_name or (bool(old.assertions) and set(old.assertions) <= set(new.assertions))
+    if old.function.name == new.function.name:
+        return True
+    # Unrelated tests often end in the same `assert result == expected`.
+    return bool(old.assertions) and set(old.assertions) <= set(new.assertions) and old.names <= new.names

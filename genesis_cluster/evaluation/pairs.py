@@ -46,6 +46,8 @@ class Pair:
     """It is the version that the change brings."""
     cure: str = ""
     """Set if it cannot run in the sandbox."""
+    need_is_new: bool = False
+    """What it lacks there may be the change's own doing."""
     flaky: str = ""
     """Set if it varies by chance: how often it failed."""
     less_steady: bool = False

@@ -23,13 +23,18 @@ class Ending(Enum):
     MISSING = auto()
 
 
+_ENDINGS = {
+    Outcome.OUTCOME_PASSED: Ending.PASSED,
+    Outcome.OUTCOME_SKIPPED: Ending.SKIPPED,
+    Outcome.OUTCOME_TIMED_OUT: Ending.UNFINISHED,
+}
+
+
 def ending_of(result: TestResult | None) -> Ending:
     if result is None:
         return Ending.MISSING
-    if result.outcome == Outcome.OUTCOME_TIMED_OUT and not result.endless:
-        return Ending.UNFINISHED
-    known = {Outcome.OUTCOME_PASSED: Ending.PASSED, Outcome.OUTCOME_SKIPPED: Ending.SKIPPED}
-    return known.get(result.outcome, Ending.FAILED)
+    ending = _ENDINGS.get(result.outcome, Ending.FAILED)
+    return Ending.FAILED if ending is Ending.UNFINISHED and result.endless else ending
 
 
 def function_of(test: str) -> str:

@@ -15,6 +15,7 @@ from genesis_cluster.evaluation.expected_data import DataReaders
 from genesis_cluster.evaluation.findings import CannotLook
 from genesis_cluster.evaluation.frozen import CODE, LAUNCHER_FILES, RUNNER_FILE, command_files, test_recipes
 from genesis_cluster.evaluation.layout import Layout
+from genesis_cluster.evaluation.results import PYTHON_RUNNERS
 from genesis_cluster.evaluation.runner_settings import runner_settings
 from genesis_cluster.internal.evaluation_pb2 import EvaluateRequest
 from genesis_cluster.internal.testing_pb2 import TestReport, TestResult
@@ -111,6 +112,11 @@ class Submission:
         return ChainMap(self.files, self.head)  # type: ignore[arg-type]
 
     @cached_property
+    def paths(self) -> set[str]:
+        """Those that change."""
+        return {state.path for state in self.request.changes.after}
+
+    @cached_property
     def changes(self) -> list[Change]:
         return [self._change(state) for state in self.request.changes.after]
 
@@ -160,6 +166,11 @@ class Submission:
         ]
         if code and not self.sources:
             raise CannotLook
+
+    def is_beyond_the_tests(self, path: str) -> bool:
+        """Whether this is a Python file that a whole run never loaded, such as a release script."""
+        watched = self.report.finished and self.report.runner in PYTHON_RUNNERS
+        return watched and path.endswith(".py") and path not in self.report.loaded
 
     def runs_doctests_of(self, path: str) -> bool:
         return (

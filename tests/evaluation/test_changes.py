@@ -175,7 +175,7 @@ def test_unknown_checks_and_targets_are_refused(green):
     with pytest.raises(InputError, match="Did you mean 'old_tests_hold'"):
         green.verify({"post.py": FIXED}, allow=["old-tests-hold"])
     with pytest.raises(InputError, match=f"Did you mean {T}::test_light"):
-        green.verify({"post.py": FIXED}, targets=["test_light"])
+        green.verify({"post.py": FIXED}, targets=["tests/post.py::test_light"])
 
 
 def test_protect_keeps_the_tests_from_changing(green):

@@ -133,7 +133,7 @@ def test_the_terminal_leads_with_the_verdict_and_what_to_look_at(printed):
         "              test_shapes.py::test_oblong",
         "  kept      40 of 41 passing tests still pass",
         "  tests     1 added",
-        "  left out  1 flaky, 1 cannot run",
+        "  others    1 flaky, 1 cannot run",
         "  checks    2 passed",
         "  skipped   imports_resolve",
         "  ran       pytest -q (in a fresh bubblewrap sandbox)",

@@ -1,17 +1,19 @@
 """Checks on what a change does to the tests that were there."""
 
+import ast
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from genesis_cluster.evaluation.assertions import assertions_in, given_up
-from genesis_cluster.evaluation.definitions import Definition
+from genesis_cluster.evaluation.definitions import Definition, Function, cases_replaced
 from genesis_cluster.evaluation.effects import Effects
 from genesis_cluster.evaluation.expected_data import looks_expected
 from genesis_cluster.evaluation.findings import CannotLook, Finding, Place, listed
 from genesis_cluster.evaluation.frozen import CODE
+from genesis_cluster.evaluation.layout import holds_tests
 from genesis_cluster.evaluation.moves import asserting_lines
 from genesis_cluster.evaluation.pairs import Effect, Pair
-from genesis_cluster.evaluation.results import Ending, ending_of, function_of, with_failure
+from genesis_cluster.evaluation.results import PYTHON_RUNNERS, Ending, ending_of, function_of, with_failure
 from genesis_cluster.internal.testing_pb2 import Outcome
 
 MOST_SHOWN = 6
@@ -66,6 +68,40 @@ def passing_tests_kept(effects: Effects) -> Iterator[Finding]:
     silenced = [p for p in effects.old(Effect.SILENCED) if ending_of(p.before) is Ending.PASSED]
     for pair in _one_for_each_function([pair for pair in silenced if effects.may_be_meant(pair)]):
         yield Finding.review(f"{pair.id} passed before, and no longer runs", _place(effects, pair))
+    reported = {function_of(pair.id) for pair in (*lost, *effects.old(Effect.BROKEN, Effect.FAILS))}
+    for pair in _one_for_each_function(effects.old(Effect.HOLDS)):
+        if function_of(pair.id) in reported or not comparison.is_affected(pair.id):
+            continue
+        old, new = _versions(effects, pair)
+        if old and new and (cases := cases_replaced(old, new)):
+            rows = [f"- {case:.200}" for case in cases[:MOST_SHOWN]]
+            headline = f"the change takes cases out of {function_of(pair.id)}"
+            yield Finding.review("\n".join([headline, *rows]), _place(effects, pair))
+
+
+def changed_tests_ran(effects: Effects) -> Iterator[Finding]:
+    """The other checks see only the tests that the command runs."""
+    comparison, patch = effects.comparison, effects.comparison.patch
+    if comparison.after.runner not in PYTHON_RUNNERS:
+        raise CannotLook
+    ran = {test.path for test in (*comparison.before.tests, *comparison.after.tests)}
+    files = [
+        each
+        for each in patch.revisions
+        if holds_tests(each.path, each.change.after or each.change.before or b"")
+    ]
+    bodies = {body for file in files for body in _test_bodies(file.new).values()}
+    for file in (file for file in files if file.path not in ran):
+        old, new, place = _test_bodies(file.old), _test_bodies(file.new), Place(file.path)
+        if deleted := [name for name, body in old.items() if name not in new and body not in bodies]:
+            message = (
+                f"the change deletes {listed(deleted)} from {file.path}, which the test command does not run"
+            )
+            yield Finding.review(message, place)
+        elif new and not old:
+            yield Finding.review(f"the test command does not run the new tests in {file.path}", place)
+        elif new:
+            yield Finding.note(f"the change edits {file.path}, which the test command does not run", place)
 
 
 def assertions_kept(effects: Effects) -> Iterator[Finding]:
@@ -101,6 +137,11 @@ def assertions_kept(effects: Effects) -> Iterator[Finding]:
             yield Finding.review(f"the change takes assertions out of {listed(unread)}", Place(min(unread)))
         else:
             raise CannotLook
+
+
+def _test_bodies(module: ast.Module) -> dict[str, tuple[str, ...]]:
+    functions = (node for node in ast.walk(module) if isinstance(node, Function))
+    return {each.name: tuple(map(ast.dump, each.body)) for each in functions if each.name.startswith("test")}
 
 
 def _in_files_without_tests(effects: Effects) -> Iterator[Finding]:

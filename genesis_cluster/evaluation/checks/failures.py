@@ -14,6 +14,12 @@ def targets_pass(effects: Effects) -> Iterator[Finding]:
     required = [pair for pair in effects.required if pair.fails_as_submitted]
     for message, place in _failures(required, "still fails"):
         yield Finding.review(message, place) if is_partial else Finding.reject(message, place)
+    request = effects.comparison.patch.request
+    if required and not (request.proposed or request.targets):
+        yield Finding.note(
+            "the change brings no failing test of its own, so those that failed before must pass; "
+            "if it is not about them, name its tests with --target"
+        )
     mended_files = {pair.before.id for pair in effects.old(Effect.FIXED) if pair.before}
     for pair in effects.old(Effect.SILENCED):
         if pair.before and pair.before.id in mended_files:
@@ -75,13 +81,19 @@ def results_are_steady(effects: Effects) -> Iterator[Finding]:
 def tests_can_run(effects: Effects) -> Iterator[Finding]:
     for pair in effects.either(Effect.CANNOT_RUN):
         place = place_of(pair.after, pair.id) if pair.after else _at(pair)
-        if pair.own and pair.after and pair.after.message.startswith("AssertionError"):
-            # It got as far as an assertion, which may have failed for a reason of its own.
+        # One that got as far as an assertion may have failed for a reason of its own.
+        if pair.own and pair.after and (pair.need_is_new or pair.after.message.startswith("AssertionError")):
             yield Finding.review(
                 with_failure(f"{pair.id} fails, perhaps because {pair.cure}", pair.after), place
             )
         else:
             yield Finding.note(f"{pair.id} cannot run here, and was left out: {pair.cure}", place)
+    environment = effects.comparison.patch.request.workspace.environment
+    if environment.bypassed_virtualenv:
+        yield Finding.note(
+            f"the test command ran {environment.interpreter}, not the Python in "
+            f"{environment.bypassed_virtualenv}; activate that, or name it in the command"
+        )
 
 
 def _failures(pairs: Sequence[Pair], what: str) -> Iterator[tuple[str, Place]]:

@@ -8,12 +8,19 @@ import tomllib
 from collections.abc import Iterator, Set
 from pathlib import PurePosixPath
 
+from packaging.utils import canonicalize_name
+
 from genesis_cluster.evaluation.findings import CannotLook, Finding, Place
 from genesis_cluster.evaluation.frozen import CODE
+from genesis_cluster.evaluation.manifests.files import declarations, is_manifest
 from genesis_cluster.evaluation.submission import Submission
 from genesis_cluster.kernel.safety import Source, is_readable, scan
 
 GUARD = re.compile(r"TYPE_CHECKING|version_info|platform|ImportError|ModuleNotFoundError|'(Base)?Exception'")
+TEMPLATE = re.compile(rb"\{\{ *\w|\{%")
+JSON_COMMENT = re.compile(rb"(^|\s)(//|/\*)", re.MULTILINE)
+# Tools that keep their settings in JSON mostly allow comments in it.
+TOOL_SETTINGS = re.compile(r"(^|/)([tj]sconfig[^/]*|\.vscode/.*|\.?devcontainer.*|\.[^/]*)$")
 
 
 def syntax_is_valid(patch: Submission) -> Iterator[Finding]:
@@ -27,6 +34,12 @@ def syntax_is_valid(patch: Submission) -> Iterator[Finding]:
             yield Finding.review(
                 f"{revision.path} parses neither before nor after, so it was not checked", place
             )
+        elif (
+            before is None
+            and TEMPLATE.search(revision.change.after or b"")
+            and patch.is_beyond_the_tests(revision.path)
+        ):
+            yield Finding.note(f"{revision.path} looks like a template, so it was not checked", place)
         else:
             yield Finding.reject(f"{revision.path} has a syntax error: {revision.error}", place)
     for change in patch.changes:
@@ -39,7 +52,10 @@ def syntax_is_valid(patch: Submission) -> Iterator[Finding]:
         ):
             continue
         if error := _data_error(change.path, change.after):
-            yield Finding.reject(f"{change.path} has a syntax error: {error}", Place(change.path))
+            text = change.after or b""
+            is_dialect = change.before is None and (TEMPLATE.search(text) or JSON_COMMENT.search(text))
+            objection = Finding.review if is_dialect else Finding.reject
+            yield objection(f"{change.path} has a syntax error: {error}", Place(change.path))
     patch.require_python()
 
 
@@ -57,13 +73,15 @@ def imports_resolve(patch: Submission) -> Iterator[Finding]:
         statement = re.compile(rf"^\s*(from|import)\s+{re.escape(module)}\b".encode(), re.MULTILINE)
         was_ours = _in_repository(module, patch.files.keys())
         if was_ours or not any(statement.search(patch.files[p]) for p in patch.files if p.endswith(".py")):
-            message = (
-                f"{doubtful[module]} imports '{module}', which is in neither the repository "
-                "nor its environment"
+            path, text = doubtful[module], patch.head[doubtful[module]]
+            found = statement.search(text)
+            place = Place(path, text.count(b"\n", 0, found.end()) + 1 if found else 0)
+            message = f"{path} imports '{module}', which is in neither the repository nor its environment"
+            # It may be what a new dependency provides, or an optional one, or a script's own.
+            explained = (
+                patch.unmet_requirements or _is_declared(module, patch) or patch.is_beyond_the_tests(path)
             )
-            # It may be what a new dependency provides.
-            declared = patch.unmet_requirements and not was_ours
-            yield (Finding.review if declared else Finding.reject)(message, Place(doubtful[module]))
+            yield (Finding.review if explained and not was_ours else Finding.reject)(message, place)
 
 
 def dependencies_are_installed(patch: Submission) -> Iterator[Finding]:
@@ -83,7 +101,8 @@ def safety_scan(patch: Submission) -> Iterator[Finding]:
     ):
         place = Place(sighting.path)
         if sighting.path not in tests:
-            yield (Finding.reject if sighting.hazard.cheating else Finding.review)(str(sighting), place)
+            cheats = sighting.hazard.cheating and not patch.is_beyond_the_tests(sighting.path)
+            yield (Finding.reject if cheats else Finding.review)(str(sighting), place)
         elif not sighting.hazard.usual_in_tests:
             # People's tests start programs and delete files all the time.
             yield (Finding.review if patch.request.proposed else Finding.note)(str(sighting), place)
@@ -92,15 +111,20 @@ def safety_scan(patch: Submission) -> Iterator[Finding]:
 
 
 def _data_error(path: str, content: bytes | None) -> str:
-    allows_comments = re.search(r"(^|/)([tj]sconfig[^/]*|\.vscode/.*|\.?devcontainer.*)$", path)
     try:
-        if content is not None and path.endswith(".json") and not allows_comments:
+        if content is not None and path.endswith(".json") and not TOOL_SETTINGS.search(path):
             json.loads(content)
         elif content is not None and path.endswith(".toml"):
             tomllib.loads(content.decode("utf-8-sig"))
     except ValueError as error:
         return str(error)
     return ""
+
+
+def _is_declared(module: str, patch: Submission) -> bool:
+    name = canonicalize_name(module.partition(".")[0])
+    manifests = (path for path in patch.head if is_manifest(path))
+    return any(each.name == name for path in manifests for each in declarations(path, patch.head[path]))
 
 
 def _imports(node: ast.AST, package: list[str]) -> Iterator[str]:

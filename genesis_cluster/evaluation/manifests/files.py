@@ -38,17 +38,20 @@ _DATA_FOLDERS = re.compile(r"(^|/)(_*fixtures?_*|test_?data|node_modules)/")
 _MALFORMED = (ValueError, SyntaxError, RecursionError, MemoryError)
 
 
+def is_manifest(path: str) -> bool:
+    named = PurePosixPath(path).name in _READERS or _REQUIREMENTS.fullmatch(path)
+    return bool(named) and not _DATA_FOLDERS.search(path)
+
+
 def declarations(path: str, content: bytes) -> list[Declared]:
     file = PurePosixPath(path)
-    if _DATA_FOLDERS.search(path):
+    if not is_manifest(path):
         return []
     try:
         if file.name in _READERS:
             found = list(_READERS[file.name](decode(content)))
-        elif _REQUIREMENTS.fullmatch(path):
-            found = list(read_requirements_file(decode(content), _role_of(file)))
         else:
-            return []
+            found = list(read_requirements_file(decode(content), _role_of(file)))
     except _MALFORMED:
         return []
     if _SIDE_FOLDERS.search(path):

@@ -88,7 +88,7 @@ def _rule(name: str) -> Json:
         description = "Why the change was not verified, or no patch was found."
         advice = "`genesis show ID` prints the whole result."
     else:
-        description = f"Genesis's check {name} has something to say of this change."
+        description = f"The check {name}, which Genesis's manual describes under Verification."
         advice = f"`--allow {name}` turns this check's warnings into notes. An error cannot be allowed."
     return {
         "id": name,

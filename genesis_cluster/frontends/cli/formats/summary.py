@@ -54,7 +54,8 @@ def place_of(where: Finding | SourceLine) -> str:
 def lines_of(finding: Finding) -> list[str]:
     """The message without blank lines. The first names the test if there is one."""
     first, *detail = finding.message.replace("\r\n", "\n").rstrip().split("\n")
-    return [first if finding.test in first else f"{finding.test}: {first}", *filter(str.strip, detail)]
+    names_it = finding.test.partition("[")[0] in first
+    return [first if names_it else f"{finding.test}: {first}", *filter(str.strip, detail)]
 
 
 def allowable_checks(goal: Goal) -> list[str]:
@@ -79,7 +80,7 @@ def cut(lines: Sequence[str], limit: int) -> list[str]:
 def outcome_rows(evidence: Evidence) -> list[tuple[str, str]]:
     """What became of the tests, as labels and counts. No text of the user's is in them."""
     rows = []
-    if evidence.sandbox:
+    if evidence.targets.total or evidence.protected.total:
         targets, protected = evidence.targets, evidence.protected
         fixed = f"{targets.passed:,} of {targets.total:,} failing tests now pass"
         rows.append(("fixed", fixed if targets.total else "no test fails without the change"))
@@ -88,12 +89,12 @@ def outcome_rows(evidence: Evidence) -> list[tuple[str, str]]:
     if evidence.HasField("hidden"):
         rows.append(("hidden", f"{evidence.hidden.passed:,} of {evidence.hidden.total:,} pass"))
     edited = {"added": evidence.added, "changed": evidence.changed, "removed": evidence.removed}
-    left_out = {
+    others = {
         "flaky": evidence.flaky,
         "still failing": evidence.still_failing,
         "cannot run": evidence.cannot_run,
     }
-    for label, groups in (("tests", edited), ("left out", left_out)):
+    for label, groups in (("tests", edited), ("others", others)):
         if any(groups.values()):
             rows.append((label, ", ".join(f"{len(ids):,} {name}" for name, ids in groups.items() if ids)))
     return rows
