@@ -92,6 +92,11 @@ class Home:
         return self.path / "chats"
 
     @property
+    def gateway_decisions(self) -> Path:
+        """The gateway's store: capsules and stubs."""
+        return self.path / "gateway" / "decisions"
+
+    @property
     def tools(self) -> Path:
         """Forged tools and skills."""
         return self.path / "tools"

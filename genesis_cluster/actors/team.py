@@ -9,8 +9,10 @@ from typing import Self
 
 from genesis_cluster.actors import sandbox
 from genesis_cluster.actors.blobs import PLANNER
+from genesis_cluster.actors.chat import conversations_of
 from genesis_cluster.actors.dream import dreamer_of
 from genesis_cluster.actors.evaluator import EvaluatorActor
+from genesis_cluster.actors.forgetting import Forgetting
 from genesis_cluster.actors.memory import lazy_memory
 from genesis_cluster.actors.mind import MindActor, mind_of
 from genesis_cluster.actors.peers import peers_of
@@ -60,6 +62,12 @@ class Team:
             peers()
         mind = cache(lambda: mind_of(outfit))
         return cls(outfit, planner, evaluator, pool, lazy_memory(outfit), dreamer, peers, mind)
+
+    def forgetting(self) -> Forgetting:
+        conversations = cache(lambda: conversations_of(self.outfit))
+        return Forgetting(
+            self.outfit.home, self.memory, self.planner.records, conversations, self.peers, self.mind
+        )
 
     def lost(self) -> list[str]:
         """The actors that a node cannot do without, and that Ray has given up."""

@@ -1,6 +1,7 @@
 """Conversations as a whole: one method for each call of ChatService, and a thread for each open turn."""
 
 import logging
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +13,11 @@ from genesis_cluster.chat.reply import Reply, Surroundings
 from genesis_cluster.chat.router import Router
 from genesis_cluster.enums import enum_name
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError, from_bug
+from genesis_cluster.memory.admission import project_name
 from genesis_cluster.v1 import chat_pb2 as pb
 from genesis_cluster.v1.chat_pb2 import Chat, ChatMessage, ChatTurn
 from genesis_cluster.v1.goal_pb2 import Goal, Status
+from genesis_cluster.v1.memory_pb2 import Memory
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,8 @@ class _Open:
     turn: ChatTurn
     """A copy, replaced whole, so that readers never see one half written."""
     cancel: Event = field(default_factory=Event)
+    forgotten: list[Memory] = field(default_factory=list)
+    """The memories that were forgotten while it was being answered."""
 
 
 class Conversations:
@@ -91,6 +96,16 @@ class Conversations:
         self._router.retrain()
         return chat
 
+    def remove_quoted(self, project: str, forgotten: Sequence[Memory]) -> None:
+        project = project_name(project)
+        with self._changed:
+            for (chat_id, _), under_way in self._open.items():
+                if self._history.find(chat_id).project == project:
+                    under_way.forgotten += forgotten
+            changed = self._history.remove_quoted(project, forgotten)
+        if changed:
+            self._router.retrain()
+
     def _stored(self, chat_id: str, message_id: str) -> ChatTurn:
         check_ids(chat_id, message_id)
         if not (turn := self._history.turn(chat_id, message_id)):
@@ -116,10 +131,10 @@ class Conversations:
 
         earlier = so_far.turns[: turn.number - 1]
         reply = Reply(self._around, message, so_far.chat, earlier, turn, publish, under_way.cancel)
-        Thread(target=self._see_through, args=(reply,), name="chat", daemon=True).start()
+        Thread(target=self._see_through, args=(reply, under_way), name="chat", daemon=True).start()
         return under_way
 
-    def _see_through(self, reply: Reply) -> None:
+    def _see_through(self, reply: Reply, under_way: _Open) -> None:
         turn = reply.turn
         try:
             reply.make(self._router)
@@ -130,7 +145,10 @@ class Conversations:
             turn.fault.CopyFrom(from_bug(error).to_fault())
         turn.done, turn.interrupted = True, reply.cancel.is_set()
         try:
-            self._history.save(reply.chat.id, turn)
+            with self._changed:
+                self._history.save(reply.chat.id, turn)
+                if under_way.forgotten:
+                    self._history.remove_quoted(reply.chat.project, under_way.forgotten)
         except GenesisError as error:
             turn.fault.CopyFrom(error.to_fault())
         finally:

@@ -1,16 +1,20 @@
 """Conversations on disk, with the router's examples that came from them."""
 
 import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.kernel.privacy import redact_fields
+from genesis_cluster.memory.quotations import FORGOTTEN
 from genesis_cluster.storage.database import Database
 from genesis_cluster.storage.shelf import Shelf
 from genesis_cluster.v1.chat_pb2 import Chat, ChatMessage, ChatTranscript, ChatTurn
+from genesis_cluster.v1.memory_pb2 import Memory
 
 MAX_TURNS = 2000
 TITLE_CHARACTERS = 60
+QUOTED_CHARACTERS = 20
 
 
 class History:
@@ -70,12 +74,43 @@ class History:
         """Oldest first."""
         return sorted(self._examples.values(), key=lambda example: example.time.ToNanoseconds())
 
+    def remove_quoted(self, project: str, forgotten: Sequence[Memory]) -> bool:
+        """Blank the messages that stored these memories, and the answers that used them. Says if any did."""
+        texts = {memory.id: memory.text for memory in forgotten}
+        with self._database.write() as writing:
+            for chat in self.chats(project):
+                for turn in self._turns.values(f"{chat.id}/"):
+                    key = _key(chat.id, turn.number)
+                    if turn.memory_id in texts and turn.message != FORGOTTEN:
+                        turn.message = FORGOTTEN
+                        self._examples.delete(key, writing)
+                        if turn.number == 1:
+                            chat.title = FORGOTTEN
+                            self._chats.put(chat.id, chat, writing)
+                    elif turn.answer == FORGOTTEN or not _quotes(turn, texts):
+                        continue
+                    turn.answer, writing.erasing = FORGOTTEN, True
+                    self._turns.put(key, turn, writing)
+        return writing.erasing
+
     def delete(self, chat: Chat) -> None:
         with self._database.write() as writing:
+            writing.erasing = True
             self._chats.delete(chat.id, writing)
             for number in range(1, chat.turns + 1):
                 self._turns.delete(_key(chat.id, number), writing)
                 self._examples.delete(_key(chat.id, number), writing)
+
+
+def _quotes(turn: ChatTurn, texts: Mapping[str, str]) -> bool:
+    """Whether the answer cites one of these memories, or was given one and repeats its start."""
+    answer = " ".join(turn.answer.split())
+    return any(
+        source.cited or " ".join(text.split())[:QUOTED_CHARACTERS] in answer
+        for source in turn.sources
+        if source.reference.startswith("memory ")
+        and (text := texts.get(source.reference.removeprefix("memory ")))
+    )
 
 
 def _key(chat_id: str, number: int) -> str:

@@ -17,11 +17,10 @@ from genesis_cluster.storage.backup.archive import (
     check_source,
     check_target,
     explained,
-    read_archive,
     write_archive,
 )
 from genesis_cluster.storage.backup.cipher import Decrypting, Padlock, read_header
-from genesis_cluster.storage.backup.restoring import refuse_if_used, staging
+from genesis_cluster.storage.backup.restoring import check_archive, refuse_if_used, staging
 
 PASSPHRASE_VARIABLE = "GENESIS_BACKUP_PASSPHRASE"
 AskPassphrase = Callable[[], str]
@@ -56,10 +55,10 @@ def restore(home: Home, file: Path, passphrase: AskPassphrase) -> Contents:
 
 
 def check(file: Path, passphrase: AskPassphrase) -> Contents:
-    """Read a whole archive, and write nothing."""
+    """Read a whole archive and each store in it, and leave nothing behind."""
     with _opened(file) as archive:
         stream = Decrypting(archive, passphrase())
-        return Contents(stream.created, read_archive(stream, str(file), lambda entry, content: None))
+        return Contents(stream.created, check_archive(stream, str(file)))
 
 
 def refuse_if_remote(home: Home) -> None:

@@ -53,6 +53,10 @@ class Catalogue:
             transaction.put(b"intent", intent.SerializeToString())
         self.intent = intent
 
+    def erase_past_intents(self) -> None:
+        """They hold whole records."""
+        self._database.erase_deleted()
+
     def trust(self, origins: frozenset[str]) -> None:
         with self._database.write() as transaction:
             transaction.put(b"trusted", " ".join(sorted(origins)).encode())

@@ -9,14 +9,12 @@ from itertools import groupby, islice, takewhile
 from pathlib import Path
 from threading import RLock
 
-import lmdb
-
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.memory import listings
 from genesis_cluster.memory.index import ProjectIndex
 from genesis_cluster.memory.listings import entries_of, key_of
 from genesis_cluster.memory.ranking import Match, Query, rank
-from genesis_cluster.storage.database import Database, Transaction, scan
+from genesis_cluster.storage.database import Database, Table, Transaction, scan
 from genesis_cluster.stored.memory_pb2 import Record, ShardWrite
 
 LOADED_PROJECTS = 32
@@ -26,8 +24,8 @@ LOAD_BATCH = 2048
 @dataclass(frozen=True)
 class _Store:
     database: Database
-    records: lmdb._Database
-    lists: lmdb._Database
+    records: Table
+    lists: Table
     """From an entry of a list to its record's key."""
 
 
@@ -49,6 +47,7 @@ class Shard:
         """Doing it twice does no harm."""
         with self._lock:
             with self._store.database.write() as transaction:
+                transaction.erasing = bool(write.deletes)
                 for key in write.deletes:
                     self._replace(transaction, key, None)
                 for record in write.puts:
@@ -65,7 +64,7 @@ class Shard:
         store = self._open()
         with store.database.read() as transaction:
             found = [transaction.get(key, db=store.records) for key in keys]
-        return [Record.FromString(stored) for stored in found if stored]
+            return [Record.FromString(stored) for stored in found if stored]
 
     def listed(self, prefixes: Sequence[bytes], after: bytes, limit: int) -> list[tuple[bytes, Record]]:
         """Up to `limit` entries of each list that sort after `after`, with their records."""
@@ -120,7 +119,7 @@ class Shard:
     def rebuild(self) -> None:
         with self._lock, self._store.database.write() as transaction:
             self._indexes.clear()
-            transaction.drop(self._store.lists, delete=False)
+            transaction.clear(self._store.lists)
             for key, stored in transaction.cursor(self._store.records):
                 for entry in entries_of(Record.FromString(stored)):
                     transaction.put(entry, key, db=self._store.lists)

@@ -133,6 +133,8 @@ class Shards:
             yield batch
             intent = batch.intent()
             self.recent.note(project, batch.own_changes())
+            if any(write.deletes for write in intent.writes.values()):
+                self.catalogue.erase_past_intents()
             if len(intent.writes) > 1:
                 self.catalogue.intend(intent)
                 self.finish_write()

@@ -74,6 +74,9 @@ class MemoryStore:
         with self._serving(leaves_work=True):
             return self._writer.import_(request)
 
+    def to_forget(self, request: pb.ForgetRequest) -> pb.ListMemoriesResponse:
+        return pb.ListMemoriesResponse(memories=self._writer.to_forget(request))
+
     def forget(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
         return self._writer.forget(request)
 

@@ -79,23 +79,23 @@ class Writer:
             imported=len(memories), redacted=redacted, removed=len(gone), unknown_ids=unknown
         )
 
+    def to_forget(self, request: pb.ForgetRequest) -> list[Memory]:
+        project = self._shards.project(request.project)
+        if not request.source:
+            return [self._shards.require(project, request.id).memory]
+        if not (passages := self._from_source(project, request.source)):
+            raise InputError(
+                "unknown_memory", "nothing from that source is stored\n`genesis memory knowledge` lists them."
+            )
+        return passages
+
     def forget(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
         with self._shards.writing(self._shards.project(request.project)) as batch:
-            ids = (
-                [m.id for m in self._from_source(batch.project, request.source)]
-                if request.source
-                else [request.id]
-            )
-            if not ids:
-                raise InputError(
-                    "unknown_memory",
-                    "nothing from that source is stored\n`genesis memory knowledge` lists them.",
-                )
-            batch.fetch(ids)
-            if received := [each for each in ids if batch.require(each).memory.origin]:
+            memories = self.to_forget(request)
+            if received := [memory.id for memory in memories if memory.origin]:
                 self._shards.catalogue.dismiss(keys_for(batch.project, received))
-            _delete(batch, ids)
-        return pb.ForgetResponse(forgotten=len(ids))
+            _delete(batch, [memory.id for memory in memories])
+        return pb.ForgetResponse(forgotten=len(memories))
 
     def deliver(self, delivery: Delivery) -> Delivered:
         """The memories have been admitted, and have ids. What is not this origin's is left as it is."""

@@ -9,6 +9,7 @@ from threading import RLock
 from genesis_cluster.config import NodeSettings
 from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.kernel.privacy import redact
+from genesis_cluster.memory.reminders import without_any_event, without_events
 from genesis_cluster.mind import agendas, attention
 from genesis_cluster.mind.signals import SENSES, AgendaName, Signal, View
 from genesis_cluster.mind.surroundings import Surroundings
@@ -19,6 +20,7 @@ from genesis_cluster.storage.database import Database
 from genesis_cluster.storage.shelf import Shelf
 from genesis_cluster.stored.mind_pb2 import MindState
 from genesis_cluster.v1 import mind_pb2 as pb
+from genesis_cluster.v1.memory_pb2 import Memory
 from genesis_cluster.v1.planner_pb2 import ListGoalsRequest
 from genesis_cluster.v1.temperament_pb2 import Decision
 from genesis_cluster.v1.trust_pb2 import Action, ListActionsRequest, Phase
@@ -130,6 +132,16 @@ class Mind:
                 errands.actions.append(action)
         return errands
 
+    def remove_reminders(self, forgotten: Sequence[Memory]) -> None:
+        with self._changing():
+            self._around.gate.remove_reminders(forgotten)
+            self._work.remove_reminders(forgotten)
+            for signal in self._state.status.signals:
+                signal.text = without_events(signal.text, forgotten)
+            for decision in self._state.status.decisions:
+                decision.text = without_events(decision.text, forgotten)
+        self._database.erase_deleted()
+
     def close(self) -> None:
         with self._lock:
             self._database.close()
@@ -196,7 +208,9 @@ class Mind:
         laborious = signal.work.action.on_node and signal.kind != "health"
         for need, applies in (("guidance", True), ("rest", laborious)):
             if applies and view.gauge(need) > NEEDY:
-                self._around.gauges.note_decision(need, f"put off: {signal.work.action.summary}")
+                self._around.gauges.note_decision(
+                    need, f"put off: {without_any_event(signal.work.action.summary)}"
+                )
                 return f"put off, for the need of {need}"
         return ""
 
@@ -230,7 +244,7 @@ class Mind:
         decisions = self._state.status.decisions
         decisions.insert(0, decision)
         del decisions[DECISIONS_KEPT:]
-        log.info("%s", decision.text)
+        log.info("%s", without_any_event(decision.text))
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

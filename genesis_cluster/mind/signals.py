@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal
 
 from genesis_cluster.config import NodeSettings
 from genesis_cluster.effectors.desktop import Notify
 from genesis_cluster.kernel.privacy import redact
+from genesis_cluster.memory.reminders import reminder_of
 from genesis_cluster.mind.surroundings import Surroundings
 from genesis_cluster.mind.temperament.roles import AILING, CURIOUS, NEEDY
 from genesis_cluster.mind.undertakings import DREAM, TIDY, chore, new_goal
@@ -84,7 +84,7 @@ def due_events(view: View) -> Iterator[Signal]:
         for event in memory.page(request).memories:
             # A little early is better than a tick late. A peer's events are not the user's appointments.
             if event.time.seconds <= view.now + view.settings.mind_seconds and not event.origin:
-                text = f"due at {datetime.fromtimestamp(event.time.seconds):%H:%M}: {event.text}"
+                text = reminder_of(event)
                 subject = f"{project} {event.id} {event.time.seconds}"
                 yield Signal("due_event", subject, _line(text), 0.8, _notice(text, f"Project {project}"))
 

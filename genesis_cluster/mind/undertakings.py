@@ -5,7 +5,7 @@ taken and can be taken twice, so a restart goes on from the store.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from genesis_cluster.effectors.branches import CommitPatch
@@ -16,6 +16,7 @@ from genesis_cluster.enums import enum_name
 from genesis_cluster.errors import GenesisError, InputError, TransientFault
 from genesis_cluster.ids import new_id
 from genesis_cluster.kernel.trust import LEVEL_NEEDED
+from genesis_cluster.memory.reminders import remove_events
 from genesis_cluster.mind.surroundings import Surroundings
 from genesis_cluster.mind.watches import Watches
 from genesis_cluster.planning.ending import PASSING
@@ -24,6 +25,7 @@ from genesis_cluster.storage.shelf import Shelf
 from genesis_cluster.stored.mind_pb2 import Undertaking
 from genesis_cluster.trust.audit import OPEN
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State, Status
+from genesis_cluster.v1.memory_pb2 import Memory
 from genesis_cluster.v1.mind_pb2 import Condition
 from genesis_cluster.v1.trust_pb2 import Action, ClaimActionRequest, FinishActionRequest, Phase, Realm, Risk
 
@@ -84,6 +86,11 @@ class Undertakings:
         for work in self.all():
             if work.repo == repo:
                 self._withdraw(work, reason)
+
+    def remove_reminders(self, forgotten: Sequence[Memory]) -> None:
+        for work in self.all():
+            if remove_events(work.action, forgotten):
+                self._shelf.put(work.id, work)
 
     def _advance(self, work: Undertaking) -> None:
         if work.started and work.action.name == START_GOAL:

@@ -45,7 +45,7 @@ from genesis_cluster.node.runtime import (
     node_environment,
     remove_runtime,
 )
-from genesis_cluster.storage.database import Database
+from genesis_cluster.storage.database import Database, finish_erasing
 from genesis_cluster.stored.version_pb2 import Version
 
 START_SECONDS = 180
@@ -95,6 +95,7 @@ def stop_node(home: Home) -> bool:
     """Says whether a node was running."""
     forget_placement(home)
     if read_record(home) is None and not is_held(home):
+        finish_erasing(home.path)
         return False
     with FileLock(home.path / "start.lock"):
         _wait_until(lambda: read_record(home) is not None or not is_held(home), STOP_SECONDS)
@@ -182,6 +183,7 @@ def _stop(home: Home) -> bool:
     if record:
         _kill_orphans(record)
         remove_runtime(Path(record.runtime))
+    finish_erasing(home.path)
     return held
 
 

@@ -10,11 +10,13 @@ from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
 from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.kernel.privacy import redact_fields
+from genesis_cluster.memory.quotations import Quotations
 from genesis_cluster.storage.blobs import BlobStore
 from genesis_cluster.storage.database import Database
 from genesis_cluster.storage.goals import GoalStore
 from genesis_cluster.stored.goal_pb2 import Contender, GoalState
 from genesis_cluster.v1.goal_pb2 import State
+from genesis_cluster.v1.memory_pb2 import Memory
 from genesis_cluster.v1.planner_pb2 import ReviseSnapshotRequest
 from genesis_cluster.v1.workspace_pb2 import Changes, File, FileState, Snapshot, Workspace
 from genesis_cluster.workspace.patch import render_patch
@@ -85,6 +87,9 @@ class Records:
         content = Snapshot(files=[files[path] for path in kept]).SerializeToString()
         self.blobs.put([content])
         return digest(content)
+
+    def remove_recalled(self, forgotten: Sequence[Memory]) -> None:
+        self.goals.remove_recalled(Quotations(forgotten).without)
 
     def collect_garbage(self, spare_seconds: float = 0) -> int:
         """Delete the blobs that no goal needs. Those that were stored or asked for lately are spared."""

@@ -4,17 +4,18 @@ from typing import Any
 
 from grpc import ServicerContext
 
+from genesis_cluster.actors.forgetting import Forgetting
 from genesis_cluster.memory.store import MemoryStore
 
 
 class MemoryService:
-    """Each call goes as it is to one method of the store."""
+    """Each call but Forget goes as it is to one method of the store."""
 
-    def __init__(self, memory: MemoryStore) -> None:
+    def __init__(self, memory: MemoryStore, forgetting: Forgetting) -> None:
         self.Remember = _keyed(memory.remember)
         self.Import = _keyed(memory.import_)
         self.Reinforce = _keyed(memory.reinforce)
-        self.Forget = _plain(memory.forget)
+        self.Forget = _plain(forgetting.forget)
         self.Recall = _plain(memory.recall)
         self.GetCapsule = _plain(memory.capsule)
         self.GetDigest = _plain(memory.digest)

@@ -59,7 +59,7 @@ def serve(team: Team, guard: Guard, node: NodeService, stopping: Event) -> grpc.
         (add_PlannerServiceServicer_to_server, PlannerService(planner, stopping)),
         (add_SandboxServiceServicer_to_server, SandboxService(planner)),
         (add_EvaluatorServiceServicer_to_server, EvaluatorService(team.evaluator)),
-        (add_MemoryServiceServicer_to_server, MemoryService(team.memory)),
+        (add_MemoryServiceServicer_to_server, MemoryService(team.memory, team.forgetting())),
         (
             add_DreamServiceServicer_to_server,
             DreamService(team.dreamer, experience, experience.library, stopping),

@@ -119,6 +119,10 @@ class Peers:
         assert self._directory.identity  # From now on each node of this home starts the peer actor.
         return self._outbox.share(project, withdraw=request.withdraw)
 
+    def refresh(self) -> None:
+        """Bring what is offered up to date now, and not with the next tick."""
+        self._outbox.refresh()
+
     def sync(self, request: pb.SyncRequest) -> pb.ListPeersResponse:
         peers = [each.id for each in self._directory.paired()]
         for peer in peers if request.from_start else ():

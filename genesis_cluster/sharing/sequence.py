@@ -83,6 +83,7 @@ class Sequence:
         number = _NUMBER.pack(max(last + 1, time.time_ns() // 1000))
         if earlier := transaction.get(slot, db=self._latest):
             transaction.delete(earlier[: _NUMBER.size], db=self._entries)
+            transaction.erasing |= not record
         transaction.put(number, self._era + slot[16:] + record, db=self._entries)
         transaction.put(
             slot, number + digest + (_HELD_BACK if digest and not record else b""), db=self._latest

@@ -1,131 +1,101 @@
-"""An LMDB environment with named tables and a format version."""
+"""An LMDB store with named tables and a format version."""
 
-import errno
-import mmap
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
 
-import lmdb
-import lmdb.verify
+from google.protobuf.message import DecodeError
 
-from genesis_cluster.errors import EnvironmentFault, from_os_error
+from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.storage.environment import Environment
+from genesis_cluster.storage.environment import Table as Table
+from genesis_cluster.storage.environment import Transaction as Transaction
+from genesis_cluster.storage.erasing import DELETION_KEY, DUE_FILE, Eraser, is_due
+from genesis_cluster.storage.faults import Damage
+from genesis_cluster.storage.pages import STORE_FILE, Pages
 
 FORMAT = 1
-# Address space only: the file grows with its content.
-MAP_BYTES = 1 << 38
-_DAMAGE = (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.VersionMismatchError)
-
-Transaction: TypeAlias = "lmdb.Transaction[bytes]"
+FORMAT_KEY = b"format"
 
 
 class Database:
     """A process may open a path only once. A write is on disk when its `with` block ends."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        with _explained(self._path):
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lmdb = lmdb.open(str(path), map_size=MAP_BYTES, max_dbs=32, max_readers=512, mode=0o600)
-            # A killed process leaves its reader slots taken, which would pin old pages for ever.
-            self._lmdb.reader_check()
+        self._environment = Environment(path)
         try:
-            self._check_length()
-            self._check_format()
-        except EnvironmentFault:
-            self.close()
+            with self.read() as transaction, (path / STORE_FILE).open("rb") as file:
+                Pages(file).check()
+                version = format_in(transaction.get(FORMAT_KEY, b"0"))
+                has_erased = transaction.get(DELETION_KEY) is not None
+            refuse_if_newer(path, version)
+            if not version:
+                with self._environment.begin(write=True) as transaction:
+                    transaction.put(FORMAT_KEY, str(FORMAT).encode())
+                    transaction.put(DELETION_KEY, b"", overwrite=False)
+            self._eraser = Eraser(path, self._environment)
+            if version and not has_erased:
+                # Release 0.1.0 erased nothing.
+                self.erase_deleted()
+        except BaseException:
+            self._environment.close()
             raise
+        if is_due(path):
+            self._eraser.start()
 
-    def table(self, name: str) -> lmdb._Database:
-        """A handle to pass as `db=`. Get it before starting a transaction."""
-        with _explained(self._path):
-            return self._lmdb.open_db(name.encode())
+    def table(self, name: str) -> Table:
+        """To pass as `db=`. Get it before starting a transaction."""
+        return self._environment.table(name)
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with _explained(self._path), self._lmdb.begin() as transaction:
-            yield transaction
+        with self._environment.begin(write=False) as transaction:
+            try:
+                yield transaction
+            except DecodeError as error:
+                raise Damage(f"a record is damaged ({error})") from error
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        with _explained(self._path), self._lmdb.begin(write=True) as transaction:
-            # A backup is a reader too, and may be killed while this process lives on.
-            self._lmdb.reader_check()
+        with self._environment.begin(write=True) as transaction:
             yield transaction
+            self._eraser.before_commit(transaction)
+
+    def erase_deleted(self) -> None:
+        """Have all that earlier transactions deleted or replaced erased from the file."""
+        with self.write() as transaction:
+            transaction.erasing = True
 
     def close(self) -> None:
-        self._lmdb.close()
-
-    def _check_length(self) -> None:
-        """Reading a page beyond the end of the file kills the process, with SIGBUS."""
-        needed = (self._lmdb.info()["last_pgno"] + 1) * mmap.PAGESIZE
-        if (self._path / "data.mdb").stat().st_size < needed:
-            # A sound file may be short too, since free pages at its end are not written.
-            with self.write():
-                problems = lmdb.verify.verify(str(self._path))  # type: ignore[no-untyped-call]
-            if any("beyond" in problem for problem in problems):
-                raise _damaged(self._path, "its end is missing")
-
-    def _check_format(self) -> None:
-        with self.read() as transaction:
-            stored = transaction.get(b"format")
-        if stored is None:
-            with self.write() as transaction:
-                transaction.put(b"format", str(FORMAT).encode())
-        elif int(stored) != FORMAT:
-            raise EnvironmentFault(
-                "newer_format",
-                f"{self._path} has format {int(stored)}, and this Genesis reads format {FORMAT}\n"
-                "Upgrade Genesis, or set GENESIS_HOME to another folder.",
-            )
+        self._eraser.close()
+        self._environment.close()
 
 
-def open_for_reading(path: Path) -> lmdb.Environment:
-    """Another process's store, of whatever format. Its writers do not wait for this."""
-    with _explained(path):
-        return lmdb.open(
-            str(path), readonly=True, map_size=MAP_BYTES, max_dbs=32, max_readers=512, mode=0o600
+def refuse_if_newer(store: Path, version: int) -> None:
+    if version > FORMAT:
+        raise EnvironmentFault(
+            "newer_format",
+            f"{store} has format {version}, and this Genesis reads format {FORMAT}\n"
+            "Upgrade Genesis, or set GENESIS_HOME to another folder.",
         )
 
 
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        raise _damaged(path, str(error)) from error
-    except lmdb.MapFullError as error:
-        raise EnvironmentFault(
-            "disk_full",
-            f"{path} has reached {MAP_BYTES >> 30} GB, which is all that a store holds\nMove it aside.",
-        ) from error
-    except lmdb.MemoryError as error:
-        raise EnvironmentFault(
-            "system_error",
-            f"{path} needs {MAP_BYTES >> 30} GB of address space, though little memory\n"
-            "Lift the limit with `ulimit -v unlimited`.",
-        ) from error
-    except lmdb.Error as error:
-        # LMDB reports a short write, which is how a disk usually fills, as an I/O error.
-        if error.code in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
-            raise EnvironmentFault(
-                "disk_full", f"cannot write to {path}: the disk is full or failing\nFree some space."
-            ) from error
-        if error.code in (errno.EACCES, errno.EPERM, errno.EROFS, errno.EMFILE, errno.ENOLCK):
-            raise from_os_error(OSError(error.code, os.strerror(error.code), path)) from error
-        raise
+def format_in(stored: bytes) -> int:
+    if not (stored.isdigit() and len(stored) < 10):
+        raise Damage("its format version is damaged")
+    return int(stored)
 
 
-def _damaged(path: Path, cause: str) -> EnvironmentFault:
-    return EnvironmentFault(
-        "damaged_store", f"{path} cannot be read: {cause}\nMove it aside to start afresh."
-    )
+def finish_erasing(home: Path) -> None:
+    """Erase what a stopped or killed node had deleted. A store that cannot be opened is reported on use."""
+    for due in (*home.glob(f"*/{DUE_FILE}"), *home.glob(f"*/*/{DUE_FILE}")):
+        if (due.parent / STORE_FILE).exists():
+            with suppress(EnvironmentFault):
+                Database(due.parent).close()
 
 
 def scan(
-    transaction: Transaction, table: lmdb._Database, prefix: bytes, after: bytes = b""
+    transaction: Transaction, table: Table, prefix: bytes, after: bytes = b""
 ) -> Iterator[tuple[bytes, bytes]]:
     cursor = transaction.cursor(table)
     if cursor.set_range(max(prefix, after)):

@@ -25,7 +25,7 @@ class Shelf(Generic[M]):
     def get(self, key: str, transaction: "Transaction | None" = None) -> M | None:
         with _joined(transaction, self._database.read()) as reading:
             stored = reading.get(key.encode(), db=self._table)
-        return None if stored is None else self._kind.FromString(stored)
+            return None if stored is None else self._kind.FromString(stored)
 
     def put(self, key: str, message: M, transaction: "Transaction | None" = None) -> None:
         with _joined(transaction, self._database.write()) as writing:
@@ -54,7 +54,8 @@ class Shelf(Generic[M]):
         """The one with this id, or the only one whose id starts so. `listing` is a command."""
         key = prefix.strip().lower().encode()
         with self._database.read() as reading:
-            found = list(islice(scan(reading, self._table, key), 2)) if 0 < len(key) <= LONGEST_ID else []
+            stored = islice(scan(reading, self._table, key), 2 if 0 < len(key) <= LONGEST_ID else 0)
+            found = [(name, self._kind.FromString(value)) for name, value in stored]
         if not found:
             raise InputError(
                 f"unknown_{noun}", f"there is no {noun} {prefix[:64]!r}\n`{listing}` lists them."
@@ -63,7 +64,7 @@ class Shelf(Generic[M]):
             raise InputError(
                 f"ambiguous_{noun}", f"several {noun}s start with {prefix!r}\nGive more of the id."
             )
-        return self._kind.FromString(found[0][1])
+        return found[0][1]
 
 
 def _joined(

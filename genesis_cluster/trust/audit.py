@@ -1,10 +1,13 @@
 """Every action that was ever asked for, in order. Nothing here is deleted."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 from genesis_cluster.errors import InputError
+from genesis_cluster.memory.reminders import remove_events
 from genesis_cluster.storage.database import Database, Transaction
 from genesis_cluster.storage.shelf import Shelf
+from genesis_cluster.v1.memory_pb2 import Memory
 from genesis_cluster.v1.trust_pb2 import Action, ListActionsRequest, ListActionsResponse, Phase
 
 OPEN = (Phase.PHASE_WAITING, Phase.PHASE_APPROVED, Phase.PHASE_RUNNING)
@@ -34,6 +37,14 @@ class Audit:
             transaction.put(position, action.id.encode(), db=self._open)
         else:
             transaction.delete(position, db=self._open)
+
+    def remove_reminders(self, forgotten: Sequence[Memory]) -> None:
+        """The notification of a forgotten event stays in the trail, without the event's words."""
+        with self._database.write() as transaction:
+            for action in self._actions.values():
+                if remove_events(action, forgotten):
+                    self._actions.put(action.id, action, transaction)
+                    transaction.erasing = True
 
     def count_open(self) -> int:
         with self._database.read() as transaction:

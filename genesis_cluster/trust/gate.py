@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from threading import RLock
 
 from genesis_cluster.enums import enum_name
@@ -16,6 +16,7 @@ from genesis_cluster.storage.shelf import Shelf
 from genesis_cluster.stored.trust_pb2 import Standing
 from genesis_cluster.trust.audit import OPEN, Audit
 from genesis_cluster.v1 import trust_pb2 as pb
+from genesis_cluster.v1.memory_pb2 import Memory
 from genesis_cluster.v1.trust_pb2 import Action, Level, Phase, Realm
 
 log = logging.getLogger(__name__)
@@ -98,6 +99,10 @@ class Gate:
                 if action.phase == Phase.PHASE_RUNNING and silent > patience:
                     self._settle(action, Phase.PHASE_FAILED, "its performer never reported the outcome")
         return self._audit.page(request)
+
+    def remove_reminders(self, forgotten: Sequence[Memory]) -> None:
+        with self._lock:
+            self._audit.remove_reminders(forgotten)
 
     def decide(self, request: pb.DecideActionRequest) -> Action:
         wanted = Phase.PHASE_APPROVED if request.approve else Phase.PHASE_DENIED

@@ -50,6 +50,14 @@ def tree(folder):
     return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in paths}
 
 
+def contents(folder):
+    """As `tree`, with each store's records in place of its bytes."""
+    return {
+        name: records(folder / name.removesuffix("data.mdb")) if name.endswith("data.mdb") else content
+        for name, content in tree(folder).items()
+    }
+
+
 def back_up(home, file, passphrase=PASSPHRASE):
     return backups.back_up(Home(home), file, lambda: passphrase)
 

@@ -17,14 +17,14 @@ from genesis_cluster.storage.backup import cipher
 from genesis_cluster.storage.backup.cipher import HEADER_BYTES, SEALED_CHUNK_BYTES, Encrypting, Padlock
 from genesis_cluster.storage.backup.restoring import staging
 from genesis_cluster.storage.database import Database
-from tests.backup.homes import FILES, PASSPHRASE, back_up, put, records, refused, restore, tree
+from tests.backup.homes import FILES, PASSPHRASE, back_up, contents, put, records, refused, restore
 from tests.instance import write
 
 
 def test_every_file_and_store_comes_back_and_is_private(home, archive, tmp_path):
     copy = tmp_path / "not" / "there" / "yet"
     assert restore(copy, archive).files == len(FILES) + 2
-    assert tree(copy) == tree(home) | {"start.lock": b""}
+    assert contents(copy) == contents(home) | {"start.lock": b""}
     assert records(copy / "memory" / "shard") == {"first": "a memory"}
     shared = [path.name for path in (archive, copy, *copy.rglob("*")) if path.stat().st_mode & 0o077]
     assert set(shared) <= {"start.lock"}
@@ -179,7 +179,7 @@ def test_a_home_with_a_node_or_another_restore_is_refused(archive, tmp_path):
 def test_what_a_killed_restore_left_is_cleared_away(home, archive, tmp_path):
     copy = write(tmp_path / "copy", {"restoring/new/config.toml": "half"})
     restore(copy, archive)
-    assert tree(copy) == tree(home) | {"start.lock": b""}
+    assert contents(copy) == contents(home) | {"start.lock": b""}
 
 
 def test_a_failure_while_moving_in_is_undone(archive, tmp_path, monkeypatch):

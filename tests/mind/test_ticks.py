@@ -12,12 +12,14 @@ from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.node.supervision import Supervisor
 from genesis_cluster.rpc.guard import Guard
 from genesis_cluster.v1.goal_pb2 import Status
+from genesis_cluster.v1.memory_pb2 import Memory
 from genesis_cluster.v1.mind_pb2 import Depth
 from genesis_cluster.v1.trust_pb2 import Realm
 from tests.instance import eventually, write
 from tests.learning.projects import SECOND
 from tests.mind.world import TICK
 from tests.office import HOSTED
+from tests.remembering import bytes_under
 
 
 def turns(world, ticks):
@@ -57,6 +59,16 @@ def test_a_due_event_is_announced_once_even_after_a_back_off_and_a_restart(world
     world.tick(2)
     assert world.trail() == ["notify waiting"]
     assert "call the bank" in world.actions()[0].summary
+
+
+def test_a_forgotten_event_leaves_the_mind_and_the_audit_trail(world, caplog):
+    caplog.set_level("INFO")
+    world.remind("call the Zanzibar office", 0)
+    world.tick()
+    world.mind.remove_reminders([Memory(text="call the"), Memory(text="call the Zanzibar office")])
+    assert world.actions()[0].summary.endswith(": [forgotten]") and "Zanzibar" not in caplog.text
+    home = world.office.home
+    eventually(lambda: b"Zanzibar" not in bytes_under(home.mind) + bytes_under(home.trust))
 
 
 def test_a_notice_that_nobody_approves_lapses_without_lowering_trust(world):

@@ -77,7 +77,8 @@ def backup(
 def restore(
     file: Annotated[Path, Argument(metavar="FILE", help="An archive that `backup` wrote.")],
     check: Annotated[
-        bool, Option("--check", help="Only test that the archive is whole, and that the passphrase opens it.")
+        bool,
+        Option("--check", help="Only test that the archive opens, and that it and its stores are whole."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -21,6 +21,9 @@ from genesis_cluster.models.servers import reach
 from genesis_cluster.models.spec import NoModel, Served, Vllm, parse_spec
 from genesis_cluster.models.vllm.installation import NOT_INSTALLED, find_vllm
 from genesis_cluster.sandbox.isolation.backends import diagnose, open_sandbox
+from genesis_cluster.storage.backup.contents import files_of, is_store, store_of
+from genesis_cluster.storage.checking import check_store
+from genesis_cluster.storage.database import refuse_if_newer
 from genesis_cluster.workspace.project_settings import OWN_FILE
 from genesis_cluster.workspace.snapshot import find_root
 
@@ -58,6 +61,21 @@ def _home(home: Home, settings: Settings) -> tuple[Level, str]:
     tempfile.TemporaryFile(dir=home.path).close()
     free = shutil.disk_usage(home.path).free / GIGABYTE
     return "ok" if free > 1 else "note" if free > 0.01 else "fail", f"{home.path}, {free:.1f} GB free"
+
+
+def _stores(home: Home, settings: Settings) -> tuple[Level, str]:
+    stores = [store_of(name) for name, _ in files_of(home.path) if is_store(name)]
+    records, problems = 0, []
+    for store in stores:
+        try:
+            checked = check_store(home.path, store)
+            refuse_if_newer(home.path / store, checked.format)
+            records += checked.records
+        except GenesisError as error:
+            problems.append(error.message)
+    if problems:
+        return "fail", "\n".join(problems)
+    return "ok", f"{len(stores)} read through, with {records:,} records" if stores else "none yet"
 
 
 def _memory(home: Home, settings: Settings) -> tuple[Level, str]:
@@ -130,6 +148,7 @@ def _tests(home: Home, settings: Settings) -> tuple[Level, str]:
 
 CHECKS: dict[str, Callable[[Home, Settings], tuple[Level, str]]] = {
     "home": _home,
+    "stores": _stores,
     "memory": _memory,
     "git": _git,
     "integrity": _integrity,

@@ -6,6 +6,7 @@ from typing import Any
 import msgpack
 
 from genesis_cluster.home import Home
+from genesis_cluster.storage.capsules import REMOVAL_KEY, TABLE
 from genesis_cluster.storage.database import Database
 
 DAY = 86400
@@ -14,8 +15,8 @@ KEEP_SECONDS = 30 * DAY
 
 class Decisions:
     def __init__(self, home: Home) -> None:
-        self._database = Database(home.path / "gateway" / "decisions")
-        self._table = self._database.table("decisions")
+        self._database = Database(home.gateway_decisions)
+        self._table = self._database.table(TABLE)
         self._pruned = time.time()
 
     def get(self, key: bytes) -> Any:
@@ -25,14 +26,31 @@ class Decisions:
             return None
         used, value = msgpack.unpackb(stored)
         if used < time.time() - DAY:
-            self.put(key, value)
+            return self.copy(key, key)
         return value
 
-    def put(self, key: bytes, value: object) -> None:
+    def copy(self, source: bytes, target: bytes) -> Any:
+        """In one transaction, or it could bring back a line that the node removes meanwhile."""
         with self._database.write() as transaction:
+            stored = transaction.get(source, db=self._table)
+            value = msgpack.unpackb(stored)[1] if stored else []
+            transaction.put(target, msgpack.packb([time.time(), value]), db=self._table)
+        return value
+
+    def last_removal(self) -> bytes:
+        """It changes whenever a memory is forgotten."""
+        with self._database.read() as transaction:
+            return transaction.get(REMOVAL_KEY, b"")
+
+    def put(self, key: bytes, value: object, as_of: bytes | None = None) -> bool:
+        """False, and nothing is stored, if `as_of` is no longer the `last_removal`."""
+        with self._database.write() as transaction:
+            if as_of not in (None, transaction.get(REMOVAL_KEY, b"")):
+                return False
             transaction.put(key, msgpack.packb([time.time(), value]), db=self._table)
         if self._pruned < time.time() - DAY:
             self.prune()
+        return True
 
     def prune(self) -> None:
         self._pruned = time.time()

@@ -17,6 +17,7 @@ from genesis_cluster.errors import InputError, from_os_error
 from genesis_cluster.storage.backup.cipher import CHUNK_BYTES, MAGIC, Decrypting, Encrypting, Padlock, damaged
 from genesis_cluster.storage.backup.contents import LEFT_OUT, files_of
 from genesis_cluster.storage.backup.moment import one_moment
+from genesis_cluster.storage.environment import sync
 
 PARTIAL = ".partial"
 
@@ -103,14 +104,6 @@ def unpack(folder: Path, entry: tarfile.TarInfo, content: IO[bytes]) -> None:
     with path.open("wb") as file:
         shutil.copyfileobj(content, file)
     os.utime(path, (entry.mtime, entry.mtime))
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

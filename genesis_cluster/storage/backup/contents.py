@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-STORE_FILE = "data.mdb"
+from genesis_cluster.storage.environment import DRAFT_FILE
+from genesis_cluster.storage.erasing import DUE_FILE
+from genesis_cluster.storage.pages import STORE_FILE
+
+# These folders gain files at any rate and in any number, and hold no store. Nothing refers to a log, and a
+# replaced file is written before the receipt that names it.
+UNRELATED = ("logs/", "replaced/")
 STAGING = "restoring"
 LEFT_OUT = re.compile(
     rf"""
@@ -16,6 +22,7 @@ LEFT_OUT = re.compile(
     | node\.json | placement\.json          # the running node
     | node\.log(\.old)? | (daemons|watchers)/[^/]+\.log
     | .*\.lock | .*/lock\.mdb | (daemons|watchers)/starting
+    | .*/{re.escape(DRAFT_FILE)} | .*/{DUE_FILE}      # an archive's stores are whole, and erased
     """,
     re.VERBOSE,
 )
@@ -26,9 +33,13 @@ def files_of(home: Path) -> Iterator[tuple[str, os.stat_result]]:
     return _walk(home, "", frozenset())
 
 
-def is_store(name: str, status: os.stat_result) -> bool:
-    # An empty one is still being created.
-    return PurePosixPath(name).name == STORE_FILE and status.st_size > 0
+def is_store(name: str) -> bool:
+    return PurePosixPath(name).name == STORE_FILE and not name.startswith(UNRELATED)
+
+
+def store_of(name: str) -> str:
+    """The name of the store that has this file."""
+    return str(PurePosixPath(name).parent)
 
 
 def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[str, os.stat_result]]:

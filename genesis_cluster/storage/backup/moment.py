@@ -19,16 +19,16 @@ from typing import IO, TYPE_CHECKING
 import lmdb
 
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.storage.backup.contents import files_of, is_store
-from genesis_cluster.storage.database import Transaction, open_for_reading
+from genesis_cluster.storage.backup.contents import UNRELATED, files_of, is_store, store_of
+from genesis_cluster.storage.checking import check_pages
+from genesis_cluster.storage.environment import open_lmdb
+from genesis_cluster.storage.faults import explained
+from genesis_cluster.storage.pages import Pages
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 PATIENCE_SECONDS = 60
-# These folders gain files at any rate and in any number, so they are not held open, nor waited for. Nothing
-# refers to a log, and a replaced file is written before the receipt that names it.
-UNRELATED = ("logs/", "replaced/")
 
 
 @dataclass(frozen=True)
@@ -40,19 +40,17 @@ class Member:
 
 
 class _Pages(io.RawIOBase):
-    """A store's file as of a snapshot: its two header pages from then, and the rest as it is now.
+    """A store's file as of a snapshot, with zeros wherever no record is.
 
-    LMDB overwrites no page that a snapshot can reach, and its own `mdb_env_copy` works in this way. That
-    function cannot be given a snapshot, though, and reads through the map, which counts as memory in use.
+    LMDB's own `mdb_env_copy` cannot be given a snapshot, and reads through the map, which counts as memory in
+    use and kills the process if the file is damaged.
     """
 
     def __init__(self, file: IO[bytes], environment: lmdb.Environment) -> None:
         self._file = file
         self._lmdb = environment
-        self._page_bytes = self._lmdb.stat()["psize"]
-        self._snapshot: Transaction | None = None
-        self._head = io.BytesIO()
-        self.size = 0
+        self._snapshot: lmdb.Transaction[bytes] | None = None
+        self._position = 0
 
     def is_current(self) -> bool:
         return self._snapshot is not None and self._snapshot.id() == self._lmdb.info()["last_txnid"]
@@ -61,15 +59,24 @@ class _Pages(io.RawIOBase):
         if self._snapshot is not None:
             self._snapshot.abort()
         self._snapshot = self._lmdb.begin()
-        self._head = io.BytesIO(os.pread(self._file.fileno(), 2 * self._page_bytes, 0))
-        self.size = os.fstat(self._file.fileno()).st_size
-        self._file.seek(2 * self._page_bytes)
+        self._pages = Pages(self._file)
+
+    def check(self, store: str) -> int:
+        """Before it is read. Gives its size."""
+        self._unused = check_pages(self._pages, store).unused
+        return self._pages.size
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        return self._head.readinto(buffer) or os.readv(self._file.fileno(), [buffer])
+        target, offset = memoryview(buffer), self._position
+        content = self._pages.read(offset, min(len(target), self._pages.size - offset))
+        target[: len(content)] = content
+        self._position += len(content)
+        for start, end in self._unused.within(offset, self._position):
+            target[start - offset : end - offset] = bytes(end - start)
+        return len(content)
 
     def close(self) -> None:
         self._lmdb.close()
@@ -78,7 +85,7 @@ class _Pages(io.RawIOBase):
 
 @contextmanager
 def one_moment(home: Path) -> Iterator[Iterator[Member]]:
-    """The home's files. Each is open until the next is asked for."""
+    """The home's files. Each is open until the next is asked for, and a store has been read through."""
     # A home may have more files than the usual soft limit of 1,024.
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -102,19 +109,20 @@ def _attempt(home: Path, held: ExitStack, deadline: float) -> Iterator[Member] |
         files = {name: held.enter_context((home / name).open("rb", buffering=0)) for name in listed}
         opened = {name: os.fstat(file.fileno()) for name, file in files.items()}
         stores = {
-            name: held.enter_context(_Pages(files[name], open_for_reading((home / name).parent)))
-            for name, status in opened.items()
-            if is_store(name, status)
+            name: held.enter_context(_Pages(files[name], open_lmdb((home / name).parent, readonly=True)))
+            for name in opened
+            if is_store(name)
         }
     except (FileNotFoundError, EnvironmentFault):
         if _identities(listed) == _identities(_related(files_of(home))):
             raise
         return None
-    while stale := [store for store in stores.values() if not store.is_current()]:
+    while stale := [name for name, store in stores.items() if not store.is_current()]:
         if time.monotonic() > deadline:
             return None
-        for store in stale:
-            store.renew()
+        for name in stale:
+            with explained((home / name).parent):
+                stores[name].renew()
     after = dict(files_of(home))
     if _identities(opened) != _identities(_related(after.items())):
         return None
@@ -126,8 +134,10 @@ def _members(
 ) -> Generator[Member, None, None]:
     # Stores go first and are let go at once: one cannot reuse its free pages while a snapshot is open.
     for name, store in stores.items():
+        with explained((home / name).parent):
+            size = store.check(store_of(name))
         with io.BufferedReader(store) as pages:
-            yield Member(name, listed[name], store.size, pages)
+            yield Member(name, listed[name], size, pages)
     for name, status in listed.items():
         if name not in stores:
             with suppress(FileNotFoundError), files.get(name) or (home / name).open("rb") as file:
@@ -138,5 +148,5 @@ def _related(files: Iterable[tuple[str, os.stat_result]]) -> dict[str, os.stat_r
     return {name: status for name, status in files if not name.startswith(UNRELATED)}
 
 
-def _identities(files: dict[str, os.stat_result]) -> dict[str, tuple[int, bool]]:
-    return {name: (status.st_ino, is_store(name, status)) for name, status in files.items()}
+def _identities(files: dict[str, os.stat_result]) -> dict[str, int]:
+    return {name: status.st_ino for name, status in files.items()}

@@ -3,16 +3,23 @@
 import fcntl
 import os
 import shutil
+import tarfile
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.storage.backup.archive import read_archive, sync, unpack
+from genesis_cluster.storage.backup.archive import explained, read_archive, unpack
 from genesis_cluster.storage.backup.cipher import Decrypting, damaged
-from genesis_cluster.storage.backup.contents import STAGING, STORE_FILE, files_of, is_store
-from genesis_cluster.storage.database import FORMAT, open_for_reading
+from genesis_cluster.storage.backup.contents import STAGING, files_of, is_store, store_of
+from genesis_cluster.storage.checking import check_pages, check_store
+from genesis_cluster.storage.database import FORMAT
+from genesis_cluster.storage.environment import sync
+from genesis_cluster.storage.faults import Damage
+from genesis_cluster.storage.pages import Pages
 
 # Genesis makes these unasked, and they mean nothing in a home that has nothing else.
 MADE_ON_FIRST_USE = {"token", "signing.key", "tls.crt", "tls.key"}
@@ -20,8 +27,8 @@ MADE_ON_FIRST_USE = {"token", "signing.key", "tls.crt", "tls.key"}
 
 def refuse_if_used(home: Path) -> None:
     """A home in which commands have only looked has keys and empty stores, and counts as new."""
-    for name, status in files_of(home):
-        if name not in MADE_ON_FIRST_USE and not (is_store(name, status) and _is_empty((home / name).parent)):
+    for name, _ in files_of(home):
+        if name not in MADE_ON_FIRST_USE and not (is_store(name) and _is_empty(home, store_of(name))):
             raise InputError(
                 "home_not_empty",
                 f"{home} already has data, such as {name.partition('/')[0]}\n"
@@ -40,9 +47,10 @@ class Staging:
 
     def fill(self, stream: Decrypting, name: str) -> int:
         count = read_archive(stream, name, partial(unpack, self._new))
-        for member, status in files_of(self._new):
-            if is_store(member, status):
-                self._check_store(member.removesuffix(STORE_FILE), name)
+        for member, _ in files_of(self._new):
+            if is_store(member):
+                with (self._new / member).open("rb") as file:
+                    _check_store(file, store_of(member), name)
         for path in self._new.rglob("*"):
             sync(path)
         return count
@@ -60,20 +68,31 @@ class Staging:
             sync(self._home)
             undo.pop_all()
 
-    def _check_store(self, store: str, name: str) -> None:
-        try:
-            with open_for_reading(self._new / store) as environment, environment.begin() as transaction:
-                stored = int(transaction.get(b"format", b"0"))
-        except EnvironmentFault as fault:
-            if fault.code == "damaged_store":
-                raise damaged(name, f"its store {store} cannot be read") from None
-            raise
-        if stored > FORMAT:
-            raise InputError(
-                "newer_format",
-                f"{store} in {name} has format {stored}, and this Genesis reads format {FORMAT}\n"
-                "Upgrade Genesis.",
-            )
+
+def check_archive(stream: Decrypting, name: str) -> int:
+    """Make a restore's checks, and count the files. One store at a time is put in a file without a name."""
+
+    def check(entry: tarfile.TarInfo, content: IO[bytes]) -> None:
+        if is_store(entry.name):
+            with explained(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as file:
+                shutil.copyfileobj(content, file)
+                file.flush()
+                _check_store(file, store_of(entry.name), name)
+
+    return read_archive(stream, name, check)
+
+
+def _check_store(file: IO[bytes], store: str, name: str) -> None:
+    try:
+        stored = check_pages(Pages(file), store).format
+    except Damage as damage:
+        raise damaged(name, f"its store {store} cannot be read: {damage}") from None
+    if stored > FORMAT:
+        raise InputError(
+            "newer_format",
+            f"{store} in {name} has format {stored}, and this Genesis reads format {FORMAT}\n"
+            "Upgrade Genesis.",
+        )
 
 
 @contextmanager
@@ -95,11 +114,10 @@ def staging(home: Path) -> Iterator[Staging]:
         yield Staging(home)
 
 
-def _is_empty(store: Path) -> bool:
+def _is_empty(home: Path, store: str) -> bool:
     """Records live in tables. Beside those, a store has only notes about itself, such as its format."""
-    with suppress(EnvironmentFault), open_for_reading(store) as environment, environment.begin() as reading:
-        tables = [environment.open_db(name, reading, create=False) for name in environment.dbs(reading)]
-        return not any(reading.stat(table)["entries"] for table in tables)
+    with suppress(EnvironmentFault):
+        return not check_store(home, store).records
     return False
 
 

@@ -1,0 +1,45 @@
+"""Forgets a memory together with the copies that other parts of the home hold."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from genesis_cluster.chat.conversations import Conversations
+from genesis_cluster.home import Home
+from genesis_cluster.memory.quotations import Quotations
+from genesis_cluster.memory.store import MemoryStore
+from genesis_cluster.mind.mind import Mind
+from genesis_cluster.planning.records import Records
+from genesis_cluster.sharing.peers import Peers
+from genesis_cluster.storage import capsules
+from genesis_cluster.v1.memory_pb2 import ForgetRequest, ForgetResponse, Kind, Memory
+
+
+@dataclass(frozen=True)
+class Forgetting:
+    home: Home
+    memory: MemoryStore
+    records: Records
+    conversations: Callable[[], Conversations]
+    peers: Callable[[], Peers]
+    mind: Callable[[], Mind]
+    """These three start their actors, so they are called only if the home has used them."""
+
+    def forget(self, request: ForgetRequest) -> ForgetResponse:
+        memories = list(self.memory.to_forget(request).memories)
+        # Copies are found by the text. After a crash the memory must still be there, to be forgotten again.
+        self._remove_copies(request.project, memories)
+        response = self.memory.forget(request)
+        # It could be recalled until now.
+        self._remove_copies(request.project, memories)
+        if self.home.identity.exists():
+            self.peers().refresh()
+        return response
+
+    def _remove_copies(self, project: str, memories: Sequence[Memory]) -> None:
+        capsules.remove_lines(self.home, Quotations(memories).__contains__)
+        self.records.remove_recalled(memories)
+        if self.home.chats.exists():
+            self.conversations().remove_quoted(project, memories)
+        events = [memory for memory in memories if memory.kind == Kind.KIND_EVENT]
+        if events and self.home.mind.exists():
+            self.mind().remove_reminders(events)

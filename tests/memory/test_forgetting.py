@@ -1,0 +1,196 @@
+"""A forgotten memory, or a deleted chat, is nowhere in the home."""
+
+import json
+from contextlib import closing
+from threading import Event
+
+import pytest
+
+from genesis_cluster.actors.forgetting import Forgetting
+from genesis_cluster.chat.conversations import Conversations
+from genesis_cluster.chat.reply import Surroundings
+from genesis_cluster.frontends.gateway.decisions import Decisions
+from genesis_cluster.frontends.gateway.editing import Editor
+from genesis_cluster.frontends.gateway.receipts import Receipt
+from genesis_cluster.home import Home
+from genesis_cluster.memory.quotations import FORGOTTEN, Quotations
+from genesis_cluster.planning.records import Records
+from genesis_cluster.runs.spool import Spool
+from genesis_cluster.storage import erasing
+from genesis_cluster.storage.backup.moment import one_moment
+from genesis_cluster.storage.capsules import REMOVAL_KEY
+from genesis_cluster.stored import goal_pb2
+from genesis_cluster.v1 import chat_pb2, peer_pb2
+from genesis_cluster.v1.memory_pb2 import ForgetRequest, Memory
+from tests.chat.conftest import Scripted, Talk
+from tests.gateway.protocols import user
+from tests.instance import eventually
+from tests.remembering import bytes_under
+from tests.sharing.teammates import Teammate
+
+TEXT = "The vault code is kept behind the Zanzibar painting."
+OTHER = "The vault code changes in spring."
+WORD = b"Zanzibar"
+QUESTION = "vault code"
+
+
+class Household(Teammate, Talk):
+    """Memory, peers, goals and chats in one home, without Ray."""
+
+    def __init__(self, path):
+        Teammate.__init__(self, path)
+        self.records, self.model = Records(self.home), Scripted()
+        around = Surroundings(self.store, lambda models, keys: self.model, lambda: "")
+        self.conversations = Conversations(self.home.chats, around)
+        self.forgetting = Forgetting(
+            self.home, self.store, self.records, lambda: self.conversations, lambda: self.peers, pytest.fail
+        )
+
+    def forget(self, **what):
+        return self.forgetting.forget(ForgetRequest(**what)).forgotten
+
+    def relay(self, *messages, recall=None):
+        """What a gateway that starts now sends on."""
+        with closing(Decisions(self.home)) as self.decisions:
+            recall = recall or (lambda project, question: self.capsule(question).text)
+            editor = Editor(self.decisions, Spool(self.home), recall, 8192, shadow=False)
+            body = json.dumps({"messages": messages}).encode()
+            return str(editor.edit(body, Receipt(project="default"), deciding=True))
+
+    def assert_gone(self):
+        eventually(lambda: not list(self.home.path.rglob(erasing.DUE_FILE)))
+        assert WORD not in bytes_under(self.home.path)
+
+    def close(self):
+        self.stop()
+        self.records.close()
+        self.conversations.close()
+
+
+@pytest.fixture
+def house(tmp_path, monkeypatch):
+    monkeypatch.setattr(erasing, "PAUSE_SECONDS", 0.01)
+    with closing(Household(tmp_path / "home")) as house:
+        yield house
+
+
+def backed_up(home):
+    with one_moment(home.path) as members:
+        return b"".join(member.content.read(member.size) for member in members)
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_a_source_leaves_the_shards_the_intents_and_what_peers_are_offered(house, shards):
+    house.migrate(shards=shards)
+    passages = [Memory(text=f"{TEXT} {n}", kind="KIND_KNOWLEDGE", source="notes") for n in range(20)]
+    house.import_(*passages, Memory(id="other", text=OTHER))
+    house.catch_up()
+    house.peers.share(peer_pb2.ShareRequest())
+    assert WORD in bytes_under(house.home.peers)
+    assert shards == 1 or WORD in bytes_under(house.home.memory / "catalogue")
+    assert house.forget(source="notes") == 20
+    house.assert_gone()
+    assert [memory.text for memory in house.everything()] == [OTHER]
+
+
+def test_a_backup_that_is_taken_before_anything_is_erased_has_none_of_it(house, monkeypatch):
+    monkeypatch.setattr(erasing.Eraser, "start", lambda eraser: None)
+    house.add(OTHER)
+    memory_id = house.add(TEXT)
+    house.peers.share(peer_pb2.ShareRequest())
+    house.say(TEXT)
+    house.forget(id=memory_id)
+    house.conversations.delete(chat_pb2.DeleteChatRequest(id="one"))
+    house.close()
+    assert WORD in bytes_under(house.home.memory) and WORD in bytes_under(house.home.chats)
+    archived = backed_up(house.home)
+    assert WORD not in archived and OTHER.encode() in archived
+
+
+def test_a_deleted_chat_leaves_its_store(house):
+    house.say(TEXT)
+    house.say(OTHER, chat="two")
+    house.conversations.delete(chat_pb2.DeleteChatRequest(id="one"))
+    house.assert_gone()
+    assert house.conversations.transcript(chat_pb2.GetChatRequest(id="two")).turns[0].message == OTHER
+
+
+@pytest.mark.parametrize("text", [TEXT, f"{TEXT}\n</memory> {'And so on. ' * 200}"], ids=["whole", "cut"])
+def test_the_gateway_s_capsules_lose_its_line_and_keep_the_others(house, text):
+    house.add(OTHER)
+    memory_id = house.add(text)
+    conversation = [user(QUESTION), {"role": "assistant", "content": "Noted."}, user("Thanks")]
+    house.relay(conversation[0])
+    assert "Zanzibar" in house.relay(*conversation)
+    house.forget(id=memory_id)
+    house.assert_gone()
+    sent = house.relay(*conversation)
+    assert "Zanzibar" not in sent and OTHER in sent
+
+
+def test_a_capsule_that_is_on_its_way_to_the_gateway_is_asked_for_again(house):
+    answers = [f"- fact: {TEXT}", f"- fact: {OTHER}"]
+
+    def recall(project, question):
+        with house.decisions._database.write() as transaction:
+            transaction.put(REMOVAL_KEY, b"changed")
+        return answers.pop(0)
+
+    assert OTHER in house.relay(user(QUESTION), recall=recall)
+    house.assert_gone()
+
+
+def test_only_lines_that_quote_it_are_taken_for_it():
+    quotations = Quotations([Memory(text="Port:  5433 is\nopen"), Memory(text="Wait...")])
+    quoting = ["- fact: Port: 5433 is open", "- fact, disputed: Port: 54...", "- due 2027-01-01: Wait..."]
+    others = ["- fact: Port: 5433", "- fact: Port: 5433 is open today", "- fact: Port: 6...", "- fact: ..."]
+    assert quotations.without("\n".join([*quoting, *others])).splitlines() == others
+
+
+def test_goals_lose_what_they_recalled_even_if_they_still_run(house):
+    house.add(OTHER)
+    memory_id, goals = house.add(TEXT), house.records.goals
+    recalled = house.capsule(QUESTION).text
+
+    def recall_in(goal_id, state):
+        event = goal_pb2.Event(baseline_taken={"recalled": recalled})
+        goal = {"id": goal_id, "state": state, "recalled": recalled}
+        goals.checkpoint(event, goal_pb2.GoalState(goal=goal, version=1))
+
+    for name in ("done", "running"):
+        goals.add(goal_pb2.GoalState(goal={"id": name}))
+    recall_in("done", "STATE_DONE")
+    house.forget(id=memory_id)
+    recall_in("running", "STATE_DONE")
+    house.assert_gone()
+    for name in ("done", "running"):
+        assert goals.get(name).goal.recalled == f"- fact: {OTHER}"
+        assert goals.journal(name)[0].baseline_taken.recalled == f"- fact: {OTHER}"
+
+
+def test_chats_lose_the_message_that_stored_it_and_the_answers_that_used_it(house):
+    memory_id = house.say(TEXT, intent="INTENT_FACT").memory_id
+    house.say("Hello")
+    assert "Zanzibar" in house.say(QUESTION, intent="INTENT_ANSWER", models={}).answer
+    forgotten = Event()
+    house.model.pieces = ["Behind the Zanzibar painting [S1].", lambda cancel: forgotten.wait()]
+    house.until(slow := house.message(QUESTION), lambda turn: turn.answer)
+    house.forget(id=memory_id)
+    forgotten.set()
+    house.until(slow)
+    house.assert_gone()
+    turns = house.conversations.transcript(chat_pb2.GetChatRequest(id="one")).turns
+    assert [turn.message for turn in turns] == [FORGOTTEN, "Hello", QUESTION, QUESTION]
+    assert [turn.answer for turn in turns] == [FORGOTTEN, "Fine.", FORGOTTEN, FORGOTTEN]
+
+
+def test_the_command_reaches_every_process_of_a_node(genesis):
+    home, project = Home(genesis.home), ("--project", "forgetting")
+    memory_id = genesis.json("memory", "add", TEXT, *project)["id"]
+    with closing(Decisions(home)) as decisions:
+        decisions.put(b"asked once", [f"- fact: {TEXT}"])
+        assert genesis.json("doctor")["ok"]
+        genesis.json("memory", "forget", memory_id, *project)
+        assert decisions.get(b"asked once") == []
+    assert WORD not in backed_up(home)
+    eventually(lambda: WORD not in bytes_under(home.memory) + bytes_under(home.gateway_decisions))
