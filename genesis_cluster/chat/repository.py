@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from genesis_cluster.kernel.privacy import redact
+from genesis_cluster.kernel.secret_files import is_secret_file
 from genesis_cluster.memory.ingestion.passages import passages_of
 from genesis_cluster.memory.keywords import KeywordIndex, terms_of
 from genesis_cluster.v1.chat_pb2 import ChatSource
@@ -109,5 +110,5 @@ class Repository:
 
 
 def _is_for_reading(path: str) -> bool:
-    hidden = any(part.startswith(".") for part in path.split("/"))
+    hidden = is_secret_file(path) or any(part.startswith(".") for part in path.split("/"))
     return path.isprintable() and not hidden and not path.endswith((".lock", "-lock.json", ".min.js"))

@@ -38,6 +38,8 @@ _CALL = re.compile(r"[\w.]*[(\[{].*")
 _NAME = re.compile(r"[A-Za-z_]\w*(?:[._]\w+)\W*|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+\W*")
 _PATH = re.compile(r"[~.]{0,2}/[\w./-]*")
 _TECHNICAL = re.compile(r"(?i)(?<![a-z0-9])(?:sha|md|base|utf|[rhe]s|aes|int|oauth|argon|pbkdf|v)-?\d+")
+# An API's place in a list of results.
+_CURSOR = re.compile(r"(?i)(?:page|next|continuation|pagination|cursor|sync)[_-]?token$")
 _UNBROKEN = re.compile(r"[A-Za-z0-9+]{16,}")
 
 
@@ -47,6 +49,8 @@ def credentials(text: str) -> Iterator[Finding]:
             if not _PLACEHOLDER.search(match[1]):
                 yield kind, match.span(1)
     for match in _ASSIGNED.finditer(text):
+        if match["named"] and _CURSOR.search(text, max(0, match.start() - 16), match.end("named")):
+            continue
         group = "quoted" if match["quote"] else "bare"
         name, value = text[match.start() : match.start("sign")], match[group]
         # As in a shell or a .env file, where a bare word is a value and not a variable's name.

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from google.protobuf.message import Message
@@ -15,6 +15,14 @@ ENTROPY_BITS = 4.0
 # Names are made of words. Random text changes between letters, capitals and digits more often than this.
 WORDLIKE_RUN = 3.0
 LONGEST_PART = 10
+
+_KINDS = (
+    *map(re.escape, VENDOR_KEYS),
+    *("private key", "password", "(?:password|token) in a URL", "authorization header"),
+    *("assigned credential", "high-entropy string", r"value of \w+"),
+)
+REDACTION = re.compile(rf"\[redacted (?:{'|'.join(_KINDS)})\]")
+"""What `redact` leaves in a secret's place."""
 
 _VENDOR = re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join(VENDOR_KEYS.values())})", re.ASCII)
 _PRIVATE_KEY = re.compile(PRIVATE_KEY)
@@ -40,6 +48,11 @@ def find_secrets(text: str, *, by_entropy: bool = True) -> list[Secret]:
         *(Secret(kind, *span) for kind, span in credentials(text)),
         *(_random(text) if by_entropy else ()),
     ]
+    return merged(found)
+
+
+def merged(found: Iterable[Secret]) -> list[Secret]:
+    """In order. Those that overlap become one, named by the first."""
     secrets: list[Secret] = []
     for secret in sorted(found, key=lambda secret: secret.start):
         if secrets and secret.start < secrets[-1].end:
@@ -51,8 +64,12 @@ def find_secrets(text: str, *, by_entropy: bool = True) -> list[Secret]:
 
 def redact(text: str, *, keep_lines: bool = False) -> str:
     """With `keep_lines`, what follows a secret of several lines stays on the line where it was."""
+    return replaced(text, find_secrets(text), keep_lines=keep_lines)
+
+
+def replaced(text: str, secrets: Sequence[Secret], *, keep_lines: bool = False) -> str:
     parts, position = [], 0
-    for secret in find_secrets(text):
+    for secret in secrets:
         breaks = "\n" * text.count("\n", secret.start, secret.end) if keep_lines else ""
         parts += [text[position : secret.start], f"[redacted {secret.kind}]", breaks]
         position = secret.end

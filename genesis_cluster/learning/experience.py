@@ -149,6 +149,9 @@ class Experience:
             return ""  # It was purged or withdrawn, and must not come back as the instance's own.
         if not (schema := schema or generalise(self._records.load(Changes, state.final.changes))):
             return ""
+        # Schemas go to peers, and to other projects.
+        if self._records.known_secrets(state.spec.workspace).in_code(str(schema)):
+            return ""
         precedent = Precedent(source=f"goal {state.goal.id}", project=state.spec.project, accepted=accepted)
         self.library.cite([(schema, precedent)], replace)
         return schema.id

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 import psutil
 
 from genesis_cluster.errors import EnvironmentFault, InputError
+from genesis_cluster.kernel.privacy import redact
 from genesis_cluster.models.servers import credentials, reach
 from genesis_cluster.models.spec import Embedded, HubModel, NoModel, Served, parse_spec
 from genesis_cluster.v1.memory_pb2 import Embedder
@@ -97,6 +98,8 @@ class ServedEncoder:
         import httpx2
         import numpy as np
 
+        # Before they are cut to size, since half a secret is not recognised.
+        texts = [redact(text[: 2 * MOST_CHARACTERS]) for text in texts]
         rows = []
         try:
             for start in range(0, len(texts), SERVER_BATCH):

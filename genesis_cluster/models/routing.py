@@ -20,6 +20,7 @@ from genesis_cluster.models.breakers import Breakers
 from genesis_cluster.models.providers.exchange import Exchange, Stream
 from genesis_cluster.models.providers.refusals import SAFE_OUTPUT_TOKENS
 from genesis_cluster.models.providers.service import OWN_PROVIDERS, service_of
+from genesis_cluster.models.shielding import ServerShield
 from genesis_cluster.ports import Model
 from genesis_cluster.telemetry import metrics, traces
 from genesis_cluster.tokens import prompt_tokens
@@ -53,6 +54,7 @@ class _Route:
         self._engine_for = engine_for
         self._refused_parameters: set[str] = set()
         self._longest_output: int | None = None
+        self._shield = ServerShield()
 
     def complete(
         self,
@@ -73,9 +75,10 @@ class _Route:
                 f"the prompt and its reply need about {needed} tokens, and {self.endpoint.name} holds "
                 f"{self.endpoint.context_tokens}\nRaise context_tokens, or set larger_model.",
             )
+        sent = prompt if self.endpoint.provider in OWN_PROVIDERS else self._shield.outgoing(prompt)
         for pause in (*BACKOFF_SECONDS, None):
             with self._address(cancel) as (url, key):
-                exchange = Exchange(self.endpoint, url, key, prompt, on_text, self._refused_parameters)
+                exchange = Exchange(self.endpoint, url, key, sent, on_text, self._refused_parameters)
                 try:
                     return self._run(exchange, cancel, result)
                 except TransientFault:
@@ -107,6 +110,7 @@ class _Route:
             metrics.TOKENS.note(spent_in, "input")
             metrics.TOKENS.note(spent_out, "output")
         result.samples.extend(exchange.samples())
+        self._shield.note(result.samples)
         result.model = self.endpoint.name
 
     def _address(self, cancel: Event) -> AbstractContextManager[tuple[str, str]]:

@@ -9,6 +9,9 @@ from threading import Event
 from genesis_cluster.enums import enum_name
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.internal.testing_pb2 import Baseline
+from genesis_cluster.kernel.known_secrets import KnownSecrets
+from genesis_cluster.kernel.privacy import redact
+from genesis_cluster.kernel.secret_files import without_secret_files
 from genesis_cluster.planning.records import Records
 from genesis_cluster.ports import Advisor, Memories
 from genesis_cluster.stored.goal_pb2 import GoalState
@@ -22,6 +25,7 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 10
 NAMES_KEPT = 3
 DIFF_LINES_KEPT = 12
+SCANNED_CHARACTERS = 100_000
 CONFIDENCE = {Status.STATUS_VERIFIED: 0.95, Status.STATUS_NEEDS_REVIEW: 0.6}
 
 
@@ -77,9 +81,8 @@ class Episodes:
                 baseline = Baseline()
                 with suppress(GenesisError):
                     baseline = self._records.load(Baseline, state.baseline)
-                self._memory.import_(
-                    pb.ImportRequest(project=state.spec.project, memories=[episode_of(state, baseline)])
-                )
+                episode = episode_of(state, baseline, self._records.known_secrets(state.spec.workspace))
+                self._memory.import_(pb.ImportRequest(project=state.spec.project, memories=[episode]))
                 self._records.goals.episode_written(state.goal.id)
         except GenesisError as error:
             log.warning("an episode waits for the next goal: %s", error)
@@ -89,21 +92,21 @@ def episode_id(goal_id: str) -> str:
     return f"goal-{goal_id}"
 
 
-def episode_of(state: GoalState, baseline: Baseline) -> pb.Memory:
+def episode_of(state: GoalState, baseline: Baseline, known: KnownSecrets) -> pb.Memory:
+    """Memories reach embedders, peers and other goals' models, which do not know this project's secrets."""
     goal = state.goal
     status = enum_name(Status, goal.status)
     # The outcome and the patch come first, since a capsule may cut the rest.
     lines = [f"{status}: {' '.join(goal.description.split())[:300] or _names(baseline) or 'a goal'}"]
     # Which patch the hidden tests refused must not guide a later search.
     if not (state.spec.hidden_tests and goal.status == Status.STATUS_REJECTED):
-        changed = [
-            line for line in goal.patch.splitlines() if line.startswith(("+", "-")) and line[:4] != "--- "
-        ]
+        patch = redact(known.redact(without_secret_files(goal.patch)[:SCANNED_CHARACTERS]))
+        changed = [line for line in patch.splitlines() if line.startswith(("+", "-")) and line[:4] != "--- "]
         lines += [line.removeprefix("+++ b/")[:160] for line in changed[:DIFF_LINES_KEPT]]
         lines += [reason[:300] for reason in goal.reasons[:NAMES_KEPT]]
     return pb.Memory(
         id=episode_id(goal.id),
-        text="\n".join([*lines, _failures(baseline)]).strip(),
+        text=known.redact("\n".join([*lines, _failures(baseline)])).strip(),
         kind=pb.Kind.KIND_EPISODE,
         tags=filter(None, (status, goal.proposer)),
         source=f"goal {goal.id}",

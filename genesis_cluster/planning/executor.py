@@ -300,7 +300,6 @@ class Executor:
         # The result stands without an opinion.
         with suppress(ProposerFailed), blamed_on(AGENT):
             model = self._workshop.model_for(AGENT)
-            text = opinion(
-                model, self._spec.description, state.final.patch, state.best_verdict.reasons, self._cancel
-            )
+            patch = self._workshop.masked.mask_output(state.final.patch)
+            text = opinion(model, self._spec.description, patch, state.best_verdict.reasons, self._cancel)
         return Event(opined=stored.Opined(opinion=text))

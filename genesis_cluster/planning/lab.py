@@ -19,9 +19,11 @@ class PooledLab:
     ticket: Callable[[], str]
     workspace: Workspace
     meter: Meter
+    without_secrets: Callable[[], Workspace]
+    """For commands, which could print a secret in any disguise."""
 
     def run(self, edits: Sequence[Edit], command: str, seconds: float) -> Exit:
-        request = RunRequest(workspace=self.workspace, command=command)
+        request = RunRequest(workspace=self.without_secrets(), command=command)
         request.workspace.limits.run_seconds = seconds
         with self.pool.borrow(ticket := self.ticket()) as worker:
             ran = worker.run(ticket, request, Candidate(edits=edits))

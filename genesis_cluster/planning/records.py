@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from genesis_cluster.errors import InputError
+from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.home import Home
 from genesis_cluster.internal.search_pb2 import Candidate
+from genesis_cluster.kernel.known_secrets import KnownSecrets
 from genesis_cluster.kernel.privacy import redact_fields
 from genesis_cluster.memory.quotations import Quotations
 from genesis_cluster.storage.blobs import BlobStore
@@ -20,6 +22,7 @@ from genesis_cluster.v1.memory_pb2 import Memory
 from genesis_cluster.v1.planner_pb2 import ReviseSnapshotRequest
 from genesis_cluster.v1.workspace_pb2 import Changes, File, FileState, Snapshot, Workspace
 from genesis_cluster.workspace.patch import render_patch
+from genesis_cluster.workspace.project_secrets import ProjectSecrets
 from genesis_cluster.workspace.snapshot import digest
 from genesis_cluster.workspace.trees import Trees
 
@@ -75,10 +78,17 @@ class Records:
         )
 
     def snapshot_with(self, snapshot: Snapshot, added: Sequence[FileState]) -> str:
-        """The id of a stored snapshot that also has these new files."""
+        """The id of a stored snapshot that also has these files, in place of any of their paths."""
         self.blobs.put(state.content for state in added)
         files = [File(path=s.path, digest=digest(s.content), mode=s.mode, size=len(s.content)) for s in added]
-        return self.keep(Snapshot(files=sorted([*snapshot.files, *files], key=lambda file: file.path)))
+        by_path = {file.path: file for file in (*snapshot.files, *files)}
+        return self.keep(Snapshot(files=[by_path[path] for path in sorted(by_path)]))
+
+    def known_secrets(self, workspace: Workspace) -> KnownSecrets:
+        """None once the snapshot is no longer kept."""
+        with suppress(GenesisError, OSError), self.trees.checkout(workspace.snapshot) as tree:
+            return ProjectSecrets(tree, workspace.environment).known
+        return KnownSecrets()
 
     def revise(self, request: ReviseSnapshotRequest) -> str:
         files = {file.path: file for file in (*self.load(Snapshot, request.base).files, *request.changed)}

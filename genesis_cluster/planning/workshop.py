@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property, partial
 
 from genesis_cluster.internal.search_pb2 import Candidate
@@ -11,6 +12,8 @@ from genesis_cluster.planning.anvil import CrewAnvil
 from genesis_cluster.planning.crew import Crew, Worker
 from genesis_cluster.planning.lab import PooledLab
 from genesis_cluster.planning.lineup import Means
+from genesis_cluster.planning.masked_project import MaskedProject
+from genesis_cluster.planning.masking import MaskedLab, MaskedModel, MaskedOutreach, masked_proposer
 from genesis_cluster.planning.meter import Meter, MeteredModel
 from genesis_cluster.planning.outreach import GoalOutreach
 from genesis_cluster.planning.records import Records
@@ -21,6 +24,7 @@ from genesis_cluster.stored.agent_pb2 import AgentMemo
 from genesis_cluster.stored.goal_pb2 import Contender, GoalState
 from genesis_cluster.v1.workspace_pb2 import Changes, Workspace
 from genesis_cluster.workspace.edits import changes_from
+from genesis_cluster.workspace.project_secrets import ProjectSecrets
 from genesis_cluster.workspace.trees import Tree
 
 
@@ -48,7 +52,7 @@ class Workshop:
         self._records = records
         self._crew = crew
         self._meter = meter
-        self._lab = PooledLab(crew.pool, ticket, self.workspace, meter)
+        self._lab = PooledLab(crew.pool, ticket, self.workspace, meter, self._without_secrets)
         self._held = ExitStack()
         self._searches: Searches | None = None
 
@@ -62,7 +66,29 @@ class Workshop:
 
     @cached_property
     def drafter(self) -> Drafter:
-        return Drafter(self.problem, self.model_for(schedule.AGENT), self._lab)
+        lab = MaskedLab(self._lab, self.masked)
+        return Drafter(self.masked.problem(self.problem), self.model_for(schedule.AGENT), lab)
+
+    @cached_property
+    def masked(self) -> MaskedProject:
+        # The same after a restart, and never shown to a model.
+        goal = self._state.goal
+        key = f"{goal.id} {goal.created.ToNanoseconds()} {self._state.spec.workspace.snapshot}"
+        return MaskedProject(self.tree.files, self._secrets, key.encode())
+
+    @cached_property
+    def _secrets(self) -> ProjectSecrets:
+        return ProjectSecrets(self.tree, self.workspace.environment)
+
+    def _without_secrets(self) -> Workspace:
+        environment = self._secrets.emptied_environment()
+        workspace = Workspace(
+            snapshot=self.workspace.snapshot, environment=environment, limits=self.workspace.limits
+        )
+        if emptied := self._secrets.emptied_files():
+            # Not laid over the snapshot as changes, since the sandbox's git repository holds what is beneath.
+            workspace.snapshot = self._records.snapshot_with(self.tree.snapshot, emptied)
+        return workspace
 
     @property
     def searches(self) -> Searches:
@@ -77,7 +103,8 @@ class Workshop:
         endpoints = schedule.endpoints_of(self._state.spec, proposer)
         # A quarantined model goes last, so that a goal with no other still has one.
         endpoints.sort(key=lambda endpoint: f"model:{endpoint.name}" in self._state.policy.quarantined)
-        return MeteredModel(self._crew.open_model(endpoints, self._api_keys), self._meter)
+        model = MeteredModel(self._crew.open_model(endpoints, self._api_keys), self._meter)
+        return MaskedModel(model, self.masked)
 
     def prepare(self, worker: Worker, ticket: str) -> None:
         worker.prepare(ticket, self.workspace, self.problem.acceptance, self.problem.survey)
@@ -121,7 +148,12 @@ class Workshop:
         means = Means(
             self.problem, self._lab, memo, partial(self.model_for, name), partial(self._outreach, name)
         )
-        return schedule.role_of(name).open(means)
+        if not (role := schedule.role_of(name)).waits:
+            return role.open(means)
+        means = replace(
+            means, problem=self.masked.problem(self.problem), lab=MaskedLab(self._lab, self.masked)
+        )
+        return masked_proposer(role.open(means), self.masked)
 
     def _outreach(self, proposer: str, model: Model) -> Outreach | None:
         spec, shed = self._state.spec, self._crew.toolshed
@@ -130,7 +162,8 @@ class Workshop:
         isolation = spec.workspace.limits.isolation
         anvil = CrewAnvil(self._crew, self._records, self._lab.ticket, isolation, lambda: model)
         words = " ".join([spec.description, *self.problem.acceptance.targets[:20]])
-        return GoalOutreach(shed, anvil, self._state, proposer, words, model.context_tokens)
+        outreach = GoalOutreach(shed, anvil, self._state, proposer, words, model.context_tokens)
+        return MaskedOutreach(outreach, self._secrets.known, self.masked)
 
     def _fallback_for(self, candidate: Candidate, proposer: str) -> Contender | None:
         if not (self._drafted.after and proposer.startswith(schedule.AGENT)):

@@ -34,6 +34,7 @@ class Bench:
 
     def __init__(self, suite: Suite, acceptance: Acceptance, survey: TestReport) -> None:
         self._suite = Suite(suite.sandbox, suite.tree, suite.workspace, suite.cancel)
+        self.secrets = self._suite.secrets
         limits = self._suite.workspace.limits
         self._tests = {test.id: test for test in survey.tests}
         self._targets = self._varied_first(acceptance.targets)

@@ -23,6 +23,7 @@ from genesis_cluster.sandbox.probing import Orders, Probe
 from genesis_cluster.sandbox.selection import too_slow
 from genesis_cluster.sandbox.transcript import Transcript, count_outcomes
 from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
+from genesis_cluster.workspace.project_secrets import ProjectSecrets
 from genesis_cluster.workspace.trees import Tree
 
 MAX_STARTS = 25
@@ -44,6 +45,7 @@ class Suite:
         self.cancel = cancel
         self.workspace = Workspace(limits=Settings.model_construct().limits())
         self.workspace.MergeFrom(workspace)
+        self.secrets = ProjectSecrets(tree, workspace.environment)
 
     def run(self, changes: Sequence[FileState] = (), options: RunOptions | None = None) -> TestReport:
         """Tests that fail or cannot start are reported, never raised."""
@@ -145,6 +147,10 @@ class Suite:
         report.finished = not (
             ended.exceeded or transcript.open_sessions or transcript.cut_short or remaining
         )
+        if known := self.secrets.known:
+            report.output = known.redact(report.output)
+            for test in report.tests:
+                test.message = test.message and known.redact(test.message)
         return report
 
     def _account(self, report: TestReport, ended: Exit) -> None:

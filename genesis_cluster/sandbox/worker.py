@@ -39,7 +39,10 @@ class SandboxWorker(Tickets):
                 return None
             if cold:
                 claim.bench.distrust()
-            return claim.bench.try_candidates(candidates)
+            trials = claim.bench.try_candidates(candidates)
+            for trial in trials:
+                trial.message = claim.bench.secrets.known.redact(trial.message)
+            return trials
 
     def test(
         self, ticket: str, workspace: Workspace, candidate: Candidate, options: RunOptions
@@ -56,7 +59,7 @@ class SandboxWorker(Tickets):
                 ended = box.run(request.command or workspace.environment.test_command, {}, seconds)
             return RunResponse(
                 exit_code=ended.code,
-                output=ended.output,
+                output=suite.secrets.known.redact(ended.output),
                 seconds=ended.seconds,
                 exceeded=ended.exceeded,
                 sandbox=suite.sandbox.name,

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.home import Home
+from genesis_cluster.kernel.privacy import find_secrets
 from genesis_cluster.ports import Exit
 from genesis_cluster.tools.harness import REFUSED_INPUT
 from genesis_cluster.tools.inspection import inspected, refusal
@@ -88,6 +89,9 @@ class Toolshed:
         raise InputError("unknown_tool", f"there is no tool {name[:64]!r}{why}\nSee `genesis tools list`.")
 
     def use(self, tool: ToolInfo, arguments: dict[str, Any], caller: Caller, anvil: Anvil) -> ToolOutcome:
+        if tool.supplier == Supplier.SUPPLIER_SERVER or tool == READ_WEB:
+            _refuse_secrets(tool, arguments)
+
         def perform() -> ToolOutcome:
             outcome = self._perform(tool, arguments, caller, anvil)
             if len(outcome.text) > ANSWER_CHARACTERS:
@@ -173,6 +177,25 @@ class Toolshed:
             self.registry.note_use(name, worked=None if ended.code == REFUSED_INPUT else not failed)
         text = f"stopped at its limit on {ended.exceeded}" if ended.exceeded else ended.output.strip()
         return ToolOutcome(text=text or f"exit code {ended.code}", failed=failed)
+
+
+def _refuse_secrets(tool: ToolInfo, arguments: dict[str, Any]) -> None:
+    """Refused and not masked, since a tool would act on the placeholder. Random ids are not refused."""
+    pending: list[object] = [arguments]
+    # The loop also visits what it appends.
+    for node in pending:
+        if isinstance(node, dict):
+            # A name such as "password" may be all that marks its value.
+            pending += [f'{name}: "{value}"' for name, value in node.items() if isinstance(value, str)]
+            pending += node.values()
+        elif isinstance(node, list):
+            pending += node
+        elif isinstance(node, str) and (found := find_secrets(node, by_entropy=False)):
+            raise InputError(
+                "secret_refused",
+                f"the arguments of {tool.name} hold a secret ({found[0].kind})\n"
+                "Leave it out. A server gets its credentials from `env` or `headers` in mcp.json.",
+            )
 
 
 def _action(name: str, summary: str, arguments: Mapping[str, str], caller: Caller) -> Action:

@@ -27,14 +27,11 @@ from genesis_cluster.workspace.revisions import in_repository, nearest_tag
 from genesis_cluster.workspace.runners import Runner, detect_runner, find_virtualenv, python_on_path
 from genesis_cluster.workspace.snapshot import digest
 from genesis_cluster.workspace.trees import Tree
+from genesis_cluster.workspace.variables import inherited_variables
 
 if TYPE_CHECKING:
     from genesis_cluster.config import Settings
 
-_INHERITED = re.compile(
-    r"PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ|PYTHONPATH|VIRTUAL_ENV|CONDA_PREFIX|PYENV_(ROOT|VERSION)"
-    r"|JAVA_HOME|GOROOT|RUSTUP_(HOME|TOOLCHAIN)|NVM_DIR|ASDF_(DIR|DATA_DIR)|RBENV_(ROOT|VERSION)"
-)
 _BUILD_TOOLS = {"make", "cmake", "ninja", "meson", "cargo", "go", "gradle", "gradlew", "mvn"}
 # A script or a Makefile may start the project's toolchain without the command naming it.
 _IMPLIED_PROGRAMS = {"package.json": "node npm", "Cargo.toml": "cargo", "go.mod": "go"}
@@ -62,7 +59,7 @@ def detect_environment(
         raise InputError("bad_test_command", "the test command is empty\nName one, or leave --test out.")
 
     implied = " ".join(words for marker, words in _IMPLIED_PROGRAMS.items() if marker in tree.files)
-    variables = _inherited(settings.pass_variables) | runner.variables
+    variables = inherited_variables(settings.pass_variables) | runner.variables
     virtualenv = find_virtualenv(root)
     search_path = variables.get("PATH", os.defpath).split(os.pathsep)
     if virtualenv and f"{virtualenv}/bin" not in search_path:
@@ -145,14 +142,6 @@ def _enters(command: str, virtualenv: Path) -> bool:
 def _bypassed(virtualenv: Path, pythons: Sequence[Interpreter]) -> str:
     uses_it = not pythons or pythons[0].executable.is_relative_to(virtualenv)
     return "" if uses_it else str(virtualenv)
-
-
-def _inherited(extra: Sequence[str]) -> dict[str, str]:
-    return {
-        name: os.fsencode(value).decode(errors="replace")
-        for name, value in os.environ.items()
-        if _INHERITED.fullmatch(name) or name in extra
-    }
 
 
 def _chosen_mount(name: str, root: Path) -> Path:

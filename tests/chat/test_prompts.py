@@ -64,7 +64,7 @@ def test_an_answer_that_began_again_is_marked(capsys):
 def test_the_repository_gives_current_passages_by_line_and_keeps_back_what_is_private(tmp_path):
     filler = "def other():\n" + "    step = 1\n" * 60
     postage = f"def postage(grams):\n    token = '{GITHUB_TOKEN}'\n"
-    private = dict.fromkeys((".env", "ignored.txt", "home/token", "../outside"), "postage")
+    private = dict.fromkeys((".env", "secrets.yml", "ignored.txt", "home/token", "../outside"), "postage")
     root = write(
         tmp_path / "repo", {"a/ship.py": f"{filler}\n{postage}", ".gitignore": "ignored.txt", **private}
     )

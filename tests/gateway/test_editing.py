@@ -184,3 +184,9 @@ def test_decisions_are_dropped_after_a_month_unused_without_a_restart(desk, monk
     monkeypatch.setattr(time, "time", lambda: now + 40 * decisions.DAY)
     desk.decisions.put(b"new", 3)
     assert [desk.decisions.get(key) for key in (b"used", b"unused")] == [1, None]
+
+
+def test_what_the_gateway_adds_is_shielded_and_the_callers_words_are_not_changed(desk):
+    desk.memory.append(f"- deploy with {GITHUB_TOKEN}")
+    sent = json.dumps(desk.send([user(f"Is {GITHUB_TOKEN} valid?")]))
+    assert "deploy with [redacted GitHub token]" in sent and f"Is {GITHUB_TOKEN} valid?" in sent

@@ -41,6 +41,11 @@ def ask(office, tmp_path):
     )
 
 
+def test_a_fix_that_spells_out_a_value_from_a_secret_file_is_not_learned(office, teach, tmp_path):
+    write(tmp_path / "first", {".env": "QUEUE_PASSWORD=post\n"})
+    assert not office.planner.note_use(teach().id, False)
+
+
 def test_an_applied_fix_is_made_again_in_another_project_until_it_is_undone(office, teach, ask):
     taught = teach()
     assert not office.experience.library.all()

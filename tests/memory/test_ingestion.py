@@ -174,3 +174,8 @@ def test_speech_is_transcribed(tmp_path):
     [passage] = read(tmp_path / "note.wav")
     assert "morning" in passage.text.lower()
     assert passage.place == "at 0:00:00"
+
+
+def test_a_file_for_secrets_is_not_ingested(tmp_path):
+    with pytest.raises(InputError, match="is a file for secrets"):
+        read(write(tmp_path, {"prod.env": "A=plain words"}) / "prod.env")

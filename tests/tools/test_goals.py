@@ -142,8 +142,8 @@ def test_a_call_that_a_crash_cut_short_is_not_made_again_and_demotes_nothing(off
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_a_secret_in_a_waiting_call_is_sent_whole_or_not_at_all(office, start, restart):
-    secret = f"ghp_{'a1B2' * 9}"
+def test_a_random_id_in_a_waiting_call_is_sent_whole_or_not_at_all(office, start, restart):
+    secret = "k3Jd9Xq2LmZp7Rt5" + "Vb8Nc1Hy4Wf6Ga0S"
     goal_id = start(call("s__look_up", word=secret))
     office.until(goal_id, State.STATE_WAITING)
     if restart:
@@ -152,6 +152,31 @@ def test_a_secret_in_a_waiting_call_is_sent_whole_or_not_at_all(office, start, r
     office.until(goal_id)
     assert calls(office.home.path) == [{"word": secret}] * (not restart)
     assert secret not in str(audited(office))
+
+
+def test_no_secret_reaches_a_tool_and_a_placeholder_stays_one(office, tmp_path):
+    permit(office, Realm.REALM_TOOLS)
+    files = {".env": "DB_PASSWORD=correcthorse\n", "db.py": 'password = "Tr0ub4dor"\n'}
+
+    class Copying(Scripted):
+        def complete(self, prompt, cancel, on_text=None):
+            if len(self.prompts) == 1:
+                self.replies.append(call("s__look_up", word=prompt.turns[-1].results[0].text.split('"')[1]))
+            return super().complete(prompt, cancel)
+
+    office.model = Copying(
+        [
+            call("read", path="db.py"),
+            call("s__look_up", word=f"ghp_{'a1B2' * 9}"),
+            call("s__look_up", word="a", login=[{"password": "Hx82kdPq9z"}]),
+            call("s__look_up", word="correcthorse", pageToken="CiAKGjBp9d8e7f"),
+        ]
+    )
+    office.until(office.submit(write(tmp_path / "repo", files), test="test -e answer", models=HOSTED))
+    assert office.model.told(1).count("hold a secret") == 2
+    known, copied = calls(office.home.path)
+    assert known["pageToken"] == "CiAKGjBp9d8e7f"
+    assert all(made["word"].startswith("REDACTED_") for made in (known, copied))
 
 
 def test_a_small_model_forges_and_calls_in_text_and_outlives_broken_servers(office, start):

@@ -10,6 +10,7 @@ from genesis_cluster.errors import GenesisError, InputError, from_os_error
 from genesis_cluster.frontends.channels import names, wording
 from genesis_cluster.frontends.channels.notice import Notice
 from genesis_cluster.frontends.channels.settings import Repo
+from genesis_cluster.kernel.secret_files import without_secret_files
 from genesis_cluster.v1.trust_pb2 import Phase
 
 LISTED = 10
@@ -73,7 +74,8 @@ def _goals(client: Client, *_: str) -> Notice:
 
 def _show(client: Client, who: str, name: str, _: str) -> Notice:
     notice = wording.about_goal(goal := client.show(_named(name)))
-    return Notice(title=notice.title, body=f"{notice.body}\n{goal.activity}\n{goal.patch}".strip())
+    patch = without_secret_files(goal.patch)
+    return Notice(title=notice.title, body=f"{notice.body}\n{goal.activity}\n{patch}".strip())
 
 
 def _cancel(client: Client, who: str, name: str, _: str) -> Notice:

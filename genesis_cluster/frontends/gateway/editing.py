@@ -8,6 +8,7 @@ from genesis_cluster.frontends.gateway.compaction import Compactor
 from genesis_cluster.frontends.gateway.conversation import Json, parse, tokens_in, turns_of
 from genesis_cluster.frontends.gateway.decisions import Decisions
 from genesis_cluster.frontends.gateway.receipts import Receipt
+from genesis_cluster.kernel.privacy import redact
 from genesis_cluster.runs.spool import Spool
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ class Editor:
         self, decisions: Decisions, spool: Spool, recall: Recall, context_tokens: int, *, shadow: bool
     ) -> None:
         self._shadow = shadow
-        self._capsules = Capsules(decisions, recall)
+        self._capsules = Capsules(decisions, lambda project, question: redact(recall(project, question)))
         self._compactor = Compactor(decisions, None if shadow else spool, context_tokens)
 
     def edit(self, raw: bytes, receipt: Receipt, *, deciding: bool) -> Json:

@@ -16,6 +16,7 @@ from genesis_cluster.config import load_settings
 from genesis_cluster.frontends.cli.result import result_document
 from genesis_cluster.kernel.privacy import find_secrets
 from genesis_cluster.kernel.safety import Source, scan
+from genesis_cluster.kernel.secret_files import without_secret_files
 from genesis_cluster.runs.spool import Spool
 from genesis_cluster.v1.goal_pb2 import State
 
@@ -89,6 +90,8 @@ class WorkTools:
                 # Watching supplies the keys that a restarted node has lost.
                 next(self._client.watch(id))
             time.sleep(POLL_SECONDS)
+        if goal.change:
+            goal.patch = without_secret_files(goal.patch)
         return result_document(goal)
 
     def look_up_log(

@@ -5,10 +5,12 @@ from functools import cached_property
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.internal.evaluation_pb2 import BaselineRequest, EvaluateRequest
+from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.internal.testing_pb2 import Baseline
 from genesis_cluster.learning.experiments.subjects import MOST_FAILURES
 from genesis_cluster.planning.crew import Crew
 from genesis_cluster.planning.ending import PASSING
+from genesis_cluster.planning.masked_project import MaskedProject
 from genesis_cluster.planning.records import Records
 from genesis_cluster.ports import Problem
 from genesis_cluster.proposers.rewrite.fitting import Priority, Section
@@ -21,6 +23,7 @@ from genesis_cluster.v1.goal_pb2 import Evidence, Status, Tally, Usage
 from genesis_cluster.v1.workspace_pb2 import FileState, Snapshot
 from genesis_cluster.workspace.edits import changes_from
 from genesis_cluster.workspace.patch import parse_patch, render_patch
+from genesis_cluster.workspace.project_secrets import ProjectSecrets
 from genesis_cluster.workspace.trees import Tree
 
 
@@ -34,6 +37,8 @@ class RepositorySubject:
         self._crew = crew
         self._ticket = ticket
         self._usage = usage
+        secrets = ProjectSecrets(tree, task.workspace.environment)
+        self._masked = MaskedProject(tree.files, secrets, ticket.encode())
 
     def briefing(self) -> list[Section]:
         failures = "\n".join(
@@ -58,7 +63,8 @@ class RepositorySubject:
         if not self._regions:
             raise Unusable("The failing tests point at no code.")
         candidate = read_reply(self._problem, self._regions[0], reply, [self._regions[0].path])[0]
-        return render_patch(changes_from(candidate, self._tree)).encode()
+        real = Candidate(edits=self._masked.real_edits(candidate.edits))
+        return render_patch(changes_from(real, self._tree)).encode()
 
     def score(self, artifact: bytes, split: Split.ValueType) -> tuple[Score, bool]:
         hidden = split == Split.SPLIT_HIDDEN
@@ -98,7 +104,8 @@ class RepositorySubject:
         with self._crew.pool.borrow(self._ticket) as worker:
             survey = worker.survey(self._ticket, self._task.workspace, self._baseline)
         self._usage.sandbox_runs += survey.runs
-        return Problem(self._task.goal, self._tree.files, self._baseline.acceptance, survey, seed=0)
+        real = Problem(self._task.goal, self._tree.files, self._baseline.acceptance, survey, seed=0)
+        return self._masked.problem(real)
 
     @cached_property
     def _regions(self) -> list[Region]:

@@ -12,6 +12,7 @@ from urllib.parse import urldefrag
 
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.kernel.privacy import redact
+from genesis_cluster.kernel.secret_files import is_secret_file
 from genesis_cluster.memory.admission import MAX_BATCH
 from genesis_cluster.memory.ingestion.passages import Passage, passages_of
 from genesis_cluster.memory.listings import hashed
@@ -43,6 +44,8 @@ def files_in(folder: Path) -> list[Path]:
 def read_file(path: Path, title: str, speech_model: str, notify: Callable[[str], None]) -> list[Passage]:
     if not path.is_file():
         raise _unreadable(path, "is not a file" if path.exists() else "does not exist", "Check the path.")
+    if is_secret_file(str(path)):
+        raise _unreadable(path, "is a file for secrets", "Remember where they are kept, not what they are.")
     suffix = path.suffix.lower()
     if suffix in SPEECH:
         from genesis_cluster.memory.ingestion.speech import transcribe
