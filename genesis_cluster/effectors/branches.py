@@ -1,7 +1,6 @@
-"""Commits a patch to a new branch. The working tree, the index and HEAD stay, and no hook runs."""
+"""Commits a patch to a new branch. The working tree, the index and HEAD stay, and no hook or filter runs."""
 
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -10,7 +9,8 @@ from genesis_cluster.errors import Conflict, EnvironmentFault, InputError
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.trust_pb2 import Realm, Risk
 from genesis_cluster.v1.workspace_pb2 import FileMode, FileState
-from genesis_cluster.workspace.git import query_git
+from genesis_cluster.workspace.git import has_filter, query_git, run_git
+from genesis_cluster.workspace.git_objects import read_attributes
 
 MODES = {
     FileMode.FILE_MODE_REGULAR: "100644",
@@ -40,6 +40,16 @@ class CommitPatch(Effector):
             raise InputError("no_repo", f"{repo} has no commit {self.base[:80]!r}\nName one with base.")
         if _commit(repo, ref):
             raise Conflict("conflict", f"{ref} exists\nChoose another name with branch.")
+        # Without its filter, a file that is meant to be encrypted would be committed in the clear.
+        for path, attributes in read_attributes(
+            repo, [each.path for each in changes.after], "filter"
+        ).items():
+            if (program := attributes.get("filter")) and has_filter(repo, program):
+                raise Conflict(
+                    "conflict",
+                    f"{path} needs the filter {program}, which Genesis does not run\n"
+                    "Apply the patch, and commit it yourself.",
+                )
         if moved := [each.path for each in changes.before if not _holds(repo, base, each)]:
             raise Conflict(
                 "conflict",
@@ -106,13 +116,9 @@ def _blob(repo: Path, state: FileState, *options: str) -> str:
 
 
 def _git(repo: Path, *arguments: str, index: str = "", feed: bytes = b"") -> str:
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    variables |= {f"GIT_{role}_{key}": AUTHOR[key] for role in ("AUTHOR", "COMMITTER") for key in AUTHOR}
+    variables = {f"GIT_{role}_{key}": AUTHOR[key] for role in ("AUTHOR", "COMMITTER") for key in AUTHOR}
     variables |= {"GIT_INDEX_FILE": index} if index else {}
-    settings = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
-    done = subprocess.run(
-        ["git", *settings, *arguments], cwd=repo, env=variables, input=feed, capture_output=True
-    )
+    done = run_git(repo, *arguments, feed=feed, variables=variables)
     if done.returncode:
         problem = done.stderr.decode(errors="replace").strip()
         raise EnvironmentFault("git_failed", f"git {arguments[0]} failed: {problem:.300}\nCheck {repo}.")

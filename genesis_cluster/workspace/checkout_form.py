@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from genesis_cluster.v1.workspace_pb2 import FileState
-from genesis_cluster.workspace.git import query_git, run_git
+from genesis_cluster.workspace.git import has_filter, query_git, run_git
 from genesis_cluster.workspace.git_objects import read_attributes
 from genesis_cluster.workspace.snapshot import MAX_FILE_BYTES, digest
 
@@ -27,12 +27,12 @@ class CheckoutForm:
             return self._large_file(pointer[1].decode(), on_disk) or blob
         if blob == on_disk.content:
             return blob
-        if (program := attributes.get("filter")) and self._is_configured(program):
+        if (program := attributes.get("filter")) and has_filter(self._folder, program):
             self._notify(f"{path} is read as git stores it, since Genesis does not run the filter {program}")
         if attributes.keys() & {"ident", "working-tree-encoding"}:
             prefix = query_git(self._folder, "rev-parse", "--show-prefix").removesuffix("\n")
             arguments = ("cat-file", "--filters", f"--path={prefix}{path}", name)
-            return run_git(self._folder, *arguments, without_filters=True).stdout or blob
+            return run_git(self._folder, *arguments).stdout or blob
         if not self._converts_line_endings(blob, attributes):
             return blob
         if on_disk.content.replace(b"\r\n", b"\n") == blob:
@@ -42,11 +42,6 @@ class CheckoutForm:
         else:
             crlf = attributes.get("eol", "crlf" if self._autocrlf == "true" else "lf") == "crlf"
         return blob.replace(b"\n", b"\r\n") if crlf else blob
-
-    def _is_configured(self, program: str) -> bool:
-        return any(
-            query_git(self._folder, "config", f"filter.{program}.{key}") for key in ("smudge", "process")
-        )
 
     def _converts_line_endings(self, blob: bytes, attributes: dict[str, str]) -> bool:
         if attributes.get("text") == "unset" or b"\r" in blob or b"\0" in blob:

@@ -31,7 +31,7 @@ def small_commits(root: Path, most: int) -> list[Commit]:
     """Among the last `most` that changed Python files: those that changed a few lines, tests aside."""
     if not query_git(root, "rev-parse", "--git-dir"):
         raise InputError("no_repo", f"{root} is not in a git repository\nName one with --from-git.")
-    options = ["--no-merges", "--no-renames", "--no-show-signature", "--no-textconv", "--no-ext-diff"]
+    options = ["--no-merges", "--no-renames"]
     options += ["--diff-filter=M", "--numstat", "-z", "--encoding=UTF-8", "--format=%x00%x01%H%B%x00"]
     log = read_git(root, "log", f"-n{most}", *options, "--", "*.py").decode(errors="replace")
     commits, reverted = [], set[str]()

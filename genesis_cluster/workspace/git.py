@@ -5,12 +5,27 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from genesis_cluster.errors import EnvironmentFault
 
 # Git adds the line of the enclosing function, which may be cut in the middle of a character.
 _HUNK_HEADING = re.compile(rb"^(@@ [^@]+ @@).+", re.MULTILINE)
+_PROGRAM_KEYS = r"^(filter\.|hook\..*\.event$)"
+# These neither convert a file's content nor write, so the settings need not be looked up for them.
+_WITHOUT_FILTERS = frozenset(
+    {"config", "rev-parse", "rev-list", "merge-base", "ls-tree"}
+    | {"check-attr", "check-ignore", "check-ref-format"}
+)
+_PLAIN_DIFF = ("--no-textconv", "--no-ext-diff")
+# To look inside a submodule, git starts again there, with settings of which nothing is known here.
+_SAFE_OPTIONS = {
+    "status": ("--ignore-submodules=dirty",),
+    "diff": (*_PLAIN_DIFF, "--ignore-submodules=dirty", "--submodule=short"),
+    "log": (*_PLAIN_DIFF, "--no-show-signature"),
+    "show": (*_PLAIN_DIFF, "--no-show-signature"),
+}
 
 
 def query_git(folder: Path, *arguments: str) -> str:
@@ -26,24 +41,33 @@ def read_git(folder: Path, *arguments: str) -> bytes:
 
 
 def run_git(
-    folder: Path, *arguments: str, feed: bytes = b"", without_filters: bool = False
+    folder: Path, *arguments: str, feed: bytes = b"", variables: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
-    """A read-only command. One that reads the working tree's files must be run `without_filters`."""
+    """Every command on a user's repository. It starts no program that the repository's settings name."""
     # A git hook exports GIT_DIR and GIT_INDEX_FILE, which would point the query at another repository.
-    variables = {
+    environment = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name.startswith(("GIT_CONFIG_", "GIT_CEILING_"))
     }
-    # A partial clone would otherwise fetch what it lacks, and store it.
-    variables |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C", "GIT_GENESIS_EMPTY": ""}
-    options = ["--no-optional-locks", "-c", "core.fsmonitor=false"]
-    if without_filters:
-        keys = query_git(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.").split("\0")
+    environment |= {**(variables or {}), "LC_ALL": "C", "GIT_GENESIS_EMPTY": ""}
+    # A partial clone would otherwise fetch what it lacks, with a program of the repository's choice.
+    environment |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+    options = ["--no-pager", "--no-optional-locks", "-c", "core.fsmonitor=false"]
+    options += ["-c", f"core.hooksPath={os.devnull}"]
+    position = next(index for index, word in enumerate(arguments) if not word.startswith("-"))
+    name, rest = arguments[position], arguments[position + 1 :]
+    if name not in _WITHOUT_FILTERS:
+        keys = query_git(folder, "config", "-z", "--name-only", "--get-regexp", _PROGRAM_KEYS).split("\0")
         # Not -c, which would misread a filter with "=" in its name.
         options += [f"--config-env={key}=GIT_GENESIS_EMPTY" for key in keys if key]
-    command = [_find_git(), *options, *arguments]
-    return subprocess.run(command, cwd=folder, env=variables, input=feed, capture_output=True)
+    command = [_find_git(), *options, *arguments[:position], name, *_SAFE_OPTIONS.get(name, ()), *rest]
+    return subprocess.run(command, cwd=folder, env=environment, input=feed, capture_output=True)
+
+
+def has_filter(folder: Path, name: str) -> bool:
+    """Whether the attribute `filter=NAME` stands for a program, which git itself would run."""
+    return any(query_git(folder, "config", f"filter.{name}.{key}") for key in ("clean", "smudge", "process"))
 
 
 def git_apply(folder: Path, patch: bytes, *options: str) -> subprocess.CompletedProcess[bytes]:

@@ -98,7 +98,7 @@ def _rows(folder: Path, *arguments: str) -> list[str]:
 
 
 def _output(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
-    done = run_git(folder, *arguments, feed=feed, without_filters=True)
+    done = run_git(folder, *arguments, feed=feed)
     if done.returncode:
         raise _unreadable(folder, done.stderr.decode(errors="replace").strip()[-300:])
     return done.stdout

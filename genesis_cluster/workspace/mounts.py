@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from genesis_cluster.kernel.secret_files import is_secret_file
 from genesis_cluster.workspace.listing import is_never_source, is_virtualenv, list_folder
 from genesis_cluster.workspace.snapshot import is_translation
 
@@ -81,6 +82,8 @@ def outside_mounts(paths: Iterable[Path], root: Path) -> set[Path]:
     home = Path.home().resolve()
     too_wide = {home, *home.parents, *(home / name for name in _PERSONAL), *map(Path, _SHARED)}
     safe = [path for path in paths if os.path.exists(path) and path.resolve() not in too_wide]
+    # A virtualenv that came in an archive can name any path.
+    safe = [path for path in safe if not is_secret_file(str(path.resolve()) + "/*" * path.is_dir())]
     found = {
         form
         for path in safe

@@ -13,7 +13,7 @@ from typing import Any
 
 from genesis_cluster.workspace.git import query_git
 from genesis_cluster.workspace.mounts import is_private, is_system, mount_path
-from genesis_cluster.workspace.programs import find_programs, installation, is_python
+from genesis_cluster.workspace.programs import find_programs, installation
 from genesis_cluster.workspace.project_settings import COMMANDS
 from genesis_cluster.workspace.runners import find_virtualenv
 
@@ -55,7 +55,7 @@ def _may_be_secret(name: str) -> bool:
 
 
 def _through_programs(command: str, root: Path) -> Iterator[str]:
-    """A command's programs are mounted with their installations, and its Pythons are run on the host."""
+    """A command's programs are mounted with their installations."""
     virtualenv = find_virtualenv(root)
     search_path = [*os.get_exec_path(), *([f"{virtualenv}/bin"] if virtualenv else [])]
     programs = find_programs(command, root, search_path)
@@ -68,8 +68,6 @@ def _through_programs(command: str, root: Path) -> Iterator[str]:
     for program in programs:
         if program in expected:
             continue
-        if is_python(program) and not (is_system(program.parent) and is_system(_real(program.parent))):
-            yield f"run {program} outside the sandbox, to ask it for its paths"
         places = {_real(path) for path in installation(program)}
         outside = {path for path in places if not path.is_relative_to(root) and not is_system(path)}
         for path in sorted(outside):

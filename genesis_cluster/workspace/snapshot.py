@@ -26,6 +26,10 @@ def find_root(path: Path | None) -> Path:
     """The folder as given; by default the git repository around the current folder, or that folder."""
     if path is None:
         path = Path(query_git(Path(), "rev-parse", "--show-toplevel").removesuffix("\n"))
+        if path.is_absolute():
+            # An archive's `core.worktree` can name any folder, such as the user's home.
+            around = (Path.cwd(), *Path.cwd().parents)
+            path = next((each for each in around if os.path.lexists(each / ".git")), Path())
     folder = os.path.expanduser(path)
     if not os.path.isdir(folder) or not os.stat(folder).st_nlink:
         problem = "is not a folder" if os.path.isfile(folder) else "does not exist"

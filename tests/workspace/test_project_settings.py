@@ -174,7 +174,6 @@ def surroundings(root, write, tmp_path):
         'pass_variables = ["KEY"]',
         *(f'mounts = ["{path}"]' for path in ("../outside", "~", "link", "linking", ".env", "keys", ".")),
         *(f'setup_command = "{word}"' for word in ("../outside/bin/tool", "link/bin/tool", "own/indirect")),
-        'test = "own/python -m pytest"',
     ],
 )
 def test_reaching_outside_needs_consent(root, write, used, surroundings, text, tmp_path):
