@@ -1,7 +1,8 @@
 """A memory's fields as people write them, and as JSON shows them."""
 
 import warnings
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -42,12 +43,13 @@ def time_named(text: str) -> Timestamp:
 
 
 def filter_named(kinds: list[str], tags: list[str], since: str | None, until: str | None) -> Filter:
-    return Filter(
-        kinds=map(kind_named, kinds),
-        tags=tags,
-        since=time_named(since) if since else None,
-        until=time_named(until) if until else None,
-    )
+    """A day that is given without a time is in the range, at either end."""
+    start, end = time_named(since) if since else None, _end_named(until) if until else None
+    if start and end and start.seconds >= end.seconds:
+        raise InputError(
+            "bad_time", f"no time is both from {since!r} on and before {until!r}\nGive the earlier one first."
+        )
+    return Filter(kinds=map(kind_named, kinds), tags=tags, since=start, until=end)
 
 
 def local_time(stamp: Timestamp) -> str:
@@ -83,6 +85,31 @@ def document_of(memory: Memory) -> dict[str, Any]:
             for link in memory.links
         ],
     }
+
+
+def _end_named(text: str) -> Timestamp | None:
+    """None for the last day of all."""
+    stamp, text = time_named(text), text.strip()
+    if _has_time_of_day(text):
+        return stamp
+    try:
+        # Added before the zone is, since a day on which clocks change does not have 24 hours.
+        stamp.FromDatetime((_moment(text) + timedelta(days=1)).astimezone(UTC))
+    except (ValueError, OverflowError):
+        return None
+    return stamp
+
+
+def _has_time_of_day(text: str) -> bool:
+    with suppress(ValueError):
+        date.fromisoformat(text)
+        return False
+    with suppress(ValueError):
+        datetime.fromisoformat(text)
+        return True
+    from dateutil.parser import parse
+
+    return len({parse(text[:100], default=datetime(2000, 1, 1, hour)).hour for hour in (0, 1)}) == 1
 
 
 def _moment(text: str) -> datetime:

@@ -26,8 +26,10 @@ def search(
     limit: Limit = None,
     kinds: Annotated[list[str] | None, Option("--kind", metavar="K", help="May be repeated.")] = None,
     tags: Tags = None,
-    since: Annotated[str | None, Option(metavar="TIME", help="From this time on.")] = None,
-    until: Annotated[str | None, Option(metavar="TIME", help="Before this time.")] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="From this day or time on.")] = None,
+    until: Annotated[
+        str | None, Option(metavar="TIME", help="To the end of this day, or before this time.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Search by meaning and by words. Without -k, the best ten that have not faded."""
