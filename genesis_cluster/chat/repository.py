@@ -11,7 +11,7 @@ from pathlib import Path
 from genesis_cluster.kernel.privacy import redact
 from genesis_cluster.kernel.secret_files import is_secret_file
 from genesis_cluster.memory.ingestion.passages import passages_of
-from genesis_cluster.memory.keywords import KeywordIndex, terms_of
+from genesis_cluster.memory.keywords import KeywordIndex, search_terms
 from genesis_cluster.v1.chat_pb2 import ChatSource
 from genesis_cluster.workspace.listing import list_folder
 
@@ -46,7 +46,7 @@ class Repository:
 
     def search(self, text: str) -> list[ChatSource]:
         self._refresh()
-        terms, words = terms_of(text), set(re.findall(r"\w+", text))
+        terms, words = search_terms(text, is_query=True), set(re.findall(r"\w+", text))
         rows, scores = self._index.search(terms, CANDIDATES)
         spans = [self._spans[row] for row in rows]
         # A name is the one word that a question in another language shares with the code.
@@ -55,7 +55,7 @@ class Repository:
         }
         for span, score in zip(spans[:MOST_PASSAGES], scores, strict=False):
             source = found.get(span) or self._source(span)
-            shared = set(terms) & set(terms_of(f"{span.path} {source.text}"))
+            shared = set(terms) & set(search_terms(f"{span.path} {source.text}"))
             enough = score >= ENOUGH_WEIGHT or len(shared) >= ENOUGH_WORDS * len(set(terms))
             if enough and score >= NEAR_THE_BEST * scores[0]:
                 found[span] = source
@@ -73,7 +73,7 @@ class Repository:
             first_row = len(self._spans)
             for passage in passages_of(self._read(path), path, markdown=path.endswith(".md")):
                 numbers = [int(number) for number in re.findall(r"\d+", passage.place)]
-                self._index.add(len(self._spans), terms_of(passage.text))
+                self._index.add(len(self._spans), search_terms(passage.text))
                 self._spans.append(
                     _Span(path, numbers[0], numbers[-1], frozenset(_DEFINITION.findall(passage.text)))
                 )

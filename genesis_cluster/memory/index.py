@@ -9,7 +9,7 @@ import numpy as np
 from genesis_cluster.memory.admission import tag_of
 from genesis_cluster.memory.cues import speaker_of
 from genesis_cluster.memory.decay import fades_at
-from genesis_cluster.memory.keywords import KeywordIndex, terms_of
+from genesis_cluster.memory.keywords import KeywordIndex, search_terms
 from genesis_cluster.memory.vectors import Mask, Rows, VectorIndex
 from genesis_cluster.stored.memory_pb2 import Record
 from genesis_cluster.v1.memory_pb2 import Filter
@@ -128,7 +128,7 @@ class ProjectIndex:
         memory, row = record.memory, len(self.ids)
         if row == len(self._columns):
             self._columns = np.concatenate([self._columns, np.zeros_like(self._columns)])
-        terms = terms_of(memory.text)
+        terms = search_terms(memory.text)
         thread = self.threads.setdefault(memory.thread, len(self.threads))
         speaker = self.speakers.setdefault(speaker_of(memory), len(self.speakers))
         origin = self._origins.setdefault(memory.origin, len(self._origins))

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import tantivy
 
+from genesis_cluster.memory.ngrams import split_scripts
+
 STOP_WORDS = """a about all also am an and any are as at be been being but by can could did do does for
 from had has have he her hers him his how i if in into is it its me my of on or our s she should so some t
 than that the their them then there these they this those to us was we were what when where which who whom
@@ -39,6 +41,12 @@ def terms_of(text: str) -> list[str]:
     """Stems, without stop words. A name in camel case counts whole and in its parts."""
     parts = " ".join(_HUMP.sub(" ", name) for name in _CAMEL.findall(text))
     return _ANALYSER.analyze(f"{_IDEOGRAPH.sub(_SPACED, text)} {parts}")
+
+
+def search_terms(text: str, *, is_query: bool = False) -> list[str]:
+    """What the index holds of a text, or is asked for: stems of Latin words, and n-grams of all others."""
+    latin, ngrams = (text, []) if text.isascii() else split_scripts(text, is_query=is_query)
+    return terms_of(latin) + ngrams
 
 
 class KeywordIndex:

@@ -8,7 +8,7 @@ import numpy as np
 
 from genesis_cluster.memory.cues import period_named, speakers_named
 from genesis_cluster.memory.index import NO_ROW, ProjectIndex
-from genesis_cluster.memory.keywords import terms_of
+from genesis_cluster.memory.keywords import search_terms
 from genesis_cluster.memory.vectors import Mask, Rows, Scores
 from genesis_cluster.v1.memory_pb2 import Filter, Kind
 
@@ -99,7 +99,8 @@ def rank(index: ProjectIndex, query: Query) -> list[Match]:
 def _by_keywords(index: ProjectIndex, query: Query, mask: Mask | None, pool: int, scores: Scores) -> Rows:
     # The keyword index knows no filters, so it is asked for more in proportion.
     share = 1 if mask is None else np.count_nonzero(mask) / (len(mask) - index.dead)
-    found, values = index.keywords.search(terms_of(query.text), min(len(scores), math.ceil(pool / share)))
+    terms = search_terms(query.text, is_query=True)
+    found, values = index.keywords.search(terms, min(len(scores), math.ceil(pool / share)))
     rows = np.array(found, np.int64)
     scores[rows] = values
     return rows if mask is None else rows[mask[rows]][:pool]
