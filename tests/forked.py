@@ -8,7 +8,7 @@ import tempfile
 from unittest import mock
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["genesis_cluster.frontends.cli.main", "genesis_cluster.client.client"])
+FORKS.set_forkserver_preload(["genesis_cluster.frontends.cli.app", "genesis_cluster.client.client"])
 # `main` sets these before it imports gRPC.
 QUIET_GRPC = {"GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "NONE"}
 

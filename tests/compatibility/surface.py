@@ -17,7 +17,7 @@ from genesis_cluster.client.ingesting import Ingested
 from genesis_cluster.client.learning import Mined
 from genesis_cluster.client.memory import ProjectMemory
 from genesis_cluster.config import Settings
-from genesis_cluster.frontends.cli.main import app
+from genesis_cluster.frontends.cli.app import app
 from genesis_cluster.frontends.gateway.server import CHAT_ROUTES, COUNT_ROUTE
 from genesis_cluster.frontends.mcp.server import build_server
 

@@ -1,5 +1,6 @@
 """What the command does without a node."""
 
+import json
 import re
 import subprocess
 import sys
@@ -76,3 +77,43 @@ def test_bad_input_gets_its_cause_and_a_next_step(own_genesis, tmp_path, argumen
     assert cause in error["message"]
     assert "\n" in error["message"]
     assert not (own_genesis.home / "node.log").exists()
+
+
+PRESS_DURING_IMPORT = """
+import os, signal, sys, time
+module, how = sys.argv.pop(1), sys.argv.pop(1)
+
+def press(*_):
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(60)
+
+class Finder:
+    def find_spec(self, name, *_):
+        if name == module and how == "in a finalizer":
+            type("Litter", (), {"__del__": press})()
+            time.sleep(60)
+        elif name == module:
+            try:
+                press()
+            except KeyboardInterrupt:
+                raise ImportError("as an extension module does") from None
+
+sys.meta_path.insert(0, Finder())
+from genesis_cluster.frontends.cli.main import main
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "how"),
+    [
+        ("typer", "disguised"),
+        ("genesis_cluster.client.client", "disguised"),
+        ("genesis_cluster.client.client", "in a finalizer"),
+    ],
+)
+def test_ctrl_c_while_the_command_loads_is_exit_130_without_a_traceback(tmp_path, module, how):
+    command = [sys.executable, "-c", PRESS_DURING_IMPORT, module, how, "status", "--json"]
+    ended = subprocess.run(command, env={"GENESIS_HOME": str(tmp_path)}, capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (130, "error: interrupted\n")
+    assert json.loads(ended.stdout)["error"]["code"] == "interrupted"

@@ -1,4 +1,5 @@
 import json
+import signal
 import sys
 import tomllib
 
@@ -15,6 +16,7 @@ def run(user, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["genesis", *arguments])
         with pytest.raises(SystemExit) as ending:
             main()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         out = capsys.readouterr().out
         return ending.value.code, json.loads(out) if "--json" in arguments else out
 
