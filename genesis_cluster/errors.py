@@ -4,9 +4,12 @@ Each has a `code` that programs may match on, and a `message` that names the cau
 """
 
 import errno
+import os
 from typing import ClassVar
 
 from genesis_cluster.v1.goal_pb2 import Fault, FaultKind
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class GenesisError(Exception):
@@ -72,12 +75,29 @@ def from_fault(fault: Fault) -> GenesisError:
 
 
 def from_os_error(error: OSError) -> EnvironmentFault:
+    if full := _disk_full(error):
+        return full
     where = f" at {error.filename}" if error.filename else ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return EnvironmentFault("disk_full", f"the disk is full{where}\nFree some space and try again.")
     return EnvironmentFault(
         "system_error",
         f"{error.strerror or error}{where}\nFix that and try again; `genesis doctor` may help.",
+    )
+
+
+def _disk_full(error: OSError) -> EnvironmentFault | None:
+    # A copy or a move names its source first, and it is the other end that has no room.
+    code, path = error.errno, error.filename2 or error.filename
+    match error.args:
+        # `shutil.copytree` lists its failures, each with its cause as text.
+        case ([(_, target, str(cause)), *_],) if cause.startswith(tuple(f"[Errno {n}]" for n in _NO_ROOM)):
+            code, path = errno.ENOSPC, target
+    if code not in _NO_ROOM:
+        return None
+    if path:
+        return EnvironmentFault("disk_full", f"the disk is full at {path}\nFree some space and try again.")
+    home = os.environ.get("GENESIS_HOME") or "GENESIS_HOME"
+    return EnvironmentFault(
+        "disk_full", f"the disk is full\nFree some space, first on the disk that holds {home}, and try again."
     )
 
 

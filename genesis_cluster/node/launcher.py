@@ -134,6 +134,7 @@ def _launch(
 def _start(home: Home, fixed: NodeSettings, version: Version | None, stays: bool) -> NodeRecord:
     runtime = make_runtime()
     environment = cluster_environment() if fixed.address else node_environment(runtime)
+    environment["GENESIS_HOME"] = str(home.path)  # For its errors to name.
     try:
         environment = prepare(version, runtime, environment) if version else environment
     except BaseException:
