@@ -91,6 +91,19 @@ def reload_node(home: Home, change_version: Callable[[], None]) -> None:
             _launch(home, fixed, lambda message: None, stays=(read_record(home) or record).stays)
 
 
+def replace_node(home: Home, pid: int, *, stays: bool) -> None:
+    """Kill this node, if it still runs, and start one like it. Goals go on, as after a crash."""
+    with FileLock(home.path / "start.lock"):
+        if not (record := running_node(home)) or record.pid != pid:
+            return
+        for process in _processes_of(record):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        _stop(home)
+        _refuse_if_changed()
+        _launch(home, NodeSettings.model_validate_json(record.settings), lambda message: None, stays)
+
+
 def stop_node(home: Home) -> bool:
     """Says whether a node was running."""
     forget_placement(home)

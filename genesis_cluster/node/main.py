@@ -18,7 +18,7 @@ from genesis_cluster.errors import GenesisError
 from genesis_cluster.home import Home
 from genesis_cluster.kernel.integrity import Seal
 from genesis_cluster.node.record import NodeRecord, token_of, write_record
-from genesis_cluster.node.runtime import PASSED_TO_ACTORS, remove_runtime
+from genesis_cluster.node.runtime import PASSED_TO_ACTORS, hold_runtime, remove_runtime
 from genesis_cluster.node.supervision import Supervisor
 from genesis_cluster.rpc.guard import Guard
 from genesis_cluster.rpc.node import NodeService
@@ -64,9 +64,10 @@ def main(home: Home, record: NodeRecord, settings: NodeSettings) -> None:
         service.status.metrics_url = f"http://{shown}:{exposition.serve(host, port)}/metrics"
         server = serve(team, guard, service, stopping)
         started.callback(lambda: server.stop(grace=2).wait())
+        needed = hold_runtime(Path(record.runtime))
         write_record(home, replace(record, address=service.status.grpc_address))
         log.info("serving on %s", service.status.grpc_address)
-        Supervisor(team, guard, exposition, staying_up, stopping).run()
+        Supervisor(team, guard, exposition, staying_up, stopping, needed).run()
         write_record(home, replace(record, stays=staying_up.is_set()))
     log.info("stopped")
 

@@ -3,6 +3,7 @@
 Left to itself, Ray listens on every interface, probes cloud metadata addresses and reports usage.
 """
 
+import fcntl
 import os
 import re
 import secrets
@@ -10,6 +11,7 @@ import shutil
 import site
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -38,6 +40,14 @@ def make_runtime() -> Path:
     # Where this file is in $HOME, Ray does not ask metadata services which cloud it runs on.
     (runtime / "ray_bootstrap_config.yaml").write_text("{}\n")
     return runtime
+
+
+def hold_runtime(runtime: Path) -> list[Path]:
+    """Keep systemd-tmpfiles out until this process ends. Returns what no other cleaner may take either."""
+    with suppress(OSError):
+        fcntl.flock(os.open(runtime, os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB)
+    needed = ("*.yaml", "session_2*/sockets/*", "session_2*/*.json", "session_2*/logs", "version/**/*.py")
+    return [path for pattern in needed for path in runtime.glob(pattern)]
 
 
 def remove_runtime(runtime: Path) -> None:

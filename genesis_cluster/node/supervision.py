@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event, Thread
 
 import psutil
@@ -14,6 +15,7 @@ from genesis_cluster.actors.remote import machine_is_alive
 from genesis_cluster.actors.team import Team
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.node.record import rotate_log
+from genesis_cluster.node.replacement import ask_for_replacement
 from genesis_cluster.rpc.guard import Guard
 from genesis_cluster.telemetry.exposition import Exposition
 
@@ -24,6 +26,7 @@ BUSY_TIDY_SECONDS = 3600
 # Without a scrape, actors' readings are collected this often.
 COLLECT_SECONDS = 60
 CLUSTER_PULSE_SECONDS = 5
+REPLACEMENT_SECONDS = 60
 RAY_CORE = {"raylet", "gcs_server"}
 
 
@@ -34,11 +37,14 @@ class Supervisor:
     exposition: Exposition
     staying_up: Event
     stopping: Event
+    needed: list[Path]
+    """The files of the node's private folder that it cannot do without."""
 
     def run(self) -> None:
         settings, planner = self.team.outfit.settings, self.team.planner
         # On a thread of its own, since a call to an actor waits for ever once Ray is gone.
         Thread(target=self._watch_ray, daemon=True).start()
+        Thread(target=self._watch_files, daemon=True).start()
         last_busy = last_expected = last_tidy = last_collected = last_tick = time.monotonic()
         dreamt_at = 0.0
         while not self.stopping.wait(1):
@@ -81,6 +87,16 @@ class Supervisor:
         if lost := self.team.lost():
             log.error("stopping: %s could not be restarted", ", ".join(lost))
             self.stopping.set()
+
+    def _watch_files(self) -> None:
+        while not self.stopping.wait(1):
+            if gone := next((path for path in self.needed if not os.path.exists(path)), None):
+                log.error("%s was deleted; starting a new node", gone)
+                with suppress(OSError):
+                    ask_for_replacement(self.team.outfit.home, self.staying_up.is_set())
+                if not self.stopping.wait(REPLACEMENT_SECONDS):
+                    # No replacement came, so the next client starts one.
+                    os._exit(1)
 
     def _watch_ray(self) -> None:
         outfit = self.team.outfit

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
@@ -105,3 +106,14 @@ def test_an_actor_that_cannot_start_says_why_and_is_not_left_dead(own_genesis):
     os.kill(planner, signal.SIGKILL)
     eventually(lambda: not own_genesis.json("status")["running"])
     assert own_genesis.json("goals", code=3)["error"]["code"] == "damaged_store"
+
+
+def test_a_node_whose_temporary_folder_is_cleaned_is_replaced(own_genesis):
+    old = own_genesis.json("up")["pid"]
+    processes = family(old)
+    shutil.rmtree(json.loads((own_genesis.home / "node.json").read_text())["runtime"])
+    # Memory's actor has not started yet, and the old node could not start it.
+    assert own_genesis.json("memory", "digest", "--project", "any")["text"] == ""
+    assert own_genesis.json("status")["pid"] != old
+    assert all(map(gone, processes))
+    assert (own_genesis.home / "node.log").read_text().count("was deleted") == 1
