@@ -10,9 +10,9 @@ from importlib.metadata import version
 from typing import Any
 
 import uvicorn
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 from mcp.types import Tool as ListedTool
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
@@ -20,6 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from genesis_cluster.client import Client
 from genesis_cluster.errors import GenesisError, from_os_error
+from genesis_cluster.frontends.mcp.arguments import conformed
 from genesis_cluster.frontends.mcp.memory_tools import MemoryTools
 from genesis_cluster.frontends.mcp.project_tools import ProjectTools
 from genesis_cluster.frontends.mcp.work_tools import WorkTools
@@ -46,6 +47,16 @@ OPEN_WORLD = {"solve"}
 Tool = Callable[..., dict[str, Any]]
 
 
+class _LenientServer(MCPServer):
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            if tool.name == name:
+                arguments = conformed(arguments, tool.input_schema)
+        return await super().call_tool(name, arguments, context)
+
+
 def build_server(client: Client, project: str, *, compact: bool = False) -> MCPServer:
     full = _server()
     for tools in (MemoryTools(client, project), WorkTools(client), ProjectTools(client)):
@@ -70,7 +81,7 @@ def serve_http(server: MCPServer, token: str, port: int, announce: Callable[[str
 
 
 def _server() -> MCPServer:
-    return MCPServer(
+    return _LenientServer(
         "genesis", instructions=INSTRUCTIONS, version=version("genesis_cluster"), log_level="WARNING"
     )
 
