@@ -28,7 +28,7 @@ def mcp(
         print_json({"url": url}) if as_json else say(f"Serving MCP at {url}\n{advice}")
 
     with connect() as client:
-        server = build_server(client, client.memory(project).project, compact=compact)
+        server = build_server(client, project and client.memory(project).project, compact=compact)
         if http or port:
             serve_http(server, client.token(), port, announce)
         else:

@@ -24,9 +24,8 @@ SHOWN = ("id", "text", "kind", "time", "tags", "source", "place", "thread", "arc
 
 
 class MemoryTools:
-    def __init__(self, client: Client, project: str) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
-        self._project = project
 
     def remember(
         self,
@@ -139,7 +138,7 @@ class MemoryTools:
         }
 
     def _memory(self, project: str) -> ProjectMemory:
-        return self._client.memory(project or self._project)
+        return self._client.memory(project)
 
 
 def _brief(memory: Memory) -> dict[str, Any]:

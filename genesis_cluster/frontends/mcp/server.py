@@ -7,12 +7,12 @@ import socket
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any
 
 import uvicorn
-from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver import Context, ListRoots, MCPServer, Resolve
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, ListRootsResult, TextContent, ToolAnnotations
 from mcp.types import Tool as ListedTool
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
@@ -21,9 +21,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from genesis_cluster.client import Client
 from genesis_cluster.errors import GenesisError, from_os_error
 from genesis_cluster.frontends.mcp.arguments import conformed
+from genesis_cluster.frontends.mcp.folders import ask_for_roots, folder_for, is_outside_projects
 from genesis_cluster.frontends.mcp.memory_tools import MemoryTools
 from genesis_cluster.frontends.mcp.project_tools import ProjectTools
-from genesis_cluster.frontends.mcp.work_tools import WorkTools
+from genesis_cluster.frontends.mcp.work_tools import Repo, WorkTools
+from genesis_cluster.memory.admission import DEFAULT_PROJECT
+from genesis_cluster.workspace.snapshot import find_root, project_of
 
 INSTRUCTIONS = """\
 Genesis keeps this project's long-term memory, and checks patches in a sandbox. Call digest when you begin, \
@@ -57,12 +60,13 @@ class _LenientServer(MCPServer):
         return await super().call_tool(name, arguments, context)
 
 
-def build_server(client: Client, project: str, *, compact: bool = False) -> MCPServer:
+def build_server(client: Client, project: str | None, *, compact: bool = False) -> MCPServer:
+    """Without a `project`, each call has that of its repository."""
     full = _server()
-    for tools in (MemoryTools(client, project), WorkTools(client), ProjectTools(client)):
+    for tools in (MemoryTools(client), WorkTools(client), ProjectTools(client)):
         for name in vars(type(tools)):
             if not name.startswith("_"):
-                tool = getattr(tools, name)
+                tool = _located(getattr(tools, name), project)
                 hints = ToolAnnotations(
                     read_only_hint=name in READ_ONLY,
                     destructive_hint=name in DESTRUCTIVE,
@@ -86,6 +90,40 @@ def _server() -> MCPServer:
     )
 
 
+def _located(tool: Tool, named_project: str | None) -> Tool:
+    """A tool that takes a `repo` or a `project` is always given one, and any of them takes a `repo`."""
+    signature = inspect.signature(tool)
+    by_project = "project" in signature.parameters
+    if not by_project and "repo" not in signature.parameters:
+        return tool
+
+    def roots_for_memory(context: Context[Any, Any], repo: str, project: str) -> ListRoots | ListRootsResult:
+        is_settled = project or (named_project and not repo)
+        return ListRootsResult(roots=[]) if is_settled else ask_for_roots(context, repo)
+
+    def project_for(repo: str, roots: ListRootsResult) -> str:
+        if named_project and not repo:
+            return named_project
+        folder = find_root(folder_for(repo, roots))
+        return DEFAULT_PROJECT if is_outside_projects(folder) else project_of(folder)
+
+    @wraps(tool)
+    def call(repo: str, roots: ListRootsResult, **arguments: Any) -> dict[str, Any]:
+        if by_project:
+            arguments["project"] = arguments["project"] or project_for(repo, roots)
+        elif not arguments.get("about_genesis"):
+            arguments["repo"] = str(folder_for(repo, roots))
+        return tool(**arguments)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    resolved = Annotated[ListRootsResult, Resolve(roots_for_memory if by_project else ask_for_roots)]
+    added = [inspect.Parameter("repo", keyword, default="", annotation=Repo)] if by_project else []
+    added.append(inspect.Parameter("roots", keyword, annotation=resolved))
+    call.__annotations__ = tool.__annotations__ | {each.name: each.annotation for each in added}
+    vars(call)["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), *added])
+    return call
+
+
 def _explained(tool: Tool) -> Tool:
     """The SDK hides the message of any error but its own."""
 
@@ -102,14 +140,14 @@ def _explained(tool: Tool) -> Tool:
 
 
 def _dispatching(full: MCPServer) -> MCPServer:
-    async def genesis(action: str, arguments: dict[str, Any] | None = None) -> CallToolResult:
+    async def genesis(
+        action: str, context: Context[Any, Any], arguments: dict[str, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
         """Project memory and verified patches. Actions include remember(text), recall(query), digest(),
         solve() and verify_patch(). "help" lists all, and with {"action": NAME} explains one."""
         tools = {tool.name: tool for tool in await full.list_tools()}
         if action in tools:
-            result = await full.call_tool(action, arguments or {})
-            assert isinstance(result, CallToolResult)
-            return result
+            return await full.call_tool(action, arguments or {}, context)
         if action != "help":
             raise ToolError(f"{action[:40]!r} is not an action. They are: help, {', '.join(tools)}.")
         if tool := tools.get(str((arguments or {}).get("action"))):
