@@ -12,9 +12,9 @@ from genesis_cluster.home import Home
 from genesis_cluster.learning.dream.reflection import Reflection
 from genesis_cluster.learning.experience import Experience
 from genesis_cluster.learning.intervals import paired
+from genesis_cluster.memory.admission import episode_id
 from genesis_cluster.memory.decay import DAY
 from genesis_cluster.memory.store import MemoryStore
-from genesis_cluster.planning.episodes import episode_id
 from genesis_cluster.planning.records import Records
 from genesis_cluster.proposers.schemas.pattern import in_words
 from genesis_cluster.storage.database import Database

@@ -147,6 +147,11 @@ class Home:
         return self.path / "cache" / "listings"
 
     @property
+    def first_commits(self) -> Path:
+        """Those of repositories with long histories. Safe to delete."""
+        return self.path / "cache" / "first-commits"
+
+    @property
     def certificate(self) -> Path:
         return self.path / "tls.crt"
 

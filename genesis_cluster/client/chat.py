@@ -12,7 +12,7 @@ from genesis_cluster.ids import new_id
 from genesis_cluster.memory.admission import project_name
 from genesis_cluster.v1 import chat_pb2 as pb
 from genesis_cluster.v1.temperament_pb2 import Temperament
-from genesis_cluster.workspace.snapshot import find_root, project_of
+from genesis_cluster.workspace.snapshot import find_root
 
 if TYPE_CHECKING:
     from genesis_cluster.client.client import Client
@@ -37,8 +37,9 @@ class Chats:
         if new and resume is not None:
             raise InputError("bad_usage", "--new cannot be used with --resume\nChoose one.")
         # Outside a repository the current folder could be anything, and is neither read nor worked on.
-        root = find_root(None if repo is None else Path(repo)) if repo is not None or project_of() else None
-        name = project_name(project or (project_of(root) if root else ""))
+        repository = self._client.projects.identify(repo)
+        root = None if repository is None else find_root(None if repo is None else Path(repo))
+        name = project_name(project or self._client.projects.find_identified(repository).project)
         chat = pb.Chat(id=new_id(), project=name)
         if resume is not None:
             chat = self.show(resume).chat

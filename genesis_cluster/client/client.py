@@ -20,6 +20,7 @@ from genesis_cluster.client.memory import ProjectMemory
 from genesis_cluster.client.mind import Mind
 from genesis_cluster.client.peers import Peers
 from genesis_cluster.client.project import Caller, grant_consent
+from genesis_cluster.client.projects import Projects
 from genesis_cluster.client.roster import Roster
 from genesis_cluster.client.sending import Sender
 from genesis_cluster.client.shards import MemoryShards
@@ -43,7 +44,7 @@ from genesis_cluster.v1.model_pb2 import ModelChoice
 from genesis_cluster.v1.workspace_pb2 import Changes
 from genesis_cluster.workspace.apply import apply_changes, can_apply, undo_changes
 from genesis_cluster.workspace.change import ChangeRequest
-from genesis_cluster.workspace.snapshot import find_root, project_of
+from genesis_cluster.workspace.snapshot import find_root
 
 
 class Client:
@@ -65,7 +66,8 @@ class Client:
         self._node = self.connection = Connection(self.home, self.settings, notify, starts_node)
         self._sender = Sender(self.home, self._node, notify)
         self._embedder = EmbedderSupply(self._node, notify)
-        self.learning = Learning(self._node)
+        self.projects = Projects(self, self._node, notify)
+        self.learning = Learning(self._node, self.projects.of)
         self.experiments = Experiments(self.home, lambda: self.settings, self._node, notify)
         self.peers = Peers(self._node, self._embedder)
         self.shards = MemoryShards(self._node, self._embedder, notify)
@@ -213,8 +215,12 @@ class Client:
         Consents(self.home, find_root(None if repo is None else Path(repo))).revoke()
 
     def memory(self, project: str | None = None) -> ProjectMemory:
-        """By default the project is the repository around the current folder, or else `default`."""
-        return ProjectMemory(project_name(project or project_of()), self._node, self._embedder)
+        """By default that of the repository around the current folder, or else `default`."""
+        if project:
+            name = project_name(project)
+            return ProjectMemory(lambda: name, self._node, self._embedder)
+        here = self.projects.identify()
+        return ProjectMemory(lambda: self.projects.find_identified(here).project, self._node, self._embedder)
 
     def ingest(
         self, source: StrPath, *, project: str | None = None, tags: Sequence[str] = ()
@@ -294,7 +300,7 @@ class Client:
                 self._sender.head(upload, upload.change.head.snapshot),
                 upload.change.words,
             )
-        spec.project = project_of(upload.root)
+        spec.project = self.projects.for_goal(upload.root)
         spec.protect[:] = [upload.anchored(pattern) for pattern in (*upload.settings.protect, *spec.protect)]
         spec.allow[:] = dict.fromkeys([*upload.settings.allow, *spec.allow])
         return spec

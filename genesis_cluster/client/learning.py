@@ -9,7 +9,7 @@ from genesis_cluster.home import StrPath
 from genesis_cluster.memory.admission import project_name
 from genesis_cluster.v1 import dream_pb2 as pb
 from genesis_cluster.workspace.commits import fixes, small_commits
-from genesis_cluster.workspace.snapshot import find_root, project_of
+from genesis_cluster.workspace.snapshot import find_root
 
 COMMITS = 2000
 BATCH_BYTES = 2 << 20
@@ -27,8 +27,9 @@ class Mined:
 
 
 class Learning:
-    def __init__(self, node: Connection) -> None:
+    def __init__(self, node: Connection, project_of: Callable[[Path], str]) -> None:
         self._node = node
+        self._project_of = project_of
 
     def dream(self, progress: Callable[[pb.Dream], None] = lambda dream: None) -> pb.Dream:
         """Dream now, and wait for the end. Running goals go first."""
@@ -53,7 +54,7 @@ class Learning:
         """Generalise the small fixes among a repository's latest commits."""
         root = find_root(Path(repo))
         small = small_commits(root, commits)
-        mined = Mined(project_name(project or project_of(root)), len(small))
+        mined = Mined(project_name(project or self._project_of(root)), len(small))
         request = pb.LearnRequest(project=mined.project)
         for done, fix in enumerate(fixes(root, small), start=1):
             request.fixes.append(fix)

@@ -5,6 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urldefrag
 
@@ -23,21 +24,25 @@ BATCH_BYTES = 2 << 20
 
 
 class ProjectMemory:
-    def __init__(self, project: str, node: Connection, embedder: EmbedderSupply) -> None:
-        self.project = project
+    def __init__(self, project: Callable[[], str], node: Connection, embedder: EmbedderSupply) -> None:
+        self._project = project
         self._call = node.call_memory
         self._embedder = embedder
 
+    @cached_property
+    def project(self) -> str:
+        """A repository's is asked of the node, when it is first needed."""
+        return self._project()
+
     def remember(self, text: str, details: Memory | None = None) -> pb.RememberResponse:
         """`details` gives the kind, tags and so on. A text that holds a secret is refused."""
-        request = pb.RememberRequest(
-            text=text, project=self.project, details=details, request_id=uuid.uuid4().hex
-        )
+        request = pb.RememberRequest(text=text, details=details, request_id=uuid.uuid4().hex)
         # So that a secret goes no further than this process.
         whole = Memory(text=text)
         whole.MergeFrom(request.details)
         check(whole)
         refuse_secrets(whole)
+        request.project = self.project
         self._embedder.supply()
         return self._call(lambda memory: memory.Remember, request)
 

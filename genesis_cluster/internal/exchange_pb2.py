@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from genesis_cluster.v1 import memory_pb2 as genesis__cluster_dot_v1_dot_memory__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'genesis_cluster/internal/exchange.proto\x12\x18genesis_cluster.internal\x1a\x1fgenesis_cluster/v1/memory.proto\"/\n\rRecentRequest\x12\x0c\n\x04mark\x18\x01 \x01(\t\x12\x10\n\x08projects\x18\x02 \x03(\t\"\x18\n\tMemoryIds\x12\x0b\n\x03ids\x18\x01 \x03(\t\"\xbf\x01\n\x06Recent\x12\x0c\n\x04mark\x18\x01 \x01(\t\x12\x0f\n\x07unknown\x18\x02 \x01(\x08\x12@\n\x08projects\x18\x03 \x03(\x0b\x32..genesis_cluster.internal.Recent.ProjectsEntry\x1aT\n\rProjectsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.genesis_cluster.internal.MemoryIds:\x02\x38\x01\"j\n\x08\x44\x65livery\x12\x0e\n\x06origin\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12,\n\x08memories\x18\x03 \x03(\x0b\x32\x1a.genesis_cluster.v1.Memory\x12\x0f\n\x07\x64\x65leted\x18\x04 \x03(\t\"\x0b\n\tDelivered\"5\n\x12TrustOriginRequest\x12\x0e\n\x06origin\x18\x01 \x01(\t\x12\x0f\n\x07trusted\x18\x02 \x01(\x08\"!\n\x0eTrustedOrigins\x12\x0f\n\x07origins\x18\x01 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'genesis_cluster/internal/exchange.proto\x12\x18genesis_cluster.internal\x1a\x1fgenesis_cluster/v1/memory.proto\"/\n\rRecentRequest\x12\x0c\n\x04mark\x18\x01 \x01(\t\x12\x10\n\x08projects\x18\x02 \x03(\t\"\x18\n\tMemoryIds\x12\x0b\n\x03ids\x18\x01 \x03(\t\"\xbf\x01\n\x06Recent\x12\x0c\n\x04mark\x18\x01 \x01(\t\x12\x0f\n\x07unknown\x18\x02 \x01(\x08\x12@\n\x08projects\x18\x03 \x03(\x0b\x32..genesis_cluster.internal.Recent.ProjectsEntry\x1aT\n\rProjectsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.genesis_cluster.internal.MemoryIds:\x02\x38\x01\"\xc3\x01\n\x08\x44\x65livery\x12\x0e\n\x06origin\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12,\n\x08memories\x18\x03 \x03(\x0b\x32\x1a.genesis_cluster.v1.Memory\x12\x0f\n\x07\x64\x65leted\x18\x04 \x03(\t\x12\x34\n\x0crepositories\x18\x05 \x03(\x0b\x32\x1e.genesis_cluster.v1.Repository\x12\x12\n\nmoved_from\x18\x06 \x01(\t\x12\r\n\x05moved\x18\x07 \x03(\t\"\x0b\n\tDelivered\"5\n\x12TrustOriginRequest\x12\x0e\n\x06origin\x18\x01 \x01(\t\x12\x0f\n\x07trusted\x18\x02 \x01(\x08\"!\n\x0eTrustedOrigins\x12\x0f\n\x07origins\x18\x01 \x03(\t\"E\n\x0cRepositories\x12\x35\n\x0crepositories\x18\xe8\x07 \x03(\x0b\x32\x1e.genesis_cluster.v1.Repository\".\n\x1aProjectRepositoriesRequest\x12\x10\n\x08revision\x18\x01 \x01(\x04\"\xcf\x01\n\x13ProjectRepositories\x12\x10\n\x08revision\x18\x01 \x01(\x04\x12M\n\x08projects\x18\x02 \x03(\x0b\x32;.genesis_cluster.internal.ProjectRepositories.ProjectsEntry\x1aW\n\rProjectsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x35\n\x05value\x18\x02 \x01(\x0b\x32&.genesis_cluster.internal.Repositories:\x02\x38\x01\"u\n\x0cPlaceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x34\n\x0crepositories\x18\x02 \x03(\x0b\x32\x1e.genesis_cluster.v1.Repository\x12\x0f\n\x07held_in\x18\x03 \x03(\t\x12\x10\n\x08promised\x18\x04 \x03(\t\"\x19\n\x06Placed\x12\x0f\n\x07project\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,6 +34,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RECENT_PROJECTSENTRY']._loaded_options = None
   _globals['_RECENT_PROJECTSENTRY']._serialized_options = b'8\001'
+  _globals['_PROJECTREPOSITORIES_PROJECTSENTRY']._loaded_options = None
+  _globals['_PROJECTREPOSITORIES_PROJECTSENTRY']._serialized_options = b'8\001'
   _globals['_RECENTREQUEST']._serialized_start=102
   _globals['_RECENTREQUEST']._serialized_end=149
   _globals['_MEMORYIDS']._serialized_start=151
@@ -42,12 +44,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECENT']._serialized_end=369
   _globals['_RECENT_PROJECTSENTRY']._serialized_start=285
   _globals['_RECENT_PROJECTSENTRY']._serialized_end=369
-  _globals['_DELIVERY']._serialized_start=371
-  _globals['_DELIVERY']._serialized_end=477
-  _globals['_DELIVERED']._serialized_start=479
-  _globals['_DELIVERED']._serialized_end=490
-  _globals['_TRUSTORIGINREQUEST']._serialized_start=492
-  _globals['_TRUSTORIGINREQUEST']._serialized_end=545
-  _globals['_TRUSTEDORIGINS']._serialized_start=547
-  _globals['_TRUSTEDORIGINS']._serialized_end=580
+  _globals['_DELIVERY']._serialized_start=372
+  _globals['_DELIVERY']._serialized_end=567
+  _globals['_DELIVERED']._serialized_start=569
+  _globals['_DELIVERED']._serialized_end=580
+  _globals['_TRUSTORIGINREQUEST']._serialized_start=582
+  _globals['_TRUSTORIGINREQUEST']._serialized_end=635
+  _globals['_TRUSTEDORIGINS']._serialized_start=637
+  _globals['_TRUSTEDORIGINS']._serialized_end=670
+  _globals['_REPOSITORIES']._serialized_start=672
+  _globals['_REPOSITORIES']._serialized_end=741
+  _globals['_PROJECTREPOSITORIESREQUEST']._serialized_start=743
+  _globals['_PROJECTREPOSITORIESREQUEST']._serialized_end=789
+  _globals['_PROJECTREPOSITORIES']._serialized_start=792
+  _globals['_PROJECTREPOSITORIES']._serialized_end=999
+  _globals['_PROJECTREPOSITORIES_PROJECTSENTRY']._serialized_start=912
+  _globals['_PROJECTREPOSITORIES_PROJECTSENTRY']._serialized_end=999
+  _globals['_PLACEREQUEST']._serialized_start=1001
+  _globals['_PLACEREQUEST']._serialized_end=1118
+  _globals['_PLACED']._serialized_start=1120
+  _globals['_PLACED']._serialized_end=1145
 # @@protoc_insertion_point(module_scope)

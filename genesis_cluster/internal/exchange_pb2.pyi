@@ -123,12 +123,23 @@ class Delivery(_message.Message):
     PROJECT_FIELD_NUMBER: _builtins.int
     MEMORIES_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
+    REPOSITORIES_FIELD_NUMBER: _builtins.int
+    MOVED_FROM_FIELD_NUMBER: _builtins.int
+    MOVED_FIELD_NUMBER: _builtins.int
     origin: _builtins.str
     project: _builtins.str
+    moved_from: _builtins.str
+    """These records are about to arrive, and were in that project until now."""
     @_builtins.property
     def memories(self) -> _containers.RepeatedCompositeFieldContainer[_memory_pb2.Memory]: ...
     @_builtins.property
     def deleted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def repositories(self) -> _containers.RepeatedCompositeFieldContainer[_memory_pb2.Repository]:
+        """What the peer says of its project."""
+
+    @_builtins.property
+    def moved(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -136,10 +147,13 @@ class Delivery(_message.Message):
         project: _builtins.str = ...,
         memories: _abc.Iterable[_memory_pb2.Memory] | None = ...,
         deleted: _abc.Iterable[_builtins.str] | None = ...,
+        repositories: _abc.Iterable[_memory_pb2.Repository] | None = ...,
+        moved_from: _builtins.str = ...,
+        moved: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted", b"deleted", "memories", b"memories", "origin", b"origin", "project", b"project"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted", b"deleted", "memories", b"memories", "moved", b"moved", "moved_from", b"moved_from", "origin", b"origin", "project", b"project", "repositories", b"repositories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -203,3 +217,147 @@ class TrustedOrigins(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TrustedOrigins: _TypeAlias = TrustedOrigins  # noqa: Y015
+
+@_typing.final
+class Repositories(_message.Message):
+    """The origins and first commits of a project's repositories. Peers get it appended to each record's bytes, so
+    its field has a number that no memory or schema will, and a release that does not know it passes over it.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPOSITORIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def repositories(self) -> _containers.RepeatedCompositeFieldContainer[_memory_pb2.Repository]: ...
+    def __init__(
+        self,
+        *,
+        repositories: _abc.Iterable[_memory_pb2.Repository] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["repositories", b"repositories"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Repositories: _TypeAlias = Repositories  # noqa: Y015
+
+@_typing.final
+class ProjectRepositoriesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """From the last answer. If nothing has changed since, the answer has only this."""
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProjectRepositoriesRequest: _TypeAlias = ProjectRepositoriesRequest  # noqa: Y015
+
+@_typing.final
+class ProjectRepositories(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ProjectsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Repositories: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Repositories | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    PROJECTS_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    @_builtins.property
+    def projects(self) -> _containers.MessageMap[_builtins.str, Global___Repositories]: ...
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        projects: _abc.Mapping[_builtins.str, Global___Repositories] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["projects", b"projects", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProjectRepositories: _TypeAlias = ProjectRepositories  # noqa: Y015
+
+@_typing.final
+class PlaceRequest(_message.Message):
+    """Which project here is a peer's project?"""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REPOSITORIES_FIELD_NUMBER: _builtins.int
+    HELD_IN_FIELD_NUMBER: _builtins.int
+    PROMISED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    @_builtins.property
+    def repositories(self) -> _containers.RepeatedCompositeFieldContainer[_memory_pb2.Repository]: ...
+    @_builtins.property
+    def held_in(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The projects that the peer has had records in."""
+
+    @_builtins.property
+    def promised(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Names that were just given to its other projects, and hold nothing yet."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        repositories: _abc.Iterable[_memory_pb2.Repository] | None = ...,
+        held_in: _abc.Iterable[_builtins.str] | None = ...,
+        promised: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["held_in", b"held_in", "name", b"name", "promised", b"promised", "repositories", b"repositories"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlaceRequest: _TypeAlias = PlaceRequest  # noqa: Y015
+
+@_typing.final
+class Placed(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Placed: _TypeAlias = Placed  # noqa: Y015

@@ -19,7 +19,7 @@ from genesis_cluster.introspection.wording import problem_documents
 from genesis_cluster.workspace.environment import detect_environment
 from genesis_cluster.workspace.git import query_git
 from genesis_cluster.workspace.project_settings import settings_on_disk
-from genesis_cluster.workspace.snapshot import find_root, project_of, take_snapshot
+from genesis_cluster.workspace.snapshot import find_root, repository_name, take_snapshot
 
 MANIFESTS = (
     "pyproject.toml",
@@ -51,7 +51,7 @@ def profile_project(
         tests = None
     graph = read_graph(root, exclude)
     return {
-        "project": project_of(root),
+        "project": repository_name(root),
         "root": str(root),
         "files": len(paths),
         "files_by_type": dict(Counter(path.suffix for path in paths if path.suffix).most_common(8)),

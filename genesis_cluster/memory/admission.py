@@ -25,6 +25,10 @@ def project_name(name: str) -> str:
     return name.strip() or DEFAULT_PROJECT
 
 
+def episode_id(goal_id: str) -> str:
+    return f"goal-{goal_id}"
+
+
 def is_own_record(memory: Memory) -> bool:
     """Genesis wrote it, about its goals."""
     return memory.kind == Kind.KIND_EPISODE or memory.source == DREAM

@@ -1,12 +1,13 @@
-"""What the shards have in common: their layout, projects' UUIDs, a write under way, choices about peers."""
+"""What the shards have in common: their layout, projects, a write under way, choices about peers."""
 
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
+from genesis_cluster.memory.admission import DEFAULT_PROJECT
 from genesis_cluster.models.embedding import DEFAULT_EMBEDDER
 from genesis_cluster.storage.database import Database
-from genesis_cluster.stored.memory_pb2 import Intent, Layout
+from genesis_cluster.stored.memory_pb2 import Intent, Layout, Registry
 from genesis_cluster.v1.memory_pb2 import Embedder
 
 # No project has it, so nothing is found under it.
@@ -14,7 +15,7 @@ NO_PROJECT = b"\xff" * 16
 
 
 class Catalogue:
-    """`layout` is replaced, never changed, so a reader may keep it without a lock."""
+    """`layout` and `registry` are replaced, never changed, so a reader may keep them without a lock."""
 
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
@@ -26,13 +27,20 @@ class Catalogue:
             stored = transaction.get(b"layout")
             self.projects = {name.decode(): key for name, key in transaction.cursor(self._projects)}
             self.intent = Intent.FromString(transaction.get(b"intent", b""))
+            registry = transaction.get(b"registry")
+        self.registry = Registry.FromString(registry or b"")
+        if registry is None:
+            # Release 0.1.0 named a project after its folder, and kept nothing else about the repository.
+            names = sorted(self.projects.keys() - {DEFAULT_PROJECT})
+            self.save_registry(Registry(revision=1, named_after_folders=names, unassigned=names))
         first = Layout(embedder=Embedder(spec=str(DEFAULT_EMBEDDER)), embedder_number=1)
         self.layout = Layout.FromString(stored) if stored else first
 
     def project(self, name: str) -> bytes:
-        return self.projects.get(name, NO_PROJECT)
+        return self.projects.get(self.registry.merged.get(name, name), NO_PROJECT)
 
     def add_project(self, name: str) -> bytes:
+        name = self.registry.merged.get(name, name)
         if name not in self.projects:
             key = uuid.uuid4().bytes
             with self._database.write() as transaction:
@@ -47,6 +55,11 @@ class Catalogue:
         with self._database.write() as transaction:
             transaction.put(b"layout", layout.SerializeToString())
         self.layout = layout
+
+    def save_registry(self, registry: Registry) -> None:
+        with self._database.write() as transaction:
+            transaction.put(b"registry", registry.SerializeToString())
+        self.registry = registry
 
     def intend(self, intent: Intent) -> None:
         with self._database.write() as transaction:

@@ -14,6 +14,7 @@ from genesis_cluster.memory.browsing import Browser
 from genesis_cluster.memory.consolidation import Consolidation
 from genesis_cluster.memory.embedding import Embedding, OpenEncoder
 from genesis_cluster.memory.graph import Links
+from genesis_cluster.memory.projects import Projects
 from genesis_cluster.memory.recall import Recall
 from genesis_cluster.memory.shard import Shard
 from genesis_cluster.memory.shards import OpenShard, Shards
@@ -49,6 +50,7 @@ class MemoryStore:
         self._browser = Browser(shards, clock)
         self._consolidation = Consolidation(shards, self._browser, clock)
         self._links = Links(shards, clock)
+        self._projects = Projects(shards)
         self.upkeep = Upkeep(shards, self._embedding)
         self._callers: list[None] = []
         self._last_call = time.monotonic()
@@ -133,6 +135,24 @@ class MemoryStore:
     def annotate(self, request: consolidation_pb2.AnnotateRequest) -> consolidation_pb2.AnnotateResponse:
         return self._consolidation.annotate(request)
 
+    def find_project(self, request: pb.FindProjectRequest) -> pb.FoundProject:
+        return self._projects.find(request)
+
+    def assign_project(self, request: pb.AssignProjectRequest) -> pb.FoundProject:
+        return self._projects.assign(request)
+
+    def merge_projects(self, request: pb.MergeProjectsRequest) -> pb.MergeProjectsResponse:
+        with self._serving(leaves_work=True):
+            return self._projects.merge(request)
+
+    def project_repositories(
+        self, request: exchange_pb2.ProjectRepositoriesRequest
+    ) -> exchange_pb2.ProjectRepositories:
+        return self._projects.told_to_peers(request.revision)
+
+    def place(self, request: exchange_pb2.PlaceRequest) -> exchange_pb2.Placed:
+        return self._projects.place(request)
+
     def recent(self, request: exchange_pb2.RecentRequest) -> exchange_pb2.Recent:
         # With the lock, all that has been noted has also been written.
         with self._shards.lock:
@@ -141,6 +161,7 @@ class MemoryStore:
 
     def deliver(self, request: exchange_pb2.Delivery) -> exchange_pb2.Delivered:
         with self._serving(leaves_work=True):
+            self._projects.before_delivery(request)
             return self._writer.deliver(request)
 
     def trust_origin(self, request: exchange_pb2.TrustOriginRequest) -> exchange_pb2.TrustedOrigins:
@@ -162,6 +183,9 @@ class MemoryStore:
     def overview(self, request: pb.GetOverviewRequest) -> pb.Overview:
         overview = self.upkeep.overview()
         overview.obstacle = self._obstacle or overview.obstacle
+        overview.unassigned.extend(
+            n for n in self._shards.catalogue.registry.unassigned if n in overview.projects
+        )
         return overview
 
     def migrate(self, request: pb.MigrateRequest) -> pb.Overview:

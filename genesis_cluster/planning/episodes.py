@@ -12,6 +12,7 @@ from genesis_cluster.internal.testing_pb2 import Baseline
 from genesis_cluster.kernel.known_secrets import KnownSecrets
 from genesis_cluster.kernel.privacy import redact
 from genesis_cluster.kernel.secret_files import without_secret_files
+from genesis_cluster.memory.admission import episode_id
 from genesis_cluster.planning.records import Records
 from genesis_cluster.ports import Advisor, Memories
 from genesis_cluster.stored.goal_pb2 import GoalState
@@ -86,10 +87,6 @@ class Episodes:
                 self._records.goals.episode_written(state.goal.id)
         except GenesisError as error:
             log.warning("an episode waits for the next goal: %s", error)
-
-
-def episode_id(goal_id: str) -> str:
-    return f"goal-{goal_id}"
 
 
 def episode_of(state: GoalState, baseline: Baseline, known: KnownSecrets) -> pb.Memory:

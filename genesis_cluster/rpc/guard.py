@@ -40,6 +40,7 @@ NAMED_THINGS = (
     "action",
     "tool",
     "chat",
+    "project",
     "watch",
 )
 STATUS_BY_CODE = {

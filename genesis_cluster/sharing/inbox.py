@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from threading import Lock
 
-from genesis_cluster.internal.exchange_pb2 import Delivery
+from genesis_cluster.internal.exchange_pb2 import Delivery, PlaceRequest, ProjectRepositoriesRequest
 from genesis_cluster.learning.schemas.library import Library
 from genesis_cluster.memory.store import MemoryStore
 from genesis_cluster.peers.sync import START, Batch, Position
@@ -13,9 +13,9 @@ from genesis_cluster.sharing.directory import Directory
 from genesis_cluster.sharing.records import Received, received
 from genesis_cluster.storage.database import Database, Transaction, scan
 from genesis_cluster.storage.shelf import Shelf
-from genesis_cluster.stored.peers_pb2 import Holding, Intake
+from genesis_cluster.stored.peers_pb2 import Holding, Intake, Route
 from genesis_cluster.telemetry import metrics
-from genesis_cluster.v1.memory_pb2 import Memory
+from genesis_cluster.v1.memory_pb2 import Memory, Repository
 from genesis_cluster.v1.peer_pb2 import Amount
 
 # Each goal matches all schemas, and each dream visits all projects.
@@ -37,6 +37,7 @@ class Inbox:
         self._intakes = Shelf(database, "intakes", Intake)
         self._holdings = database.table("holdings")
         self._lock = Lock()
+        self._registry_revision = 0
 
     def intake(self, peer: str) -> Intake:
         return self._intakes.get(peer) or Intake()
@@ -60,8 +61,11 @@ class Inbox:
                 return self._move(peer, START, Counter(), anew=True)
             entries = {peer.encode() + key: record for key, record in batch.entries}
             self._remove(peer, self._held(key for key, record in entries.items() if not record))
-            arrivals, outcomes = self._reserve(peer, pairing.quota, entries)
-            self._deliver(peer, arrivals, [])
+            parsed = {key: received(record, peer) for key, record in entries.items() if record}
+            routes = self._routes(peer, filter(None, parsed.values()))
+            self._remove_misplaced(peer, parsed, routes)
+            arrivals, outcomes = self._reserve(peer, pairing.quota, entries, parsed, routes)
+            self._deliver(peer, arrivals, [], routes)
             for outcome, count in outcomes.items():
                 metrics.PEER_RECORDS.note(count, outcome)
             outcomes["deleted"] = sum(not record for record in entries.values())
@@ -71,6 +75,24 @@ class Inbox:
         """Have everything sent again. What is here stays until the origin says otherwise."""
         with self._lock:
             self._move(peer, START, Counter())
+
+    def rewind_misplaced(self, peers: Iterable[str]) -> list[str]:
+        """Those whose memories belong in another project, by what is now known of the repositories here."""
+        with self._lock:
+            if not (routed := {peer: routes for peer in peers if (routes := self.intake(peer).routes)}):
+                return []
+            request = ProjectRepositoriesRequest(revision=self._registry_revision)
+            if (revision := self._memory.project_repositories(request).revision) == request.revision:
+                return []
+            misplaced = [
+                peer
+                for peer, routes in routed.items()
+                if any(self._route(peer, name, each.repositories) != each for name, each in routes.items())
+            ]
+            for peer in misplaced:
+                self._move(peer, START, Counter())
+            self._registry_revision = revision
+            return misplaced
 
     def welcome(self, peer: str) -> None:
         """It has been paired anew, so what was purged is wanted again."""
@@ -99,11 +121,48 @@ class Inbox:
         stored = transaction.get(key, db=self._holdings)
         return Holding.FromString(stored) if stored else None
 
+    def _routes(self, peer: str, arrivals: Iterable[Received]) -> dict[str, Route]:
+        told = {arrival.project: arrival.repositories for arrival in arrivals}
+        routes: dict[str, Route] = {}
+        for name, repositories in told.items():
+            routes[name] = self._route(peer, name, repositories, [each.project for each in routes.values()])
+        return routes
+
+    def _route(
+        self, peer: str, name: str, repositories: Iterable[Repository], promised: Iterable[str] = ()
+    ) -> Route:
+        request = PlaceRequest(
+            name=name, repositories=repositories, held_in=self.intake(peer).projects, promised=promised
+        )
+        return Route(project=self._memory.place(request).project, repositories=request.repositories)
+
+    def _remove_misplaced(
+        self, peer: str, parsed: Mapping[bytes, Received | None], routes: Mapping[str, Route]
+    ) -> None:
+        """Records that are sent again, and now belong in another project, leave the one that they were in."""
+        moves = defaultdict[tuple[str, str], dict[bytes, Holding]](dict)
+        for key, holding in self._held(parsed).items():
+            if (arrival := parsed[key]) and holding.project:
+                sent = (holding.sent_as or holding.project, holding.id) == (
+                    arrival.project,
+                    arrival.content.id,
+                )
+                if sent and holding.project != routes[arrival.project].project:
+                    moves[holding.project, routes[arrival.project].project][key] = holding
+        for (old, new), holdings in moves.items():
+            ids = [holding.id for holding in holdings.values()]
+            self._memory.deliver(Delivery(origin=peer, project=new, moved_from=old, moved=ids))
+            self._remove(peer, holdings)
+
     def _reserve(
-        self, peer: str, quota: Amount, entries: Mapping[bytes, bytes]
+        self,
+        peer: str,
+        quota: Amount,
+        entries: Mapping[bytes, bytes],
+        parsed: Mapping[bytes, Received | None],
+        routes: Mapping[str, Route],
     ) -> tuple[list[Received], Counter[str]]:
         arrivals, outcomes = [], Counter[str]()
-        parsed = {key: received(record, peer) for key, record in entries.items() if record}
         outcomes["stored"] = len(entries) - len(parsed)
         intake = self.intake(peer)
         with self._database.write() as transaction:
@@ -111,7 +170,9 @@ class Inbox:
                 earlier, holding = self._holding(transaction, key), Holding(bytes=len(entries[key]))
                 if arrival:
                     holding.id = arrival.content.id
-                    holding.project = arrival.project if isinstance(arrival.content, Memory) else ""
+                    if isinstance(arrival.content, Memory):
+                        holding.project = routes[arrival.project].project
+                        holding.sent_as = "" if holding.project == arrival.project else arrival.project
                 if not arrival or (
                     earlier and (earlier.project, earlier.id) != (holding.project, holding.id)
                 ):
@@ -122,13 +183,17 @@ class Inbox:
                     _count(intake, earlier, -1)
                     _count(intake, holding, 1)
                     transaction.put(key, holding.SerializeToString(), db=self._holdings)
+                    if holding.project and (
+                        arrival.project in intake.routes or len(intake.routes) < MOST_PROJECTS
+                    ):
+                        intake.routes[arrival.project].CopyFrom(routes[arrival.project])
                     arrivals.append(arrival)
                     outcomes["stored"] += 1
             self._intakes.put(peer, intake, transaction)
         return arrivals, outcomes
 
     def _remove(self, peer: str, holdings: Mapping[bytes, Holding]) -> None:
-        self._deliver(peer, [], holdings.values())
+        self._deliver(peer, [], holdings.values(), {})
         intake = self.intake(peer)
         with self._database.write() as transaction:
             for key, holding in holdings.items():
@@ -136,14 +201,21 @@ class Inbox:
                 _count(intake, holding, -1)
             if not intake.held.records:
                 intake.ClearField("projects")
+                intake.ClearField("routes")
             self._intakes.put(peer, intake, transaction)
 
-    def _deliver(self, peer: str, arrivals: Iterable[Received], gone: Iterable[Holding]) -> None:
+    def _deliver(
+        self, peer: str, arrivals: Iterable[Received], gone: Iterable[Holding], routes: Mapping[str, Route]
+    ) -> None:
         deliveries, schemas, withdrawn = defaultdict[str, Delivery](Delivery), [], list[str]()
         for arrival in arrivals:
+            route = routes[arrival.project]
             if isinstance(arrival.content, Memory):
-                deliveries[arrival.project].memories.append(arrival.content)
+                (delivery := deliveries[route.project]).memories.append(arrival.content)
+                if not delivery.repositories:
+                    delivery.repositories.extend(route.repositories)
             else:
+                arrival.content.project = route.project
                 schemas.append(arrival.content)
         for holding in gone:
             (deliveries[holding.project].deleted if holding.project else withdrawn).append(holding.id)

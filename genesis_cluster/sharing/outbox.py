@@ -5,7 +5,7 @@ from functools import partial
 from threading import RLock
 
 from genesis_cluster.internal.consolidation_pb2 import AnnotateRequest
-from genesis_cluster.internal.exchange_pb2 import RecentRequest
+from genesis_cluster.internal.exchange_pb2 import ProjectRepositoriesRequest, RecentRequest
 from genesis_cluster.learning.schemas.library import Library
 from genesis_cluster.memory.store import MemoryStore
 from genesis_cluster.sharing.directory import Directory
@@ -29,6 +29,9 @@ class Outbox:
         self._library = library
         self._lock = RLock()
         self._mark = self._revision = ""
+        self._registry_revision = 0
+        self._repositories: dict[str, bytes] = {}
+        """By project, as they are appended to its records."""
 
     def share(self, project: str, *, withdraw: bool) -> SharedProject:
         with self._lock:
@@ -52,6 +55,7 @@ class Outbox:
         with self._lock:
             if not (projects := self._directory.choices().projects):
                 return
+            self._follow_repositories(projects)
             recent = self._memory.recent(RecentRequest(mark=self._mark, projects=projects))
             for project in projects:
                 if recent.unknown:
@@ -66,6 +70,15 @@ class Outbox:
                     self._revise(_schemas(project), project, own)
                     self._announce(self.sequence.keep_only(_schemas(project), (schema.id for schema in own)))
                 self._revision = revision
+
+    def _follow_repositories(self, shared: Iterable[str]) -> None:
+        """A project's records are all offered anew when more is known of its repositories."""
+        told = self._memory.project_repositories(ProjectRepositoriesRequest(revision=self._registry_revision))
+        if told.revision != self._registry_revision:
+            now = {name: each.SerializeToString(deterministic=True) for name, each in told.projects.items()}
+            if any(now.get(name) != self._repositories.get(name) for name in shared):
+                self._mark = self._revision = ""
+            self._registry_revision, self._repositories = told.revision, now
 
     def _compare_all(self, project: str) -> None:
         request, present = ListMemoriesRequest(project=project), []
@@ -89,10 +102,12 @@ class Outbox:
         self, group: bytes, project: str, present: Iterable[Memory | Schema], gone: Iterable[str] = ()
     ) -> None:
         versions: list[Version] = [(name, b"", bytes) for name in gone]
+        repositories = self._repositories.get(project, b"")
         for each in present:
             excerpt = excerpted(each)
-            content = excerpt.SerializeToString(deterministic=True) if is_offered(each, project) else b""
-            versions.append((each.id, content, partial(record_of, excerpt, project)))
+            content = excerpt.SerializeToString(deterministic=True) + repositories
+            record = partial(record_of, excerpt, project, repositories)
+            versions.append((each.id, content if is_offered(each, project) else b"", record))
         self._announce(self.sequence.revise(group, versions))
 
     def _announce(self, changed: bool) -> None:

@@ -127,6 +127,7 @@ class Peers:
         peers = [each.id for each in self._directory.paired()]
         for peer in peers if request.from_start else ():
             self._inbox.rewind(peer)
+        self._inbox.rewind_misplaced(peers)
         self._outbox.refresh()
         synced = self._await(self._sync(peers))
         # This costs as much as a first sync, so it is not done after every deletion.
@@ -203,6 +204,9 @@ class Peers:
             try:
                 await self._board.adjust()
                 await asyncio.to_thread(self._outbox.refresh)
+                paired = [each.id for each in self._directory.paired()]
+                if rewound := await asyncio.to_thread(self._inbox.rewind_misplaced, paired):
+                    await self._board.hang_up(*rewound)
                 self._obstacle = ""
             except Exception as error:
                 if (obstacle := f"sharing is held up: {in_words(error)}") != self._obstacle:

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from pydantic import TypeAdapter
 
 from genesis_cluster.errors import InputError
+from genesis_cluster.internal.exchange_pb2 import Repositories
 from genesis_cluster.kernel.privacy import redact
 from genesis_cluster.learning.schemas.generalising import (
     MOST_FREE_HOLES,
@@ -19,11 +20,12 @@ from genesis_cluster.learning.schemas.generalising import (
 )
 from genesis_cluster.memory.admission import MAX_NAME_BYTES, admit, project_name
 from genesis_cluster.memory.decay import is_superseded
+from genesis_cluster.memory.projects import told_by_peer
 from genesis_cluster.peers.encoding import Shape, Violation, pack
 from genesis_cluster.proposers.schemas.imports import Import, name_of
 from genesis_cluster.proposers.schemas.pattern import HOLE, Pattern, nodes
 from genesis_cluster.v1.dream_pb2 import NeededImport, Rule, Schema, Stage
-from genesis_cluster.v1.memory_pb2 import Kind, Memory
+from genesis_cluster.v1.memory_pb2 import Kind, Memory, Repository
 
 SCHEMA_BYTES = 32 << 10
 # Uses, pins, links and evidence are each instance's own.
@@ -36,8 +38,10 @@ _RECORD = Shape("record", TypeAdapter(tuple[Literal["memory", "schema"], str, by
 @dataclass(frozen=True)
 class Received:
     project: str
+    """As the peer calls it."""
     content: Memory | Schema
     """With the id that it has here."""
+    repositories: list[Repository]
 
 
 def is_offered(content: Memory | Schema, project: str) -> bool:
@@ -55,13 +59,14 @@ def excerpted(content: Memory | Schema) -> Memory | Schema:
     )
 
 
-def record_of(excerpt: Memory | Schema, project: str) -> bytes:
+def record_of(excerpt: Memory | Schema, project: str, repositories: bytes = b"") -> bytes:
     """Empty if the privacy shield holds it back. It runs again here, since it may have learned more."""
     try:
         _admit(excerpt)
     except InputError:
         return b""
-    return pack("memory" if isinstance(excerpt, Memory) else "schema", project, excerpt.SerializeToString())
+    kind = "memory" if isinstance(excerpt, Memory) else "schema"
+    return pack(kind, project, excerpt.SerializeToString() + repositories)
 
 
 def received(record: bytes, origin: str) -> Received | None:
@@ -71,6 +76,7 @@ def received(record: bytes, origin: str) -> Received | None:
         content = excerpted((Memory if kind == "memory" else Schema).FromString(payload))
         _admit(content)
         project = project_name(project)
+        repositories = told_by_peer(list(Repositories.FromString(payload).repositories))
     except (Violation, DecodeError, InputError):
         return None
     if isinstance(content, Memory):
@@ -84,7 +90,7 @@ def received(record: bytes, origin: str) -> Received | None:
     else:
         content.id = _hashed(f"{origin} {project} {content.id}")
         content.origin, content.project = origin, project
-    return Received(project, content)
+    return Received(project, content, repositories)
 
 
 def _admit(content: Memory | Schema) -> None:

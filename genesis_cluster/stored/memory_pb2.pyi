@@ -201,3 +201,104 @@ class Intent(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Intent: _TypeAlias = Intent  # noqa: Y015
+
+@_typing.final
+class Checkout(_message.Message):
+    """A clone with its worktrees, or a plain folder; or a repository that a peer has told of."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPOSITORY_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
+    FROM_PEER_FIELD_NUMBER: _builtins.int
+    DECLINED_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    from_peer: _builtins.bool
+    @_builtins.property
+    def repository(self) -> _memory_pb2.Repository: ...
+    @_builtins.property
+    def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Unassigned projects that were found not to be its own."""
+
+    def __init__(
+        self,
+        *,
+        repository: _memory_pb2.Repository | None = ...,
+        project: _builtins.str = ...,
+        from_peer: _builtins.bool = ...,
+        declined: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined", "from_peer", b"from_peer", "project", b"project", "repository", b"repository"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Checkout: _TypeAlias = Checkout  # noqa: Y015
+
+@_typing.final
+class Registry(_message.Message):
+    """Which project each repository has."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class MergedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    CHECKOUTS_FIELD_NUMBER: _builtins.int
+    NAMED_AFTER_FOLDERS_FIELD_NUMBER: _builtins.int
+    UNASSIGNED_FIELD_NUMBER: _builtins.int
+    MERGED_FIELD_NUMBER: _builtins.int
+    USED_BY_SEVERAL_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    @_builtins.property
+    def checkouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Checkout]: ...
+    @_builtins.property
+    def named_after_folders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The projects that were there before the registry, and those of them that no repository has yet."""
+
+    @_builtins.property
+    def unassigned(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def merged(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """From a project's name to that of the project that it was merged into."""
+
+    @_builtins.property
+    def used_by_several(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Unassigned projects that several repositories are known to have used."""
+
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        checkouts: _abc.Iterable[Global___Checkout] | None = ...,
+        named_after_folders: _abc.Iterable[_builtins.str] | None = ...,
+        unassigned: _abc.Iterable[_builtins.str] | None = ...,
+        merged: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        used_by_several: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "merged", b"merged", "named_after_folders", b"named_after_folders", "revision", b"revision", "unassigned", b"unassigned", "used_by_several", b"used_by_several"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Registry: _TypeAlias = Registry  # noqa: Y015

@@ -4,6 +4,7 @@ isort:skip_file
 What sharing keeps on disk. Fields here, and in the messages they embed, may only be added."""
 
 from collections import abc as _abc
+from genesis_cluster.v1 import memory_pb2 as _memory_pb2
 from genesis_cluster.v1 import peer_pb2 as _peer_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -133,6 +134,27 @@ class Intake(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RoutesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Route: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Route | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ERA_FIELD_NUMBER: _builtins.int
     NUMBER_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
@@ -143,6 +165,7 @@ class Intake(_message.Message):
     FURTHEST_ERA_FIELD_NUMBER: _builtins.int
     FURTHEST_NUMBER_FIELD_NUMBER: _builtins.int
     ROOM_MADE_FIELD_NUMBER: _builtins.int
+    ROUTES_FIELD_NUMBER: _builtins.int
     era: _builtins.bytes
     number: _builtins.int
     schemas: _builtins.int
@@ -159,6 +182,10 @@ class Intake(_message.Message):
     def projects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """All that it has had memories in, since nothing of it was held."""
 
+    @_builtins.property
+    def routes(self) -> _containers.MessageMap[_builtins.str, Global___Route]:
+        """By the name that the peer has for the project."""
+
     def __init__(
         self,
         *,
@@ -172,14 +199,40 @@ class Intake(_message.Message):
         furthest_era: _builtins.bytes = ...,
         furthest_number: _builtins.int = ...,
         room_made: _builtins.bool = ...,
+        routes: _abc.Mapping[_builtins.str, Global___Route] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["held", b"held"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["era", b"era", "furthest_era", b"furthest_era", "furthest_number", b"furthest_number", "held", b"held", "number", b"number", "over_quota", b"over_quota", "projects", b"projects", "refused", b"refused", "room_made", b"room_made", "schemas", b"schemas"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["era", b"era", "furthest_era", b"furthest_era", "furthest_number", b"furthest_number", "held", b"held", "number", b"number", "over_quota", b"over_quota", "projects", b"projects", "refused", b"refused", "room_made", b"room_made", "routes", b"routes", "schemas", b"schemas"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Intake: _TypeAlias = Intake  # noqa: Y015
+
+@_typing.final
+class Route(_message.Message):
+    """Where the memories of one of a peer's projects go, and what it last said of that project."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    REPOSITORIES_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    @_builtins.property
+    def repositories(self) -> _containers.RepeatedCompositeFieldContainer[_memory_pb2.Repository]: ...
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+        repositories: _abc.Iterable[_memory_pb2.Repository] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project", "repositories", b"repositories"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Route: _TypeAlias = Route  # noqa: Y015
 
 @_typing.final
 class Holding(_message.Message):
@@ -190,20 +243,24 @@ class Holding(_message.Message):
     PROJECT_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     BYTES_FIELD_NUMBER: _builtins.int
+    SENT_AS_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     """Empty for a schema."""
     id: _builtins.str
     bytes: _builtins.int
+    sent_as: _builtins.str
+    """The peer's name for the project, if that differs."""
     def __init__(
         self,
         *,
         project: _builtins.str = ...,
         id: _builtins.str = ...,
         bytes: _builtins.int = ...,
+        sent_as: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "id", b"id", "project", b"project"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "id", b"id", "project", b"project", "sent_as", b"sent_as"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

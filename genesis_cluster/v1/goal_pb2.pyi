@@ -243,7 +243,9 @@ class GoalSpec(_message.Message):
     """A unified diff to judge. Absent means that Genesis searches for a patch."""
     seed: _builtins.int
     project: _builtins.str
-    """Whose memory the goal reads and leaves its episode in. By default, named after the root folder."""
+    """Whose memory the goal reads and leaves its episode in, as MemoryService.FindProject gives it.
+    By default, the root folder's name.
+    """
     head: _builtins.str
     """Instead of `patch`: the id of an uploaded Snapshot, judged as a change to the workspace's."""
     change: _builtins.str

@@ -1173,6 +1173,7 @@ class Overview(_message.Message):
     MIGRATING_FIELD_NUMBER: _builtins.int
     MIGRATED_FIELD_NUMBER: _builtins.int
     OBSTACLE_FIELD_NUMBER: _builtins.int
+    UNASSIGNED_FIELD_NUMBER: _builtins.int
     unembedded: _builtins.int
     """Work for the background: memories without a vector, and those not yet compared with the others."""
     unlinked: _builtins.int
@@ -1194,6 +1195,10 @@ class Overview(_message.Message):
 
     @_builtins.property
     def embedder(self) -> Global___Embedder: ...
+    @_builtins.property
+    def unassigned(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Projects from release 0.1.0, which named them after folders, that no repository has yet."""
+
     def __init__(
         self,
         *,
@@ -1206,10 +1211,11 @@ class Overview(_message.Message):
         migrating: _builtins.bool = ...,
         migrated: _builtins.int = ...,
         obstacle: _builtins.str = ...,
+        unassigned: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["embedder", b"embedder"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["embedder", b"embedder", "migrated", b"migrated", "migrating", b"migrating", "missing", b"missing", "obstacle", b"obstacle", "projects", b"projects", "shards", b"shards", "unembedded", b"unembedded", "unlinked", b"unlinked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embedder", b"embedder", "migrated", b"migrated", "migrating", b"migrating", "missing", b"missing", "obstacle", b"obstacle", "projects", b"projects", "shards", b"shards", "unassigned", b"unassigned", "unembedded", b"unembedded", "unlinked", b"unlinked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1261,3 +1267,178 @@ class RebuildRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RebuildRequest: _TypeAlias = RebuildRequest  # noqa: Y015
+
+@_typing.final
+class Repository(_message.Message):
+    """A repository, as `workspace/identity.py` describes it. All but the names are hashes, and empty if unknown."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    FOLDER_NAME_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    CHECKOUT_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    FIRST_COMMIT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """For a new project: that of the main worktree's folder."""
+    folder_name: _builtins.str
+    """That of this worktree's folder."""
+    folder: _builtins.str
+    """The machine and the path. It identifies a folder that is in no repository."""
+    checkout: _builtins.str
+    """The same in all the worktrees of one clone."""
+    origin: _builtins.str
+    """Where it was cloned from."""
+    first_commit: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        folder_name: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        checkout: _builtins.str = ...,
+        origin: _builtins.str = ...,
+        first_commit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkout", b"checkout", "first_commit", b"first_commit", "folder", b"folder", "folder_name", b"folder_name", "name", b"name", "origin", b"origin"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Repository: _TypeAlias = Repository  # noqa: Y015
+
+@_typing.final
+class FindProjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPOSITORY_FIELD_NUMBER: _builtins.int
+    DECLINE_UNASSIGNED_FIELD_NUMBER: _builtins.int
+    USED_BY_SEVERAL_FIELD_NUMBER: _builtins.int
+    decline_unassigned: _builtins.bool
+    """The unassigned project that has the folder's name is not this repository's."""
+    used_by_several: _builtins.bool
+    """Not its alone, that is: several repositories used it, so none is to get it unasked."""
+    @_builtins.property
+    def repository(self) -> Global___Repository: ...
+    def __init__(
+        self,
+        *,
+        repository: Global___Repository | None = ...,
+        decline_unassigned: _builtins.bool = ...,
+        used_by_several: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decline_unassigned", b"decline_unassigned", "repository", b"repository", "used_by_several", b"used_by_several"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindProjectRequest: _TypeAlias = FindProjectRequest  # noqa: Y015
+
+@_typing.final
+class FoundProject(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    UNASSIGNED_FIELD_NUMBER: _builtins.int
+    NAMESAKE_FIELD_NUMBER: _builtins.int
+    IS_NEW_FIELD_NUMBER: _builtins.int
+    USED_BY_SEVERAL_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    """It may be empty while `unassigned` is set."""
+    unassigned: _builtins.str
+    """A project from release 0.1.0 has the folder's name, and no repository yet. Assign it, merge it or decline it."""
+    namesake: _builtins.str
+    """A project from that release has the folder's name, and is not this repository's."""
+    is_new: _builtins.bool
+    """This call settled it."""
+    used_by_several: _builtins.bool
+    """Of `unassigned`, as an earlier request said."""
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+        unassigned: _builtins.str = ...,
+        namesake: _builtins.str = ...,
+        is_new: _builtins.bool = ...,
+        used_by_several: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_new", b"is_new", "namesake", b"namesake", "project", b"project", "unassigned", b"unassigned", "used_by_several", b"used_by_several"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FoundProject: _TypeAlias = FoundProject  # noqa: Y015
+
+@_typing.final
+class AssignProjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPOSITORY_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    @_builtins.property
+    def repository(self) -> Global___Repository: ...
+    def __init__(
+        self,
+        *,
+        repository: Global___Repository | None = ...,
+        project: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project", "repository", b"repository"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AssignProjectRequest: _TypeAlias = AssignProjectRequest  # noqa: Y015
+
+@_typing.final
+class MergeProjectsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    target: _builtins.str
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only these memories. Without any, all of them move, and the source's repositories and name follow."""
+
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        target: _builtins.str = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "source", b"source", "target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MergeProjectsRequest: _TypeAlias = MergeProjectsRequest  # noqa: Y015
+
+@_typing.final
+class MergeProjectsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MOVED_FIELD_NUMBER: _builtins.int
+    moved: _builtins.int
+    def __init__(
+        self,
+        *,
+        moved: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["moved", b"moved"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MergeProjectsResponse: _TypeAlias = MergeProjectsResponse  # noqa: Y015

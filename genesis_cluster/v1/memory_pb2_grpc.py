@@ -105,6 +105,21 @@ class MemoryServiceStub:
                 request_serializer=genesis__cluster_dot_v1_dot_memory__pb2.ResolveConflictRequest.SerializeToString,
                 response_deserializer=genesis__cluster_dot_v1_dot_memory__pb2.Memory.FromString,
                 _registered_method=True)
+        self.FindProject = channel.unary_unary(
+                '/genesis_cluster.v1.MemoryService/FindProject',
+                request_serializer=genesis__cluster_dot_v1_dot_memory__pb2.FindProjectRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_memory__pb2.FoundProject.FromString,
+                _registered_method=True)
+        self.AssignProject = channel.unary_unary(
+                '/genesis_cluster.v1.MemoryService/AssignProject',
+                request_serializer=genesis__cluster_dot_v1_dot_memory__pb2.AssignProjectRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_memory__pb2.FoundProject.FromString,
+                _registered_method=True)
+        self.MergeProjects = channel.unary_unary(
+                '/genesis_cluster.v1.MemoryService/MergeProjects',
+                request_serializer=genesis__cluster_dot_v1_dot_memory__pb2.MergeProjectsRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_memory__pb2.MergeProjectsResponse.FromString,
+                _registered_method=True)
         self.PrepareEmbedder = channel.unary_unary(
                 '/genesis_cluster.v1.MemoryService/PrepareEmbedder',
                 request_serializer=genesis__cluster_dot_v1_dot_memory__pb2.PrepareEmbedderRequest.SerializeToString,
@@ -221,6 +236,26 @@ class MemoryServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindProject(self, request, context):
+        """The project of a repository, which gets one if it has none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AssignProject(self, request, context):
+        """Give a repository and its clones another project. No memory moves.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MergeProjects(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def PrepareEmbedder(self, request, context):
         """Say whether the embedder can be used, and take its key, which is never stored.
         """
@@ -320,6 +355,21 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.ResolveConflict,
                     request_deserializer=genesis__cluster_dot_v1_dot_memory__pb2.ResolveConflictRequest.FromString,
                     response_serializer=genesis__cluster_dot_v1_dot_memory__pb2.Memory.SerializeToString,
+            ),
+            'FindProject': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindProject,
+                    request_deserializer=genesis__cluster_dot_v1_dot_memory__pb2.FindProjectRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_memory__pb2.FoundProject.SerializeToString,
+            ),
+            'AssignProject': grpc.unary_unary_rpc_method_handler(
+                    servicer.AssignProject,
+                    request_deserializer=genesis__cluster_dot_v1_dot_memory__pb2.AssignProjectRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_memory__pb2.FoundProject.SerializeToString,
+            ),
+            'MergeProjects': grpc.unary_unary_rpc_method_handler(
+                    servicer.MergeProjects,
+                    request_deserializer=genesis__cluster_dot_v1_dot_memory__pb2.MergeProjectsRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_memory__pb2.MergeProjectsResponse.SerializeToString,
             ),
             'PrepareEmbedder': grpc.unary_unary_rpc_method_handler(
                     servicer.PrepareEmbedder,
@@ -721,6 +771,87 @@ class MemoryService:
             '/genesis_cluster.v1.MemoryService/ResolveConflict',
             genesis__cluster_dot_v1_dot_memory__pb2.ResolveConflictRequest.SerializeToString,
             genesis__cluster_dot_v1_dot_memory__pb2.Memory.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindProject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.MemoryService/FindProject',
+            genesis__cluster_dot_v1_dot_memory__pb2.FindProjectRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_memory__pb2.FoundProject.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AssignProject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.MemoryService/AssignProject',
+            genesis__cluster_dot_v1_dot_memory__pb2.AssignProjectRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_memory__pb2.FoundProject.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MergeProjects(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.MemoryService/MergeProjects',
+            genesis__cluster_dot_v1_dot_memory__pb2.MergeProjectsRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_memory__pb2.MergeProjectsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,11 @@ class MemoryServiceStub:
     Explore: _grpc.UnaryUnaryMultiCallable[_memory_pb2.ExploreRequest, _memory_pb2.Graph]
     ListConflicts: _grpc.UnaryUnaryMultiCallable[_memory_pb2.ListConflictsRequest, _memory_pb2.ListConflictsResponse]
     ResolveConflict: _grpc.UnaryUnaryMultiCallable[_memory_pb2.ResolveConflictRequest, _memory_pb2.Memory]
+    FindProject: _grpc.UnaryUnaryMultiCallable[_memory_pb2.FindProjectRequest, _memory_pb2.FoundProject]
+    """The project of a repository, which gets one if it has none."""
+    AssignProject: _grpc.UnaryUnaryMultiCallable[_memory_pb2.AssignProjectRequest, _memory_pb2.FoundProject]
+    """Give a repository and its clones another project. No memory moves."""
+    MergeProjects: _grpc.UnaryUnaryMultiCallable[_memory_pb2.MergeProjectsRequest, _memory_pb2.MergeProjectsResponse]
     PrepareEmbedder: _grpc.UnaryUnaryMultiCallable[_memory_pb2.PrepareEmbedderRequest, _memory_pb2.PrepareEmbedderResponse]
     """Say whether the embedder can be used, and take its key, which is never stored."""
     GetOverview: _grpc.UnaryUnaryMultiCallable[_memory_pb2.GetOverviewRequest, _memory_pb2.Overview]
@@ -86,6 +91,11 @@ class MemoryServiceAsyncStub(MemoryServiceStub):
     Explore: _aio.UnaryUnaryMultiCallable[_memory_pb2.ExploreRequest, _memory_pb2.Graph]  # type: ignore[assignment]
     ListConflicts: _aio.UnaryUnaryMultiCallable[_memory_pb2.ListConflictsRequest, _memory_pb2.ListConflictsResponse]  # type: ignore[assignment]
     ResolveConflict: _aio.UnaryUnaryMultiCallable[_memory_pb2.ResolveConflictRequest, _memory_pb2.Memory]  # type: ignore[assignment]
+    FindProject: _aio.UnaryUnaryMultiCallable[_memory_pb2.FindProjectRequest, _memory_pb2.FoundProject]  # type: ignore[assignment]
+    """The project of a repository, which gets one if it has none."""
+    AssignProject: _aio.UnaryUnaryMultiCallable[_memory_pb2.AssignProjectRequest, _memory_pb2.FoundProject]  # type: ignore[assignment]
+    """Give a repository and its clones another project. No memory moves."""
+    MergeProjects: _aio.UnaryUnaryMultiCallable[_memory_pb2.MergeProjectsRequest, _memory_pb2.MergeProjectsResponse]  # type: ignore[assignment]
     PrepareEmbedder: _aio.UnaryUnaryMultiCallable[_memory_pb2.PrepareEmbedderRequest, _memory_pb2.PrepareEmbedderResponse]  # type: ignore[assignment]
     """Say whether the embedder can be used, and take its key, which is never stored."""
     GetOverview: _aio.UnaryUnaryMultiCallable[_memory_pb2.GetOverviewRequest, _memory_pb2.Overview]  # type: ignore[assignment]
@@ -200,6 +210,29 @@ class MemoryServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _memory_pb2.ResolveConflictRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_memory_pb2.Memory, _abc.Awaitable[_memory_pb2.Memory]]: ...
+
+    @_abc_1.abstractmethod
+    def FindProject(
+        self,
+        request: _memory_pb2.FindProjectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_memory_pb2.FoundProject, _abc.Awaitable[_memory_pb2.FoundProject]]:
+        """The project of a repository, which gets one if it has none."""
+
+    @_abc_1.abstractmethod
+    def AssignProject(
+        self,
+        request: _memory_pb2.AssignProjectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_memory_pb2.FoundProject, _abc.Awaitable[_memory_pb2.FoundProject]]:
+        """Give a repository and its clones another project. No memory moves."""
+
+    @_abc_1.abstractmethod
+    def MergeProjects(
+        self,
+        request: _memory_pb2.MergeProjectsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_memory_pb2.MergeProjectsResponse, _abc.Awaitable[_memory_pb2.MergeProjectsResponse]]: ...
 
     @_abc_1.abstractmethod
     def PrepareEmbedder(

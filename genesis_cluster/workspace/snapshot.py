@@ -39,10 +39,10 @@ def find_root(path: Path | None) -> Path:
     return Path(folder).resolve()
 
 
-def project_of(folder: Path | None = None) -> str:
-    """The name of the git repository around a folder, or else its own; the current folder has none."""
-    top = query_git(folder or Path(), "rev-parse", "--show-toplevel").removesuffix("\n")
-    return os.fsencode(Path(top or folder or "").name).decode(errors="replace")
+def repository_name(folder: Path) -> str:
+    """The name of the git repository's folder, or else this one's own. It is a label, not an identity."""
+    top = query_git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")
+    return os.fsencode(Path(top or folder).name).decode(errors="replace")
 
 
 def take_snapshot(

@@ -21,7 +21,18 @@ from genesis_cluster.frontends.cli.app import app
 from genesis_cluster.frontends.gateway.server import CHAT_ROUTES, COUNT_ROUTE
 from genesis_cluster.frontends.mcp.server import build_server
 
-PARTS = ("actions", "chats", "experiments", "improvements", "learning", "mind", "peers", "shards", "tools")
+PARTS = (
+    "actions",
+    "chats",
+    "experiments",
+    "improvements",
+    "learning",
+    "mind",
+    "peers",
+    "projects",
+    "shards",
+    "tools",
+)
 
 
 def surface(home):

@@ -8,6 +8,7 @@ import pytest
 
 from genesis_cluster.storage.database import FORMAT
 from tests.compatibility.past import AT_REST, RELEASES
+from tests.repositories import repository
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
@@ -32,13 +33,17 @@ def cut_to(then, now):
 
 
 @each_release
-def test_a_released_home_gives_the_answers_that_it_gave(release, own_genesis):
+def test_a_released_home_gives_the_answers_that_it_gave(release, own_genesis, tmp_path):
     unpack(release, own_genesis.home)
     for question, then in answers_of(release).items():
         assert cut_to(then, own_genesis.json(*question.split(), **AT_REST)) == then, question
     # Indexes, a peer's records and signatures show only in use.
     for project, word in {"shop": "PostgreSQL", "billing": "Invoices"}.items():
         assert word in own_genesis.json("memory", "search", word, "--project", project)["hits"][0]["text"]
+    # The repository that had the project's name keeps it, and another of that name does not get it.
+    for owner, found in (("own", True), ("other", False)):
+        repo = repository(tmp_path / owner / "shop")
+        assert bool(own_genesis.json("memory", "search", "PostgreSQL", cwd=repo)["hits"]) == found
     assert own_genesis.json("tools", "run", "compare_versions", "a=1.9.0", "b=1.10.0")["text"] == "-1"
 
 

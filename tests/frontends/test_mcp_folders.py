@@ -28,6 +28,7 @@ def shop(tmp_path, monkeypatch):
 def client(tmp_path):
     client = MagicMock(settings=Settings())
     client.home.path = tmp_path / "genesis"
+    client.projects.of = lambda folder: folder.name
     client.memory = lambda project: MagicMock(digest=lambda: Brief(text=project))
     return client
 

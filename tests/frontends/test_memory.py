@@ -11,6 +11,7 @@ from genesis_cluster.client import Client
 from genesis_cluster.v1.memory_pb2 import Memory
 from tests.instance import eventually, write
 from tests.remembering import GITHUB_TOKEN, need_embedder
+from tests.repositories import clone, repository
 
 
 @pytest.fixture
@@ -86,3 +87,19 @@ def test_acknowledged_writes_survive_the_death_of_any_memory_actor_or_the_node(o
             os.kill(pids[victim], signal.SIGKILL)
             eventually(lambda: not memory.recall("parcel").partial)
             assert {hit.id for hit in memory.recall("parcel", 100).hits} == ids
+
+
+def test_two_repositories_of_one_name_are_apart_until_they_are_merged(genesis, tmp_path):
+    north, south = (repository(tmp_path / owner / "twin") for owner in ("north", "south"))
+
+    def memory(repo, *arguments, **options):
+        return genesis.json("memory", *arguments, cwd=repo, **options)
+
+    assert memory(north, "add", "Invoices are rounded half to even")["project"] == "twin"
+    assert memory(south, "search", "invoices")["hits"] == []
+    assert memory(clone(north, tmp_path / "copy"), "search", "invoices")["hits"]
+    assert memory(south, "status")["project"] == "twin-2"
+    assert memory(south, "assign", "southern") == {"project": "southern"}
+    assert memory(south, "merge", "no such", code=2)["error"]["code"] == "unknown_project"
+    assert memory(south, "merge", "twin") == {"moved": 1, "project": "southern"}
+    assert memory(north, "search", "invoices")["hits"]

@@ -100,7 +100,7 @@ def test_a_peer_without_a_shield_gets_no_secret_or_junk_stored_and_is_marked_dow
         "schema": unchecked(UNFIT["not Python"]),
         "junk": b"\xc1",
     }
-    monkeypatch.setattr(outbox, "record_of", lambda excerpt, project: sent[excerpt.id])
+    monkeypatch.setattr(outbox, "record_of", lambda excerpt, *_: sent[excerpt.id])
     ann.put(**dict.fromkeys(sent, "text"))
     bob.sync()
     assert ([each.id for each in bob.everything()], bob.library.all()) == ([f"leak@{ann.id}"], [])

@@ -29,7 +29,9 @@ class ProjectTools:
         """A repository at a glance: its languages, layout, manifests, test command and branch.
         For Python, also measures of its import graph, and suggestions that follow from them."""
         folder, client = _folder(repo, about_genesis), self._client
-        return _bounded(profile_project(folder, client.settings, exclude=[client.home.path]))
+        profile = profile_project(folder, client.settings, exclude=[client.home.path])
+        # An agent may pass this on to memory's tools, where a folder's name could be another's project.
+        return _bounded(profile | ({"project": client.projects.of(folder)} if folder else {}))
 
 
 def _folder(repo: str, about_genesis: bool) -> Path | None:

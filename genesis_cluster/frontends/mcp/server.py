@@ -26,7 +26,6 @@ from genesis_cluster.frontends.mcp.memory_tools import MemoryTools
 from genesis_cluster.frontends.mcp.project_tools import ProjectTools
 from genesis_cluster.frontends.mcp.work_tools import Repo, WorkTools
 from genesis_cluster.memory.admission import DEFAULT_PROJECT
-from genesis_cluster.workspace.snapshot import find_root, project_of
 
 INSTRUCTIONS = """\
 Genesis keeps this project's long-term memory, and checks patches in a sandbox. Call digest when you begin, \
@@ -66,7 +65,7 @@ def build_server(client: Client, project: str | None, *, compact: bool = False) 
     for tools in (MemoryTools(client), WorkTools(client), ProjectTools(client)):
         for name in vars(type(tools)):
             if not name.startswith("_"):
-                tool = _located(getattr(tools, name), project)
+                tool = _located(getattr(tools, name), client, project)
                 hints = ToolAnnotations(
                     read_only_hint=name in READ_ONLY,
                     destructive_hint=name in DESTRUCTIVE,
@@ -90,7 +89,7 @@ def _server() -> MCPServer:
     )
 
 
-def _located(tool: Tool, named_project: str | None) -> Tool:
+def _located(tool: Tool, client: Client, named_project: str | None) -> Tool:
     """A tool that takes a `repo` or a `project` is always given one, and any of them takes a `repo`."""
     signature = inspect.signature(tool)
     by_project = "project" in signature.parameters
@@ -104,8 +103,8 @@ def _located(tool: Tool, named_project: str | None) -> Tool:
     def project_for(repo: str, roots: ListRootsResult) -> str:
         if named_project and not repo:
             return named_project
-        folder = find_root(folder_for(repo, roots))
-        return DEFAULT_PROJECT if is_outside_projects(folder) else project_of(folder)
+        folder = folder_for(repo, roots)
+        return DEFAULT_PROJECT if is_outside_projects(folder) else client.projects.of(folder)
 
     @wraps(tool)
     def call(repo: str, roots: ListRootsResult, **arguments: Any) -> dict[str, Any]:

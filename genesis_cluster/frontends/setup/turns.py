@@ -19,7 +19,7 @@ from genesis_cluster.frontends.setup.table import Editor, Hooks, editor_named
 from genesis_cluster.home import Home
 from genesis_cluster.kernel.privacy import redact
 from genesis_cluster.v1.memory_pb2 import Kind, Memory
-from genesis_cluster.workspace.snapshot import project_of
+from genesis_cluster.workspace.identity import identify
 
 if TYPE_CHECKING:
     from genesis_cluster.client import Client
@@ -92,19 +92,19 @@ def _handle(home: Home, turn: Turn, capture: bool, answer: Callable[[str], None]
     with suppress(LookupError, OSError, TypeError, ValueError):
         folder = turn.event[turn.hooks.folder_field]
         os.chdir(os.fspath(folder[0] if isinstance(folder, list) else folder))
-    project, query = project_of(), turn.text[:QUERY_CHARACTERS]
-    capsule = capsule_if_running(home, project, query) if turn.is_prompt else ""
+    query = turn.text[:QUERY_CHARACTERS]
+    capsule = capsule_if_running(home, identify(home), query) if turn.is_prompt else ""
     if capsule is None and _is_remote(home):
         with _client(home) as client:
-            capsule = client.memory(project).capsule(query).text
+            capsule = client.memory().capsule(query).text
     answer(turn.answer(capsule or ""))
     if capture:
         with _client(home) as client:
-            client.memory(project).import_([turn.memory()])
+            client.memory().import_([turn.memory()])
     elif capsule is None and home.memory.exists():
         # An idle node has left. This brings it back, with its embedder, for the next prompt.
         with _client(home) as client:
-            client.memory(project).capsule(query)
+            client.memory().capsule(query)
 
 
 def _is_remote(home: Home) -> bool:

@@ -13,8 +13,7 @@ from typing import TypeVar
 from genesis_cluster import lifecycle
 from genesis_cluster.enums import enum_name
 from genesis_cluster.learning.expectation.outcomes import succeeded
-from genesis_cluster.memory.admission import DREAM, MAX_NAME_BYTES, tag_of
-from genesis_cluster.planning.episodes import episode_id
+from genesis_cluster.memory.admission import DREAM, MAX_NAME_BYTES, episode_id, tag_of
 from genesis_cluster.planning.schedule import SCHEMA, SEARCH
 from genesis_cluster.stored.learning_pb2 import Outcome
 from genesis_cluster.v1.dream_pb2 import Stage

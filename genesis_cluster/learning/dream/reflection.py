@@ -9,8 +9,8 @@ from genesis_cluster.errors import InputError
 from genesis_cluster.internal.consolidation_pb2 import AnnotateRequest
 from genesis_cluster.kernel.privacy import find_secrets, redact
 from genesis_cluster.learning.dream.insights import insights_from, tags_of
+from genesis_cluster.memory.admission import episode_id
 from genesis_cluster.memory.store import MemoryStore
-from genesis_cluster.planning.episodes import episode_id
 from genesis_cluster.storage.shelf import Shelf
 from genesis_cluster.stored.learning_pb2 import Insights, Outcome
 from genesis_cluster.v1 import memory_pb2 as pb

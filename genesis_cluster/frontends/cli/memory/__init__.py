@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from genesis_cluster.frontends.cli.memory import graph, recalling, storing, upkeep
+from genesis_cluster.frontends.cli.memory import graph, projects, recalling, storing, upkeep
 
 PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Store": (
@@ -32,6 +32,7 @@ PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         graph.impact,
         graph.cycles,
     ),
+    "Projects": (projects.assign, projects.merge),
     "Shards and embedder": (upkeep.status, upkeep.migrate, upkeep.rebuild),
 }
 

@@ -17,7 +17,7 @@ from genesis_cluster.v1.memory_pb2 import Kind, Memory, Relation
 if TYPE_CHECKING:
     from genesis_cluster.client.memory import ProjectMemory
 
-Project = Annotated[str | None, Option(metavar="P", help="Default: the repository you are in, or `default`.")]
+Project = Annotated[str | None, Option(metavar="P", help="Default: this repository's, or `default`.")]
 Id = Annotated[str, Argument(metavar="ID")]
 Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="May be repeated.")]
 

@@ -5,14 +5,20 @@ from typing import Annotated
 from typer import Option
 
 from genesis_cluster.frontends.cli.following import connect
-from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, progress_bar, say
+from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, print_table, progress_bar, say
 from genesis_cluster.v1.memory_pb2 import Overview
 
 
 def status(as_json: AsJson = False) -> None:
     """Show the projects, the shards, the embedder and any background work."""
+    from genesis_cluster.client.projects import advice_on
+
     with connect() as client:
-        _print(client.shards.overview(), as_json)
+        here = client.projects.find()
+        told = client.projects.has_advised
+        _print(client.shards.overview(), as_json, here.project)
+    if here.namesake and not told:
+        notify(advice_on(here))
 
 
 def migrate(
@@ -49,12 +55,14 @@ def rebuild(
         _print(client.shards.rebuild(abandon_lost=abandon_lost), as_json)
 
 
-def _print(overview: Overview, as_json: bool) -> None:
+def _print(overview: Overview, as_json: bool, here: str = "") -> None:
     projects = dict(sorted(overview.projects.items()))
     if as_json:
         print_json(
             {
                 "projects": projects,
+                **({"project": here} if here else {}),
+                "unassigned": list(overview.unassigned),
                 "shards": list(overview.shards),
                 "missing": list(overview.missing),
                 "embedder": overview.embedder.spec,
@@ -67,6 +75,11 @@ def _print(overview: Overview, as_json: bool) -> None:
         return
     if projects:
         print_table([("PROJECT", "MEMORIES"), *((name, f"{count:,}") for name, count in projects.items())])
+    if here:
+        say(f"Project here: {here}")
+    if overview.unassigned:
+        say(f"Of no repository yet: {', '.join(overview.unassigned)}")
+        say("`genesis memory merge NAME`, in a repository, gives it such a project's memories.")
     say(f"Embedder: {overview.embedder.spec}")
     say(f"Memories by shard: {', '.join(map(str, overview.shards))}{' (migrating)' * overview.migrating}")
     if overview.unembedded or overview.unlinked:
