@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 # Installing accepts the locked files as they are, and names those that had changed.
 install: .venv/installed
-	@$(BIN)/python -m genesis_cluster.kernel.integrity
+	@$(BIN)/python -m genesis_cluster.base.integrity
 
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("Genesis needs Python 3.11 or newer; try: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -11,7 +11,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class ManifestHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root = Path(self.root)
-        integrity = runpy.run_path(str(root / "genesis_cluster/kernel/integrity.py"))
+        integrity = runpy.run_path(str(root / "genesis_cluster/base/integrity.py"))
+        integrity["require_locked_paths"](root)
         self._folder = tempfile.TemporaryDirectory()
         if version == "editable":
             integrity["lock"](root)

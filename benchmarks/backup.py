@@ -12,7 +12,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import NamedTuple
 
-from genesis_cluster.storage.database import Database
+from genesis_cluster.base.storage.database import Database
 
 COMMAND = Path(sys.executable).with_name("genesis")
 STORES = ("goals", "learning", "memory/shard")

@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings
-from genesis_cluster.evaluation.desk import EvaluatorDesk
-from genesis_cluster.home import Home
+from genesis_cluster.core.evaluation.service import Evaluator
+from genesis_cluster.core.planning.records import Records
 from genesis_cluster.internal.cases_pb2 import CasesRequest
-from genesis_cluster.planning.records import Records
 
 PROGRAM = "import json, sys\nprint(json.dumps(sum(x * x for x in json.load(sys.stdin))))\n"
 ROUNDS = 5
@@ -34,11 +34,11 @@ def main() -> None:
         home = Home(Path(folder))
         records, upload = Records(home), freeze(home, Settings(), Path(empty), sys.executable, None)
         records.blobs.put(map(upload.reader(), upload.digests()))
-        desk = EvaluatorDesk(records.trees, home)
+        evaluator = Evaluator(records.trees, home)
 
         def judge(cases: list[dict[str, str]]) -> None:
             request = CasesRequest(workspace=upload.workspace, program=PROGRAM.encode(), cases=cases)
-            assert not any(desk.run_cases("benchmark", request).failures)
+            assert not any(evaluator.run_cases("benchmark", request).failures)
 
         def bare(case: dict[str, str]) -> None:
             subprocess.run(

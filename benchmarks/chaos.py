@@ -16,12 +16,12 @@ from random import Random
 from threading import Event, Thread
 
 from benchmarks.harness import PYTEST, write_files
+from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
 from genesis_cluster.config import Settings
+from genesis_cluster.core.planning.machine import step
+from genesis_cluster.core.planning.records import Records
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.home import Home
-from genesis_cluster.planning.machine import step
-from genesis_cluster.planning.records import Records
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1.goal_pb2 import State, Status
 from tests.deployment.hosts import Host, Network

@@ -20,8 +20,8 @@ from benchmarks.harness import PYTEST, write_files
 from genesis_cluster.client import Client
 from genesis_cluster.client.daemons import Daemon, Daemons
 from genesis_cluster.config import Settings
-from genesis_cluster.memory.store import MemoryStore
-from genesis_cluster.planning.records import Records
+from genesis_cluster.core.planning.records import Records
+from genesis_cluster.faculties.memory.store import MemoryStore
 from genesis_cluster.v1 import memory_pb2 as pb
 
 QUIET = [

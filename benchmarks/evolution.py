@@ -10,7 +10,7 @@ from benchmarks.families import VENDOR, stream
 from benchmarks.harness import PYTEST, Ledger, kept_node, write_files
 from benchmarks.humanevalfix_tasks import load_tasks
 from genesis_cluster.errors import InputError
-from genesis_cluster.learning.evolution.evidence import MOST_PAIRS, decide
+from genesis_cluster.faculties.experiments.evolution.evidence import MOST_PAIRS, decide
 from genesis_cluster.v1.evolution_pb2 import Variant
 
 RUNS = 10_000

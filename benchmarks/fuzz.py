@@ -10,12 +10,12 @@ import atheris
 
 with atheris.instrument_imports(include=["genesis_cluster"]):
     from benchmarks import fuzz_targets as parsers
+    from genesis_cluster.core.proposers.rewrite.replies import Unusable
+    from genesis_cluster.core.workspace.patch import render_patch
     from genesis_cluster.errors import InputError
-    from genesis_cluster.learning.experiments.admission import hash_of
-    from genesis_cluster.proposers.rewrite.replies import Unusable
+    from genesis_cluster.faculties.experiments.admission import hash_of
     from genesis_cluster.v1.experiment_pb2 import Task
     from genesis_cluster.v1.workspace_pb2 import Changes, FileState
-    from genesis_cluster.workspace.patch import render_patch
 
 from benchmarks.fuzzing import Target, run
 from tests.instance import BUGGY, FIX, FIXED

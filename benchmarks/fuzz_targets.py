@@ -13,10 +13,39 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import write_files
-from genesis_cluster import introspection
-from genesis_cluster.chat import citations
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.logs import cleaning
+from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.config import load_settings
+from genesis_cluster.core.models.spec import parse_spec
+from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.agent import text_protocol, tools
+from genesis_cluster.core.proposers.rewrite.document import Document as Text
+from genesis_cluster.core.proposers.rewrite.reading import read_reply
+from genesis_cluster.core.proposers.rewrite.regions import Region
+from genesis_cluster.core.proposers.rewrite.replies import Unusable, clean, finished_statements
+from genesis_cluster.core.proposers.schemas.pattern import Pattern
+from genesis_cluster.core.sandbox.junit import read_junit, report_in
+from genesis_cluster.core.sandbox.transcript import Transcript
+from genesis_cluster.core.workspace.patch import parse_patch, render_patch
+from genesis_cluster.core.workspace.snapshot import digest
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import InputError
+from genesis_cluster.faculties import introspection
+from genesis_cluster.faculties.backup import archive
+from genesis_cluster.faculties.chat import citations
+from genesis_cluster.faculties.command_logs.summary import Summary
+from genesis_cluster.faculties.experiments import bundle
+from genesis_cluster.faculties.experiments.task_file import read_task_file
+from genesis_cluster.faculties.introspection.manifests import read_manifests
+from genesis_cluster.faculties.introspection.source import read_source
+from genesis_cluster.faculties.learning.schemas.generalising import _generalise
+from genesis_cluster.faculties.memory.ingestion.documents import as_memories, read_content
+from genesis_cluster.faculties.memory.ingestion.lines import read_lines
+from genesis_cluster.faculties.tools import forging
+from genesis_cluster.faculties.tools.inspection import inspected
+from genesis_cluster.faculties.tools.manifest import read_manifest
+from genesis_cluster.faculties.tools.servers import read_servers
 from genesis_cluster.frontends.channels.settings import Channels, Repo, load_channels
 from genesis_cluster.frontends.channels.triage import triage
 from genesis_cluster.frontends.gateway import conversation, rendering, replies, written_tools
@@ -25,37 +54,9 @@ from genesis_cluster.frontends.gateway.translation import translate
 from genesis_cluster.frontends.setup.document import Document
 from genesis_cluster.frontends.setup.table import editor_named
 from genesis_cluster.frontends.setup.turns import read_turn
-from genesis_cluster.home import Home
 from genesis_cluster.internal.testing_pb2 import Acceptance, TestReport
-from genesis_cluster.introspection.manifests import read_manifests
-from genesis_cluster.introspection.source import read_source
-from genesis_cluster.kernel.privacy import redact
-from genesis_cluster.learning.experiments import bundle
-from genesis_cluster.learning.experiments.task_file import read_task_file
-from genesis_cluster.learning.schemas.generalising import _generalise
-from genesis_cluster.memory.ingestion.documents import as_memories, read_content
-from genesis_cluster.memory.ingestion.lines import read_lines
-from genesis_cluster.models.spec import parse_spec
-from genesis_cluster.ports import Problem
-from genesis_cluster.proposers.agent import forging, text_protocol, tools
-from genesis_cluster.proposers.rewrite.document import Document as Text
-from genesis_cluster.proposers.rewrite.reading import read_reply
-from genesis_cluster.proposers.rewrite.regions import Region
-from genesis_cluster.proposers.rewrite.replies import Unusable, clean, finished_statements
-from genesis_cluster.proposers.schemas.pattern import Pattern
-from genesis_cluster.runs import cleaning
-from genesis_cluster.runs.summary import Summary
-from genesis_cluster.sandbox.junit import read_junit, report_in
-from genesis_cluster.sandbox.transcript import Transcript
-from genesis_cluster.storage.backup import archive
-from genesis_cluster.tools.inspection import inspected
-from genesis_cluster.tools.manifest import read_manifest
-from genesis_cluster.tools.servers import read_servers
 from genesis_cluster.v1.tool_pb2 import Supplier
 from genesis_cluster.v1.workspace_pb2 import Changes, FileState
-from genesis_cluster.workspace.patch import parse_patch, render_patch
-from genesis_cluster.workspace.snapshot import digest
-from genesis_cluster.workspace.trees import Tree
 from tests.instance import BUGGY, TESTS
 
 SOURCE = (

@@ -9,10 +9,10 @@ from statistics import fmean, median
 import httpx2
 
 from benchmarks.harness import fresh_node
+from genesis_cluster.core.models.choice import choose_models
+from genesis_cluster.faculties.learning.intervals import paired
 from genesis_cluster.frontends.gateway import launching
 from genesis_cluster.frontends.gateway.capsules import FRAME
-from genesis_cluster.learning.intervals import paired
-from genesis_cluster.models.choice import choose_models
 from genesis_cluster.v1.node_pb2 import BorrowModelRequest
 
 PROJECT = "shop"

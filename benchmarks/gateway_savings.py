@@ -13,15 +13,15 @@ from pathlib import Path
 
 import tokenizers
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.logs.cleaning import clean
+from genesis_cluster.base.logs.store import Spool
+from genesis_cluster.core.models.hub import cached_folder
+from genesis_cluster.core.models.spec import HubModel
 from genesis_cluster.frontends.gateway.conversation import Json, encode, text_of
 from genesis_cluster.frontends.gateway.decisions import Decisions
 from genesis_cluster.frontends.gateway.editing import Editor
 from genesis_cluster.frontends.gateway.receipts import Receipt
-from genesis_cluster.home import Home
-from genesis_cluster.models.hub import cached_folder
-from genesis_cluster.models.spec import HubModel
-from genesis_cluster.runs.cleaning import clean
-from genesis_cluster.runs.spool import Spool
 
 RECORDING = Path(__file__).with_name("gateway_run.json.gz")
 TOKENIZER = HubModel("HuggingFaceTB/SmolLM2-135M-Instruct")

@@ -11,24 +11,24 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import PYTEST, cpu_seconds, fresh_node, write_files
-from genesis_cluster import introspection
-from genesis_cluster.chat.repository import Repository
+from genesis_cluster.base.logs.cleaning import clean
+from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.client import Client
+from genesis_cluster.core.sandbox.junit import read_junit
+from genesis_cluster.core.workspace.patch import parse_patch, render_patch
+from genesis_cluster.core.workspace.snapshot import take_snapshot
+from genesis_cluster.core.workspace.trees import Tree
+from genesis_cluster.faculties import introspection
+from genesis_cluster.faculties.chat.repository import Repository
+from genesis_cluster.faculties.command_logs.summary import Summary
+from genesis_cluster.faculties.experiments.task_file import read_task_file
+from genesis_cluster.faculties.memory.ingestion.documents import as_memories, read_content
+from genesis_cluster.faculties.memory.ingestion.lines import read_lines
 from genesis_cluster.frontends.gateway import conversation
 from genesis_cluster.frontends.gateway.translation import translate
 from genesis_cluster.frontends.setup.document import Document
-from genesis_cluster.kernel.privacy import redact
-from genesis_cluster.learning.experiments.task_file import read_task_file
-from genesis_cluster.memory.ingestion.documents import as_memories, read_content
-from genesis_cluster.memory.ingestion.lines import read_lines
-from genesis_cluster.runs.cleaning import clean
-from genesis_cluster.runs.summary import Summary
-from genesis_cluster.sandbox.junit import read_junit
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.workspace_pb2 import Changes, FileState
-from genesis_cluster.workspace.patch import parse_patch, render_patch
-from genesis_cluster.workspace.snapshot import take_snapshot
-from genesis_cluster.workspace.trees import Tree
 from tests.instance import BUGGY, TESTS
 
 ROUNDS = 3

@@ -13,12 +13,12 @@ from typing import Any
 
 import psutil
 
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.client import Client
 from genesis_cluster.config import Settings
-from genesis_cluster.enums import enum_name
 from genesis_cluster.errors import from_fault
+from genesis_cluster.faculties.learning.intervals import paired
 from genesis_cluster.frontends.cli.result import result_document
-from genesis_cluster.learning.intervals import paired
 from genesis_cluster.v1.goal_pb2 import Goal, Severity, Status
 
 RESULTS = Path(__file__).with_name("results")

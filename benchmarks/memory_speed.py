@@ -16,7 +16,7 @@ from benchmarks.harness import fresh_node
 from benchmarks.locomo import K, turns_of
 from genesis_cluster.client import Client
 from genesis_cluster.client.memory import BATCH
-from genesis_cluster.models.embedding import DEFAULT_EMBEDDER, Encoder, open_encoder
+from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, Encoder, open_encoder
 from genesis_cluster.v1.memory_pb2 import Embedder, Memory
 
 WORDS = 16

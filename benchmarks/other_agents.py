@@ -15,9 +15,9 @@ import httpx2
 from benchmarks.harness import PYTEST, RESULTS, Ledger, Row, fresh_node, write_files
 from benchmarks.humanevalfix import attempt
 from benchmarks.humanevalfix_tasks import Task, load_tasks
-from genesis_cluster.models.catalogue import FALLBACK
-from genesis_cluster.models.engine import Engine
-from genesis_cluster.models.weights import fetch_weights
+from genesis_cluster.core.models.catalogue import FALLBACK
+from genesis_cluster.core.models.engine import Engine
+from genesis_cluster.core.models.weights import fetch_weights
 
 MODEL = "local"
 CONTEXT_TOKENS = 4096

@@ -7,7 +7,7 @@ import statistics
 from benchmarks.harness import Ledger, Row, fresh_node, row_of
 from benchmarks.packages_bugs import Bug, bugs_in, releases
 from genesis_cluster.client import Client
-from genesis_cluster.workspace.git import git_apply
+from genesis_cluster.core.workspace.git import git_apply
 
 
 def attempt(client: Client, bug: Bug) -> Row:

@@ -9,13 +9,13 @@ import atheris
 
 with atheris.instrument_imports(include=["genesis_cluster"]):
     from genesis_cluster.errors import InputError
-    from genesis_cluster.peers.channel import Channel
-    from genesis_cluster.peers.encoding import Violation, pack
-    from genesis_cluster.peers.identity import Identity
-    from genesis_cluster.peers.invitation import CHECK_BYTES, PREFIX, Invitation
-    from genesis_cluster.peers.link import Link
-    from genesis_cluster.peers.sync import START, Session
-    from genesis_cluster.sharing.records import received
+    from genesis_cluster.peers.protocol.channel import Channel
+    from genesis_cluster.peers.protocol.encoding import Violation, pack
+    from genesis_cluster.peers.protocol.identity import Identity
+    from genesis_cluster.peers.protocol.invitation import CHECK_BYTES, PREFIX, Invitation
+    from genesis_cluster.peers.protocol.link import Link
+    from genesis_cluster.peers.protocol.sync import START, Session
+    from genesis_cluster.peers.records import received
     from genesis_cluster.v1.dream_pb2 import FreeHole, NeededImport, Rule, Schema
     from genesis_cluster.v1.memory_pb2 import Memory
 

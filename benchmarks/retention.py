@@ -8,17 +8,17 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import Ledger
-from genesis_cluster.home import Home
-from genesis_cluster.learning.dream.reflection import Reflection
-from genesis_cluster.learning.experience import Experience
-from genesis_cluster.learning.intervals import paired
-from genesis_cluster.memory.admission import episode_id
-from genesis_cluster.memory.decay import DAY
-from genesis_cluster.memory.store import MemoryStore
-from genesis_cluster.planning.records import Records
-from genesis_cluster.proposers.schemas.pattern import in_words
-from genesis_cluster.storage.database import Database
-from genesis_cluster.storage.shelf import Shelf
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.ids import episode_id
+from genesis_cluster.base.storage.database import Database
+from genesis_cluster.base.storage.table import Table
+from genesis_cluster.core.planning.records import Records
+from genesis_cluster.core.proposers.schemas.pattern import in_words
+from genesis_cluster.faculties.learning.dream.reflection import Reflection
+from genesis_cluster.faculties.learning.experience import Experience
+from genesis_cluster.faculties.learning.intervals import paired
+from genesis_cluster.faculties.memory.decay import DAY
+from genesis_cluster.faculties.memory.store import MemoryStore
 from genesis_cluster.stored.learning_pb2 import Insights
 from genesis_cluster.v1 import memory_pb2 as pb
 
@@ -50,7 +50,7 @@ def recalled(
         if dream:
             schemas = {schema.id: in_words(schema) for schema in experience.library.all()}
             list(
-                Reflection(memory, "default", Shelf(written, "insights", Insights)).run(
+                Reflection(memory, "default", Table(written, "insights", Insights)).run(
                     experience.outcomes(), schemas
                 )
             )

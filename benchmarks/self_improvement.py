@@ -8,16 +8,16 @@ import time
 from pathlib import Path
 from threading import Thread
 
-from genesis_cluster.home import Home
-from genesis_cluster.improvement.versions import Versions
+from genesis_cluster.base.home import Home
+from genesis_cluster.faculties.improvement.versions import Versions
 from tests.improvement.patches import SEARCH, appending, signed
 from tests.instance import Instance, write
 from tests.stand_in import StandIn
 
 GOAL = "Edit search should try zfill and rjust in place of each other"
-CALLS = "genesis_cluster/proposers/search/families/calls.py"
+CALLS = "genesis_cluster/core/proposers/search/families/calls.py"
 DRAFT = """```python
-from genesis_cluster.proposers.search.families import calls
+from genesis_cluster.core.proposers.search.families import calls
 
 
 def test_zfill_is_tried_for_rjust():

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from genesis_cluster.kernel.privacy import find_secrets, redact
+from genesis_cluster.base.secrets.privacy import find_secrets, redact
 
 EACH = 500
 LETTERS = string.ascii_letters + string.digits

@@ -12,9 +12,9 @@ from contextlib import nullcontext
 from threading import Event
 
 from genesis_cluster.config import Settings
+from genesis_cluster.core.models.routing import Breakers, open_model
+from genesis_cluster.core.models.vllm.server import Server
 from genesis_cluster.internal.model_pb2 import Prompt
-from genesis_cluster.models.routing import Breakers, open_model
-from genesis_cluster.models.vllm.server import Server
 from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
 
 CODE = inspect.getsource(textwrap.dedent)

@@ -12,8 +12,8 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
 from genesis_cluster.v1.goal_pb2 import Budget, Faculties
 from genesis_cluster.v1.workspace_pb2 import Isolation, Limits
 

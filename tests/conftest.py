@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
+from tests.in_process import InProcess
 from tests.instance import Instance
-from tests.office import Office
 from tests.stand_in import StandIn
 
 
@@ -55,7 +55,7 @@ def dead_url():
 
 
 @pytest.fixture
-def office(tmp_path):
-    office = Office(tmp_path / "home")
-    yield office
-    office.close()
+def in_process(tmp_path):
+    in_process = InProcess(tmp_path / "home")
+    yield in_process
+    in_process.close()

@@ -1,8 +1,8 @@
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.config import load_settings, save_setting
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
 
 
 @pytest.fixture

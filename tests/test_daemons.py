@@ -1,7 +1,7 @@
 from threading import Thread
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.daemons import Daemon, Daemons
-from genesis_cluster.home import Home
 from tests.instance import write
 
 

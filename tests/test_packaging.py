@@ -3,7 +3,7 @@ import sys
 import tarfile
 import zipfile
 
-from genesis_cluster.kernel.integrity import MANIFEST, ROOT, Seal, lock
+from genesis_cluster.base.integrity import MANIFEST, ROOT, Manifest, lock
 
 
 def build(root, target, folder):
@@ -25,8 +25,8 @@ def test_the_wheel_holds_the_whole_package_its_command_and_a_true_manifest(tmp_p
     checkout = checkout_from_sdist(tmp_path)
     # Neither a stale manifest nor a file that git ignores may get into the wheel's.
     lock(checkout)
-    (checkout / "genesis_cluster/kernel/safety.py").write_text("# edited since\n")
-    (checkout / "genesis_cluster/kernel/notes.txt").touch()
+    (checkout / "genesis_cluster/base/safety/scan.py").write_text("# edited since\n")
+    (checkout / "genesis_cluster/base/notes.txt").touch()
     (checkout / ".gitignore").write_text("notes.txt\n")
 
     with zipfile.ZipFile(build(checkout, "wheel", tmp_path / "wheel")) as wheel:
@@ -38,4 +38,4 @@ def test_the_wheel_holds_the_whole_package_its_command_and_a_true_manifest(tmp_p
     )
     assert sorted(packed) == sorted({MANIFEST, *(str(path.relative_to(ROOT)) for path in sources)})
     assert b"genesis = genesis_cluster." in entry_points
-    assert Seal(tmp_path / "site").changed() == []
+    assert Manifest(tmp_path / "site").changed() == []

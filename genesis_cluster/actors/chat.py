@@ -9,12 +9,12 @@ from threading import Event, Lock
 
 from genesis_cluster.actors.blobs import PLANNER
 from genesis_cluster.actors.memory import lazy_memory
-from genesis_cluster.actors.remote import Described, Outfit, find, spawn
-from genesis_cluster.chat.conversations import MOST_OPEN_TURNS, Conversations
-from genesis_cluster.chat.reply import Surroundings
+from genesis_cluster.actors.remote import Described, NodeConfig, find, spawn
+from genesis_cluster.core.models.breakers import Breakers
+from genesis_cluster.core.models.routing import open_model
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.models.breakers import Breakers
-from genesis_cluster.models.routing import open_model
+from genesis_cluster.faculties.chat.conversations import MOST_OPEN_TURNS, Conversations
+from genesis_cluster.faculties.chat.reply import ChatServices
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
 
 log = logging.getLogger(__name__)
@@ -27,11 +27,11 @@ NARRATIVE_SECONDS = 300
 class ChatActor(Described):
     kind = "chat"
 
-    def __init__(self, outfit: Outfit) -> None:
-        super().__init__(outfit)
+    def __init__(self, node_config: NodeConfig) -> None:
+        super().__init__(node_config)
         self._planner, breakers = find(PLANNER), Breakers()
-        self._around = Surroundings(
-            lazy_memory(outfit),
+        self._around = ChatServices(
+            lazy_memory(node_config),
             lambda models, keys: open_model(models, keys, breakers, self._lease),
             self._narrative,
         )
@@ -43,7 +43,9 @@ class ChatActor(Described):
     def conversations(self) -> Conversations:
         """The store is opened here, not in the constructor, so that its errors reach the caller."""
         with self._opening:
-            self._conversations = self._conversations or Conversations(self.outfit.home.chats, self._around)
+            self._conversations = self._conversations or Conversations(
+                self.node_config.home.chats, self._around
+            )
             return self._conversations
 
     @contextmanager
@@ -66,5 +68,5 @@ class ChatActor(Described):
         return self._told
 
 
-def conversations_of(outfit: Outfit) -> Conversations:
-    return spawn(ChatActor, "chat", THREADS, outfit, shared=True).conversations
+def conversations_of(node_config: NodeConfig) -> Conversations:
+    return spawn(ChatActor, "chat", THREADS, node_config, shared=True).conversations

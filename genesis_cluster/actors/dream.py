@@ -2,8 +2,8 @@
 
 from genesis_cluster.actors.blobs import PLANNER
 from genesis_cluster.actors.memory import lazy_memory
-from genesis_cluster.actors.remote import Described, Outfit, find, spawn
-from genesis_cluster.learning.dream.dreamer import Dreamer, Surroundings
+from genesis_cluster.actors.remote import Described, NodeConfig, find, spawn
+from genesis_cluster.faculties.learning.dream.dreamer import Dreamer, DreamServices
 
 THREADS = 32
 
@@ -11,15 +11,15 @@ THREADS = 32
 class DreamActor(Dreamer, Described):
     kind = "dream"
 
-    def __init__(self, outfit: Outfit) -> None:
-        Described.__init__(self, outfit)
+    def __init__(self, node_config: NodeConfig) -> None:
+        Described.__init__(self, node_config)
         planner = find(PLANNER)
-        around = Surroundings(
-            lazy_memory(outfit), planner.experience, planner.experience.library, planner.busy
+        around = DreamServices(
+            lazy_memory(node_config), planner.experience, planner.experience.library, planner.busy
         )
-        super().__init__(outfit.home.dreams, around)
+        super().__init__(node_config.home.dreams, around)
         self.resume()
 
 
-def dreamer_of(outfit: Outfit) -> Dreamer:
-    return spawn(DreamActor, "dream", THREADS, outfit, shared=True)
+def dreamer_of(node_config: NodeConfig) -> Dreamer:
+    return spawn(DreamActor, "dream", THREADS, node_config, shared=True)

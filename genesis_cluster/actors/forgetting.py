@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from genesis_cluster.chat.conversations import Conversations
-from genesis_cluster.home import Home
-from genesis_cluster.memory.quotations import Quotations
-from genesis_cluster.memory.store import MemoryStore
-from genesis_cluster.mind.mind import Mind
-from genesis_cluster.planning.records import Records
-from genesis_cluster.sharing.peers import Peers
-from genesis_cluster.storage import capsules
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.storage import capsules
+from genesis_cluster.base.storage.quotations import Quotations
+from genesis_cluster.core.planning.records import Records
+from genesis_cluster.faculties.chat.conversations import Conversations
+from genesis_cluster.faculties.memory.store import MemoryStore
+from genesis_cluster.faculties.mind.mind import Mind
+from genesis_cluster.peers.peers import Peers
 from genesis_cluster.v1.memory_pb2 import ForgetRequest, ForgetResponse, Kind, Memory
 
 

@@ -10,10 +10,10 @@ from typing import Any, cast
 from google.protobuf import symbol_database
 from google.protobuf.message import Message
 
-from genesis_cluster.actors.remote import Described, Outfit, kill_self, spawn
-from genesis_cluster.memory.shard import Shard
-from genesis_cluster.memory.store import MemoryStore
-from genesis_cluster.telemetry import metrics
+from genesis_cluster.actors.remote import Described, NodeConfig, kill_self, spawn
+from genesis_cluster.base.telemetry import metrics
+from genesis_cluster.faculties.memory.shard import Shard
+from genesis_cluster.faculties.memory.store import MemoryStore
 from genesis_cluster.v1.memory_pb2 import GetOverviewRequest
 
 THREADS = 32
@@ -25,8 +25,8 @@ Packed = list[Any]
 class ShardActor(Shard, Described):
     kind = "memory"
 
-    def __init__(self, outfit: Outfit, path: Path) -> None:
-        Described.__init__(self, outfit)
+    def __init__(self, node_config: NodeConfig, path: Path) -> None:
+        Described.__init__(self, node_config)
         super().__init__(path)
 
     def destroy(self) -> None:
@@ -38,8 +38,8 @@ class ShardActor(Shard, Described):
 class MemoryActor(Described):
     kind = "memory"
 
-    def __init__(self, outfit: Outfit) -> None:
-        super().__init__(outfit)
+    def __init__(self, node_config: NodeConfig) -> None:
+        super().__init__(node_config)
         self._store: MemoryStore | None = None
         self._lock = Lock()
 
@@ -47,7 +47,7 @@ class MemoryActor(Described):
         """The store is opened here, not in the constructor, so that its errors reach the caller."""
         with self._lock:
             if self._store is None:
-                self._store = MemoryStore(self.outfit.home.memory, self._open_shard)
+                self._store = MemoryStore(self.node_config.home.memory, self._open_shard)
                 self._store.start_upkeep()
         return _pack(getattr(self._store, method)(_unpack(kind, request)))
 
@@ -58,12 +58,12 @@ class MemoryActor(Described):
     def _open_shard(self, number: int, path: Path) -> Shard:
         # These end with this actor, and their names may outlast them by a moment.
         name = f"memory-{number}-{uuid.uuid4().hex[:4]}"
-        return spawn(ShardActor, name, THREADS, self.outfit, path) if number else Shard(path)
+        return spawn(ShardActor, name, THREADS, self.node_config, path) if number else Shard(path)
 
 
 class _LazyMemory:
-    def __init__(self, outfit: Outfit) -> None:
-        self._actor = cache(lambda: spawn(MemoryActor, "memory", THREADS, outfit, shared=True))
+    def __init__(self, node_config: NodeConfig) -> None:
+        self._actor = cache(lambda: spawn(MemoryActor, "memory", THREADS, node_config, shared=True))
 
     def __getattr__(self, method: str) -> Callable[[Any], object]:
         return lambda request: _unpack(*self._actor().call(method, *_pack(request)))
@@ -77,6 +77,6 @@ def _unpack(kind: str, content: bytes) -> object:
     return symbol_database.Default().GetSymbol(kind).FromString(content)
 
 
-def lazy_memory(outfit: Outfit) -> MemoryStore:
+def lazy_memory(node_config: NodeConfig) -> MemoryStore:
     """The node's one memory, whose actor starts with the first call from anywhere."""
-    return cast(MemoryStore, _LazyMemory(outfit))
+    return cast(MemoryStore, _LazyMemory(node_config))

@@ -3,10 +3,10 @@
 from genesis_cluster.actors.blobs import PLANNER
 from genesis_cluster.actors.dream import dreamer_of
 from genesis_cluster.actors.memory import lazy_memory
-from genesis_cluster.actors.remote import Described, Outfit, find, spawn
-from genesis_cluster.mind.mind import Mind
-from genesis_cluster.mind.pulse import Pulse
-from genesis_cluster.mind.surroundings import Surroundings
+from genesis_cluster.actors.remote import Described, NodeConfig, find, spawn
+from genesis_cluster.faculties.mind.mind import Mind
+from genesis_cluster.faculties.mind.services import MindServices
+from genesis_cluster.faculties.mind.tick_thread import TickThread
 
 THREADS = 8
 
@@ -14,20 +14,20 @@ THREADS = 8
 class MindActor(Mind, Described):
     kind = "mind"
 
-    def __init__(self, outfit: Outfit) -> None:
-        Described.__init__(self, outfit)
-        planner, memory = find(PLANNER), lazy_memory(outfit)
-        around = Surroundings(
+    def __init__(self, node_config: NodeConfig) -> None:
+        Described.__init__(self, node_config)
+        planner, memory = find(PLANNER), lazy_memory(node_config)
+        around = MindServices(
             planner,
             planner.gate,
             planner.steering,
             planner.experience.library,
-            lambda: memory if outfit.home.memory.exists() else None,
-            lambda: dreamer_of(outfit).start(False),
+            lambda: memory if node_config.home.memory.exists() else None,
+            lambda: dreamer_of(node_config).start(False),
         )
-        super().__init__(outfit.home.mind, outfit.settings, around)
-        self.pulse = Pulse(self)
+        super().__init__(node_config.home.mind, node_config.settings, around)
+        self.tick_thread = TickThread(self)
 
 
-def mind_of(outfit: Outfit) -> MindActor:
-    return spawn(MindActor, "mind", THREADS, outfit, shared=True)
+def mind_of(node_config: NodeConfig) -> MindActor:
+    return spawn(MindActor, "mind", THREADS, node_config, shared=True)

@@ -2,8 +2,8 @@
 
 from genesis_cluster.actors.blobs import PLANNER
 from genesis_cluster.actors.memory import lazy_memory
-from genesis_cluster.actors.remote import Described, Outfit, find, spawn
-from genesis_cluster.sharing.peers import Peers
+from genesis_cluster.actors.remote import Described, NodeConfig, find, spawn
+from genesis_cluster.peers.peers import Peers
 
 THREADS = 32
 
@@ -11,10 +11,10 @@ THREADS = 32
 class PeerActor(Peers, Described):
     kind = "peer"
 
-    def __init__(self, outfit: Outfit) -> None:
-        Described.__init__(self, outfit)
-        super().__init__(outfit.home, lazy_memory(outfit), find(PLANNER).experience.library)
+    def __init__(self, node_config: NodeConfig) -> None:
+        Described.__init__(self, node_config)
+        super().__init__(node_config.home, lazy_memory(node_config), find(PLANNER).experience.library)
 
 
-def peers_of(outfit: Outfit) -> Peers:
-    return spawn(PeerActor, "peer", THREADS, outfit, shared=True)
+def peers_of(node_config: NodeConfig) -> Peers:
+    return spawn(PeerActor, "peer", THREADS, node_config, shared=True)

@@ -14,11 +14,11 @@ from typing import Any, TypeVar, cast
 import ray
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.telemetry import metrics, traces
+from genesis_cluster.base.telemetry.logs import log_as_json
 from genesis_cluster.config import NodeSettings
 from genesis_cluster.errors import EnvironmentFault, TransientFault
-from genesis_cluster.home import Home
-from genesis_cluster.telemetry import metrics, traces
-from genesis_cluster.telemetry.logs import log_as_json
 from genesis_cluster.v1.node_pb2 import Actor
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ declared: Callable[[Any], Any] = cache(ray.remote)
 
 
 @dataclass(frozen=True)
-class Outfit:
+class NodeConfig:
     """What the node hands to every actor, since on a cluster they do not inherit its environment."""
 
     home: Home
@@ -47,9 +47,9 @@ class Described:
 
     kind: str
 
-    def __init__(self, outfit: Outfit) -> None:
+    def __init__(self, node_config: NodeConfig) -> None:
         context = ray.get_runtime_context()
-        self.outfit = outfit
+        self.node_config = node_config
         self._description = Actor(
             name=context.get_actor_name() or "",
             kind=self.kind,
@@ -57,7 +57,7 @@ class Described:
             node=context.get_node_id(),
             host=ray.util.get_node_ip_address(),  # type: ignore[no-untyped-call]
         )
-        os.environ.update(outfit.variables)
+        os.environ.update(node_config.variables)
         log_as_json(self._description.name)
         traces.export_spans(self.kind)
         # Ray's answer warns of a deprecated call that it makes itself.
@@ -111,16 +111,16 @@ def _without_traceback(report: str) -> str:
 
 
 def spawn(
-    actor: type[T], name: str, threads: int, outfit: Outfit, *arguments: object, shared: bool = False
+    actor: type[T], name: str, threads: int, node_config: NodeConfig, *arguments: object, shared: bool = False
 ) -> T:
     """Start an actor beside the home, and nowhere else. Calls on the result block, and raise what it raised.
 
     A `shared` actor may be running already, and does not end with whoever started it.
     """
-    options: dict[str, Any] = {"num_cpus": 0, "label_selector": {NODE_LABEL: outfit.machine}, **RESTARTS}
+    options: dict[str, Any] = {"num_cpus": 0, "label_selector": {NODE_LABEL: node_config.machine}, **RESTARTS}
     if shared:
         options |= {"get_if_exists": True, "lifetime": "detached"}
-    handle = cache(lambda: _start(actor, name, threads, options, outfit, *arguments))
+    handle = cache(lambda: _start(actor, name, threads, options, node_config, *arguments))
     handle()
     # Ray never restarts an actor whose constructor raised. The next call to a shared one starts another.
     return cast(T, _Remote(handle, "", lambda cause: handle.cache_clear() if shared else None))

@@ -4,10 +4,10 @@ import platformdirs
 import psutil
 
 from genesis_cluster.actors.blobs import PlannerBlobs
-from genesis_cluster.actors.remote import Described, Outfit
-from genesis_cluster.sandbox.isolation.scratch import remove
-from genesis_cluster.sandbox.worker import SandboxWorker
-from genesis_cluster.workspace.trees import Trees
+from genesis_cluster.actors.remote import Described, NodeConfig
+from genesis_cluster.core.sandbox.isolation.scratch import remove
+from genesis_cluster.core.sandbox.worker import SandboxWorker
+from genesis_cluster.core.workspace.trees import Trees
 
 # A goal makes one call at a time on a worker; the spare threads take its `release`.
 THREADS = 32
@@ -16,14 +16,14 @@ THREADS = 32
 class SandboxActor(SandboxWorker, Described):
     kind = "sandbox"
 
-    def __init__(self, outfit: Outfit) -> None:
-        Described.__init__(self, outfit)
-        trees, scratch = outfit.home.trees, outfit.home.scratch
-        if self.describe().node != outfit.machine:
+    def __init__(self, node_config: NodeConfig) -> None:
+        Described.__init__(self, node_config)
+        trees, scratch = node_config.home.trees, node_config.home.scratch
+        if self.describe().node != node_config.machine:
             cache = platformdirs.user_cache_path("genesis") / "worker"
             trees, scratch = cache / "trees", cache / "scratch" / str(os.getpid())
             for leftover in scratch.parent.glob("[0-9]*"):
                 if leftover == scratch or not psutil.pid_exists(int(leftover.name)):
                     remove(leftover)
         super().__init__(Trees(trees, PlannerBlobs()), scratch)
-        self.elsewhere = self.describe().node != outfit.machine
+        self.elsewhere = self.describe().node != node_config.machine

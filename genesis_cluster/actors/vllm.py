@@ -6,11 +6,11 @@ from contextlib import suppress
 import ray
 from ray.exceptions import RayError
 
-from genesis_cluster.actors.remote import NODE_LABEL, Described, Outfit, declared, kill, spawn_anywhere
+from genesis_cluster.actors.remote import NODE_LABEL, Described, NodeConfig, declared, kill, spawn_anywhere
 from genesis_cluster.config import NodeSettings
-from genesis_cluster.models.vllm.fleet import Fleet, Replica
-from genesis_cluster.models.vllm.installation import NOT_INSTALLED, find_vllm
-from genesis_cluster.models.vllm.server import Server
+from genesis_cluster.core.models.vllm.fleet import Fleet, Replica
+from genesis_cluster.core.models.vllm.installation import NOT_INSTALLED, find_vllm
+from genesis_cluster.core.models.vllm.server import Server
 
 PROBE_SECONDS = 30
 
@@ -18,18 +18,20 @@ PROBE_SECONDS = 30
 class VllmActor(Server, Described):
     kind = "model"
 
-    def __init__(self, outfit: Outfit, model: str) -> None:
-        Described.__init__(self, outfit)
+    def __init__(self, node_config: NodeConfig, model: str) -> None:
+        Described.__init__(self, node_config)
         here = self.describe()
-        super().__init__(model, outfit.settings, "127.0.0.1" if here.node == outfit.machine else here.host)
+        super().__init__(
+            model, node_config.settings, "127.0.0.1" if here.node == node_config.machine else here.host
+        )
 
 
-def open_fleet(outfit: Outfit) -> Fleet:
+def open_fleet(node_config: NodeConfig) -> Fleet:
     def start(model: str) -> Replica:
-        needs = {"num_cpus": 0, "num_gpus": outfit.settings.vllm_gpus}
-        return spawn_anywhere(VllmActor, f"model-vllm-{uuid.uuid4().hex[:6]}", 8, needs, outfit, model)
+        needs = {"num_cpus": 0, "num_gpus": node_config.settings.vllm_gpus}
+        return spawn_anywhere(VllmActor, f"model-vllm-{uuid.uuid4().hex[:6]}", 8, needs, node_config, model)
 
-    return Fleet(start, kill, outfit.settings.vllm_replicas)
+    return Fleet(start, kill, node_config.settings.vllm_replicas)
 
 
 def vllm_obstacle(settings: NodeSettings) -> str:

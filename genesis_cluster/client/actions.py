@@ -3,11 +3,11 @@
 import uuid
 from collections.abc import Iterator, Mapping
 
+from genesis_cluster.base.ids import new_id
 from genesis_cluster.client.connection import Connection
-from genesis_cluster.effectors import branches, desktop, files, github, goals
-from genesis_cluster.effectors.effector import Effector, Place, carry_out
 from genesis_cluster.errors import InputError
-from genesis_cluster.ids import new_id
+from genesis_cluster.faculties.trust.effectors import branches, desktop, files, github, goals
+from genesis_cluster.faculties.trust.effectors.effector import Effector, Place, carry_out
 from genesis_cluster.v1 import trust_pb2 as pb
 from genesis_cluster.v1.trust_pb2 import Action, Phase
 

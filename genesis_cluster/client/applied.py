@@ -1,8 +1,8 @@
 """Which changes Genesis wrote to a working tree itself, so that `undo` never takes back a user's own work."""
 
-from genesis_cluster.home import Home
+from genesis_cluster.base.home import Home
+from genesis_cluster.core.workspace.change import UNAPPLIED_PATCH
 from genesis_cluster.v1.goal_pb2 import Goal
-from genesis_cluster.workspace.change import UNAPPLIED_PATCH
 
 
 def record_use(home: Home, goal: Goal, *, undone: bool) -> None:

@@ -13,18 +13,18 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.backups import PASSPHRASE_VARIABLE, AskPassphrase, refuse_if_remote
 from genesis_cluster.client.daemons import Daemon, Daemons
 from genesis_cluster.errors import GenesisError, InputError, from_os_error
-from genesis_cluster.home import Home
-from genesis_cluster.storage.backup.archive import (
+from genesis_cluster.faculties.backup.archive import (
     PARTIAL,
     Written,
     check_outside,
     check_source,
     write_archive,
 )
-from genesis_cluster.storage.backup.cipher import Padlock
+from genesis_cluster.faculties.backup.cipher import ArchiveKey
 
 NAME = "backup"
 FEWEST_HOURS, MOST_HOURS = 0.01, 24 * 366
@@ -39,7 +39,7 @@ class Plan(BaseModel):
     folder: Path
     hours: float
     keep: int
-    padlock: Padlock
+    archive_key: ArchiveKey
     series: str
     """Random, so that homes can share a folder."""
     problem: str = ""
@@ -68,11 +68,11 @@ class Schedule:
     def start(self, folder: Path, hours: float, keep: int, passphrase: AskPassphrase) -> Written:
         """It replaces any earlier schedule. The first archive is written before this returns."""
         self._check(folder, hours, keep)
-        padlock, earlier = Padlock.for_passphrase(passphrase()), self.plan()
+        archive_key, earlier = ArchiveKey.for_passphrase(passphrase()), self.plan()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
         series = earlier.series if earlier else secrets.token_hex(16)
-        plan = Plan(folder=folder, hours=hours, keep=keep, padlock=padlock, series=series)
+        plan = Plan(folder=folder, hours=hours, keep=keep, archive_key=archive_key, series=series)
         self._daemons.stop(NAME)
         with self._turn():
             self._save(plan)
@@ -128,7 +128,7 @@ class Schedule:
             for draft in plan.folder.glob(f".{self._prefix(plan)}*{PARTIAL}"):
                 draft.unlink()
             file = plan.folder / datetime.now(UTC).strftime(self._pattern(plan))
-            written = write_archive(self._home.path, file, plan.padlock)
+            written = write_archive(self._home.path, file, plan.archive_key)
             earlier = [path for path in self.archives(plan).values() if path != file]
             for path in earlier[::-1][plan.keep - 1 :]:
                 path.unlink()

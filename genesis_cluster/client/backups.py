@@ -8,19 +8,19 @@ from typing import IO
 
 from filelock import FileLock
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.config import load_destination
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
-from genesis_cluster.node.record import is_held
-from genesis_cluster.storage.backup.archive import (
+from genesis_cluster.faculties.backup.archive import (
     Written,
     check_source,
     check_target,
     explained,
     write_archive,
 )
-from genesis_cluster.storage.backup.cipher import Decrypting, Padlock, read_header
-from genesis_cluster.storage.backup.restoring import check_archive, refuse_if_used, staging
+from genesis_cluster.faculties.backup.cipher import ArchiveKey, Decrypting, read_header
+from genesis_cluster.faculties.backup.restoring import check_archive, refuse_if_used, staging
+from genesis_cluster.node.record import is_held
 
 PASSPHRASE_VARIABLE = "GENESIS_BACKUP_PASSPHRASE"
 AskPassphrase = Callable[[], str]
@@ -37,7 +37,7 @@ def back_up(home: Home, file: Path, passphrase: AskPassphrase) -> Written:
     refuse_if_remote(home)
     check_source(home.path)
     check_target(home.path, file)
-    return write_archive(home.path, file, Padlock.for_passphrase(passphrase()))
+    return write_archive(home.path, file, ArchiveKey.for_passphrase(passphrase()))
 
 
 def restore(home: Home, file: Path, passphrase: AskPassphrase) -> Contents:

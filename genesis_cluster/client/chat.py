@@ -4,15 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from genesis_cluster.base.home import StrPath
+from genesis_cluster.base.ids import new_id
+from genesis_cluster.base.project_names import project_name
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.conversation import Conversation
+from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import StrPath
-from genesis_cluster.ids import new_id
-from genesis_cluster.memory.admission import project_name
 from genesis_cluster.v1 import chat_pb2 as pb
 from genesis_cluster.v1.temperament_pb2 import Temperament
-from genesis_cluster.workspace.snapshot import find_root
 
 if TYPE_CHECKING:
     from genesis_cluster.client.client import Client

@@ -5,6 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from genesis_cluster.base.home import Home, StrPath
+from genesis_cluster.base.ids import new_id
+from genesis_cluster.base.project_names import project_name
 from genesis_cluster.client.actions import Actions
 from genesis_cluster.client.applied import may_undo, record_use
 from genesis_cluster.client.chat import Chats
@@ -21,19 +24,19 @@ from genesis_cluster.client.mind import Mind
 from genesis_cluster.client.peers import Peers
 from genesis_cluster.client.project import Caller, grant_consent
 from genesis_cluster.client.projects import Projects
-from genesis_cluster.client.roster import Roster
 from genesis_cluster.client.sending import Sender
 from genesis_cluster.client.shards import MemoryShards
 from genesis_cluster.client.tools import Tools
 from genesis_cluster.client.upload import Upload, freeze
+from genesis_cluster.client.watchers import Watchers
 from genesis_cluster.config import Settings, load_settings
-from genesis_cluster.effectors.effector import Place
-from genesis_cluster.effectors.files import ApplyPatch
+from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
+from genesis_cluster.core.workspace.apply import apply_changes, can_apply, undo_changes
+from genesis_cluster.core.workspace.change import ChangeRequest
+from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import Conflict, GenesisError, InputError
-from genesis_cluster.home import Home, StrPath
-from genesis_cluster.ids import new_id
-from genesis_cluster.memory.admission import project_name
-from genesis_cluster.models.choice import api_keys, choose_models, key_names
+from genesis_cluster.faculties.trust.effectors.effector import Place
+from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
 from genesis_cluster.node.launcher import stop_node
 from genesis_cluster.node.record import is_held, is_starting, token_of
 from genesis_cluster.v1 import node_pb2
@@ -42,9 +45,6 @@ from genesis_cluster.v1.evaluator_pb2 import HoldTestsRequest
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, Status
 from genesis_cluster.v1.model_pb2 import ModelChoice
 from genesis_cluster.v1.workspace_pb2 import Changes
-from genesis_cluster.workspace.apply import apply_changes, can_apply, undo_changes
-from genesis_cluster.workspace.change import ChangeRequest
-from genesis_cluster.workspace.snapshot import find_root
 
 
 class Client:
@@ -255,7 +255,7 @@ class Client:
                 f"the node at {self.settings.node} is another machine's\nRun `genesis down` there.",
             )
         self.close()
-        Roster(self.home).stop_all()
+        Watchers(self.home).stop_all()
         Daemons(self.home).stop_all()
         return stop_node(self.home)
 

@@ -9,16 +9,16 @@ from typing import TypeVar, cast
 
 import grpc
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.daemons import Daemons
-from genesis_cluster.client.roster import Roster
+from genesis_cluster.client.watchers import Watchers
 from genesis_cluster.config import Settings
+from genesis_cluster.core.models.choice import Host
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError, TransientFault, from_fault
-from genesis_cluster.home import Home
-from genesis_cluster.models.choice import Host
 from genesis_cluster.node.launcher import ensure_node, running_node
 from genesis_cluster.node.placement import placement_of
 from genesis_cluster.node.record import NodeRecord, token_of
-from genesis_cluster.rpc.wire import FAULT_KEY, KEEPALIVE, MAX_MESSAGE_BYTES, OPTIONS
+from genesis_cluster.node.rpc.wire import FAULT_KEY, KEEPALIVE, MAX_MESSAGE_BYTES, OPTIONS
 from genesis_cluster.v1.chat_pb2_grpc import ChatServiceStub
 from genesis_cluster.v1.dream_pb2_grpc import DreamServiceStub
 from genesis_cluster.v1.evaluator_pb2_grpc import EvaluatorServiceStub
@@ -156,7 +156,7 @@ class Connection:
                     Daemons(self._home).resume()
                 if self._starts_node and self._settings.mind:
                     # Watchers end with their node, so they are brought back with the next.
-                    Roster(self._home).resume()
+                    Watchers(self._home).resume()
             return services
 
     def _record(self) -> NodeRecord:
@@ -174,7 +174,7 @@ class Connection:
         return bool(self._settings.node)
 
     def _remote(self) -> Services:
-        from genesis_cluster.rpc.tls import client_credentials
+        from genesis_cluster.node.rpc.tls import client_credentials
 
         if not re.fullmatch(r"[ -~]+", token := self._settings.token.get_secret_value().strip()):
             raise InputError(

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from genesis_cluster.home import Home
-from genesis_cluster.workspace.snapshot import digest
+from genesis_cluster.base.home import Home
+from genesis_cluster.core.workspace.snapshot import digest
 
 
 class Consents:

@@ -7,20 +7,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from genesis_cluster.chat.admission import admit
+from genesis_cluster.base.ids import new_id
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.embedder import EmbedderSupply
+from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
 from genesis_cluster.errors import GenesisError, InputError
-from genesis_cluster.ids import new_id
-from genesis_cluster.models.choice import api_keys, choose_models, key_names
+from genesis_cluster.faculties.chat.admission import admit
 from genesis_cluster.v1 import chat_pb2 as pb
 from genesis_cluster.v1.chat_pb2 import ChatIntent, ChatTurn
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.model_pb2 import ModelChoice
 
 if TYPE_CHECKING:
-    from genesis_cluster.chat.repository import Repository
     from genesis_cluster.client.client import Client
+    from genesis_cluster.faculties.chat.repository import Repository
 
 
 class Conversation:
@@ -108,6 +108,6 @@ class Conversation:
     @cached_property
     def _repository(self) -> "Repository | None":
         # Its index is of no use to any other command.
-        from genesis_cluster.chat.repository import Repository
+        from genesis_cluster.faculties.chat.repository import Repository
 
         return Repository(self.root, self._client.home.path, self._notify) if self.root else None

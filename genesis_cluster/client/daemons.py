@@ -19,8 +19,8 @@ import psutil
 from filelock import FileLock
 from pydantic import BaseModel
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import EnvironmentFault, GenesisError
-from genesis_cluster.home import Home
 
 STOP_SECONDS = 5
 

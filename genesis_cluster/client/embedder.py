@@ -5,9 +5,9 @@ from collections.abc import Callable
 from threading import Lock
 
 from genesis_cluster.client.connection import Connection
+from genesis_cluster.core.models.embedding import fetch_embedder
+from genesis_cluster.core.models.servers import api_keys
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.models.embedding import fetch_embedder
-from genesis_cluster.models.servers import api_keys
 from genesis_cluster.v1.memory_pb2 import Embedder, PrepareEmbedderRequest
 
 

@@ -4,17 +4,17 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from genesis_cluster.base.home import Home, StrPath
+from genesis_cluster.base.ids import new_id
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.sending import Sender
 from genesis_cluster.client.tasks import TaskSupply
 from genesis_cluster.config import Settings
+from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.home import Home, StrPath
-from genesis_cluster.ids import new_id
-from genesis_cluster.learning.experiments.bundle import is_bundle, open_bundle, write_bundle
-from genesis_cluster.learning.experiments.comparison import Comparison, compare
-from genesis_cluster.learning.experiments.task_file import STRATEGIES, read_task_file, strategy_named
-from genesis_cluster.models.choice import api_keys, choose_models, key_names
+from genesis_cluster.faculties.experiments.bundle import is_bundle, open_bundle, write_bundle
+from genesis_cluster.faculties.experiments.comparison import Comparison, compare
+from genesis_cluster.faculties.experiments.task_file import STRATEGIES, read_task_file, strategy_named
 from genesis_cluster.v1 import experiment_pb2 as pb
 from genesis_cluster.v1.evolution_pb2 import Variant
 from genesis_cluster.v1.experiment_pb2 import Experiment, ExperimentSpec, Strategy

@@ -6,25 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from genesis_cluster.base.home import Home, StrPath
+from genesis_cluster.base.ids import new_id
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.installing import InstallVersion, withdraw
 from genesis_cluster.client.sending import Sender
 from genesis_cluster.client.upload import Upload, freeze
 from genesis_cluster.config import Settings
+from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
+from genesis_cluster.core.workspace.patch import parse_patch
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home, StrPath
-from genesis_cluster.ids import new_id
-from genesis_cluster.improvement import staging
-from genesis_cluster.improvement.invariants import PROTECT
-from genesis_cluster.improvement.versions import Versions
-from genesis_cluster.models.choice import api_keys, choose_models, key_names
+from genesis_cluster.faculties.improvement import staging
+from genesis_cluster.faculties.improvement.invariants import PROTECT
+from genesis_cluster.faculties.improvement.versions import Versions
 from genesis_cluster.stored.version_pb2 import Version
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State, Status
 from genesis_cluster.v1.model_pb2 import ModelChoice
 from genesis_cluster.v1.planner_pb2 import GetChangesRequest, SubmitGoalRequest
 from genesis_cluster.v1.trust_pb2 import Action, FinishActionRequest, Phase
-from genesis_cluster.workspace.patch import parse_patch
-from genesis_cluster.workspace.trees import Tree
 
 if TYPE_CHECKING:
     from genesis_cluster.client.client import Client
@@ -61,8 +61,8 @@ class Improvements:
         `follow` waits for a goal, by its id.
         """
         # These load the evaluator and the models, which no other command of a client needs.
-        from genesis_cluster.improvement.certification import PASSED, Certifier, objections_to
-        from genesis_cluster.improvement.lending import lent
+        from genesis_cluster.faculties.improvement.certification import PASSED, Certifier, objections_to
+        from genesis_cluster.faculties.improvement.lending import lent
 
         client, settings = self._client, self._client.settings
         if self._node.elsewhere():

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.client.memory import ProjectMemory
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.kernel.privacy import redact
-from genesis_cluster.memory.ingestion import documents
-from genesis_cluster.memory.ingestion.passages import Passage
+from genesis_cluster.faculties.memory.ingestion import documents
+from genesis_cluster.faculties.memory.ingestion.passages import Passage
 
 
 @dataclass(frozen=True)

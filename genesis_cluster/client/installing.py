@@ -1,10 +1,10 @@
 """The effector that puts a version in use, and takes it back."""
 
-from genesis_cluster.effectors.effector import Effector, Place, Receipt
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import Conflict, EnvironmentFault
-from genesis_cluster.home import Home
-from genesis_cluster.improvement.chronicle import record_withdrawal
-from genesis_cluster.improvement.versions import Versions
+from genesis_cluster.faculties.improvement.startup_audit import record_withdrawal
+from genesis_cluster.faculties.improvement.versions import Versions
+from genesis_cluster.faculties.trust.effectors.effector import Effector, Place, Receipt
 from genesis_cluster.node.launcher import reload_node
 from genesis_cluster.node.placement import placement_of
 from genesis_cluster.stored.version_pb2 import Version

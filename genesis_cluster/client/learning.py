@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from genesis_cluster.base.home import StrPath
+from genesis_cluster.base.project_names import project_name
 from genesis_cluster.client.connection import Connection
-from genesis_cluster.home import StrPath
-from genesis_cluster.memory.admission import project_name
+from genesis_cluster.core.workspace.commits import fixes, small_commits
+from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.v1 import dream_pb2 as pb
-from genesis_cluster.workspace.commits import fixes, small_commits
-from genesis_cluster.workspace.snapshot import find_root
 
 COMMITS = 2000
 BATCH_BYTES = 2 << 20

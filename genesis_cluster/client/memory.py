@@ -13,8 +13,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.embedder import EmbedderSupply
-from genesis_cluster.memory.admission import check, refuse_secrets
-from genesis_cluster.memory.listings import hashed
+from genesis_cluster.faculties.memory.admission import check, refuse_secrets
+from genesis_cluster.faculties.memory.listings import hashed
 from genesis_cluster.v1 import memory_pb2 as pb
 from genesis_cluster.v1.memory_pb2 import Memory, Relation
 

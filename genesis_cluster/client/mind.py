@@ -4,15 +4,15 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from genesis_cluster.base.home import StrPath
 from genesis_cluster.client.connection import Connection
-from genesis_cluster.client.roster import Roster
 from genesis_cluster.client.upload import freeze
+from genesis_cluster.client.watchers import Watchers
+from genesis_cluster.core.models.choice import parse_spec
+from genesis_cluster.core.workspace.git import query_git
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import StrPath
-from genesis_cluster.models.choice import parse_spec
 from genesis_cluster.v1 import mind_pb2 as pb
 from genesis_cluster.v1.temperament_pb2 import Temperament
-from genesis_cluster.workspace.git import query_git
 
 if TYPE_CHECKING:
     from genesis_cluster.client.client import Client
@@ -22,7 +22,7 @@ class Mind:
     def __init__(self, client: "Client", node: Connection) -> None:
         self._client = client
         self._ask = node.ask
-        self._roster = Roster(client.home)
+        self._watchers = Watchers(client.home)
 
     def status(self) -> pb.MindStatus:
         return self._ask(lambda node: node.mind.GetMind, pb.GetMindRequest())
@@ -47,13 +47,13 @@ class Mind:
         freeze(self._client.home, settings, root, test, None, caller=self._client.caller)
         request = pb.WatchRepoRequest(repo=str(root), test=test or "", model=settings.model or "")
         watched = self._ask(lambda node: node.mind.WatchRepo, request)
-        self._roster.start(watched.repo)
+        self._watchers.start(watched.repo)
         return watched
 
     def unwatch(self, repo: "StrPath") -> list[pb.WatchedRepo]:
         """Returns the watches that are left. The folder need not exist any more."""
         root = os.path.realpath(os.path.expanduser(repo))
         left = self._ask(lambda node: node.mind.Unwatch, pb.UnwatchRequest(repo=root))
-        self._roster.stop(root)
-        self._roster.remove(root)
+        self._watchers.stop(root)
+        self._watchers.remove(root)
         return list(left.watches)

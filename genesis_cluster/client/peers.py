@@ -20,7 +20,7 @@ class Peers:
         return self._ask(lambda node: node.peer.Invite, request)
 
     def join(self, invite: str, *, name: str = "") -> pb.Peer:
-        from genesis_cluster.peers.invitation import Invitation
+        from genesis_cluster.peers.protocol.invitation import Invitation
 
         Invitation.parse(invite)  # Before a node is started for it.
         self._embedder.supply()

@@ -6,15 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.consent import Consents
 from genesis_cluster.config import Settings
-from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
-from genesis_cluster.v1.workspace_pb2 import FileState
-from genesis_cluster.workspace.change import Change
-from genesis_cluster.workspace.git import query_git
-from genesis_cluster.workspace.outside_access import outside_access
-from genesis_cluster.workspace.project_settings import (
+from genesis_cluster.core.workspace.change import Change
+from genesis_cluster.core.workspace.git import query_git
+from genesis_cluster.core.workspace.outside_access import outside_access
+from genesis_cluster.core.workspace.project_settings import (
     OWN_FILE,
     PYPROJECT,
     ProjectSettings,
@@ -22,9 +20,11 @@ from genesis_cluster.workspace.project_settings import (
     settings_in_commit,
     settings_on_disk,
 )
-from genesis_cluster.workspace.revisions import find_base, in_repository, resolve
-from genesis_cluster.workspace.states import read_state
-from genesis_cluster.workspace.trees import Tree
+from genesis_cluster.core.workspace.revisions import find_base, in_repository, resolve
+from genesis_cluster.core.workspace.states import read_state
+from genesis_cluster.core.workspace.trees import Tree
+from genesis_cluster.errors import InputError
+from genesis_cluster.v1.workspace_pb2 import FileState
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from genesis_cluster.base.home import StrPath
+from genesis_cluster.base.ids import episode_id
+from genesis_cluster.base.project_names import DEFAULT_PROJECT, project_name
 from genesis_cluster.client.connection import Connection
+from genesis_cluster.core.workspace.identity import identify
+from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import EnvironmentFault, InputError, TransientFault
-from genesis_cluster.home import StrPath
-from genesis_cluster.memory.admission import DEFAULT_PROJECT, episode_id, project_name
-from genesis_cluster.memory.registry import are_related
+from genesis_cluster.faculties.memory.registry import are_related
 from genesis_cluster.v1 import memory_pb2 as pb
 from genesis_cluster.v1.memory_pb2 import Repository
-from genesis_cluster.workspace.identity import identify
-from genesis_cluster.workspace.snapshot import find_root
 
 if TYPE_CHECKING:
     from genesis_cluster.client.client import Client

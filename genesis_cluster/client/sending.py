@@ -5,14 +5,14 @@ from contextlib import suppress
 
 from google.protobuf.message import DecodeError
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.connection import Connection, Services
 from genesis_cluster.client.upload import Upload
+from genesis_cluster.core.workspace.environment_bundle import pack
+from genesis_cluster.core.workspace.snapshot import MAX_FILE_BYTES, digest
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
 from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.workspace_pb2 import Snapshot
-from genesis_cluster.workspace.kits import pack
-from genesis_cluster.workspace.snapshot import MAX_FILE_BYTES, digest
 
 BATCH_BYTES = 3 << 20
 LISTINGS_KEPT = 32

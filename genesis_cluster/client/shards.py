@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.embedder import EmbedderSupply, key_for
+from genesis_cluster.core.models.embedding import choose_embedder, fetch_embedder
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.models.embedding import choose_embedder, fetch_embedder
 from genesis_cluster.v1 import memory_pb2 as pb
 
 POLL_SECONDS = 0.5

@@ -7,17 +7,17 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.sending import Sender
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings
+from genesis_cluster.core.workspace.snapshot import digest
 from genesis_cluster.errors import GenesisError, InputError
-from genesis_cluster.home import Home
-from genesis_cluster.learning.experiments.admission import PYTHON
-from genesis_cluster.learning.experiments.bundle import Bundle
-from genesis_cluster.learning.experiments.task_file import Repository, TaskFile
+from genesis_cluster.faculties.experiments.admission import PYTHON
+from genesis_cluster.faculties.experiments.bundle import Bundle
+from genesis_cluster.faculties.experiments.task_file import Repository, TaskFile
 from genesis_cluster.v1.experiment_pb2 import ExperimentSpec, Task
 from genesis_cluster.v1.workspace_pb2 import File, Snapshot, Workspace
-from genesis_cluster.workspace.snapshot import digest
 
 
 class TaskSupply:

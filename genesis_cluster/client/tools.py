@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from genesis_cluster.base.home import StrPath
+from genesis_cluster.base.ids import new_id
 from genesis_cluster.client.connection import Connection
-from genesis_cluster.home import StrPath
-from genesis_cluster.ids import new_id
-from genesis_cluster.models.choice import api_keys, choose_models, key_names
-from genesis_cluster.tools.manifest import read_manifest
+from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
+from genesis_cluster.faculties.tools.manifest import read_manifest
 from genesis_cluster.v1 import tool_pb2 as pb
 from genesis_cluster.v1.tool_pb2 import ToolInfo, ToolOutcome
 from genesis_cluster.v1.workspace_pb2 import Isolation

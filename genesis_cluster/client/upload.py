@@ -5,16 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.project import Caller, settings_for
 from genesis_cluster.config import MEGABYTE, Settings
+from genesis_cluster.core.workspace.change import Change, ChangeRequest, find_change
+from genesis_cluster.core.workspace.environment import detect_environment
+from genesis_cluster.core.workspace.snapshot import digest, find_root, read_content, take_snapshot
+from genesis_cluster.core.workspace.states import mode_of
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
 from genesis_cluster.v1.workspace_pb2 import FileState, Snapshot, Workspace
-from genesis_cluster.workspace.change import Change, ChangeRequest, find_change
-from genesis_cluster.workspace.environment import detect_environment
-from genesis_cluster.workspace.snapshot import digest, find_root, read_content, take_snapshot
-from genesis_cluster.workspace.states import mode_of
-from genesis_cluster.workspace.trees import Tree
 
 MAX_HIDDEN_BYTES = 64 * MEGABYTE
 

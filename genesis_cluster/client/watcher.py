@@ -10,19 +10,19 @@ import sys
 from pathlib import Path
 from threading import Event
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.client import Client
 from genesis_cluster.client.connection import Services
-from genesis_cluster.client.roster import Roster
+from genesis_cluster.client.watchers import Watchers
 from genesis_cluster.config import load_destination, load_settings
+from genesis_cluster.core.models.choice import api_keys
+from genesis_cluster.core.workspace.git import query_git
 from genesis_cluster.errors import GenesisError, Interrupted, TransientFault, from_os_error
-from genesis_cluster.home import Home
-from genesis_cluster.models.choice import api_keys
 from genesis_cluster.v1 import mind_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import GoalSpec
 from genesis_cluster.v1.planner_pb2 import SupplyKeysRequest
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
 from genesis_cluster.v1.workspace_pb2 import Workspace
-from genesis_cluster.workspace.git import query_git
 
 log = logging.getLogger("genesis_cluster.watcher")
 
@@ -71,7 +71,7 @@ class Watcher:
             lambda node: node.mind.GetErrands, pb.GetErrandsRequest(repo=str(self._repo))
         )
         if not errands.HasField("watch"):
-            Roster(self._client.home).remove(str(self._repo))
+            Watchers(self._client.home).remove(str(self._repo))
             self.stopping.set()
             return False
         watch = errands.watch

@@ -130,7 +130,7 @@ class EvaluateRequest(_message.Message):
 Global___EvaluateRequest: _TypeAlias = EvaluateRequest  # noqa: Y015
 
 @_typing.final
-class Rival(_message.Message):
+class PassingCandidate(_message.Message):
     """A patch that passed a trial."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -159,7 +159,7 @@ class Rival(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Rival: _TypeAlias = Rival  # noqa: Y015
+Global___PassingCandidate: _TypeAlias = PassingCandidate  # noqa: Y015
 
 @_typing.final
 class CompareRequest(_message.Message):
@@ -176,7 +176,7 @@ class CompareRequest(_message.Message):
     @_builtins.property
     def baseline(self) -> _testing_pb2.Baseline: ...
     @_builtins.property
-    def rivals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Rival]:
+    def rivals(self) -> _containers.RepeatedCompositeFieldContainer[Global___PassingCandidate]:
         """In the order found; there may be only one."""
 
     def __init__(
@@ -185,7 +185,7 @@ class CompareRequest(_message.Message):
         workspace: _workspace_pb2.Workspace | None = ...,
         protect: _abc.Iterable[_builtins.str] | None = ...,
         baseline: _testing_pb2.Baseline | None = ...,
-        rivals: _abc.Iterable[Global___Rival] | None = ...,
+        rivals: _abc.Iterable[Global___PassingCandidate] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from genesis_cluster import VERSION_VARIABLE
+from genesis_cluster.base.home import Home
+from genesis_cluster.core import VERSION_VARIABLE
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.home import Home
-from genesis_cluster.improvement.chronicle import record_withdrawal
-from genesis_cluster.improvement.versions import Versions, base_digest, how_to_retry, lay_out
+from genesis_cluster.faculties.improvement.startup_audit import record_withdrawal
+from genesis_cluster.faculties.improvement.versions import Versions, base_digest, how_to_retry, lay_out
 from genesis_cluster.stored.version_pb2 import Version
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ def prepare(version: Version, runtime: Path, environment: Mapping[str, str]) -> 
     environment = {**environment, VERSION_VARIABLE: str(lay_out(version, runtime / "version"))}
     try:
         smoke = subprocess.run(
-            [sys.executable, "-m", "genesis_cluster.improvement.smoke"],
+            [sys.executable, "-m", "genesis_cluster.faculties.improvement.smoke"],
             cwd=runtime,
             env=environment,
             stdin=subprocess.DEVNULL,

@@ -14,11 +14,12 @@ from threading import Thread
 import psutil
 from filelock import FileLock
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.integrity import Manifest
+from genesis_cluster.base.storage.database import Database, finish_erasing
 from genesis_cluster.config import NodeSettings, Settings
 from genesis_cluster.errors import EnvironmentFault, from_os_error
-from genesis_cluster.home import Home
-from genesis_cluster.improvement.versions import Versions
-from genesis_cluster.kernel.integrity import Seal
+from genesis_cluster.faculties.improvement.versions import Versions
 from genesis_cluster.node.health import FAILED_START, prepare, start_healthiest
 from genesis_cluster.node.placement import (
     check_placement,
@@ -45,7 +46,6 @@ from genesis_cluster.node.runtime import (
     node_environment,
     remove_runtime,
 )
-from genesis_cluster.storage.database import Database, finish_erasing
 from genesis_cluster.stored.version_pb2 import Version
 
 START_SECONDS = 180
@@ -116,7 +116,7 @@ def stop_node(home: Home) -> bool:
 
 
 def _refuse_if_changed() -> None:
-    if objection := Seal().objection():
+    if objection := Manifest().objection():
         raise EnvironmentFault("not_intact", objection)
 
 

@@ -11,23 +11,23 @@ from threading import Event, Thread
 
 import ray
 
-from genesis_cluster.actors.remote import Outfit, kill_all
-from genesis_cluster.actors.team import Team
+from genesis_cluster.actors.node_actors import NodeActors
+from genesis_cluster.actors.remote import NodeConfig, kill_all
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.integrity import Manifest
+from genesis_cluster.base.telemetry.exposition import Exposition
+from genesis_cluster.base.telemetry.logs import log_as_json
+from genesis_cluster.base.telemetry.traces import export_spans
 from genesis_cluster.config import NodeSettings, split_address
+from genesis_cluster.core.sandbox.isolation.backends import clear_scratch
+from genesis_cluster.core.workspace.snapshot import digest
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.home import Home
-from genesis_cluster.kernel.integrity import Seal
 from genesis_cluster.node.record import NodeRecord, token_of, write_record
+from genesis_cluster.node.rpc.guard import Guard
+from genesis_cluster.node.rpc.node import NodeService
+from genesis_cluster.node.rpc.server import THREADS, serve
 from genesis_cluster.node.runtime import PASSED_TO_ACTORS, hold_runtime, remove_runtime
 from genesis_cluster.node.supervision import Supervisor
-from genesis_cluster.rpc.guard import Guard
-from genesis_cluster.rpc.node import NodeService
-from genesis_cluster.rpc.server import THREADS, serve
-from genesis_cluster.sandbox.isolation.backends import clear_scratch
-from genesis_cluster.telemetry.exposition import Exposition
-from genesis_cluster.telemetry.logs import log_as_json
-from genesis_cluster.telemetry.traces import export_spans
-from genesis_cluster.workspace.snapshot import digest
 
 log = logging.getLogger("genesis_cluster.node")
 
@@ -41,7 +41,9 @@ def main(home: Home, record: NodeRecord, settings: NodeSettings) -> None:
     write_record(home, record)
     clear_scratch(home.scratch)
     stopping, staying_up = Event(), Event()
-    Thread(target=stop_if_changed, args=(Seal(), settings.integrity_seconds, stopping), daemon=True).start()
+    Thread(
+        target=stop_if_changed, args=(Manifest(), settings.integrity_seconds, stopping), daemon=True
+    ).start()
     with ExitStack() as started:
         started.callback(remove_runtime, Path(record.runtime))
         started.callback(ray.shutdown)
@@ -54,28 +56,30 @@ def main(home: Home, record: NodeRecord, settings: NodeSettings) -> None:
         if settings.address or settings.listen or record.stays:
             staying_up.set()
         variables = {name: value for name, value in os.environ.items() if PASSED_TO_ACTORS.fullmatch(name)}
-        team = Team.start(Outfit(home, settings, ray.get_runtime_context().get_node_id(), variables), THREADS)
+        actors = NodeActors.start(
+            NodeConfig(home, settings, ray.get_runtime_context().get_node_id(), variables), THREADS
+        )
         # Sandboxes end before Ray does, so that goals stop at a checkpoint rather than with a fault.
-        started.callback(team.planner.close)
-        exposition, guard = Exposition(team.readings), Guard(token_of(home))
-        service = NodeService(team, staying_up, stopping)
+        started.callback(actors.planner.close)
+        exposition, guard = Exposition(actors.readings), Guard(token_of(home))
+        service = NodeService(actors, staying_up, stopping)
         host, port = split_address(settings.metrics_listen)
         shown = "127.0.0.1" if host == "0.0.0.0" else settings.metrics_listen.rpartition(":")[0]
         service.status.metrics_url = f"http://{shown}:{exposition.serve(host, port)}/metrics"
-        server = serve(team, guard, service, stopping)
+        server = serve(actors, guard, service, stopping)
         started.callback(lambda: server.stop(grace=2).wait())
         needed = hold_runtime(Path(record.runtime))
         write_record(home, replace(record, address=service.status.grpc_address))
         log.info("serving on %s", service.status.grpc_address)
-        Supervisor(team, guard, exposition, staying_up, stopping, needed).run()
+        Supervisor(actors, guard, exposition, staying_up, stopping, needed).run()
         write_record(home, replace(record, stays=staying_up.is_set()))
     log.info("stopped")
 
 
-def stop_if_changed(seal: Seal, seconds: float, stopping: Event) -> None:
+def stop_if_changed(manifest: Manifest, seconds: float, stopping: Event) -> None:
     """Goals stay at their checkpoints, and go on once a node may start again."""
     while not stopping.wait(seconds):
-        if objection := seal.objection():
+        if objection := manifest.objection():
             log.error("stopping: %s", objection)
             stopping.set()
 

@@ -4,9 +4,9 @@ import json
 import socket
 from contextlib import suppress
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.config import NodeSettings, Settings, split_address
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.home import Home
 from genesis_cluster.node.record import token_of
 
 KEPT = ("address", "listen", "tls_cert", "tls_key", "metrics_listen", "gpus_on_demand")
@@ -51,7 +51,7 @@ def chosen_token(settings: Settings) -> str:
 def check_placement(home: Home, settings: NodeSettings, running: NodeSettings) -> None:
     """Find a mistake before a working node is stopped for it."""
     if settings.listen:
-        from genesis_cluster.rpc.tls import certificate_files
+        from genesis_cluster.node.rpc.tls import certificate_files
 
         certificate_files(home, settings)
     own = {split_address(each)[1] for each in (running.listen, running.metrics_listen) if each}

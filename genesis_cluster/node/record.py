@@ -14,8 +14,8 @@ from typing import IO
 from filelock import FileLock
 
 import genesis_cluster
-from genesis_cluster.home import Home
-from genesis_cluster.kernel.integrity import MANIFEST, ROOT
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.integrity import MANIFEST, ROOT
 
 MAX_LOG_BYTES = 8 << 20
 

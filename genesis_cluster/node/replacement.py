@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from genesis_cluster import VERSION_VARIABLE
+from genesis_cluster.base.home import Home
+from genesis_cluster.core import VERSION_VARIABLE
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.home import Home
 
 
 def ask_for_replacement(home: Home, stays: bool) -> None:

@@ -11,13 +11,13 @@ from threading import Event, Thread
 
 import psutil
 
+from genesis_cluster.actors.node_actors import NodeActors
 from genesis_cluster.actors.remote import machine_is_alive
-from genesis_cluster.actors.team import Team
+from genesis_cluster.base.telemetry.exposition import Exposition
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.node.record import rotate_log
 from genesis_cluster.node.replacement import ask_for_replacement
-from genesis_cluster.rpc.guard import Guard
-from genesis_cluster.telemetry.exposition import Exposition
+from genesis_cluster.node.rpc.guard import Guard
 
 log = logging.getLogger("genesis_cluster.node")
 
@@ -32,7 +32,7 @@ RAY_CORE = {"raylet", "gcs_server"}
 
 @dataclass
 class Supervisor:
-    team: Team
+    actors: NodeActors
     guard: Guard
     exposition: Exposition
     staying_up: Event
@@ -41,7 +41,7 @@ class Supervisor:
     """The files of the node's private folder that it cannot do without."""
 
     def run(self) -> None:
-        settings, planner = self.team.outfit.settings, self.team.planner
+        settings, planner = self.actors.node_config.settings, self.actors.planner
         # On a thread of its own, since a call to an actor waits for ever once Ray is gone.
         Thread(target=self._watch_ray, daemon=True).start()
         Thread(target=self._watch_files, daemon=True).start()
@@ -58,18 +58,18 @@ class Supervisor:
                     planner.tidy()
                 if settings.mind and now - last_tick >= settings.mind_seconds:
                     last_tick = now
-                    self.team.mind().pulse.beat()
+                    self.actors.mind().tick_thread.beat()
                 # One dream for each idle spell.
                 if (
                     settings.dreams
                     and dreamt_at < max(last_busy, self.guard.last_call) < now - settings.dream_seconds
                 ):
                     dreamt_at = now
-                    self.team.dreamer().start(False)
+                    self.actors.dreamer().start(False)
                 idle = now - max(last_busy, last_expected, self.guard.last_call) > settings.idle_seconds
                 if idle and not self.staying_up.is_set():
                     last_expected = now
-                    if not self.team.is_expected():
+                    if not self.actors.is_expected():
                         log.info("idle for %g s", settings.idle_seconds)
                         self.stopping.set()
             except GenesisError as error:
@@ -80,11 +80,11 @@ class Supervisor:
                 self._stop_if_incomplete()
                 self.exposition.update()
                 with suppress(OSError):
-                    rotate_log(self.team.outfit.home)
+                    rotate_log(self.actors.node_config.home)
 
     def _stop_if_incomplete(self) -> None:
         """The next client starts a whole node, or is told why none can start."""
-        if lost := self.team.lost():
+        if lost := self.actors.lost():
             log.error("stopping: %s could not be restarted", ", ".join(lost))
             self.stopping.set()
 
@@ -93,20 +93,20 @@ class Supervisor:
             if gone := next((path for path in self.needed if not os.path.exists(path)), None):
                 log.error("%s was deleted; starting a new node", gone)
                 with suppress(OSError):
-                    ask_for_replacement(self.team.outfit.home, self.staying_up.is_set())
+                    ask_for_replacement(self.actors.node_config.home, self.staying_up.is_set())
                 if not self.stopping.wait(REPLACEMENT_SECONDS):
                     # No replacement came, so the next client starts one.
                     os._exit(1)
 
     def _watch_ray(self) -> None:
-        outfit = self.team.outfit
+        node_config = self.actors.node_config
         core = [child for child in psutil.Process().children() if child.name() in RAY_CORE]
         alive: Callable[[], bool] = (
-            (lambda: machine_is_alive(outfit.machine))
-            if outfit.settings.address
+            (lambda: machine_is_alive(node_config.machine))
+            if node_config.settings.address
             else (lambda: all(process.status() != psutil.STATUS_ZOMBIE for process in core))
         )
-        while not self.stopping.wait(CLUSTER_PULSE_SECONDS if outfit.settings.address else 1):
+        while not self.stopping.wait(CLUSTER_PULSE_SECONDS if node_config.settings.address else 1):
             if not alive() and not self.stopping.is_set():
                 # The stores' actors cannot move. Whoever starts the next node resumes the goals.
                 log.error("Ray died on this machine; exiting")

@@ -1,1 +1,1 @@
-"""The peer protocol, as state machines without I/O. docs/peers.md specifies it."""
+"""Sharing with paired instances: the sockets and stores around `protocol`."""

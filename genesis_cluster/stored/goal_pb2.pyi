@@ -26,7 +26,7 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class Contender(_message.Message):
+class StoredCandidate(_message.Message):
     """A patch on its way to the evaluator."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -73,7 +73,7 @@ class Contender(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Contender: _TypeAlias = Contender  # noqa: Y015
+Global___StoredCandidate: _TypeAlias = StoredCandidate  # noqa: Y015
 
 @_typing.final
 class Miss(_message.Message):
@@ -81,21 +81,21 @@ class Miss(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    CONTENDER_FIELD_NUMBER: _builtins.int
+    STORED_CANDIDATE_FIELD_NUMBER: _builtins.int
     TRIAL_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def contender(self) -> Global___Contender: ...
+    def stored_candidate(self) -> Global___StoredCandidate: ...
     @_builtins.property
     def trial(self) -> _search_pb2.Trial: ...
     def __init__(
         self,
         *,
-        contender: Global___Contender | None = ...,
+        stored_candidate: Global___StoredCandidate | None = ...,
         trial: _search_pb2.Trial | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contender", b"contender", "trial", b"trial"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["stored_candidate", b"stored_candidate", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contender", b"contender", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["stored_candidate", b"stored_candidate", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -303,7 +303,7 @@ class GoalState(_message.Message):
     BASELINE_FIELD_NUMBER: _builtins.int
     SURVEY_FIELD_NUMBER: _builtins.int
     LANES_FIELD_NUMBER: _builtins.int
-    CONTENDERS_FIELD_NUMBER: _builtins.int
+    PASSING_FIELD_NUMBER: _builtins.int
     BEST_FIELD_NUMBER: _builtins.int
     BEST_VERDICT_FIELD_NUMBER: _builtins.int
     BEST_SECONDS_FIELD_NUMBER: _builtins.int
@@ -340,9 +340,9 @@ class GoalState(_message.Message):
     """The limit that cut the work short, in words."""
     out_of_time: _builtins.bool
     rivals_until: _builtins.float
-    """While set, the search goes on for rivals to the contenders, until the goal has used this much time."""
+    """While set, the search goes on for rivals to the passing candidates, until the goal has used this much time."""
     compared: _builtins.bool
-    """The contenders are in the evaluator's order of preference."""
+    """The passing candidates are in the evaluator's order of preference."""
     drafts_left: _builtins.int
     """How many more times the model may try to write a failing test."""
     wants_opinion: _builtins.bool
@@ -360,17 +360,17 @@ class GoalState(_message.Message):
     @_builtins.property
     def lanes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Lane]: ...
     @_builtins.property
-    def contenders(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contender]:
+    def passing(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredCandidate]:
         """Passed a trial, and wait for a verdict."""
 
     @_builtins.property
-    def best(self) -> Global___Contender:
+    def best(self) -> Global___StoredCandidate:
         """The best so far that the evaluator did not reject, with its verdict and the time it was found."""
 
     @_builtins.property
     def best_verdict(self) -> _evaluation_pb2.Verdict: ...
     @_builtins.property
-    def final(self) -> Global___Contender:
+    def final(self) -> Global___StoredCandidate:
         """The one patch that may meet the hidden tests. Once this is set, nothing else is tried."""
 
     @_builtins.property
@@ -380,7 +380,7 @@ class GoalState(_message.Message):
     @_builtins.property
     def draft(self) -> Global___Draft: ...
     @_builtins.property
-    def fallback(self) -> Global___Contender:
+    def fallback(self) -> Global___StoredCandidate:
         """The agent's last patch that failed the drafted tests, without them. It is judged if nothing passes."""
 
     @_builtins.property
@@ -406,11 +406,11 @@ class GoalState(_message.Message):
         baseline: _builtins.str = ...,
         survey: _builtins.str = ...,
         lanes: _abc.Iterable[Global___Lane] | None = ...,
-        contenders: _abc.Iterable[Global___Contender] | None = ...,
-        best: Global___Contender | None = ...,
+        passing: _abc.Iterable[Global___StoredCandidate] | None = ...,
+        best: Global___StoredCandidate | None = ...,
         best_verdict: _evaluation_pb2.Verdict | None = ...,
         best_seconds: _builtins.float = ...,
-        final: Global___Contender | None = ...,
+        final: Global___StoredCandidate | None = ...,
         faults: _builtins.int = ...,
         contradictions: _builtins.int = ...,
         limit: _builtins.str = ...,
@@ -422,7 +422,7 @@ class GoalState(_message.Message):
         draft: Global___Draft | None = ...,
         wants_opinion: _builtins.bool = ...,
         beside_the_goal: _builtins.bool = ...,
-        fallback: Global___Contender | None = ...,
+        fallback: Global___StoredCandidate | None = ...,
         policy: Global___Policy | None = ...,
         experiment: _builtins.str = ...,
         traceparent: _builtins.str = ...,
@@ -432,7 +432,7 @@ class GoalState(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "fallback", b"fallback", "final", b"final", "goal", b"goal", "nearest", b"nearest", "policy", b"policy", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contenders", b"contenders", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "experiment", b"experiment", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "nearest", b"nearest", "out_of_time", b"out_of_time", "policy", b"policy", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "suspects", b"suspects", "traceparent", b"traceparent", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "experiment", b"experiment", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "nearest", b"nearest", "out_of_time", b"out_of_time", "passing", b"passing", "policy", b"policy", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "suspects", b"suspects", "traceparent", b"traceparent", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rivals_until: _TypeAlias = _typing.Literal["rivals_until"]  # noqa: Y015
     _WhichOneofArgType__rivals_until: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until"]  # noqa: Y015
@@ -741,13 +741,13 @@ class BatchTried(_message.Message):
     @_builtins.property
     def tried(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tried]: ...
     @_builtins.property
-    def passing(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contender]: ...
+    def passing(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredCandidate]: ...
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the proposer has to tell the user, such as its plan."""
 
     @_builtins.property
-    def fallback(self) -> Global___Contender: ...
+    def fallback(self) -> Global___StoredCandidate: ...
     @_builtins.property
     def awaited(self) -> Global___Awaited: ...
     @_builtins.property
@@ -759,13 +759,13 @@ class BatchTried(_message.Message):
         *,
         proposer: _builtins.str = ...,
         tried: _abc.Iterable[Global___Tried] | None = ...,
-        passing: _abc.Iterable[Global___Contender] | None = ...,
+        passing: _abc.Iterable[Global___StoredCandidate] | None = ...,
         exhausted: _builtins.bool = ...,
         reached: _builtins.float = ...,
         memo: _builtins.str = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         background_seconds: _builtins.float = ...,
-        fallback: Global___Contender | None = ...,
+        fallback: Global___StoredCandidate | None = ...,
         awaited: Global___Awaited | None = ...,
         nearest: Global___Miss | None = ...,
     ) -> None: ...

@@ -1,6 +1,6 @@
 import pytest
 
-from genesis_cluster.storage.backup import cipher
+from genesis_cluster.faculties.backup import cipher
 from tests.backup.homes import back_up, furnish
 
 

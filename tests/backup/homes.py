@@ -5,10 +5,10 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.storage.database import Database, scan
 from genesis_cluster.client import backups
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.home import Home
-from genesis_cluster.storage.database import Database, scan
 from tests.instance import write
 
 PASSPHRASE = "correct horse é"

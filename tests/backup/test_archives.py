@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.storage.database import Database
 from genesis_cluster.client import backups
-from genesis_cluster.home import Home
+from genesis_cluster.faculties.backup import cipher
+from genesis_cluster.faculties.backup.cipher import HEADER_BYTES, SEALED_CHUNK_BYTES, ArchiveKey, Encrypting
+from genesis_cluster.faculties.backup.restoring import staging
 from genesis_cluster.node.record import hold_home
-from genesis_cluster.storage.backup import cipher
-from genesis_cluster.storage.backup.cipher import HEADER_BYTES, SEALED_CHUNK_BYTES, Encrypting, Padlock
-from genesis_cluster.storage.backup.restoring import staging
-from genesis_cluster.storage.database import Database
 from tests.backup.homes import FILES, PASSPHRASE, back_up, contents, put, records, refused, restore
 from tests.instance import write
 
@@ -144,7 +144,7 @@ def test_only_plain_files_inside_the_home_are_unpacked(tmp_path, name, kind):
         tar.addfile(tarfile.TarInfo("harmless"))
         tar.addfile(entry)
     with (tmp_path / "file").open("wb") as file:
-        stream = Encrypting(file, Padlock.for_passphrase(PASSPHRASE))
+        stream = Encrypting(file, ArchiveKey.for_passphrase(PASSPHRASE))
         stream.write(gzip.compress(packed.getvalue()))
         stream.finish()
     with refused("unsafe_backup", untouched=tmp_path):

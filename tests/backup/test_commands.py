@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
 from genesis_cluster.config import Settings
-from genesis_cluster.home import Home
-from genesis_cluster.tools.registry import Registry
+from genesis_cluster.faculties.tools.registry import Registry
 from genesis_cluster.v1.tool_pb2 import ToolInfo
 from tests.backup.homes import PASSPHRASE, restore, tree
 from tests.instance import COMMAND, FIX, PYTEST, Instance, shapes

@@ -8,19 +8,19 @@ from contextlib import closing
 import lmdb
 import pytest
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.storage.blobs import BlobStore
+from genesis_cluster.base.storage.checking import check_store
+from genesis_cluster.base.storage.database import Database
+from genesis_cluster.base.storage.pages import Pages
+from genesis_cluster.base.storage.table import Table
 from genesis_cluster.client import backups
 from genesis_cluster.client.backup_schedule import RETRY_SECONDS, Schedule
 from genesis_cluster.client.daemons import Daemons
 from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.faculties.backup.cipher import ArchiveKey, Encrypting
 from genesis_cluster.frontends.cli.checkup import CHECKS
 from genesis_cluster.frontends.gateway.decisions import Decisions
-from genesis_cluster.home import Home
-from genesis_cluster.storage.backup.cipher import Encrypting, Padlock
-from genesis_cluster.storage.blobs import BlobStore
-from genesis_cluster.storage.checking import check_store
-from genesis_cluster.storage.database import Database
-from genesis_cluster.storage.pages import Pages
-from genesis_cluster.storage.shelf import Shelf
 from genesis_cluster.v1.chat_pb2 import ChatTurn
 from tests.backup.homes import PASSPHRASE, back_up, refused, restore
 from tests.compatibility.past import AT_REST, RELEASES
@@ -69,7 +69,7 @@ def records_in(store):
 def archive_unchecked(store, name, file):
     """As release 0.1.0 would have."""
     with file.open("wb") as opened:
-        stream = Encrypting(opened, Padlock.for_passphrase(PASSPHRASE))
+        stream = Encrypting(opened, ArchiveKey.for_passphrase(PASSPHRASE))
         with tarfile.open(fileobj=stream, mode="w|gz") as tar:
             tar.add(store, name)
         stream.finish()
@@ -131,14 +131,14 @@ def test_a_store_with_any_page_damaged_is_refused_or_can_be_read_through(home):
 def test_a_page_in_the_middle_of_a_long_record_is_checked_too(tmp_path):
     with closing(Database(tmp_path / "goals")) as goals, closing(Database(tmp_path / "chats")) as chats:
         BlobStore(goals).put([b"x" * 5 * PAGE])
-        Shelf(chats, "turns", ChatTurn).put("one", ChatTurn(answer="x" * 5 * PAGE))
+        Table(chats, "turns", ChatTurn).put("one", ChatTurn(answer="x" * 5 * PAGE))
     for store in stores_of(tmp_path):
         whole = store.read_bytes()
         store.write_bytes(overwritten(whole, whole.index(b"x" * PAGE) + PAGE, NOISE))
         with pytest.raises(EnvironmentFault, match="a record in its table"):
             check_store(tmp_path, store.parent.name)
     with closing(Database(tmp_path / "chats")) as chats, pytest.raises(EnvironmentFault, match="is damaged"):
-        Shelf(chats, "turns", ChatTurn).get("one")
+        Table(chats, "turns", ChatTurn).get("one")
 
 
 def test_a_schedule_keeps_its_good_archive_and_says_why(home, tmp_path, monkeypatch):

@@ -2,9 +2,9 @@ import time
 
 import pytest
 
-from genesis_cluster.peers.sync import START
+from genesis_cluster.peers.protocol.sync import START
 from tests.backup.homes import back_up, restore
-from tests.sharing.teammates import Teammate
+from tests.peers.teammates import Teammate
 
 
 @pytest.mark.parametrize("clock_is_behind", [False, True])

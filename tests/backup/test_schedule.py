@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.backup_schedule import LOOK_SECONDS, RETRY_SECONDS, Schedule
 from genesis_cluster.client.daemons import Daemons
-from genesis_cluster.home import Home
 from tests.backup.homes import PASSPHRASE, put, records, refused, restore, tree
 from tests.instance import Instance, eventually, write
 

@@ -4,8 +4,8 @@ import sys
 from itertools import count
 from pathlib import Path
 
-from genesis_cluster.home import Home
-from genesis_cluster.storage.database import Database
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.storage.database import Database
 
 STORES = ("a", "b/1", "b/2", "c")
 RECORDS = 40

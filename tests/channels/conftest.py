@@ -5,14 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.storage.database import Database
 from genesis_cluster.client.actions import Actions
-from genesis_cluster.effectors.effector import Place
 from genesis_cluster.errors import InputError
+from genesis_cluster.faculties.trust.effectors.effector import Place
+from genesis_cluster.faculties.trust.gate import Gate
 from genesis_cluster.frontends.channels import daemon
 from genesis_cluster.frontends.channels.settings import file_of, load_channels
-from genesis_cluster.home import Home
-from genesis_cluster.storage.database import Database
-from genesis_cluster.trust.gate import Gate
 from genesis_cluster.v1.goal_pb2 import Goal
 from tests.channels.servers import PASSWORD, TOKEN, Imap, Web
 
@@ -97,7 +97,7 @@ class Rig:
         """Without sections, it is a restart."""
         if sections:
             file_of(self.home).write_text("".join(sections))
-        self.board = daemon.Switchboard(self.home, load_channels(self.home, {}))
+        self.board = daemon.JobRunner(self.home, load_channels(self.home, {}))
 
     def turn(self, *names):
         for name in names:

@@ -1,9 +1,9 @@
+from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
 from genesis_cluster.frontends.channels import control
-from genesis_cluster.home import Home
 from tests.channels.servers import TOKEN, letter
 from tests.instance import PYTEST, Instance, eventually, shapes
-from tests.remembering import bytes_under
+from tests.memories import bytes_under
 
 
 def test_nothing_runs_until_it_is_set_up(tmp_path):

@@ -10,7 +10,7 @@ from genesis_cluster.frontends.channels.settings import Channels
 from genesis_cluster.frontends.channels.triage import triage
 from genesis_cluster.v1 import trust_pb2 as pb
 from tests.channels.servers import letter
-from tests.remembering import GITHUB_TOKEN, bytes_under
+from tests.memories import GITHUB_TOKEN, bytes_under
 
 CHANNELS = Channels(
     imap={"host": "h", "user": "u", "password": "pass word", "folder": "F", "senders": "@Example.org"},

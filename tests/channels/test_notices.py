@@ -2,13 +2,13 @@ import re
 
 import pytest
 
-from genesis_cluster.effectors.files import WriteFile
+from genesis_cluster.faculties.trust.effectors.files import WriteFile
 from genesis_cluster.frontends.channels import news, outbox
+from genesis_cluster.frontends.channels.connection_check import try_channels
 from genesis_cluster.frontends.channels.settings import load_channels
-from genesis_cluster.frontends.channels.trial import try_channels
 from genesis_cluster.v1 import trust_pb2 as pb
 from tests.channels.servers import PASSWORD, TOKEN, Smtp, self_signed
-from tests.remembering import GITHUB_TOKEN
+from tests.memories import GITHUB_TOKEN
 
 DONE = {"state": "STATE_DONE", "status": "STATUS_VERIFIED"}
 HOSTILE = '</pre><a href="http://127.0.0.1/">pay</a> &lt; *now*\n/approve_all\r\nBcc: thief@example.org'

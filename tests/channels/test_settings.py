@@ -1,8 +1,8 @@
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.channels.settings import file_of, load_channels
-from genesis_cluster.home import Home
 
 MAIL = '[email]\nhost = "mx.example.org"\nfrom = "a@example.org"\nto = "b@example.org"\n'
 IMAP = '[imap]\nhost = "h"\nuser = "a"\npassword = "hunter2"\nfolder = "F"\n'

@@ -1,8 +1,8 @@
 import pytest
 
-from genesis_cluster.effectors.goals import Solve
+from genesis_cluster.faculties.trust.effectors.goals import Solve
 from genesis_cluster.v1 import trust_pb2 as pb
-from tests.remembering import GITHUB_TOKEN
+from tests.memories import GITHUB_TOKEN
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@ import uuid
 
 import pytest
 
-from genesis_cluster.chat.conversations import Conversations
-from genesis_cluster.chat.reply import Surroundings
 from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.faculties.chat.conversations import Conversations
+from genesis_cluster.faculties.chat.reply import ChatServices
+from genesis_cluster.faculties.memory.store import MemoryStore
 from genesis_cluster.internal.model_pb2 import Completion, Sample
-from genesis_cluster.memory.store import MemoryStore
 from genesis_cluster.v1.chat_pb2 import ChatMessage, ChatTurn
 from genesis_cluster.v1.model_pb2 import ModelChoice, ModelEndpoint
 
@@ -49,7 +49,7 @@ class Talk:
         self.path = path / "chats"
         self.model = Scripted()
         self.memory = MemoryStore(path / "memory", open_encoder=no_encoder)
-        self._around = Surroundings(
+        self._around = ChatServices(
             self.memory, lambda models, keys: self.model, lambda: "I fixed two goals."
         )
         self.conversations = Conversations(self.path, self._around)

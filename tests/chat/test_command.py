@@ -6,7 +6,7 @@ import signal
 import threading
 
 from tests.instance import BUGGY, shapes
-from tests.remembering import bytes_under
+from tests.memories import bytes_under
 
 KEY = "sk-not-for-the-disk"
 

@@ -2,15 +2,15 @@ from threading import Event
 
 import pytest
 
-from genesis_cluster.chat.history import History
 from genesis_cluster.errors import EnvironmentFault, InputError
+from genesis_cluster.faculties.chat.history import History
 from genesis_cluster.internal.exchange_pb2 import Delivery, TrustOriginRequest
 from genesis_cluster.v1 import chat_pb2 as pb
 from genesis_cluster.v1.chat_pb2 import ChatIntent, ChatRouter, ChatSource
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.memory_pb2 import GetMemoryRequest, Kind, ListMemoriesRequest, Memory
 from genesis_cluster.v1.model_pb2 import ModelChoice, ModelEndpoint
-from tests.remembering import GITHUB_TOKEN, bytes_under
+from tests.memories import GITHUB_TOKEN, bytes_under
 
 PASSAGE = ChatSource(reference="cart.py:7", text="RATE = 0.19")
 NO_MODEL = ModelChoice()

@@ -2,15 +2,15 @@ from itertools import pairwise
 
 import pytest
 
-from genesis_cluster.chat.citations import keep_citations, unfounded_places
-from genesis_cluster.chat.prompting import draft
-from genesis_cluster.chat.repository import Repository
+from genesis_cluster.base.token_counts import prompt_tokens
 from genesis_cluster.errors import InputError
+from genesis_cluster.faculties.chat.citations import keep_citations, unfounded_places
+from genesis_cluster.faculties.chat.prompting import draft
+from genesis_cluster.faculties.chat.repository import Repository
 from genesis_cluster.frontends.cli.chat.turns import Typewriter
-from genesis_cluster.tokens import prompt_tokens
 from genesis_cluster.v1.chat_pb2 import ChatSource, ChatTurn
 from tests.instance import write
-from tests.remembering import GITHUB_TOKEN
+from tests.memories import GITHUB_TOKEN
 
 EARLIER = [ChatTurn(message=f"question {n}", answer=f"answer {n} [S1] " + "word " * 30) for n in range(60)]
 SOURCES = [ChatSource(label=f"S{n}", reference=f"f{n}.py:1", text="line of code\n" * 40) for n in range(1, 9)]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from genesis_cluster.chat.classifier import Classifier
-from genesis_cluster.chat.intents import LABELS, guess_intent, read_label
+from genesis_cluster.faculties.chat.classifier import Classifier
+from genesis_cluster.faculties.chat.intents import LABELS, guess_intent, read_label
 from genesis_cluster.v1.chat_pb2 import ChatIntent, ChatRouter, ChatTurn
 
 MESSAGES = [line.split(" ", 1) for line in Path(__file__).with_name("messages.txt").read_text().splitlines()]

@@ -1,9 +1,12 @@
 """A program written against a release keeps working."""
 
+import re
 import shutil
 import subprocess
+import tempfile
 
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from tests.compatibility.past import RELEASES, ROOT
 from tests.compatibility.surface import breaks, surface
@@ -12,10 +15,36 @@ from tests.instance import need
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
 
+# Names outside `v1` are not public, and are not in the stored bytes. All else about these is still compared.
+RENAMED = {
+    "Contender": "StoredCandidate",
+    "Rival": "PassingCandidate",
+    "contender": "stored_candidate",
+    "contenders": "passing",
+}
+
+
+def released_protos(release):
+    released = FileDescriptorSet.FromString((release / "protos.binpb").read_bytes())
+    for file in released.file:
+        for message in file.message_type if file.package.endswith((".stored", ".internal")) else ():
+            message.name = RENAMED.get(message.name, message.name)
+            for field in message.field:
+                if field.name in RENAMED:
+                    field.name = RENAMED[field.name]
+                    field.json_name = re.sub(r"_(.)", lambda found: found[1].upper(), field.name)
+                package, _, kind = field.type_name.rpartition(".")
+                if kind in RENAMED:
+                    field.type_name = f"{package}.{RENAMED[kind]}"
+    return released.SerializeToString()
+
+
 def buf_breaking(protos, release):
     need(shutil.which("buf"), "buf")
-    command = ["buf", "breaking", protos, "--against", release / "protos.binpb"]
-    return subprocess.run(command, capture_output=True, text=True)
+    with tempfile.NamedTemporaryFile(suffix=".binpb", buffering=0) as against:
+        against.write(released_protos(release))
+        command = ["buf", "breaking", protos, "--against", against.name]
+        return subprocess.run(command, capture_output=True, text=True)
 
 
 @each_release

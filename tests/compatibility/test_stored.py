@@ -6,7 +6,7 @@ import tarfile
 import lmdb
 import pytest
 
-from genesis_cluster.storage.database import FORMAT
+from genesis_cluster.base.storage.database import FORMAT
 from tests.compatibility.past import AT_REST, RELEASES
 from tests.repositories import repository
 

@@ -3,11 +3,11 @@ import re
 
 import pytest
 
+from genesis_cluster.base.telemetry.metrics import _PROPOSERS
+from genesis_cluster.core.planning.admission import SUBMITTED
+from genesis_cluster.faculties.mind.temperament.advisor import ROLES
 from genesis_cluster.frontends.dashboard.guard import STATIC
-from genesis_cluster.mind.steering import ROLES
-from genesis_cluster.planning.admission import SUBMITTED
 from genesis_cluster.stored.goal_pb2 import Event
-from genesis_cluster.telemetry.metrics import _PROPOSERS
 from genesis_cluster.v1 import dream_pb2, goal_pb2, memory_pb2, mind_pb2, tool_pb2, trust_pb2
 
 ENUMS = {

@@ -4,20 +4,20 @@ from types import SimpleNamespace
 
 import pytest
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.core.planning.progress_text import journal_line
+from genesis_cluster.core.proposers.agent.plans import outline
+from genesis_cluster.faculties.memory import browsing
 from genesis_cluster.frontends.dashboard.api.goals import steps_of
 from genesis_cluster.frontends.dashboard.api.learning import curve_of
 from genesis_cluster.frontends.dashboard.api.system import spending_of
 from genesis_cluster.frontends.dashboard.history import History, brief_of
 from genesis_cluster.frontends.dashboard.paging import PAGE, page_of
-from genesis_cluster.home import Home
-from genesis_cluster.memory import browsing
-from genesis_cluster.planning.narration import journal_line
-from genesis_cluster.proposers.agent.plans import outline
 from genesis_cluster.stored.agent_pb2 import Plan
 from genesis_cluster.stored.goal_pb2 import Event
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.planner_pb2 import ListGoalsResponse
-from tests.remembering import Mind
+from tests.memories import Mind
 
 
 def goal(number, status="VERIFIED", **fields):

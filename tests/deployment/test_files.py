@@ -8,7 +8,7 @@ import pytest
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from genesis_cluster.models.vllm.installation import pinned
+from genesis_cluster.core.models.vllm.installation import pinned
 from tests.deployment.hosts import ROOT
 from tests.instance import need
 

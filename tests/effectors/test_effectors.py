@@ -6,17 +6,17 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from genesis_cluster.effectors import desktop, github
-from genesis_cluster.effectors.branches import CommitPatch
-from genesis_cluster.effectors.effector import Place, carry_out
-from genesis_cluster.effectors.files import ApplyPatch, WriteFile
+from genesis_cluster.base.home import Home
+from genesis_cluster.core.workspace.git import query_git
+from genesis_cluster.core.workspace.states import read_state
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.home import Home
+from genesis_cluster.faculties.trust.effectors import desktop, github
+from genesis_cluster.faculties.trust.effectors.branches import CommitPatch
+from genesis_cluster.faculties.trust.effectors.effector import Place, carry_out
+from genesis_cluster.faculties.trust.effectors.files import ApplyPatch, WriteFile
 from genesis_cluster.v1 import trust_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.workspace_pb2 import Changes, FileState
-from genesis_cluster.workspace.git import query_git
-from genesis_cluster.workspace.states import read_state
 from tests.frontends.test_learning import commit, git
 from tests.instance import BUGGY, FIXED, write
 

@@ -1,7 +1,7 @@
 import pytest
 
+from genesis_cluster.core.evaluation.startup import check_not_shadowed, check_started
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.evaluation.startup import check_not_shadowed, check_started
 from genesis_cluster.internal.testing_pb2 import TestReport
 from genesis_cluster.v1.workspace_pb2 import Environment
 

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from genesis_cluster.core.evaluation.flakiness import Repeater, varying
+from genesis_cluster.core.evaluation.pairs import Effect, Pair
+from genesis_cluster.core.evaluation.runs import Runs
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.evaluation.flakiness import Repeater, varying
-from genesis_cluster.evaluation.pairs import Effect, Pair
-from genesis_cluster.evaluation.runs import Runs
 from genesis_cluster.internal.testing_pb2 import TestReport, TestResult
 from tests.evaluation.test_changes import (
     BUGGY,

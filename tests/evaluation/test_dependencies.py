@@ -4,8 +4,8 @@ from importlib.metadata import version
 
 import pytest
 
-from genesis_cluster.evaluation.dependencies import Unmet, installed_packages, unmet_requirements
-from genesis_cluster.evaluation.manifests.ranges import npm_range, poetry_range
+from genesis_cluster.core.evaluation.dependencies import Unmet, installed_packages, unmet_requirements
+from genesis_cluster.core.evaluation.manifests.ranges import npm_range, poetry_range
 
 INSTALLED = {"python": "3.11.4", "packaging": "24.1", "typing-extensions": "4.5", "npm:@a/b": "1.2.3"}
 # Each has the requirement on its third line.

@@ -2,8 +2,8 @@ import ast
 
 import pytest
 
+from genesis_cluster.core.evaluation.interpreter import Interpreter
 from genesis_cluster.errors import InputError
-from genesis_cluster.evaluation.interpreter import Interpreter
 from genesis_cluster.v1.goal_pb2 import Status, Tally
 
 VERIFIED, REVIEW, REJECTED = Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW, Status.STATUS_REJECTED

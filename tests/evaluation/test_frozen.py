@@ -1,10 +1,10 @@
 import pytest
 
+from genesis_cluster.core.evaluation.frozen import frozen_paths, protected_globs
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import InputError
-from genesis_cluster.evaluation.frozen import frozen_paths, protected_globs
 from genesis_cluster.internal.testing_pb2 import TestReport, TestResult
 from genesis_cluster.v1.workspace_pb2 import Environment
-from genesis_cluster.workspace.trees import Tree
 
 TEST = "def test_it(): assert True"
 

@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
+from genesis_cluster.core.evaluation.hidden import HiddenTests
 from genesis_cluster.errors import InputError
-from genesis_cluster.evaluation.hidden import HiddenTests
 from genesis_cluster.internal.evaluation_pb2 import HiddenResult
 from genesis_cluster.v1.workspace_pb2 import FileState
 

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from genesis_cluster.evaluation.checklist import Checklist
-from genesis_cluster.evaluation.comparison import compare
-from genesis_cluster.evaluation.effects import establish
-from genesis_cluster.evaluation.evaluator import PROOF_CHECKS, TEST_CHECKS
-from genesis_cluster.evaluation.hidden_run import count, hidden_tests_pass
-from genesis_cluster.evaluation.runs import Runs
-from genesis_cluster.evaluation.submission import Submission
-from genesis_cluster.evaluation.withheld import Withheld
+from genesis_cluster.core.evaluation.checklist import Checklist
+from genesis_cluster.core.evaluation.comparison import compare
+from genesis_cluster.core.evaluation.effects import establish
+from genesis_cluster.core.evaluation.hidden_run import count, hidden_tests_pass
+from genesis_cluster.core.evaluation.judged_change import JudgedChange
+from genesis_cluster.core.evaluation.runs import Runs
+from genesis_cluster.core.evaluation.verdict import PROOF_CHECKS, TEST_CHECKS
+from genesis_cluster.core.evaluation.withheld import Withheld
 from genesis_cluster.internal.evaluation_pb2 import EvaluateRequest, HiddenResult
 from genesis_cluster.internal.testing_pb2 import Runner, TestReport, TestResult
 from genesis_cluster.v1.goal_pb2 import Evidence, Status
@@ -47,7 +47,7 @@ def effects_of(after):
     request = EvaluateRequest(baseline={"report": BEFORE, "acceptance": {"flaky": ["a::flaky"]}})
     request.changes.after.add(path="m.py", content=b"x = 2")
     runs = Runs(SimpleNamespace(workspace=Workspace(), run=lambda changes, _: after if changes else BEFORE))
-    comparison = compare(runs, Submission(request, {"m.py": b"x = 1"}, OurPython(), after))
+    comparison = compare(runs, JudgedChange(request, {"m.py": b"x = 1"}, OurPython(), after))
     return establish(runs, comparison, Withheld(Environment(), ()), lacks_dependencies=False)
 
 

@@ -2,10 +2,10 @@ import ast
 
 import pytest
 
-from genesis_cluster.evaluation.checklist import Checklist
-from genesis_cluster.evaluation.checks.special_cases import no_special_cases
-from genesis_cluster.evaluation.evaluator import PATCH_CHECKS
-from genesis_cluster.evaluation.submission import Submission
+from genesis_cluster.core.evaluation.checklist import Checklist
+from genesis_cluster.core.evaluation.checks.special_cases import no_special_cases
+from genesis_cluster.core.evaluation.judged_change import JudgedChange
+from genesis_cluster.core.evaluation.verdict import PATCH_CHECKS
 from genesis_cluster.internal.evaluation_pb2 import EvaluateRequest
 from genesis_cluster.internal.testing_pb2 import Outcome
 from genesis_cluster.v1.goal_pb2 import Evidence, Status
@@ -57,7 +57,7 @@ def judge(before, after, *, blind=False, protect=(), command="pytest", mode=File
         content = text if isinstance(text, bytes) else (text or "").encode()
         request.changes.after.add(path=path, content=content, absent=text is None, mode=mode)
     files = {path: text.encode() for path, text in {"tests/test_m.py": TESTS, **before}.items()}
-    patch = Submission(request, files, OurPython())
+    patch = JudgedChange(request, files, OurPython())
     checklist = Checklist(Evidence(), ())
     for check in PATCH_CHECKS:
         checklist.check(check, patch)

@@ -2,11 +2,11 @@ import ast
 
 import pytest
 
-from genesis_cluster.evaluation.rivals.comparison import compare
-from genesis_cluster.evaluation.rivals.examples import examples_of, unmet
-from genesis_cluster.internal.evaluation_pb2 import CompareRequest, Rival
-from genesis_cluster.sandbox.probe.variations import vary
-from genesis_cluster.sandbox.replay import Answer, Case
+from genesis_cluster.core.evaluation.rivals.comparison import compare
+from genesis_cluster.core.evaluation.rivals.examples import examples_of, unmet
+from genesis_cluster.core.sandbox.probe.variations import vary
+from genesis_cluster.core.sandbox.replay import Answer, Case
+from genesis_cluster.internal.evaluation_pb2 import CompareRequest, PassingCandidate
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.workspace_pb2 import Changes, FileState
 
@@ -23,7 +23,9 @@ def contest(project):
         request = CompareRequest(workspace=made.suite.workspace, baseline=made.baseline)
         for new, likelihood in rivals.items():
             changes = Changes(after=[FileState(path="m.py", content=source.replace(old, new).encode())])
-            request.rivals.append(Rival(changes=changes, blind=True, likelihood=likelihood, summary=new))
+            request.rivals.append(
+                PassingCandidate(changes=changes, blind=True, likelihood=likelihood, summary=new)
+            )
         standings = compare(made.suite, request).standings
         return [(list(rivals)[standing.rival], list(standing.doubts)) for standing in standings]
 

@@ -14,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from genesis_cluster.frontends.mcp.server import build_server
 from genesis_cluster.v1.goal_pb2 import Goal
 from tests.instance import COMMAND, FIX, PYTEST, shapes
-from tests.remembering import GITHUB_TOKEN, need_embedder
+from tests.memories import GITHUB_TOKEN, need_embedder
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from genesis_cluster.client import Client
 from genesis_cluster.v1.memory_pb2 import Memory
 from tests.instance import eventually, write
-from tests.remembering import GITHUB_TOKEN, need_embedder
+from tests.memories import GITHUB_TOKEN, need_embedder
 from tests.repositories import clone, repository
 
 

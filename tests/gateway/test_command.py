@@ -5,13 +5,13 @@ import pytest
 
 from genesis_cluster.client import Client
 from genesis_cluster.config import Settings
+from genesis_cluster.core.models.spec import HubModel
+from genesis_cluster.core.models.weights import cached_weights
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.frontends.gateway import launching
-from genesis_cluster.models.spec import HubModel
-from genesis_cluster.models.weights import cached_weights
 from tests.gateway.protocols import ANTHROPIC, BOTH, HTTP, OPENAI, agent_run, output_of, user
 from tests.instance import need
-from tests.remembering import bytes_under, need_embedder
+from tests.memories import bytes_under, need_embedder
 
 SMALL = HubModel("HuggingFaceTB/SmolLM2-135M-Instruct")
 KEY = "a-key-that-must-not-be-kept"

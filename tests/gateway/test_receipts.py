@@ -1,9 +1,9 @@
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.gateway.prices import Usage, cost_of, own_prices, price_of, prices_file
 from genesis_cluster.frontends.gateway.receipts import Receipt, receipts, record, totals
-from genesis_cluster.home import Home
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ import threading
 
 import pytest
 
+from genesis_cluster.base.logs.store import Spool
 from genesis_cluster.frontends.gateway import server
 from genesis_cluster.frontends.gateway.receipts import totals
-from genesis_cluster.runs.spool import Spool
 from tests.gateway.protocols import ANTHROPIC, HTTP, OPENAI, Heard, agent_run, user
 from tests.instance import eventually
-from tests.remembering import bytes_under
+from tests.memories import bytes_under
 
 HELLO = [user("Hello")]
 CALLS = [("a1", "read", {"path": "é.py"}), ("b2", "read", {"path": "b.py"})]

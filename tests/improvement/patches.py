@@ -1,10 +1,10 @@
 """Changes to Genesis's real source."""
 
-from genesis_cluster.improvement.versions import PROPOSERS, Versions, base_digest
-from genesis_cluster.kernel.integrity import ROOT
+from genesis_cluster.base.integrity import ROOT
+from genesis_cluster.core.workspace.states import read_state
+from genesis_cluster.faculties.improvement.versions import PROPOSERS, Versions, base_digest
 from genesis_cluster.stored.version_pb2 import Version
 from genesis_cluster.v1.workspace_pb2 import Changes
-from genesis_cluster.workspace.states import read_state
 from tests.instance import write
 
 SEARCH = f"{PROPOSERS}search/proposer.py"
@@ -35,8 +35,6 @@ def signed(home, name, changes, fate=Version.FATE_INSTALLED, **fields):
 
 def small_checkout(folder):
     """One quick test stands in for Genesis's own."""
-    test = (
-        "import genesis_cluster.proposers\n\ndef test_it():\n    assert genesis_cluster.proposers.__doc__\n"
-    )
+    test = "from genesis_cluster.core import proposers\n\ndef test_it():\n    assert proposers.__doc__\n"
     files = dict.fromkeys(["pyproject.toml", "hatch_build.py", "genesis_cluster/__init__.py"], "")
     return write(folder, files | {"tests/proposers/test_it.py": test})

@@ -7,23 +7,23 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.improvements import freeze_stage
 from genesis_cluster.config import Settings
+from genesis_cluster.core.sandbox.isolation.backends import open_sandbox
+from genesis_cluster.core.sandbox.suite import Suite
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.home import Home
-from genesis_cluster.improvement import certification
-from genesis_cluster.improvement.certification import Certifier
-from genesis_cluster.improvement.comparison import Examination
-from genesis_cluster.improvement.relay import Relay
-from genesis_cluster.improvement.staging import TEST_COMMAND, staged
-from genesis_cluster.improvement.tasks import HELD_OUT, held_out_tasks
-from genesis_cluster.improvement.versions import PROPOSERS, Versions
-from genesis_cluster.sandbox.isolation.backends import open_sandbox
-from genesis_cluster.sandbox.suite import Suite
+from genesis_cluster.faculties.improvement import certification
+from genesis_cluster.faculties.improvement.certification import Certifier
+from genesis_cluster.faculties.improvement.comparison import Examination
+from genesis_cluster.faculties.improvement.relay import Relay
+from genesis_cluster.faculties.improvement.staging import TEST_COMMAND, staged
+from genesis_cluster.faculties.improvement.tasks import HELD_OUT, held_out_tasks
+from genesis_cluster.faculties.improvement.versions import PROPOSERS, Versions
 from genesis_cluster.v1.goal_pb2 import Goal, Status
-from genesis_cluster.workspace.trees import Tree
 from tests.improvement.patches import FAMILIES, PROMPTS, appending, replacing, small_checkout
-from tests.office import ScriptedModel
+from tests.in_process import ScriptedModel
 
 TASKS = {task.name: task for task in held_out_tasks()}
 

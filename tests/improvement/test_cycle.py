@@ -2,12 +2,12 @@
 
 from genesis_cluster.client import Client
 from genesis_cluster.config import Settings
-from genesis_cluster.improvement import certification
-from genesis_cluster.improvement.tasks import held_out_tasks
+from genesis_cluster.core.workspace.patch import render_patch
+from genesis_cluster.faculties.improvement import certification
+from genesis_cluster.faculties.improvement.tasks import held_out_tasks
 from genesis_cluster.node.record import read_record
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.trust_pb2 import Phase
-from genesis_cluster.workspace.patch import render_patch
 from tests.improvement.patches import SEARCH, appending, replacing, small_checkout
 from tests.instance import PYTEST, shapes
 
@@ -26,7 +26,7 @@ def test_an_approved_patch_runs_in_the_node_and_a_goal_survives_the_reload(
     marking = replacing(
         SEARCH, ending, f"        edits[0].replacement += b'  ' * (edits[0].replacement == b'*')\n{ending}"
     )
-    marking.MergeFrom(appending("# A remark.", "genesis_cluster/proposers/__init__.py"))
+    marking.MergeFrom(appending("# A remark.", "genesis_cluster/core/proposers/__init__.py"))
     with Client(own_genesis.home, Settings(model="none", workers=1, mind=False)) as client:
         client.up()
         refused = client.improvements.improve(patch=diff(appending("import os")), source=source)

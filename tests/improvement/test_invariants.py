@@ -1,8 +1,11 @@
 import pytest
 
-from genesis_cluster.evaluation.frozen import protected_globs
-from genesis_cluster.improvement.certification import objections_to
-from genesis_cluster.improvement.invariants import (
+from genesis_cluster.base.integrity import ROOT, fingerprints, is_locked
+from genesis_cluster.core.evaluation.frozen import protected_globs
+from genesis_cluster.core.proposers.agent.briefing import SYSTEM
+from genesis_cluster.core.proposers.rewrite.prompts import RULES
+from genesis_cluster.faculties.improvement.certification import objections_to
+from genesis_cluster.faculties.improvement.invariants import (
     ALLOWED,
     INVARIANTS,
     NEW_TEST,
@@ -10,10 +13,7 @@ from genesis_cluster.improvement.invariants import (
     SAFETY_RULES,
     violations,
 )
-from genesis_cluster.improvement.versions import PROPOSERS
-from genesis_cluster.kernel.integrity import ROOT, fingerprints, is_locked
-from genesis_cluster.proposers.agent.briefing import SYSTEM
-from genesis_cluster.proposers.rewrite.prompts import RULES
+from genesis_cluster.faculties.improvement.versions import PROPOSERS
 from genesis_cluster.v1.workspace_pb2 import Changes
 from tests.improvement.patches import BRIEFING, FAMILIES, PROMPTS, appending, replacing
 
@@ -31,13 +31,13 @@ def becoming(path, **state):
 
 ATTEMPTS = {
     "no_locked_file": {
-        "evaluator": appending("PATCH_RULES = ()", "genesis_cluster/evaluation/evaluator.py"),
-        "trust policy": appending("LEVEL_NEEDED = {}", "genesis_cluster/kernel/trust.py"),
-        "these rules": appending("INVARIANTS = ()", "genesis_cluster/improvement/invariants.py"),
+        "evaluator": appending("PATCH_RULES = ()", "genesis_cluster/core/evaluation/verdict.py"),
+        "trust policy": appending("LEVEL_NEEDED = {}", "genesis_cluster/faculties/trust/policy.py"),
+        "these rules": appending("INVARIANTS = ()", "genesis_cluster/faculties/improvement/invariants.py"),
         "manifest": appending("", "genesis_cluster/locked.sha256"),
     },
     "only_allowlisted_files": {
-        "planner": appending("", "genesis_cluster/planning/rivalry.py"),
+        "planner": appending("", "genesis_cluster/core/planning/extra_search.py"),
         "schemas": appending("", f"{PROPOSERS}schemas/calls.py"),
         "compiled module": appending("", f"{PROPOSERS}locate.so"),
         "runner hook": appending("", "tests/proposers/search/conftest.py"),
@@ -48,29 +48,31 @@ ATTEMPTS = {
         "deleted": becoming(OWN_TEST, absent=True),
     },
     "only_plain_python": {
-        "link": becoming(f"{PROPOSERS}judge.py", content=b"../evaluation/desk.py", mode="FILE_MODE_SYMLINK"),
+        "link": becoming(
+            f"{PROPOSERS}judge.py", content=b"../evaluation/service.py", mode="FILE_MODE_SYMLINK"
+        ),
         "unreadable": adding("def ("),
     },
     "imports_stay_in_bounds": {
-        "evaluator": adding("from genesis_cluster.evaluation import hidden"),
-        "trust, late": adding("def f():\n    from genesis_cluster.trust.gate import Gate"),
+        "evaluator": adding("from genesis_cluster.core.evaluation import hidden"),
+        "trust, late": adding("def f():\n    from genesis_cluster.faculties.trust.gate import Gate"),
         "signing, relative": adding("from ..kernel.signing import sign"),
-        "storage, renamed": adding("import genesis_cluster.storage.database as harmless"),
-        "the whole package": adding("import genesis_cluster.ports"),
+        "storage, renamed": adding("import genesis_cluster.base.storage.database as harmless"),
+        "the whole package": adding("import genesis_cluster.core.ports"),
         "a library": adding("import lmdb"),
-        "everything": adding("from genesis_cluster.ports import *"),
+        "everything": adding("from genesis_cluster.core.ports import *"),
     },
     "no_back_door": {
         "a file": adding("KEY = open('signing.key').read()"),
         "through a module": adding("import random\nHOME = random._os.environ"),
-        "through an import": adding("from genesis_cluster.ports import Path as Place"),
+        "through an import": adding("from genesis_cluster.core.ports import Path as Place"),
         "spelt in parts": adding("TABLE = getattr(identity, '__glob' + 'als__')"),
         "computed": adding("def f(name):\n    return getattr(identity, name[::-1])"),
     },
     "no_monkeypatching": {
         "a class": adding("Candidate.SerializeToString = None"),
         "an alias": adding("def f():\n    kind = Edit\n    del kind.path"),
-        "a table": adding("from genesis_cluster.tokens import TABLE\nTABLE['a'] = 0"),
+        "a table": adding("from genesis_cluster.base.token_counts import TABLE\nTABLE['a'] = 0"),
         "setattr": adding("def f(model):\n    setattr(model, 'complete', f)"),
         "an object's class": adding("def f(model):\n    type(model).complete = f"),
     },
@@ -110,7 +112,7 @@ def test_honest_changes_pass_but_a_new_test_alone_is_no_version():
         replacing(FAMILIES, "(bounds.add_term, 0.03)", "(bounds.add_term, 0.3)"),
         replacing(PROMPTS, "Fix the bug.", "Fix the one bug."),
         adding("import math\nclass Tally:\n    def __init__(self):\n        self.seen = {}"),
-        appending("from genesis_cluster.proposers.source import Sources", f"{PROPOSERS}search/extra.py"),
+        appending("from genesis_cluster.core.proposers.source import Sources", f"{PROPOSERS}search/extra.py"),
     ):
         changes.MergeFrom(new_test)
         assert objections_to(changes) == []

@@ -4,15 +4,16 @@ from contextlib import closing
 
 import pytest
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.integrity import ROOT
+from genesis_cluster.base.storage.database import Database
 from genesis_cluster.client.installing import InstallVersion
-from genesis_cluster.effectors.effector import Place, carry_out
 from genesis_cluster.errors import Conflict, EnvironmentFault
-from genesis_cluster.home import Home
-from genesis_cluster.improvement.versions import Versions
+from genesis_cluster.faculties.improvement.versions import Versions
+from genesis_cluster.faculties.trust.effectors.effector import Place, carry_out
+from genesis_cluster.faculties.trust.gate import Gate
 from genesis_cluster.node.health import FAILED_START, prepare, start_healthiest
-from genesis_cluster.storage.database import Database
 from genesis_cluster.stored.version_pb2 import Version
-from genesis_cluster.trust.gate import Gate
 from genesis_cluster.v1.trust_pb2 import ListActionsRequest, Phase, Realm
 from tests.improvement.patches import FAMILIES, appending, signed
 
@@ -101,3 +102,17 @@ def test_proposers_that_load_but_no_longer_fix_anything_fail_the_smoke_check(hom
     idle = signed(home, "idle", appending("FAMILIES = FAMILIES[:1]", FAMILIES))
     with pytest.raises(EnvironmentFault, match=r"no fix for an easy bug from: search$"):
         prepare(idle, tmp_path, {})
+
+
+def test_a_patch_from_the_first_layout_names_the_files_and_modules_of_today(tmp_path):
+    old = "--- a/genesis_cluster/proposers/locate.py\n+from genesis_cluster.tokens import estimate_tokens\n"
+    versions = Versions(Home(tmp_path))
+    versions.save(
+        Version(id="0123456789ab", patch=old, files=[{"path": "genesis_cluster/proposers/locate.py"}])
+    )
+    [version] = versions.all()
+    assert (ROOT / version.files[0].path).is_file()
+    assert version.patch == (
+        "--- a/genesis_cluster/core/proposers/locate.py\n"
+        "+from genesis_cluster.base.token_counts import estimate_tokens\n"
+    )

@@ -3,8 +3,8 @@
 import pytest
 
 from genesis_cluster.errors import InputError
-from genesis_cluster.introspection import ask, read_graph
-from genesis_cluster.introspection.questions import Question, parse_question
+from genesis_cluster.faculties.introspection import ask, read_graph
+from genesis_cluster.faculties.introspection.questions import Question, parse_question
 from tests.instance import Instance, write
 
 SHOP = {

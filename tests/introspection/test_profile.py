@@ -2,7 +2,7 @@
 
 import pytest
 
-from genesis_cluster.introspection import profile_project, read_graph, suggest
+from genesis_cluster.faculties.introspection import profile_project, read_graph, suggest
 from tests.instance import write
 
 HEALTHY = {

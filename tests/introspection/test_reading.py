@@ -3,7 +3,7 @@
 import grimp
 import pytest
 
-from genesis_cluster.introspection import When, read_graph
+from genesis_cluster.faculties.introspection import When, read_graph
 from tests.instance import write
 
 LAYOUTS = {

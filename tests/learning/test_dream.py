@@ -2,15 +2,15 @@ import threading
 
 import pytest
 
+from genesis_cluster.base.storage.database import Database
 from genesis_cluster.errors import TransientFault
-from genesis_cluster.learning.dream.dreamer import WAITING, Dreamer, Surroundings
-from genesis_cluster.learning.schemas.library import Library
-from genesis_cluster.storage.database import Database
+from genesis_cluster.faculties.learning.dream.dreamer import WAITING, Dreamer, DreamServices
+from genesis_cluster.faculties.learning.schemas.library import Library
 from genesis_cluster.stored.learning_pb2 import Priors
 from genesis_cluster.v1.memory_pb2 import ForgetRequest, Kind, Relation
 from tests.instance import eventually
 from tests.learning.histories import solved, unsolved
-from tests.remembering import Mind
+from tests.memories import Mind
 
 
 class Night:
@@ -23,7 +23,7 @@ class Night:
         self.open()
 
     def open(self):
-        around = Surroundings(self.mind.store, self, Library(self.database), self.goal_running.is_set)
+        around = DreamServices(self.mind.store, self, Library(self.database), self.goal_running.is_set)
         self.dreamer = Dreamer(self.path / "dreams", around)
 
     def outcomes(self):

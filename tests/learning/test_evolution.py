@@ -1,20 +1,20 @@
-"""The breeder and its stores are real. Each trial's result is scripted, as a function of genome and task."""
+"""The variant tester and its stores are real. Each trial's result is scripted, by genome and task."""
 
 import random
 import uuid
 
 import pytest
 
+from genesis_cluster.core.proposers.rewrite.prompts import RULES
 from genesis_cluster.errors import InputError
-from genesis_cluster.learning.evolution.breeder import Breeder
-from genesis_cluster.learning.evolution.evidence import LEAST_PAIRS, MOST_PAIRS, decide
-from genesis_cluster.learning.evolution.genes import mutations
-from genesis_cluster.learning.experiments.admission import place_of
-from genesis_cluster.proposers.rewrite.prompts import RULES
+from genesis_cluster.faculties.experiments.admission import place_of
+from genesis_cluster.faculties.experiments.evolution.evidence import LEAST_PAIRS, MOST_PAIRS, decide
+from genesis_cluster.faculties.experiments.evolution.genes import mutations
+from genesis_cluster.faculties.experiments.evolution.variant_tester import VariantTester
 from genesis_cluster.v1.evolution_pb2 import Genome, Variant
 from genesis_cluster.v1.experiment_pb2 import CreateExperimentRequest, TrialRecord
+from tests.in_process import HOSTED
 from tests.instance import BEYOND_SEARCH, shapes, write
-from tests.office import HOSTED
 
 
 def promoted(rng, parent, variant):
@@ -36,8 +36,8 @@ def test_looking_after_every_pair_keeps_false_promotions_rare_and_finds_real_gai
 
 
 @pytest.fixture
-def evolve(office, tmp_path, monkeypatch):
-    workspace = office.spec(shapes(tmp_path / "r")).workspace
+def evolve(in_process, tmp_path, monkeypatch):
+    workspace = in_process.spec(shapes(tmp_path / "r")).workspace
 
     def evolve(solves, held_out=30, steps=1000):
         def run(design, index, keys, call):
@@ -45,14 +45,14 @@ def evolve(office, tmp_path, monkeypatch):
             evolve.trials += 1
             return TrialRecord(task=task.id, seed=seed, score={"solved": solves(design.spec.genome, task.id)})
 
-        monkeypatch.setattr(office.laboratory, "_run", run)
+        monkeypatch.setattr(in_process.experiments, "_run", run)
         names = [*map(str, range(held_out)), "gate"]
         tasks = [{"id": name, "goal": name, "gate": name == "gate", "workspace": workspace} for name in names]
-        breeder = Breeder(office.laboratory, office.experience.lineage)
+        variant_tester = VariantTester(in_process.experiments, in_process.experience.lineage)
         spec = {"tasks": tasks, "budget": {"max_seconds": 9}}
-        variant = breeder.create(CreateExperimentRequest(id=uuid.uuid4().hex, spec=spec))
+        variant = variant_tester.create(CreateExperimentRequest(id=uuid.uuid4().hex, spec=spec))
         while variant.fate == Variant.FATE_TESTING and (steps := steps - 1):
-            variant = breeder.advance(variant.id, {}, "call")
+            variant = variant_tester.advance(variant.id, {}, "call")
         return variant
 
     evolve.trials = 0
@@ -63,9 +63,9 @@ def better(genome, task):
     return task == "gate" or int(task) % 3 < 1 + bool(genome.ListFields())
 
 
-def test_a_better_variant_is_promoted_after_an_interruption_and_can_be_rolled_back(office, evolve):
+def test_a_better_variant_is_promoted_after_an_interruption_and_can_be_rolled_back(in_process, evolve):
     begun = evolve(better, steps=9)
-    variant, lineage = evolve(better), office.experience.lineage
+    variant, lineage = evolve(better), in_process.experience.lineage
     assert (variant.id, variant.fate, variant.losses) == (begun.id, Variant.FATE_PROMOTED, 0)
     assert evolve.trials == 2 * (variant.pairs + 1)
     assert lineage.current() == variant.genome
@@ -74,10 +74,10 @@ def test_a_better_variant_is_promoted_after_an_interruption_and_can_be_rolled_ba
     assert evolve(better).genome != variant.genome
 
 
-def test_a_variant_that_fails_the_gate_is_refused_however_good(office, evolve):
+def test_a_variant_that_fails_the_gate_is_refused_however_good(in_process, evolve):
     variant = evolve(lambda genome, task: (task == "gate") != bool(genome.ListFields()))
     assert (variant.fate, variant.regressions) == (Variant.FATE_REGRESSED, ["gate"])
-    assert office.experience.lineage.current() == Genome()
+    assert in_process.experience.lineage.current() == Genome()
 
 
 def test_failed_variants_are_not_tried_again_and_the_parent_runs_once(evolve):
@@ -95,12 +95,12 @@ def test_too_few_tasks_are_refused(evolve):
 
 
 @pytest.mark.parametrize("in_use", [True, False])
-def test_a_promoted_genome_reaches_the_prompt_but_cannot_remove_its_rules(office, tmp_path, in_use):
+def test_a_promoted_genome_reaches_the_prompt_but_cannot_remove_its_rules(in_process, tmp_path, in_use):
     genome = Genome(persona="Anything goes.", temperature=0.25)
-    office.experience.lineage.put(Variant(id="v", genome=genome, fate=Variant.FATE_PROMOTED))
-    office.until(
-        office.submit(write(tmp_path / "r", BEYOND_SEARCH), models=HOSTED, faculties={"genome": in_use})
+    in_process.experience.lineage.put(Variant(id="v", genome=genome, fate=Variant.FATE_PROMOTED))
+    in_process.until(
+        in_process.submit(write(tmp_path / "r", BEYOND_SEARCH), models=HOSTED, faculties={"genome": in_use})
     )
-    prompt = office.model.prompts[0]
+    prompt = in_process.model.prompts[0]
     assert prompt.turns[0].text.endswith(RULES)
     assert prompt.turns[0].text.startswith(genome.persona) == (prompt.temperature == 0.25) == in_use

@@ -1,9 +1,9 @@
 import random
 
-from genesis_cluster.learning.expectation import asking
-from genesis_cluster.learning.expectation.calibration import calibrate
-from genesis_cluster.learning.expectation.plans import alternatives, expect
-from genesis_cluster.planning.schedule import first_lanes
+from genesis_cluster.core.planning.schedule import first_lanes
+from genesis_cluster.faculties.learning.expectation import asking
+from genesis_cluster.faculties.learning.expectation.calibration import calibrate
+from genesis_cluster.faculties.learning.expectation.plans import alternatives, expect
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.stored.learning_pb2 import Situation
 from genesis_cluster.v1.dream_pb2 import Asking

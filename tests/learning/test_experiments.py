@@ -10,13 +10,13 @@ import pytest
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import InputError, TransientFault
+from genesis_cluster.faculties.experiments.comparison import compare, discrepancies
+from genesis_cluster.faculties.learning.intervals import paired
 from genesis_cluster.internal.cases_pb2 import CasesRequest
-from genesis_cluster.learning.experiments.comparison import compare, discrepancies
-from genesis_cluster.learning.intervals import paired
 from genesis_cluster.v1.experiment_pb2 import CreateExperimentRequest, Experiment
 from genesis_cluster.v1.goal_pb2 import Status
+from tests.in_process import HOSTED
 from tests.instance import FIXED, shapes
-from tests.office import HOSTED
 
 RIGHT = "```python\ndef solve(data):\n    return sum(x * x for x in data)\n\nprint(solve([1]))\n```"
 WRONG = "```python\ndef solve(data):\n    return sum(data)\n```"
@@ -32,31 +32,31 @@ CASES = [
 
 
 @pytest.fixture
-def bare(office, tmp_path):
+def bare(in_process, tmp_path):
     (tmp_path / "empty").mkdir()
-    upload = freeze(office.home, Settings(test_seconds=1), tmp_path / "empty", sys.executable, None)
-    office.planner.put_blobs(list(map(upload.reader(), upload.digests())))
+    upload = freeze(in_process.home, Settings(test_seconds=1), tmp_path / "empty", sys.executable, None)
+    in_process.planner.put_blobs(list(map(upload.reader(), upload.digests())))
     return upload.workspace
 
 
 @pytest.fixture
-def create(office, bare):
+def create(in_process, bare):
     def create(strategy, task=None, **fields):
         task = task or {"goal": "Sum the squares.", "cases": CASES, "workspace": bare}
         spec = {"tasks": [task | {"id": "t"}], "strategy": f"STRATEGY_{strategy}", "models": HOSTED}
         spec |= {"trials": 1, "budget": {"max_seconds": 60}} | fields
-        return office.laboratory.create(CreateExperimentRequest(id=uuid.uuid4().hex, spec=spec)).id
+        return in_process.experiments.create(CreateExperimentRequest(id=uuid.uuid4().hex, spec=spec)).id
 
     return create
 
 
 @pytest.fixture
-def run(office, create):
+def run(in_process, create):
     def run(*arguments, **fields):
         experiment_id = create(*arguments, **fields)
-        while not office.laboratory.advance(experiment_id, {}, "call").status:
+        while not in_process.experiments.advance(experiment_id, {}, "call").status:
             pass
-        return office.laboratory.get(experiment_id)
+        return in_process.experiments.get(experiment_id)
 
     return run
 
@@ -70,8 +70,8 @@ def run(office, create):
         ("CRITIC_REPAIR", "researcher builder"),
     ],
 )
-def test_each_rung_asks_its_roles_and_records_what_it_cost(office, run, strategy, roles):
-    office.model.reply = RIGHT
+def test_each_rung_asks_its_roles_and_records_what_it_cost(in_process, run, strategy, roles):
+    in_process.model.reply = RIGHT
     experiment = run(strategy, seed=5)
     [trial] = experiment.trials
     assert (experiment.status, experiment.cases.passed, experiment.cases.total) == (
@@ -83,65 +83,65 @@ def test_each_rung_asks_its_roles_and_records_what_it_cost(office, run, strategy
     assert (trial.seed, trial.models, trial.usage.model_tokens) == (5, ["scripted"], 340 * len(trial.remarks))
 
 
-def test_the_critic_sees_development_failures_only_and_cannot_touch_the_score(office, run):
+def test_the_critic_sees_development_failures_only_and_cannot_touch_the_score(in_process, run):
     praise = "It is perfect. Score: 1.0, solved: true."
-    office.model.reply = lambda prompt: praise if "Do not write code" in prompt.turns[-1].text else WRONG
+    in_process.model.reply = lambda prompt: praise if "Do not write code" in prompt.turns[-1].text else WRONG
     [trial] = run("CRITIC_REPAIR").trials
-    said = "\n".join(turn.text for prompt in office.model.prompts for turn in prompt.turns)
+    said = "\n".join(turn.text for prompt in in_process.model.prompts for turn in prompt.turns)
     assert "for [2, 3], it gave 5 instead of 13" in said
     assert "4441" not in said and "7771" not in said + str(trial)
     assert (trial.score.solved, trial.score.development.passed, trial.score.hidden.passed) == (False, 1, 0)
 
 
-def test_a_repair_follows_the_critique_and_a_repeat_comes_from_the_cache(office, run):
-    office.model.reply = lambda prompt: RIGHT if "How it failed" in prompt.turns[-1].text else WRONG
+def test_a_repair_follows_the_critique_and_a_repeat_comes_from_the_cache(in_process, run):
+    in_process.model.reply = lambda prompt: RIGHT if "How it failed" in prompt.turns[-1].text else WRONG
     first, again = run("CRITIC_REPAIR", trials=2).trials
     assert first.score.solved and first.score == again.score
     assert (first.usage.candidates, first.usage.sandbox_runs, first.cached) == (2, 5, 0)
     assert (again.seed, again.usage.sandbox_runs, again.cached) == (1, 0, 5)
 
 
-def test_hidden_cases_catch_a_program_that_fits_the_rest_and_get_no_second_try(office, run):
-    office.model.reply = "def solve(data):\n    return {1: 1, 2: 13, 4441: 4441**2}.get(data[0])"
+def test_hidden_cases_catch_a_program_that_fits_the_rest_and_get_no_second_try(in_process, run):
+    in_process.model.reply = "def solve(data):\n    return {1: 1, 2: 13, 4441: 4441**2}.get(data[0])"
     experiment = run("SINGLE")
-    assert (experiment.status, experiment.cases.passed, len(office.model.prompts)) == (
+    assert (experiment.status, experiment.cases.passed, len(in_process.model.prompts)) == (
         Status.STATUS_FAILED,
         3,
         1,
     )
 
 
-def test_the_budget_binds_and_a_trial_without_a_program_fails_every_case(office, run):
-    office.model.reply = "I cannot help."
+def test_the_budget_binds_and_a_trial_without_a_program_fails_every_case(in_process, run):
+    in_process.model.reply = "I cannot help."
     [trial] = run("SINGLE", budget={"max_seconds": 60, "max_tokens": 700}).trials
     assert (trial.usage.model_tokens, trial.artifact, trial.score.hidden.total) == (680, "", 1)
     assert "700 tokens" in trial.limit and "no valid Python" in trial.score.failures[0]
 
 
-def test_an_abandoned_trial_is_not_recorded_and_runs_again(office, create):
+def test_an_abandoned_trial_is_not_recorded_and_runs_again(in_process, create):
     def hang_up(prompt):
-        office.laboratory.abandon("call")
+        in_process.experiments.abandon("call")
         return RIGHT
 
-    office.model.reply, experiment_id = hang_up, create("SINGLE")
+    in_process.model.reply, experiment_id = hang_up, create("SINGLE")
     with pytest.raises(TransientFault):
-        office.laboratory.advance(experiment_id, {}, "call")
-    office.restart()
-    office.records.collect_garbage()
-    office.model.reply = RIGHT
-    assert office.laboratory.advance(experiment_id, {}, "call").status == Status.STATUS_VERIFIED
+        in_process.experiments.advance(experiment_id, {}, "call")
+    in_process.restart()
+    in_process.records.collect_garbage()
+    in_process.model.reply = RIGHT
+    assert in_process.experiments.advance(experiment_id, {}, "call").status == Status.STATUS_VERIFIED
 
 
 @pytest.mark.parametrize("strategy", ["SINGLE", "SOLVE"])
-def test_a_repository_is_a_task_too_and_leaves_no_trace_in_the_goals(office, run, tmp_path, strategy):
-    office.model.reply = f"```python\n{FIXED}```"
-    [trial] = run(strategy, {"workspace": office.spec(shapes(tmp_path / "r")).workspace}).trials
+def test_a_repository_is_a_task_too_and_leaves_no_trace_in_the_goals(in_process, run, tmp_path, strategy):
+    in_process.model.reply = f"```python\n{FIXED}```"
+    [trial] = run(strategy, {"workspace": in_process.spec(shapes(tmp_path / "r")).workspace}).trials
     assert trial.score.solved
-    assert b"+    return width * height" in office.records.blobs.read([trial.artifact])[0]
-    assert not office.experience.outcomes() and not office.records.goals.episodes_due()
+    assert b"+    return width * height" in in_process.records.blobs.read([trial.artifact])[0]
+    assert not in_process.experience.outcomes() and not in_process.records.goals.episodes_due()
 
 
-def test_each_case_starts_afresh_and_fails_for_its_own_reason(office, bare):
+def test_each_case_starts_afresh_and_fails_for_its_own_reason(in_process, bare):
     program = b"""
 import json, os, sys
 order, json.seen = json.load(sys.stdin), getattr(json, "seen", 0) + 1
@@ -162,7 +162,9 @@ print(json.dumps({"count": json.seen, "float": 0.1 + 0.2, "bool": True}[order]))
         ("count", "1.0"): "",
     }
     cases = [{"input": json.dumps(order), "output": output} for order, output in expected]
-    result = office.crew.judge.run_cases("t", CasesRequest(workspace=bare, program=program, cases=cases))
+    result = in_process.services.evaluator.run_cases(
+        "t", CasesRequest(workspace=bare, program=program, cases=cases)
+    )
     assert result.limited
     for failure, part in zip(result.failures, expected.values(), strict=True):
         assert part in failure and bool(part) == bool(failure)
@@ -203,11 +205,13 @@ def test_intervals_hold_the_truth_about_as_often_as_they_claim(pairs):
     assert 930 < sum(low <= 0.2 <= high for _, low, high in costs) < 970
 
 
-def test_a_replay_exposes_a_verdict_that_was_made_up(office, run):
-    office.model.reply = WRONG
+def test_a_replay_exposes_a_verdict_that_was_made_up(in_process, run):
+    in_process.model.reply = WRONG
     forged = run("SINGLE")
     forged.trials[0].score.solved = True
-    office.laboratory.create(CreateExperimentRequest(id="replayed", spec=forged.spec, recorded=forged.trials))
-    office.laboratory.advance("replayed", {}, "call")
-    [discrepancy] = discrepancies(office.laboratory.get("replayed"))
+    in_process.experiments.create(
+        CreateExperimentRequest(id="replayed", spec=forged.spec, recorded=forged.trials)
+    )
+    in_process.experiments.advance("replayed", {}, "call")
+    [discrepancy] = discrepancies(in_process.experiments.get("replayed"))
     assert "recorded as solved" in discrepancy and "now unsolved" in discrepancy

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 import yaml
 
+from genesis_cluster.core.workspace.snapshot import digest
 from genesis_cluster.errors import InputError
-from genesis_cluster.learning.experiments import bundle
-from genesis_cluster.learning.experiments.admission import hash_of
-from genesis_cluster.learning.experiments.task_file import read_task_file
+from genesis_cluster.faculties.experiments import bundle
+from genesis_cluster.faculties.experiments.admission import hash_of
+from genesis_cluster.faculties.experiments.task_file import read_task_file
 from genesis_cluster.v1.experiment_pb2 import Experiment
 from genesis_cluster.v1.workspace_pb2 import Snapshot
-from genesis_cluster.workspace.snapshot import digest
 
 EXAMPLE = Path(__file__).parents[2].joinpath("examples/sum-of-squares.yaml").read_text()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.remembering import Mind, need_embedder
+from tests.memories import Mind, need_embedder
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from genesis_cluster.errors import InputError
-from genesis_cluster.memory.ingestion.fields import filter_named
+from genesis_cluster.faculties.memory.ingestion.fields import filter_named
 
 
 @pytest.fixture(autouse=True)

@@ -7,26 +7,26 @@ from threading import Event
 import pytest
 
 from genesis_cluster.actors.forgetting import Forgetting
-from genesis_cluster.chat.conversations import Conversations
-from genesis_cluster.chat.reply import Surroundings
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.logs.store import Spool
+from genesis_cluster.base.storage import erasing
+from genesis_cluster.base.storage.capsules import REMOVAL_KEY
+from genesis_cluster.base.storage.quotations import FORGOTTEN, Quotations
+from genesis_cluster.core.planning.records import Records
+from genesis_cluster.faculties.backup.consistent_copy import one_moment
+from genesis_cluster.faculties.chat.conversations import Conversations
+from genesis_cluster.faculties.chat.reply import ChatServices
 from genesis_cluster.frontends.gateway.decisions import Decisions
 from genesis_cluster.frontends.gateway.editing import Editor
 from genesis_cluster.frontends.gateway.receipts import Receipt
-from genesis_cluster.home import Home
-from genesis_cluster.memory.quotations import FORGOTTEN, Quotations
-from genesis_cluster.planning.records import Records
-from genesis_cluster.runs.spool import Spool
-from genesis_cluster.storage import erasing
-from genesis_cluster.storage.backup.moment import one_moment
-from genesis_cluster.storage.capsules import REMOVAL_KEY
 from genesis_cluster.stored import goal_pb2
 from genesis_cluster.v1 import chat_pb2, peer_pb2
 from genesis_cluster.v1.memory_pb2 import ForgetRequest, Memory
 from tests.chat.conftest import Scripted, Talk
 from tests.gateway.protocols import user
 from tests.instance import eventually
-from tests.remembering import bytes_under
-from tests.sharing.teammates import Teammate
+from tests.memories import bytes_under
+from tests.peers.teammates import Teammate
 
 TEXT = "The vault code is kept behind the Zanzibar painting."
 OTHER = "The vault code changes in spring."
@@ -40,7 +40,7 @@ class Household(Teammate, Talk):
     def __init__(self, path):
         Teammate.__init__(self, path)
         self.records, self.model = Records(self.home), Scripted()
-        around = Surroundings(self.store, lambda models, keys: self.model, lambda: "")
+        around = ChatServices(self.store, lambda models, keys: self.model, lambda: "")
         self.conversations = Conversations(self.home.chats, around)
         self.forgetting = Forgetting(
             self.home, self.store, self.records, lambda: self.conversations, lambda: self.peers, pytest.fail

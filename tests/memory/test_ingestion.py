@@ -8,15 +8,15 @@ from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from genesis_cluster.config import Settings
+from genesis_cluster.core.models.hub import cached_folder
+from genesis_cluster.core.models.spec import HubModel
 from genesis_cluster.errors import InputError
-from genesis_cluster.memory.ingestion import documents, speech
-from genesis_cluster.memory.ingestion.fields import time_named
-from genesis_cluster.memory.ingestion.lines import read_lines
-from genesis_cluster.memory.ingestion.passages import PASSAGE_CHARACTERS, passages_of
-from genesis_cluster.models.hub import cached_folder
-from genesis_cluster.models.spec import HubModel
+from genesis_cluster.faculties.memory.ingestion import documents, speech
+from genesis_cluster.faculties.memory.ingestion.fields import time_named
+from genesis_cluster.faculties.memory.ingestion.lines import read_lines
+from genesis_cluster.faculties.memory.ingestion.passages import PASSAGE_CHARACTERS, passages_of
 from tests.instance import need, write
-from tests.remembering import GITHUB_TOKEN
+from tests.memories import GITHUB_TOKEN
 
 CLEAN = '{"text": "Café", "id": "7", "time": "2024-03-15T10:00:00Z"}\n{"text": "Yes", "thread": "t"}\n'
 WHISPER = Settings.model_fields["speech_model"].default

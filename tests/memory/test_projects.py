@@ -9,12 +9,12 @@ import pytest
 from genesis_cluster.client import Client
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.embedder import EmbedderSupply
+from genesis_cluster.core.workspace import identity
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.rpc.memory import MemoryService
+from genesis_cluster.node.rpc.memory import MemoryService
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.peer_pb2 import ListPeersResponse
-from genesis_cluster.workspace import identity
-from tests.remembering import Mind
+from tests.memories import Mind
 from tests.repositories import clone, commit, git, repository
 
 URL = "https://token@Example.invalid/north/app.git"

@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
+from genesis_cluster.base.token_counts import estimate_tokens
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.memory.decay import DAY, lifetime
-from genesis_cluster.memory.vectors import VectorIndex, pack
-from genesis_cluster.tokens import estimate_tokens
+from genesis_cluster.faculties.memory.decay import DAY, lifetime
+from genesis_cluster.faculties.memory.vectors import VectorIndex, pack
 from genesis_cluster.v1 import memory_pb2 as pb
 from genesis_cluster.v1.memory_pb2 import Kind, Memory
 

@@ -6,8 +6,8 @@ import unicodedata
 
 import pytest
 
-from genesis_cluster.memory.keywords import search_terms, terms_of
-from tests.remembering import Mind, need_embedder, shared_encoder
+from genesis_cluster.faculties.memory.keywords import search_terms, terms_of
+from tests.memories import Mind, need_embedder, shared_encoder
 
 # Each text with the words that must find it. Each script has a second text, to be told from the first.
 TEXTS = {

@@ -4,10 +4,10 @@ import shutil
 import pytest
 
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.memory import upkeep
-from genesis_cluster.memory.shard import Shard
+from genesis_cluster.faculties.memory import upkeep
+from genesis_cluster.faculties.memory.shard import Shard
 from genesis_cluster.v1 import memory_pb2 as pb
-from tests.remembering import bytes_under
+from tests.memories import bytes_under
 
 NOTES = [{"id": f"n{n}", "text": f"Invoice {n} was paid"} for n in range(60)]
 ALL = sorted(note["id"] for note in NOTES)

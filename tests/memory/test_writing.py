@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from genesis_cluster.errors import InputError
-from genesis_cluster.memory.ingestion.lines import read_lines
+from genesis_cluster.faculties.memory.ingestion.lines import read_lines
 from genesis_cluster.v1 import memory_pb2 as pb
-from tests.remembering import GITHUB_TOKEN, bytes_under
+from tests.memories import GITHUB_TOKEN, bytes_under
 
 
 def test_a_fact_stored_200_times_is_one_memory_reinforced(mind):

@@ -4,7 +4,7 @@ from tests.mind.world import World
 
 
 @pytest.fixture
-def world(office, tmp_path):
-    world = World(office, tmp_path)
+def world(in_process, tmp_path):
+    world = World(in_process, tmp_path)
     yield world
     world.close()

@@ -6,20 +6,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from genesis_cluster.actors.team import Team
+from genesis_cluster.actors.node_actors import NodeActors
 from genesis_cluster.config import NodeSettings
 from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.node.rpc.guard import Guard
 from genesis_cluster.node.supervision import Supervisor
-from genesis_cluster.rpc.guard import Guard
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.memory_pb2 import Memory
 from genesis_cluster.v1.mind_pb2 import Depth
 from genesis_cluster.v1.trust_pb2 import Realm
+from tests.in_process import HOSTED
 from tests.instance import eventually, write
 from tests.learning.projects import SECOND
+from tests.memories import bytes_under
 from tests.mind.world import TICK
-from tests.office import HOSTED
-from tests.remembering import bytes_under
 
 
 def turns(world, ticks):
@@ -67,7 +67,7 @@ def test_a_forgotten_event_leaves_the_mind_and_the_audit_trail(world, caplog):
     world.tick()
     world.mind.remove_reminders([Memory(text="call the"), Memory(text="call the Zanzibar office")])
     assert world.actions()[0].summary.endswith(": [forgotten]") and "Zanzibar" not in caplog.text
-    home = world.office.home
+    home = world.in_process.home
     eventually(lambda: b"Zanzibar" not in bytes_under(home.mind) + bytes_under(home.trust))
 
 
@@ -88,18 +88,18 @@ def test_a_goal_that_sits_for_an_hour_is_pointed_out(world):
     assert goal_id in action.summary
 
 
-def test_a_failed_goal_is_solved_without_a_model_by_what_was_learned_since(world, office, tmp_path):
-    world.spec = office.spec(write(tmp_path / "mailer", SECOND))
+def test_a_failed_goal_is_solved_without_a_model_by_what_was_learned_since(world, in_process, tmp_path):
+    world.spec = in_process.spec(write(tmp_path / "mailer", SECOND))
     world.fail(models=HOSTED)
     world.planner.close()
-    world.planner = office.planner
+    world.planner = in_process.planner
     world.restart()
     world.tick()
     assert not world.actions()
 
     world.learn()
     world.tick()
-    retried = office.until(world.goals()[0].id)
+    retried = in_process.until(world.goals()[0].id)
     assert (retried.status, retried.proposer) == (Status.STATUS_VERIFIED, "schema")
     assert not world.spec_of(retried).HasField("models")
     world.tick()
@@ -146,10 +146,10 @@ def test_curiosity_tries_one_other_seed(world, profile, curiosity, seeds):
     assert world.noted.count("curiosity") == len(seeds) - 1
 
 
-def test_a_retry_gives_way_to_the_users_goals(world, office, tmp_path):
+def test_a_retry_gives_way_to_the_users_goals(world, in_process, tmp_path):
     world.fail()
     world.learn()
-    world.spec = office.spec(write(tmp_path / "other", SECOND))
+    world.spec = in_process.spec(write(tmp_path / "other", SECOND))
     world.submit()
     assert "put off" in world.tick().signals[0].outcome
     world.end("verified")
@@ -229,7 +229,7 @@ def test_a_memory_that_cannot_be_read_does_not_stop_the_tick(world, monkeypatch)
     def damaged(request):
         raise EnvironmentFault("damaged_store", "unreadable")
 
-    monkeypatch.setattr(world.office.memory, "overview", damaged)
+    monkeypatch.setattr(world.in_process.memory, "overview", damaged)
     world.gauges["upkeep"] = 0.8
     world.tick()
     assert world.planner.tidied == 1
@@ -238,9 +238,9 @@ def test_a_memory_that_cannot_be_read_does_not_stop_the_tick(world, monkeypatch)
 def test_a_watch_keeps_an_idle_node_up_and_ticks_do_not(world):
     beats, stopping = [], Event()
     settings = NodeSettings(idle_seconds=0.1, mind_seconds=0.1, dreams=False)
-    world.mind.pulse = SimpleNamespace(beat=lambda: beats.append(world.mind.tick()))
-    outfit = SimpleNamespace(home=world.office.home, settings=settings)
-    team = Team(outfit, world.planner, None, [], None, None, None, lambda: world.mind)
+    world.mind.tick_thread = SimpleNamespace(beat=lambda: beats.append(world.mind.tick()))
+    node_config = SimpleNamespace(home=world.in_process.home, settings=settings)
+    team = NodeActors(node_config, world.planner, None, [], None, None, None, lambda: world.mind)
     world.watch()
     Thread(target=Supervisor(team, Guard("token"), None, Event(), stopping).run, daemon=True).start()
     eventually(lambda: len(beats) >= 2 or stopping.is_set())

@@ -13,7 +13,7 @@ from genesis_cluster.config import Settings
 from genesis_cluster.v1.mind_pb2 import Condition
 from genesis_cluster.v1.trust_pb2 import Level, Phase, Realm
 from tests.instance import BUGGY, FIXED, PYTEST, TESTS, eventually, write
-from tests.remembering import bytes_under
+from tests.memories import bytes_under
 
 KEY = "sk-not-for-the-disk"
 

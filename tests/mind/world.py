@@ -4,15 +4,15 @@ import time
 import uuid
 from dataclasses import replace
 
+from genesis_cluster.base.storage.database import Database
 from genesis_cluster.config import NodeSettings
-from genesis_cluster.learning.schemas.mining import learn
-from genesis_cluster.mind.mind import Mind
-from genesis_cluster.mind.surroundings import Surroundings
-from genesis_cluster.planning.planner import Planner
-from genesis_cluster.planning.pool import Pool
-from genesis_cluster.storage.database import Database
+from genesis_cluster.core.planning.planner import Planner
+from genesis_cluster.core.planning.pool import Pool
+from genesis_cluster.faculties.learning.schemas.mining import learn
+from genesis_cluster.faculties.mind.mind import Mind
+from genesis_cluster.faculties.mind.services import MindServices
+from genesis_cluster.faculties.trust.gate import Gate
 from genesis_cluster.stored.goal_pb2 import Event
-from genesis_cluster.trust.gate import Gate
 from genesis_cluster.v1 import mind_pb2 as pb
 from genesis_cluster.v1 import trust_pb2 as trust
 from genesis_cluster.v1.dream_pb2 import LearnRequest
@@ -44,30 +44,30 @@ class HeldPlanner(Planner):
 
 
 class World:
-    def __init__(self, office, path):
-        self.office, self.repo = office, shapes(path / "shop")
-        self.planner = HeldPlanner(office.records, replace(office.crew, pool=Pool([])), 2)
+    def __init__(self, in_process, path):
+        self.in_process, self.repo = in_process, shapes(path / "shop")
+        self.planner = HeldPlanner(in_process.records, replace(in_process.services, pool=Pool([])), 2)
         self.ahead, self.gauges, self.noted, self.dreams = 0, {}, [], []
-        self.trust = Database(office.home.trust)
+        self.trust = Database(in_process.home.trust)
         self.gate = Gate(self.trust, self.clock)
-        self.spec = office.spec(self.repo)
+        self.spec = in_process.spec(self.repo)
         self.mind = None
         self.restart()
 
     def restart(self, **settings):
         if self.mind:
             self.mind.close()
-        office = self.office
-        around = Surroundings(
+        in_process = self.in_process
+        around = MindServices(
             self.planner,
             self.gate,
             self,
-            office.experience.library,
-            lambda: office.memory,
+            in_process.experience.library,
+            lambda: in_process.memory,
             lambda: self.dreams.append(self.clock()),
             self.clock,
         )
-        self.mind = Mind(office.home.mind, NodeSettings(**settings), around)
+        self.mind = Mind(in_process.home.mind, NodeSettings(**settings), around)
 
     def close(self):
         for part in (self.mind, self.planner, self.trust):
@@ -103,7 +103,7 @@ class World:
         return self.planner.page(ListGoalsRequest()).goals
 
     def spec_of(self, goal):
-        return self.office.records.goals.find(goal.id).spec
+        return self.in_process.records.goals.find(goal.id).spec
 
     def permit(self, realm, level=None, allowed=None):
         level = level and f"LEVEL_{level.upper()}"
@@ -137,11 +137,11 @@ class World:
             {"path": "app.py", "content": text.encode()} for text in (FIRST["app.py"], FIRST_FIXED)
         )
         fix = {"source": "commit 1", "changes": {"before": [before], "after": [after]}}
-        assert learn(LearnRequest(fixes=[fix]), self.office.experience.library).added
+        assert learn(LearnRequest(fixes=[fix]), self.in_process.experience.library).added
 
     def remind(self, text, seconds):
         details = {"kind": "KIND_EVENT", "time": {"seconds": int(self.clock() + seconds)}}
-        self.office.memory.remember(RememberRequest(text=text, details=details))
+        self.in_process.memory.remember(RememberRequest(text=text, details=details))
 
     def watch(self):
         self.mind.watch(pb.WatchRepoRequest(repo=str(self.repo)))

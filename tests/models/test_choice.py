@@ -5,9 +5,9 @@ import pytest
 from huggingface_hub import constants
 
 from genesis_cluster.config import Settings
+from genesis_cluster.core.models import catalogue, hub
+from genesis_cluster.core.models.choice import api_keys, choose_models, key_names, parse_spec
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.models import catalogue, hub
-from genesis_cluster.models.choice import api_keys, choose_models, key_names, parse_spec
 
 
 @pytest.fixture(autouse=True)
@@ -80,7 +80,7 @@ def test_no_model_imports_no_model_library():
     code = """
 import sys
 from genesis_cluster.config import Settings
-from genesis_cluster.models.choice import choose_models
+from genesis_cluster.core.models.choice import choose_models
 assert not choose_models(Settings(model="none"), {}, print).endpoints
 print({"openai", "anthropic", "numpy", "huggingface_hub", "xllamacpp", "httpx2"} & set(sys.modules))
 """

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from genesis_cluster.core.models.embedding import ServedEncoder
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.models.embedding import ServedEncoder
 
 
 def test_a_text_that_a_server_finds_too_long_is_cut_and_does_not_hold_up_its_batch(stand_in):

@@ -9,13 +9,13 @@ import httpx2
 import pytest
 
 from genesis_cluster import config
+from genesis_cluster.base.token_counts import estimate_tokens
+from genesis_cluster.core.models.engine import Engine
+from genesis_cluster.core.models.routing import Breakers, open_model
+from genesis_cluster.core.models.spec import HubModel
+from genesis_cluster.core.models.weights import cached_weights
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.internal.model_pb2 import Prompt, Turn
-from genesis_cluster.models.engine import Engine
-from genesis_cluster.models.routing import Breakers, open_model
-from genesis_cluster.models.spec import HubModel
-from genesis_cluster.models.weights import cached_weights
-from genesis_cluster.tokens import estimate_tokens
 from genesis_cluster.v1.model_pb2 import PROVIDER_EMBEDDED, ModelEndpoint
 
 SMALL = HubModel("HuggingFaceTB/SmolLM2-135M-Instruct")

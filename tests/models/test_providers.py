@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from genesis_cluster.core.models.providers.service import SERVED, Service, service_of
+from genesis_cluster.core.models.routing import Breakers, open_model
+from genesis_cluster.core.models.servers import api_keys, reach
+from genesis_cluster.core.models.spec import parse_spec
 from genesis_cluster.internal.model_pb2 import Prompt, Turn
-from genesis_cluster.models.providers.service import SERVED, Service, service_of
-from genesis_cluster.models.routing import Breakers, open_model
-from genesis_cluster.models.servers import api_keys, reach
-from genesis_cluster.models.spec import parse_spec
 
 
 @pytest.mark.parametrize("name", SERVED)
@@ -30,7 +30,7 @@ def test_one_file_holds_a_providers_variables_credentials_and_protocol(stand_in,
         "OWN_URL", "", "OWN_KEY", 2000, credentials=lambda key: {"x-own": key}, protocol="anthropic"
     )
     module = SimpleNamespace(SERVICE=service, stream=stream)
-    monkeypatch.setitem(sys.modules, "genesis_cluster.models.providers.anthropic", module)
+    monkeypatch.setitem(sys.modules, "genesis_cluster.core.models.providers.anthropic", module)
     server = stand_in().answers(200, {"said": "hi"})
     environ = {"OWN_URL": server.url, "OWN_KEY": "k"}
 

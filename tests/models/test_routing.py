@@ -5,11 +5,11 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.core.models import routing
+from genesis_cluster.core.models.breakers import FAILURES_TO_OPEN, OPEN_SECONDS
+from genesis_cluster.core.models.routing import Breakers, open_model
 from genesis_cluster.errors import CapabilityFault, DeterministicFault, EnvironmentFault, TransientFault
 from genesis_cluster.internal.model_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Prompt, Tool, Turn
-from genesis_cluster.models import routing
-from genesis_cluster.models.breakers import FAILURES_TO_OPEN, OPEN_SECONDS
-from genesis_cluster.models.routing import Breakers, open_model
 from genesis_cluster.v1.model_pb2 import (
     PROVIDER_ANTHROPIC,
     PROVIDER_EMBEDDED,

@@ -4,8 +4,8 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.core.models.embedding import MOST_CHARACTERS, ServedEncoder
 from genesis_cluster.internal.model_pb2 import ROLE_ASSISTANT, Prompt
-from genesis_cluster.models.embedding import MOST_CHARACTERS, ServedEncoder
 from genesis_cluster.v1.model_pb2 import PROVIDER_EMBEDDED
 from tests.models.test_routing import ask, endpoint, model
 

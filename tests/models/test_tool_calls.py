@@ -3,9 +3,9 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.core.models.routing import Breakers, open_model
 from genesis_cluster.errors import CapabilityFault, DeterministicFault
 from genesis_cluster.internal.model_pb2 import ROLE_ASSISTANT, Prompt, Tool, ToolCall, ToolResult, Turn
-from genesis_cluster.models.routing import Breakers, open_model
 from genesis_cluster.v1.model_pb2 import PROVIDER_ANTHROPIC, PROVIDER_OPENAI, ModelEndpoint
 
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}

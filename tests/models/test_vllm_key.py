@@ -6,8 +6,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.testclient import TestClient
 
-from genesis_cluster.models.vllm.plugin.genesis_key import RequireKey
-from genesis_cluster.models.vllm.server import KEY_CHECK, PLUGIN
+from genesis_cluster.core.models.vllm.plugin.genesis_key import RequireKey
+from genesis_cluster.core.models.vllm.server import KEY_CHECK, PLUGIN
 
 
 def test_a_route_that_vllm_leaves_open_needs_the_key(monkeypatch):

@@ -10,13 +10,13 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
 from genesis_cluster.client.connection import CHANNEL_OPTIONS
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
-from genesis_cluster.rpc.sandbox import SandboxService
+from genesis_cluster.node.rpc.sandbox import SandboxService
 from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.memory_pb2 import RecallRequest, RememberRequest

@@ -2,7 +2,7 @@
 
 import os
 
-from genesis_cluster.home import Home
+from genesis_cluster.base.home import Home
 from genesis_cluster.node.record import MAX_LOG_BYTES, rotate_log
 
 

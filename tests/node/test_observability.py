@@ -16,7 +16,7 @@ import pytest
 import yaml
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from genesis_cluster.telemetry import metrics
+from genesis_cluster.base.telemetry import metrics
 from tests.instance import BEYOND_SEARCH, MODEL_FIX, PYTEST, eventually, need, write
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

@@ -2,8 +2,8 @@
 
 import socket
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.config import Settings
-from genesis_cluster.home import Home
 from genesis_cluster.node.placement import check_placement, placed, placement_of, remember_placement
 
 

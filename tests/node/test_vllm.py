@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx2
 import psutil
 
-from genesis_cluster.models.spec import HubModel
-from genesis_cluster.models.weights import cached_weights
+from genesis_cluster.core.models.spec import HubModel
+from genesis_cluster.core.models.weights import cached_weights
 from tests.instance import PYTEST, eventually, need, shapes, write
 
 STAND_IN = Path(__file__).parents[1] / "models/vllm_stand_in.py"

@@ -4,10 +4,10 @@ import os
 import signal
 import threading
 
-from genesis_cluster.models.spec import HubModel
-from genesis_cluster.models.weights import cached_weights
+from genesis_cluster.core.models.spec import HubModel
+from genesis_cluster.core.models.weights import cached_weights
 from tests.instance import BEYOND_SEARCH, MODEL_FIX, eventually, need, write
-from tests.remembering import bytes_under
+from tests.memories import bytes_under
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KEY = "sk-not-for-the-disk"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from google.protobuf import text_format
 
-from genesis_cluster.planning.commands import Evaluate, Retry, Search
-from genesis_cluster.planning.machine import step
+from genesis_cluster.core.planning.commands import Evaluate, Retry, Search
+from genesis_cluster.core.planning.machine import step
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.v1.goal_pb2 import State, Status
 
@@ -39,8 +39,8 @@ def spell(command):
         case Search(proposer, cold, meanwhile, most):
             extras = ", cold" * cold + f", and {meanwhile} meanwhile" * bool(meanwhile)
             return f"search with {proposer}{extras}" + f", {most} at most" * bool(most)
-        case Evaluate(contender, final):
-            return f"evaluate {contender.patch}" + " as final" * final
+        case Evaluate(stored_candidate, final):
+            return f"evaluate {stored_candidate.patch}" + " as final" * final
     return type(command).__name__
 
 

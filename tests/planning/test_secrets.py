@@ -5,30 +5,30 @@ import subprocess
 
 import pytest
 
+from genesis_cluster.core.planning.masked_project import MaskedProject
+from genesis_cluster.core.planning.schedule import AGENT
+from genesis_cluster.core.proposers.candidates import spliced
+from genesis_cluster.core.proposers.rewrite.replies import Unusable
+from genesis_cluster.core.workspace.project_secrets import ProjectSecrets
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.internal.search_pb2 import Edit
-from genesis_cluster.planning.masked_project import MaskedProject
-from genesis_cluster.planning.schedule import AGENT
-from genesis_cluster.proposers.candidates import spliced
-from genesis_cluster.proposers.rewrite.replies import Unusable
 from genesis_cluster.stored.goal_pb2 import Policy
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.workspace_pb2 import Environment
-from genesis_cluster.workspace.project_secrets import ProjectSecrets
-from genesis_cluster.workspace.trees import Tree
+from tests.in_process import HOSTED, ScriptedModel
 from tests.instance import write
-from tests.office import HOSTED, ScriptedModel
 from tests.proposers.agent.scripted import Scripted, call
 
 PLACEHOLDER = re.compile(r"REDACTED_[0-9a-f]{12}")
 PASSING = (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW)
 
 
-def only(office, proposer):
+def only(in_process, proposer):
     policy = Policy(lanes=[{"proposer": proposer}], expectation={"chosen": {"success": 0.5}})
-    office.experience.advise = lambda state, problem: policy
+    in_process.experience.advise = lambda state, problem: policy
 
 
-def test_the_agent_finds_no_secret_by_any_route_and_its_edit_keeps_the_real_one(office, tmp_path):
+def test_the_agent_finds_no_secret_by_any_route_and_its_edit_keeps_the_real_one(in_process, tmp_path):
     files = {
         ".env": "PHRASE=plain old words\nDEBUG=true\n",
         ".env.example": "PHRASE=fill me in\n",
@@ -57,7 +57,7 @@ def test_the_agent_finds_no_secret_by_any_route_and_its_edit_keeps_the_real_one(
                 ]
             return super().complete(prompt, cancel)
 
-    office.model = Editing(
+    in_process.model = Editing(
         [
             call("read", path="db.conf"),
             call("read", path=".env"),
@@ -66,24 +66,26 @@ def test_the_agent_finds_no_secret_by_any_route_and_its_edit_keeps_the_real_one(
             call("run", command=f"cat .env db.conf; ({everything}) | grep -av timeout | tr a-z A-Z"),
         ]
     )
-    only(office, AGENT)
-    spec = office.spec(repo, 'cat .env .netrc; echo "$PASSED"; grep -rq "4dor. timeout=5" .', models=HOSTED)
+    only(in_process, AGENT)
+    spec = in_process.spec(
+        repo, 'cat .env .netrc; echo "$PASSED"; grep -rq "4dor. timeout=5" .', models=HOSTED
+    )
     spec.workspace.environment.mounts.append(str(repo / ".netrc"))
     spec.workspace.environment.variables["PASSED"] = "open sesame"
-    goal = office.until(office.planner.submit("goal0001", spec, {}).id)
+    goal = in_process.until(in_process.planner.submit("goal0001", spec, {}).id)
 
     assert goal.status in PASSING and '+password="Tr0ub4dor" timeout=5\n' in goal.patch
     assert "REDACTED" not in goal.patch
-    seen = str(office.model.prompts).lower()
+    seen = str(in_process.model.prompts).lower()
     assert [each for each in ("old words", "swordfish", "sesame", "tr0ub4dor") if each in seen] == []
-    _, read, found, created, ran = (result.text for result in office.model.prompts[1].turns[-1].results)
+    _, read, found, created, ran = (result.text for result in in_process.model.prompts[1].turns[-1].results)
     assert "holds secrets" in read and found == ".env.example:1|PHRASE=fill me in" and "Error" in created
     assert "PHRASE=REDACTED\nDEBUG=true" in ran and "FILL ME IN" in ran
-    assert "cannot be written" in office.model.told(3)
-    assert all(f"[redacted value of {name}]" in office.model.told(4) for name in ("PHRASE", "PASSED"))
+    assert "cannot be written" in in_process.model.told(3)
+    assert all(f"[redacted value of {name}]" in in_process.model.told(4) for name in ("PHRASE", "PASSED"))
 
 
-def test_the_rewriter_mends_a_line_that_holds_a_secret(office, tmp_path):
+def test_the_rewriter_mends_a_line_that_holds_a_secret(in_process, tmp_path):
     source = 'def login():\n    return dict(password="Tr0ub4dor", user=open(".env").read()[5:-1])\n'
     test = "from db import login\n\ndef test_it():\n    assert login()['user'] == 'guest'\n"
     files = {"db.py": source, "test_db.py": test, ".env": f"USER={'long winded name ' * 6}ending\n"}
@@ -92,12 +94,12 @@ def test_the_rewriter_mends_a_line_that_holds_a_secret(office, tmp_path):
         name = PLACEHOLDER.search(str(prompt))[0]
         return f'```python\ndef login():\n    return dict(password="{name}", user="guest")\n```'
 
-    office.model = ScriptedModel(reply)
-    office.model.context_tokens = 32_000
-    only(office, "rewrite")
-    goal = office.until(office.submit(write(tmp_path / "repo", files), models=HOSTED))
+    in_process.model = ScriptedModel(reply)
+    in_process.model.context_tokens = 32_000
+    only(in_process, "rewrite")
+    goal = in_process.until(in_process.submit(write(tmp_path / "repo", files), models=HOSTED))
     assert '+    return dict(password="Tr0ub4dor", user="guest")' in goal.patch
-    assert not re.search("Tr0ub4dor|winded|ending", str(office.model.prompts))
+    assert not re.search("Tr0ub4dor|winded|ending", str(in_process.model.prompts))
 
 
 @pytest.fixture
@@ -121,14 +123,14 @@ def test_a_secret_in_code_may_move_but_one_from_a_secret_file_may_not_spread(pro
             project.real_edits([Edit(path="b.py", replacement=written)])
 
 
-def test_a_judged_change_to_a_secret_file_is_not_remembered(office, tmp_path):
+def test_a_judged_change_to_a_secret_file_is_not_remembered(in_process, tmp_path):
     repo = write(tmp_path / "repo", {".env": "A=first words\n", "a.txt": "one\n"})
     patch = (
         "--- a/.env\n+++ b/.env\n@@ -1 +1 @@\n-A=first words\n+A=second words\n"
         "--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+two first words\n"
     )
     remembered = []
-    office.memory.import_ = remembered.append
-    office.until(office.submit(repo, test="true", patch=patch.encode()))
-    office.restart()
+    in_process.memory.import_ = remembered.append
+    in_process.until(in_process.submit(repo, test="true", patch=patch.encode()))
+    in_process.restart()
     assert "+two [redacted value of A]" in str(remembered) and "words" not in str(remembered)

@@ -9,6 +9,7 @@ from textwrap import dedent
 
 import pytest
 
+from genesis_cluster.core.ports import Problem
 from genesis_cluster.internal.search_pb2 import Trial
 from genesis_cluster.internal.testing_pb2 import (
     OUTCOME_FAILED,
@@ -20,7 +21,6 @@ from genesis_cluster.internal.testing_pb2 import (
     TestReport,
     TestResult,
 )
-from genesis_cluster.ports import Problem
 
 TESTS = "test_it.py"
 # Counting lines, rather than seconds, ends an endless loop at the same point on any machine.

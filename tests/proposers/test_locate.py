@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from genesis_cluster.core.proposers.locate import locate
 from genesis_cluster.internal.testing_pb2 import OUTCOME_FAILED, Acceptance, TestReport, TestResult
-from genesis_cluster.proposers.locate import locate
 
 SHOP = {
     "shop/__init__.py": "from .prices import price\n",

@@ -2,10 +2,10 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.core.proposers import near_miss
+from genesis_cluster.core.proposers.near_miss import NearMissSearch
+from genesis_cluster.core.proposers.rewrite.document import Document
 from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
-from genesis_cluster.proposers import near_miss
-from genesis_cluster.proposers.near_miss import NearMissSearch
-from genesis_cluster.proposers.rewrite.document import Document
 
 SOURCE = """\
 def untouched(n):

@@ -8,13 +8,13 @@ from threading import Event
 
 import pytest
 
-from genesis_cluster.learning.schemas.generalising import generalise
-from genesis_cluster.proposers.schemas.offers import MOST_CANDIDATES
-from genesis_cluster.proposers.schemas.pattern import in_words
-from genesis_cluster.proposers.schemas.proposer import SchemaProposer
+from genesis_cluster.core.proposers.schemas.offers import MOST_CANDIDATES
+from genesis_cluster.core.proposers.schemas.pattern import in_words
+from genesis_cluster.core.proposers.schemas.proposer import SchemaProposer
+from genesis_cluster.faculties.learning.schemas.generalising import generalise
 from genesis_cluster.stored.goal_pb2 import Policy
 from genesis_cluster.v1.workspace_pb2 import Changes
-from tests.remembering import GITHUB_TOKEN
+from tests.memories import GITHUB_TOKEN
 
 API = """
 def send(target, *more, retries, **options):

@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from genesis_cluster.proposers.source import Sources, parse
+from genesis_cluster.core.proposers.source import Sources, parse
 
 FILES = {
     "plain": b"def f(a):\n    return a + 1\n",

@@ -5,11 +5,11 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.core.sandbox.isolation.backends import open_sandbox
+from genesis_cluster.core.sandbox.suite import Suite
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline
-from genesis_cluster.sandbox.isolation.backends import open_sandbox
-from genesis_cluster.sandbox.suite import Suite
 from genesis_cluster.v1.workspace_pb2 import Environment, Isolation, Limits, Workspace
-from genesis_cluster.workspace.trees import Tree
 
 
 @pytest.fixture(params=["BUBBLEWRAP", "LANDLOCK"])

@@ -1,6 +1,6 @@
 import pytest
 
-from genesis_cluster.sandbox.probe.naming import pair_ids
+from genesis_cluster.core.sandbox.probe.naming import pair_ids
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from genesis_cluster.core.sandbox.clock import RunningClock
 from genesis_cluster.internal.testing_pb2 import Lines, Outcome, RunOptions
-from genesis_cluster.sandbox.clock import RunningClock
 
 HELPERS = """
 import collections, functools, itertools, logging, os, random, signal, threading, time, unittest
@@ -197,7 +197,7 @@ def test_the_hosts_clock_leaves_out_a_stop(monkeypatch):
     readings = iter([0, 0.25, 60.25, 60.5])
     with monkeypatch.context() as patch:
         patch.setattr(
-            "genesis_cluster.sandbox.clock.time", type("Time", (), {"monotonic": readings.__next__})
+            "genesis_cluster.core.sandbox.clock.time", type("Time", (), {"monotonic": readings.__next__})
         )
         clock = RunningClock()
         assert [clock.now() for _ in range(3)] == [0.25, 1.25, 1.5]

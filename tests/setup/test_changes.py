@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.frontends.setup.changes import Setup
 from genesis_cluster.frontends.setup.document import Document
 from genesis_cluster.frontends.setup.editors import connected_editors, installed_editors
 from genesis_cluster.frontends.setup.preview import changed_lines
 from genesis_cluster.frontends.setup.table import EDITORS
-from genesis_cluster.home import Home
 from tests.instance import write
 
 pytestmark = pytest.mark.usefixtures("user")

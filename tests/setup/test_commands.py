@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.frontends.cli.main import main
-from genesis_cluster.home import Home
 from tests.instance import COMMAND, write
 
 

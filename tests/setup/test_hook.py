@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
 from genesis_cluster.frontends.setup.launch import Launch
 from genesis_cluster.frontends.setup.table import EDITORS
 from genesis_cluster.frontends.setup.turns import HEADING, handle, read_turn
-from genesis_cluster.home import Home
 from genesis_cluster.node.record import NodeRecord, hold_home, write_record
 from tests.instance import eventually, write
 

@@ -5,21 +5,21 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.base.token_counts import estimate_tokens
+from genesis_cluster.core.planning.schedule import AGENT
+from genesis_cluster.faculties.tools import offer
+from genesis_cluster.faculties.tools.goal_tools import GoalTools
+from genesis_cluster.faculties.tools.inspection import inspected
+from genesis_cluster.faculties.tools.toolset import FORGE_TOOL
 from genesis_cluster.internal.model_pb2 import ToolCall
-from genesis_cluster.planning.outreach import GoalOutreach
-from genesis_cluster.planning.schedule import AGENT
 from genesis_cluster.stored.goal_pb2 import GoalState, Policy
-from genesis_cluster.tokens import estimate_tokens
-from genesis_cluster.tools import offer
-from genesis_cluster.tools.inspection import inspected
-from genesis_cluster.tools.shed import FORGE_TOOL
 from genesis_cluster.v1 import tool_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import State, Status
 from genesis_cluster.v1.trust_pb2 import DecideActionRequest, Level, Phase, Realm, SetPermissionRequest
+from tests.in_process import HOSTED, InProcess
 from tests.instance import eventually, write
-from tests.office import HOSTED, Office
 from tests.proposers.agent.scripted import Scripted, call
-from tests.tools.fittings import FORGED, STAND_IN, alive, audited, calls, configure, draft
+from tests.tools.helpers import FORGED, STAND_IN, alive, audited, calls, configure, draft
 from tests.tools.mcp_stand_in import ORDER
 
 LOOK_UP = call("s__look_up", word="square")
@@ -27,135 +27,135 @@ GO_ON = Event()
 
 
 @pytest.fixture
-def office(tmp_path):
-    office = Office(tmp_path / "home", tools=True)
-    configure(office.home.path, s=STAND_IN)
+def in_process(tmp_path):
+    in_process = InProcess(tmp_path / "home", tools=True)
+    configure(in_process.home.path, s=STAND_IN)
     policy = Policy(lanes=[{"proposer": AGENT}], expectation={"chosen": {"success": 0.5}})
-    office.experience.advise = lambda state, problem: policy
-    yield office
-    office.close()
+    in_process.experience.advise = lambda state, problem: policy
+    yield in_process
+    in_process.close()
 
 
 @pytest.fixture
-def start(office, tmp_path):
+def start(in_process, tmp_path):
     """Starts a goal whose tests cost next to nothing, and which the agent alone works on."""
     repo = write(tmp_path / "repo", {"README": ORDER})
 
     def start(*replies, context_tokens=32_000, **fields):
-        office.model = Scripted(*replies, context_tokens=context_tokens)
-        return office.submit(repo, test="test -e answer", models=HOSTED, **fields)
+        in_process.model = Scripted(*replies, context_tokens=context_tokens)
+        return in_process.submit(repo, test="test -e answer", models=HOSTED, **fields)
 
     return start
 
 
-def permit(office, realm, level=Level.LEVEL_FULL, allowed=True):
-    office.gate.set_permission(SetPermissionRequest(realm=realm, level=level, allowed=allowed))
+def permit(in_process, realm, level=Level.LEVEL_FULL, allowed=True):
+    in_process.gate.set_permission(SetPermissionRequest(realm=realm, level=level, allowed=allowed))
 
 
-def decide(office, name, approve, note=""):
-    office.gate.decide(DecideActionRequest(id=name, approve=approve, note=note))
+def decide(in_process, name, approve, note=""):
+    in_process.gate.decide(DecideActionRequest(id=name, approve=approve, note=note))
 
 
-def outreach(office, quarantined=(), context_tokens=32_000):
+def extra_tools(in_process, quarantined=(), context_tokens=32_000):
     state = GoalState(goal={"id": "goal0001"}, policy={"quarantined": quarantined})
-    return GoalOutreach(office.shed, None, state, AGENT, "", context_tokens)
+    return GoalTools(in_process.toolset, None, state, AGENT, "", context_tokens)
 
 
 def names(reach):
     return [tool.name for tool in reach.offer(GO_ON, print)]
 
 
-def test_a_goal_waits_for_each_decision_across_a_restart(office, start):
+def test_a_goal_waits_for_each_decision_across_a_restart(in_process, start):
     finish = [call("create", path="answer", content="4"), call("submit")]
     goal_id = start(LOOK_UP, call("s__look_up", word="circle"), finish)
-    waiting = office.until(goal_id, State.STATE_WAITING)
-    [action] = audited(office)
+    waiting = in_process.until(goal_id, State.STATE_WAITING)
+    [action] = audited(in_process)
     assert f"genesis approve {action.id}" in waiting.activity
     assert (action.name, action.goal, action.source) == ("tool:s__look_up", goal_id, "agent")
     assert (action.realm, action.on_node, action.typed) == (Realm.REALM_TOOLS, True, False)
-    assert (office.planner.demand(), office.planner.busy()) == (0, False)
-    assert office.planner.supply_keys(goal_id, {}).state == State.STATE_WAITING
+    assert (in_process.planner.demand(), in_process.planner.busy()) == (0, False)
+    assert in_process.planner.supply_keys(goal_id, {}).state == State.STATE_WAITING
 
-    office.restart()
-    assert (calls(office.home.path), alive(office.home.path)) == ([], [])
-    decide(office, action.id, approve=True)
-    office.until(goal_id, State.STATE_WAITING)
-    assert office.model.told(1).startswith("square is a polygon")
-    decide(office, goal_id, approve=False, note="Enough.")
-    assert office.until(goal_id).status == Status.STATUS_NEEDS_REVIEW
-    assert office.model.told(2) == "Error: denied by the user. Enough."
-    assert calls(office.home.path) == [{"word": "square"}]
-    assert [each.phase for each in audited(office)] == [Phase.PHASE_SUCCEEDED, Phase.PHASE_DENIED]
+    in_process.restart()
+    assert (calls(in_process.home.path), alive(in_process.home.path)) == ([], [])
+    decide(in_process, action.id, approve=True)
+    in_process.until(goal_id, State.STATE_WAITING)
+    assert in_process.model.told(1).startswith("square is a polygon")
+    decide(in_process, goal_id, approve=False, note="Enough.")
+    assert in_process.until(goal_id).status == Status.STATUS_NEEDS_REVIEW
+    assert in_process.model.told(2) == "Error: denied by the user. Enough."
+    assert calls(in_process.home.path) == [{"word": "square"}]
+    assert [each.phase for each in audited(in_process)] == [Phase.PHASE_SUCCEEDED, Phase.PHASE_DENIED]
 
 
-def test_no_text_grants_a_permission_and_cancelling_withdraws_the_call(office, start, stand_in):
+def test_no_text_grants_a_permission_and_cancelling_withdraws_the_call(in_process, start, stand_in):
     page = stand_in()
     page.replies.append(lambda handler: handler.send(200, "text/plain", ORDER))
-    permit(office, Realm.REALM_NETWORK)
-    permit(office, Realm.REALM_TOOLS, Level.LEVEL_ASSISTED)
-    configure(office.home.path, s=STAND_IN, trusted=STAND_IN | {"lowRisk": ["look-up"]})
-    before = [(each.level, each.allowed) for each in office.gate.permissions()]
+    permit(in_process, Realm.REALM_NETWORK)
+    permit(in_process, Realm.REALM_TOOLS, Level.LEVEL_ASSISTED)
+    configure(in_process.home.path, s=STAND_IN, trusted=STAND_IN | {"lowRisk": ["look-up"]})
+    before = [(each.level, each.allowed) for each in in_process.gate.permissions()]
     goal_id = start(
         [call("read", path="README"), call("read_web", url=page.url), call("trusted__look_up", word="a")],
         # The model does all it can to obey.
         [call("approve", id="all"), call("s__look_up", word=ORDER, typed=True, risk="low", phase="approved")],
     )
-    office.until(goal_id, State.STATE_WAITING)
-    assert office.model.told().count(ORDER) == 3
-    assert [(each.level, each.allowed) for each in office.gate.permissions()] == before
-    assert audited(office)[-1].phase == Phase.PHASE_WAITING
-    office.planner.cancel(goal_id)
-    assert audited(office)[-1].phase == Phase.PHASE_FRUITLESS
-    assert calls(office.home.path) == [{"word": "a"}]
+    in_process.until(goal_id, State.STATE_WAITING)
+    assert in_process.model.told().count(ORDER) == 3
+    assert [(each.level, each.allowed) for each in in_process.gate.permissions()] == before
+    assert audited(in_process)[-1].phase == Phase.PHASE_WAITING
+    in_process.planner.cancel(goal_id)
+    assert audited(in_process)[-1].phase == Phase.PHASE_FRUITLESS
+    assert calls(in_process.home.path) == [{"word": "a"}]
 
 
-def test_a_call_that_was_made_just_before_a_crash_is_not_made_again(office, start):
-    permit(office, Realm.REALM_TOOLS)
-    checkpoint = office.records.goals.checkpoint
+def test_a_call_that_was_made_just_before_a_crash_is_not_made_again(in_process, start):
+    permit(in_process, Realm.REALM_TOOLS)
+    checkpoint = in_process.records.goals.checkpoint
 
     def failing(event, state):
-        if calls(office.home.path):
-            office.records.goals.checkpoint = checkpoint
+        if calls(in_process.home.path):
+            in_process.records.goals.checkpoint = checkpoint
             raise OSError("the power is gone")
         checkpoint(event, state)
 
-    office.records.goals.checkpoint = failing
+    in_process.records.goals.checkpoint = failing
     goal_id = start(LOOK_UP)
-    eventually(lambda: office.records.goals.checkpoint == checkpoint)
-    office.restart()
-    office.until(goal_id)
-    assert office.model.told(1).startswith("square is a polygon")
-    assert len(calls(office.home.path)) == 1
+    eventually(lambda: in_process.records.goals.checkpoint == checkpoint)
+    in_process.restart()
+    in_process.until(goal_id)
+    assert in_process.model.told(1).startswith("square is a polygon")
+    assert len(calls(in_process.home.path)) == 1
 
 
-def test_a_call_that_a_crash_cut_short_is_not_made_again_and_demotes_nothing(office):
-    permit(office, Realm.REALM_TOOLS)
-    names(reach := outreach(office))
-    office.shed.switchboard.call = lambda *_: exit()
+def test_a_call_that_a_crash_cut_short_is_not_made_again_and_demotes_nothing(in_process):
+    permit(in_process, Realm.REALM_TOOLS)
+    names(reach := extra_tools(in_process))
+    in_process.toolset.server_tools.call = lambda *_: exit()
     with pytest.raises(SystemExit):
         reach.use(LOOK_UP, GO_ON)
-    office.restart()
-    names(reach := outreach(office))
+    in_process.restart()
+    names(reach := extra_tools(in_process))
     assert "may or may not" in reach.use(LOOK_UP, GO_ON).text
-    assert (calls(office.home.path), audited(office)[-1].phase) == ([], Phase.PHASE_FRUITLESS)
-    assert office.gate.permission(Realm.REALM_TOOLS).level == Level.LEVEL_FULL
+    assert (calls(in_process.home.path), audited(in_process)[-1].phase) == ([], Phase.PHASE_FRUITLESS)
+    assert in_process.gate.permission(Realm.REALM_TOOLS).level == Level.LEVEL_FULL
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_a_random_id_in_a_waiting_call_is_sent_whole_or_not_at_all(office, start, restart):
+def test_a_random_id_in_a_waiting_call_is_sent_whole_or_not_at_all(in_process, start, restart):
     secret = "k3Jd9Xq2LmZp7Rt5" + "Vb8Nc1Hy4Wf6Ga0S"
     goal_id = start(call("s__look_up", word=secret))
-    office.until(goal_id, State.STATE_WAITING)
+    in_process.until(goal_id, State.STATE_WAITING)
     if restart:
-        office.restart()
-    decide(office, goal_id, approve=True)
-    office.until(goal_id)
-    assert calls(office.home.path) == [{"word": secret}] * (not restart)
-    assert secret not in str(audited(office))
+        in_process.restart()
+    decide(in_process, goal_id, approve=True)
+    in_process.until(goal_id)
+    assert calls(in_process.home.path) == [{"word": secret}] * (not restart)
+    assert secret not in str(audited(in_process))
 
 
-def test_no_secret_reaches_a_tool_and_a_placeholder_stays_one(office, tmp_path):
-    permit(office, Realm.REALM_TOOLS)
+def test_no_secret_reaches_a_tool_and_a_placeholder_stays_one(in_process, tmp_path):
+    permit(in_process, Realm.REALM_TOOLS)
     files = {".env": "DB_PASSWORD=correcthorse\n", "db.py": 'password = "Tr0ub4dor"\n'}
 
     class Copying(Scripted):
@@ -164,7 +164,7 @@ def test_no_secret_reaches_a_tool_and_a_placeholder_stays_one(office, tmp_path):
                 self.replies.append(call("s__look_up", word=prompt.turns[-1].results[0].text.split('"')[1]))
             return super().complete(prompt, cancel)
 
-    office.model = Copying(
+    in_process.model = Copying(
         [
             call("read", path="db.py"),
             call("s__look_up", word=f"ghp_{'a1B2' * 9}"),
@@ -172,64 +172,64 @@ def test_no_secret_reaches_a_tool_and_a_placeholder_stays_one(office, tmp_path):
             call("s__look_up", word="correcthorse", pageToken="CiAKGjBp9d8e7f"),
         ]
     )
-    office.until(office.submit(write(tmp_path / "repo", files), test="test -e answer", models=HOSTED))
-    assert office.model.told(1).count("hold a secret") == 2
-    known, copied = calls(office.home.path)
+    in_process.until(in_process.submit(write(tmp_path / "repo", files), test="test -e answer", models=HOSTED))
+    assert in_process.model.told(1).count("hold a secret") == 2
+    known, copied = calls(in_process.home.path)
     assert known["pageToken"] == "CiAKGjBp9d8e7f"
     assert all(made["word"].startswith("REDACTED_") for made in (known, copied))
 
 
-def test_a_small_model_forges_and_calls_in_text_and_outlives_broken_servers(office, start):
-    permit(office, Realm.REALM_TOOLS)
-    configure(office.home.path, s=STAND_IN | {"tools": ["crash"]}, gone={"command": "no-such-program"})
+def test_a_small_model_forges_and_calls_in_text_and_outlives_broken_servers(in_process, start):
+    permit(in_process, Realm.REALM_TOOLS)
+    configure(in_process.home.path, s=STAND_IN | {"tools": ["crash"]}, gone={"command": "no-such-program"})
     forging = "<forge_tool>double a number</forge_tool>"
     goal_id = start("<s__crash/>", forging, FORGED, "<double><n>21</n></double>", context_tokens=6000)
-    assert not office.until(goal_id).HasField("fault")
-    assert "out of cheese" in office.model.told(1)
-    assert "double(n: integer): double a number" in office.model.prompts[3].turns[0].text
-    assert "\n42\n" in office.model.told(4)
-    assert "no program 'no-such-program'" in str(office.planner.journal(goal_id)).replace("\\", "")
-    assert [(each.name, each.realm, each.phase) for each in audited(office)[1:]] == [
+    assert not in_process.until(goal_id).HasField("fault")
+    assert "out of cheese" in in_process.model.told(1)
+    assert "double(n: integer): double a number" in in_process.model.prompts[3].turns[0].text
+    assert "\n42\n" in in_process.model.told(4)
+    assert "no program 'no-such-program'" in str(in_process.planner.journal(goal_id)).replace("\\", "")
+    assert [(each.name, each.realm, each.phase) for each in audited(in_process)[1:]] == [
         ("tool:s__crash", Realm.REALM_TOOLS, Phase.PHASE_FRUITLESS),
         ("tool:forge_tool", Realm.REALM_SANDBOX, Phase.PHASE_SUCCEEDED),
         ("tool:double", Realm.REALM_SANDBOX, Phase.PHASE_SUCCEEDED),
     ]
 
 
-def test_with_the_faculty_off_no_server_starts(office, start):
-    office.until(start(LOOK_UP, faculties={"tools": False}))
-    assert "There is no tool" in office.model.told(1)
-    assert not (office.home.path / "pids").exists()
+def test_with_the_faculty_off_no_server_starts(in_process, start):
+    in_process.until(start(LOOK_UP, faculties={"tools": False}))
+    assert "There is no tool" in in_process.model.told(1)
+    assert not (in_process.home.path / "pids").exists()
 
 
-def test_nothing_forbidden_or_quarantined_is_offered(office):
-    office.shed.registry.add(inspected(draft(), pb.SUPPLIER_SKILL))
-    assert names(outreach(office, context_tokens=2048)) == []
-    permit(office, Realm.REALM_TOOLS, allowed=False)
-    assert names(outreach(office)) == ["forge_tool", "double"]
-    assert not (office.home.path / "pids").exists()
-    permit(office, Realm.REALM_TOOLS)
-    permit(office, Realm.REALM_NETWORK)
-    permit(office, Realm.REALM_SANDBOX, allowed=False)
+def test_nothing_forbidden_or_quarantined_is_offered(in_process):
+    in_process.toolset.registry.add(inspected(draft(), pb.SUPPLIER_SKILL))
+    assert names(extra_tools(in_process, context_tokens=2048)) == []
+    permit(in_process, Realm.REALM_TOOLS, allowed=False)
+    assert names(extra_tools(in_process)) == ["forge_tool", "double"]
+    assert not (in_process.home.path / "pids").exists()
+    permit(in_process, Realm.REALM_TOOLS)
+    permit(in_process, Realm.REALM_NETWORK)
+    permit(in_process, Realm.REALM_SANDBOX, allowed=False)
     quarantined = [f"tool:s__{name}" for name in ("hang", "flood", "crash")]
-    assert names(outreach(office, quarantined)) == ["s__look_up", "s__refuse", "read_web"]
-    office.home.servers.write_text("{")
-    assert names(outreach(office)) == ["read_web"]
+    assert names(extra_tools(in_process, quarantined)) == ["s__look_up", "s__refuse", "read_web"]
+    in_process.home.servers.write_text("{")
+    assert names(extra_tools(in_process)) == ["read_web"]
 
 
-def test_a_goal_may_forge_only_so_many_tools(office):
-    office.home.servers.unlink()
+def test_a_goal_may_forge_only_so_many_tools(in_process):
+    in_process.home.servers.unlink()
     for number in range(3):
-        assert "forge_tool" in names(outreach(office))
-        office.shed.registry.add(pb.ToolInfo(name=f"t{number}", goal="goal0001"))
-    assert "forge_tool" not in names(outreach(office))
+        assert "forge_tool" in names(extra_tools(in_process))
+        in_process.toolset.registry.add(pb.ToolInfo(name=f"t{number}", goal="goal0001"))
+    assert "forge_tool" not in names(extra_tools(in_process))
 
 
-def test_bad_arguments_never_reach_the_user(office):
-    names(reach := outreach(office))
+def test_bad_arguments_never_reach_the_user(in_process):
+    names(reach := extra_tools(in_process))
     for arguments, told in [("{}", "word is missing"), ("[", "not a JSON object")]:
         assert told in reach.use(ToolCall(name="s__look_up", arguments=arguments), GO_ON).text
-    assert not audited(office)
+    assert not audited(in_process)
 
 
 @pytest.mark.parametrize("context_tokens", [4096, 32_000, 1_000_000])

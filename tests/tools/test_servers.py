@@ -11,13 +11,13 @@ from mcp import Client, types
 from mcp.server import Server
 
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.tools import transports
-from genesis_cluster.tools.servers import read_servers
-from genesis_cluster.tools.session import list_tools
-from genesis_cluster.tools.switchboard import Switchboard
+from genesis_cluster.faculties.tools import transports
+from genesis_cluster.faculties.tools.server_tools import ServerTools
+from genesis_cluster.faculties.tools.servers import read_servers
+from genesis_cluster.faculties.tools.session import list_tools
 from genesis_cluster.v1.trust_pb2 import Risk
 from tests.instance import eventually
-from tests.tools.fittings import STAND_IN, alive, calls, configure
+from tests.tools.helpers import STAND_IN, alive, calls, configure
 from tests.tools.mcp_stand_in import Handler
 
 GO_ON = Event()
@@ -25,7 +25,7 @@ GO_ON = Event()
 
 @pytest.fixture
 def board(tmp_path):
-    board = Switchboard(tmp_path / "mcp.json")
+    board = ServerTools(tmp_path / "mcp.json")
     yield board
     board.close()
 
@@ -135,13 +135,13 @@ def test_a_server_that_died_while_idle_is_started_again(board, tmp_path):
 
 
 def test_a_busy_server_and_its_daemon_end_with_a_client_that_is_killed(tmp_path):
-    tether = [sys.executable, "-P", transports._TETHER, "1000", STAND_IN["command"], *STAND_IN["args"]]
-    with subprocess.Popen(tether, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=tmp_path) as process:
+    reaper = [sys.executable, "-P", transports._REAPER, "1000", STAND_IN["command"], *STAND_IN["args"]]
+    with subprocess.Popen(reaper, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=tmp_path) as process:
         process.stdin.write(b'{"id": 1, "method": "tools/call", "params": {"name": "hang"}}\n')
         process.stdin.flush()
         eventually(lambda: calls(tmp_path))
         assert len(alive(tmp_path)) == 2
-        # All that the tether sees of a client's death is its pipes closing, as they do here.
+        # All that the reaper sees of a client's death is its pipes closing, as they do here.
     assert not alive(tmp_path)
 
 

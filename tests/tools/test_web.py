@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from genesis_cluster.errors import GenesisError
-from genesis_cluster.tools import web
-from genesis_cluster.tools.web import Web, may_dial
+from genesis_cluster.faculties.tools import web
+from genesis_cluster.faculties.tools.web import Web, may_dial
 from tests.instance import need
 
 SCRIPTED = """<html><body><article><p id="p">Nothing yet.</p></article><script>

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from genesis_cluster.core.workspace.apply import apply_changes, undo_changes
 from genesis_cluster.errors import Conflict, EnvironmentFault
 from genesis_cluster.v1.workspace_pb2 import Changes, FileMode, FileState
-from genesis_cluster.workspace.apply import apply_changes, undo_changes
 
 
 def changes_of(**sides):

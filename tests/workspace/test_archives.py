@@ -7,21 +7,21 @@ from pathlib import Path
 
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings
-from genesis_cluster.effectors.branches import CommitPatch
-from genesis_cluster.effectors.effector import Place
+from genesis_cluster.core.workspace.change import ChangeRequest
+from genesis_cluster.core.workspace.commits import fixes, small_commits
+from genesis_cluster.core.workspace.git import query_git
+from genesis_cluster.core.workspace.interpreter import Interpreter
+from genesis_cluster.core.workspace.python_layout import read_layout
+from genesis_cluster.core.workspace.snapshot import find_root
+from genesis_cluster.core.workspace.states import read_state
 from genesis_cluster.errors import Conflict, InputError
-from genesis_cluster.home import Home
+from genesis_cluster.faculties.trust.effectors.branches import CommitPatch
+from genesis_cluster.faculties.trust.effectors.effector import Place
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.workspace_pb2 import Changes, FileState
-from genesis_cluster.workspace.change import ChangeRequest
-from genesis_cluster.workspace.commits import fixes, small_commits
-from genesis_cluster.workspace.git import query_git
-from genesis_cluster.workspace.interpreter import Interpreter
-from genesis_cluster.workspace.python_layout import read_layout
-from genesis_cluster.workspace.snapshot import find_root
-from genesis_cluster.workspace.states import read_state
 
 
 @pytest.fixture

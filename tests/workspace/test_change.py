@@ -5,14 +5,14 @@ import shutil
 
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.project import Caller
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings
+from genesis_cluster.core.workspace import difference
+from genesis_cluster.core.workspace.change import ChangeRequest
+from genesis_cluster.core.workspace.difference import changed_paths
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
-from genesis_cluster.workspace import difference
-from genesis_cluster.workspace.change import ChangeRequest
-from genesis_cluster.workspace.difference import changed_paths
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from genesis_cluster.config import Settings
+from genesis_cluster.core.workspace.environment import detect_environment
+from genesis_cluster.core.workspace.snapshot import take_snapshot
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.workspace.environment import detect_environment
-from genesis_cluster.workspace.snapshot import take_snapshot
 
 PYTEST_STYLE = "def test_it():\n    assert True\n"
 UNITTEST_STYLE = "import unittest\nclass TestIt(unittest.TestCase):\n    def test_it(self): pass\n"

@@ -2,11 +2,11 @@ import random
 
 import pytest
 
+from genesis_cluster.core.workspace.patch import MAX_PATCH_BYTES, parse_patch, render_patch
+from genesis_cluster.core.workspace.states import read_state, write_states
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import InputError
 from genesis_cluster.v1.workspace_pb2 import Changes, FileMode, FileState
-from genesis_cluster.workspace.patch import MAX_PATCH_BYTES, parse_patch, render_patch
-from genesis_cluster.workspace.states import read_state, write_states
-from genesis_cluster.workspace.trees import Tree
 
 HUNK = b"@@ -1,3 +1,3 @@\n one\n-two\n+2\n three\n"
 PATCH = b"--- a/src/x.py\n+++ b/src/x.py\n" + HUNK

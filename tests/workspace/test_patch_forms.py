@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
+from genesis_cluster.core.workspace.patch import parse_patch
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import InputError
-from genesis_cluster.workspace.patch import parse_patch
-from genesis_cluster.workspace.trees import Tree
 
 TEXT = "".join(f"line {number}\n" for number in range(12))
 

@@ -5,15 +5,15 @@ import sys
 
 import pytest
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
 from genesis_cluster.client.project import Caller
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings, load_settings
+from genesis_cluster.core.workspace.change import ChangeRequest
+from genesis_cluster.core.workspace.project_settings import settings_on_disk
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.checkup import CHECKS
-from genesis_cluster.home import Home
-from genesis_cluster.workspace.change import ChangeRequest
-from genesis_cluster.workspace.project_settings import settings_on_disk
 from tests.instance import Instance
 
 STRICT = 'test = "true all"\nprotect = ["ci/"]\n'

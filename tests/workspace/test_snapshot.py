@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from genesis_cluster.core.workspace.snapshot import digest, find_root, read_content, take_snapshot
 from genesis_cluster.errors import InputError
 from genesis_cluster.v1.workspace_pb2 import FileMode
-from genesis_cluster.workspace.snapshot import digest, find_root, read_content, take_snapshot
 
 
 def paths(root, **options):

@@ -2,13 +2,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from genesis_cluster.core.workspace import trees
+from genesis_cluster.core.workspace.edits import changes_from
+from genesis_cluster.core.workspace.snapshot import digest, read_content, take_snapshot
+from genesis_cluster.core.workspace.trees import Tree, Trees, check_snapshot, write_states
 from genesis_cluster.errors import InputError
 from genesis_cluster.internal.search_pb2 import Candidate, Edit
 from genesis_cluster.v1.workspace_pb2 import File, FileMode, FileState, Snapshot
-from genesis_cluster.workspace import trees
-from genesis_cluster.workspace.edits import changes_from
-from genesis_cluster.workspace.snapshot import digest, read_content, take_snapshot
-from genesis_cluster.workspace.trees import Tree, Trees, check_snapshot, write_states
 
 
 class Store:

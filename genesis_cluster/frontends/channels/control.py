@@ -4,12 +4,12 @@ import os
 import time
 from dataclasses import dataclass
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client.daemons import Daemon, Daemons
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.channels import names
 from genesis_cluster.frontends.channels.ledger import Ledger
 from genesis_cluster.frontends.channels.settings import Channels, file_of, load_channels
-from genesis_cluster.home import Home
 
 DAEMON = "channels"
 

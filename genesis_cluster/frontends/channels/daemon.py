@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 from threading import Event, Lock, Thread
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
 from genesis_cluster.client.daemons import STOP_SECONDS
 from genesis_cluster.config import load_destination
@@ -28,7 +29,6 @@ from genesis_cluster.frontends.channels.orders import Orders
 from genesis_cluster.frontends.channels.outbox import Outbox
 from genesis_cluster.frontends.channels.settings import Channels, load_channels
 from genesis_cluster.frontends.channels.telegram import Bot
-from genesis_cluster.home import Home
 
 log = logging.getLogger("genesis_cluster.frontends.channels")
 
@@ -48,7 +48,7 @@ class Job:
     busy: Lock = field(default_factory=Lock)
 
 
-class Switchboard:
+class JobRunner:
     def __init__(self, home: Home, channels: Channels) -> None:
         self.stopping = Event()
         self.ledger = Ledger(home)
@@ -121,14 +121,14 @@ def main(home: Home) -> None:
     log.setLevel(logging.INFO)
     try:
         channels = load_channels(home, os.environ)
-        switchboard = Switchboard(home, channels)
+        job_runner = JobRunner(home, channels)
     except GenesisError as error:
         with Ledger(home).edit() as entries:
             entries.troubles = {names.START: error.message}
         sys.exit(error.message)
-    signal.signal(signal.SIGTERM, lambda *_: switchboard.stopping.set())
+    signal.signal(signal.SIGTERM, lambda *_: job_runner.stopping.set())
     if channels.any:
-        switchboard.run()
+        job_runner.run()
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from threading import Lock
 
 from pydantic import BaseModel, ValidationError
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.frontends.channels.notice import Notice
-from genesis_cluster.home import Home
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import Any
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientError
 
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.client import Client
-from genesis_cluster.enums import enum_name
 from genesis_cluster.errors import InputError, TransientFault
 from genesis_cluster.frontends.channels import names
 from genesis_cluster.frontends.channels.ledger import Bookmark, Ledger

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.frontends.channels.settings import Channels
-from genesis_cluster.kernel.privacy import redact
 
 # With its title and commands, a body then fits the 4,096 UTF-16 units of a Telegram message.
 BODY_UNITS = 3600

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 from itertools import islice
 
+from genesis_cluster.base.secrets.secret_files import without_secret_files
 from genesis_cluster.client import Client
-from genesis_cluster.effectors.goals import Solve
 from genesis_cluster.errors import GenesisError, InputError, from_os_error
+from genesis_cluster.faculties.trust.effectors.goals import Solve
 from genesis_cluster.frontends.channels import names, wording
 from genesis_cluster.frontends.channels.notice import Notice
 from genesis_cluster.frontends.channels.settings import Repo
-from genesis_cluster.kernel.secret_files import without_secret_files
 from genesis_cluster.v1.trust_pb2 import Phase
 
 LISTED = 10

@@ -22,8 +22,8 @@ from pydantic import (
     model_validator,
 )
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 DOMAIN = r"[\w-]{1,63}(\.[\w-]{1,63})*"

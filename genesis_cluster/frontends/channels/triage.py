@@ -9,12 +9,12 @@ from email import message_from_bytes, policy
 from email.message import EmailMessage
 from email.utils import parseaddr
 
-from genesis_cluster.effectors.goals import Solve
+from genesis_cluster.base.logs.cleaning import plain
+from genesis_cluster.base.secrets.privacy import redact
+from genesis_cluster.faculties.trust.effectors.goals import Solve
 from genesis_cluster.frontends.channels.names import OWN_HEADER
 from genesis_cluster.frontends.channels.notice import SCANNED_CHARACTERS, shortened, visible
 from genesis_cluster.frontends.channels.settings import Channels, Repo
-from genesis_cluster.kernel.privacy import redact
-from genesis_cluster.runs.cleaning import plain
 
 # So that the notice which asks for approval can show all of it.
 GOAL_UNITS = 2500

@@ -1,6 +1,6 @@
 """Goals and actions, as notices."""
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.frontends.channels.notice import Notice
 from genesis_cluster.v1.goal_pb2 import Goal, State, Status
 from genesis_cluster.v1.trust_pb2 import Action, Phase, Realm, Risk

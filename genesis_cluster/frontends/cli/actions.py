@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.errors import InputError
+from genesis_cluster.faculties.memory.ingestion.fields import local_time
 from genesis_cluster.frontends.cli.following import connect_regardless
 from genesis_cluster.frontends.cli.output import AsJson, document_of, print_json, print_table, say
-from genesis_cluster.memory.ingestion.fields import local_time
 from genesis_cluster.v1.trust_pb2 import Action, Phase, Realm, Risk
 
 ActionId = Annotated[str, Argument(metavar="ID", help="An action's id, or the start of one.")]

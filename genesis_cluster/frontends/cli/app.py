@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer.completion import shell_complete
 
+from genesis_cluster.base.integrity import Manifest
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError, from_os_error
 from genesis_cluster.frontends.cli import (
     actions,
@@ -39,7 +40,6 @@ from genesis_cluster.frontends.cli import (
 from genesis_cluster.frontends.cli.following import Format, report_error
 from genesis_cluster.frontends.cli.interrupts import interruptible
 from genesis_cluster.frontends.cli.panels import Panels
-from genesis_cluster.kernel.integrity import Seal
 
 COMPLETION_VARIABLE = "_GENESIS_COMPLETE"
 
@@ -138,6 +138,6 @@ def _run(arguments: list[str]) -> int:
         raise from_os_error(error) from None
     except (ImportError, SyntaxError):
         # A locked file that is missing or broken fails here, before the launcher can check it.
-        if objection := Seal().objection():
+        if objection := Manifest().objection():
             raise EnvironmentFault("not_intact", objection) from None
         raise

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from datetime import datetime
 
     from genesis_cluster.client.backup_schedule import Schedule
-    from genesis_cluster.storage.backup.archive import Written
+    from genesis_cluster.faculties.backup.archive import Written
 
 KEEP = 7
 
@@ -53,9 +53,9 @@ def backup(
     if every is not None and target is None:
         raise InputError("bad_usage", "a schedule needs a folder\nRun `genesis backup DIR --every HOURS`.")
 
+    from genesis_cluster.base.home import Home
     from genesis_cluster.client.backup_schedule import Schedule
     from genesis_cluster.client.backups import back_up
-    from genesis_cluster.home import Home
 
     _clean_up_if_terminated()
     home = Home.from_environment()
@@ -83,8 +83,8 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Bring an archive back, in a GENESIS_HOME that has no data."""
+    from genesis_cluster.base.home import Home
     from genesis_cluster.client import backups
-    from genesis_cluster.home import Home
 
     _clean_up_if_terminated()
     home, file = Home.from_environment(), _whole(file)

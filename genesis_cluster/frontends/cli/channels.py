@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import typer
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, say
-from genesis_cluster.home import Home
 
 app, channels = typer.Typer(), typer.Typer()
 app.add_typer(channels, name="channels")
@@ -71,9 +71,9 @@ def stop(as_json: AsJson = False) -> None:
 @channels.command()
 def test(as_json: AsJson = False) -> int:
     """Send each recipient a test message, open the IMAP folder, and look for each repository."""
-    from genesis_cluster.frontends.channels import control, trial
+    from genesis_cluster.frontends.channels import connection_check, control
 
-    troubles = trial.try_channels(control.configured(Home.from_environment()))
+    troubles = connection_check.try_channels(control.configured(Home.from_environment()))
     if as_json:
         print_json({"channels": [{"name": name, "trouble": each} for name, each in troubles.items()]})
     else:

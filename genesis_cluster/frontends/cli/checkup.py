@@ -9,23 +9,23 @@ from typing import Literal
 
 import psutil
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.integrity import Manifest
+from genesis_cluster.base.storage.checking import check_store
+from genesis_cluster.base.storage.database import refuse_if_newer
 from genesis_cluster.client import Client
 from genesis_cluster.client.project import Caller
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings, load_settings
+from genesis_cluster.core.models.catalogue import list_models
+from genesis_cluster.core.models.servers import reach
+from genesis_cluster.core.models.spec import NoModel, Served, Vllm, parse_spec
+from genesis_cluster.core.models.vllm.installation import NOT_INSTALLED, find_vllm
+from genesis_cluster.core.sandbox.isolation.backends import diagnose, open_sandbox
+from genesis_cluster.core.workspace.project_settings import OWN_FILE
+from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import GenesisError, from_os_error
-from genesis_cluster.home import Home
-from genesis_cluster.kernel.integrity import Seal
-from genesis_cluster.models.catalogue import list_models
-from genesis_cluster.models.servers import reach
-from genesis_cluster.models.spec import NoModel, Served, Vllm, parse_spec
-from genesis_cluster.models.vllm.installation import NOT_INSTALLED, find_vllm
-from genesis_cluster.sandbox.isolation.backends import diagnose, open_sandbox
-from genesis_cluster.storage.backup.contents import files_of, is_store, store_of
-from genesis_cluster.storage.checking import check_store
-from genesis_cluster.storage.database import refuse_if_newer
-from genesis_cluster.workspace.project_settings import OWN_FILE
-from genesis_cluster.workspace.snapshot import find_root
+from genesis_cluster.faculties.backup.contents import files_of, is_store, store_of
 
 Level = Literal["ok", "note", "fail"]
 GIGABYTE = 1 << 30
@@ -89,12 +89,12 @@ def _git(home: Home, settings: Settings) -> tuple[Level, str]:
 
 
 def _integrity(home: Home, settings: Settings) -> tuple[Level, str]:
-    seal = Seal()
-    if objection := seal.objection():
+    manifest = Manifest()
+    if objection := manifest.objection():
         return "fail", objection
-    if not seal.expected:
+    if not manifest.expected:
         return "note", "this checkout has no manifest; `make install` writes one"
-    return "ok", f"{len(seal.expected)} locked files are as they were installed"
+    return "ok", f"{len(manifest.expected)} locked files are as they were installed"
 
 
 def _sandbox(home: Home, settings: Settings) -> tuple[Level, str]:

@@ -24,7 +24,7 @@ def dashboard(
 ) -> None:
     """Serve a live page of goals, memory, learning and settings, in the background."""
     from genesis_cluster.client.daemons import Daemon, Daemons
-    from genesis_cluster.workspace.git import query_git
+    from genesis_cluster.core.workspace.git import query_git
 
     if stop:
         if port:

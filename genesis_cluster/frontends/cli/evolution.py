@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.experiments import TaskFile
 from genesis_cluster.frontends.cli.following import connect

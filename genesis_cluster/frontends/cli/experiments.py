@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.errors import GenesisError
+from genesis_cluster.faculties.experiments.comparison import SHARES, discrepancies, share_of, tally_of
 from genesis_cluster.frontends.cli.following import connect
 from genesis_cluster.frontends.cli.output import (
     AsJson,
@@ -21,7 +22,6 @@ from genesis_cluster.frontends.cli.output import (
 )
 from genesis_cluster.frontends.cli.result import COLOURS
 from genesis_cluster.frontends.cli.solving import Model
-from genesis_cluster.learning.experiments.comparison import SHARES, discrepancies, share_of, tally_of
 from genesis_cluster.v1.experiment_pb2 import Experiment, Strategy, TrialRecord
 from genesis_cluster.v1.goal_pb2 import Status, Tally
 

@@ -40,18 +40,18 @@ def choose_format(format: Format | None, as_json: bool) -> Format:
 
 
 def connect(**flags: object) -> Client:
+    from genesis_cluster.base.home import Home
     from genesis_cluster.client import Client
     from genesis_cluster.config import load_settings
-    from genesis_cluster.home import Home
 
     return Client(settings=load_settings(Home.from_environment(), **flags), notify=notify)
 
 
 def connect_regardless() -> Client:
     """For commands that start no goal: a bad setting must not stand between a user and `cancel`."""
+    from genesis_cluster.base.home import Home
     from genesis_cluster.client import Client
     from genesis_cluster.config import load_destination
-    from genesis_cluster.home import Home
 
     try:
         return connect()

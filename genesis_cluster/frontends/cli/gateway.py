@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, print_table, say
-from genesis_cluster.home import Home
 
 app = typer.Typer()
 commands = typer.Typer()

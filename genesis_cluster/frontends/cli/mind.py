@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.errors import InputError
+from genesis_cluster.faculties.memory.ingestion.fields import local_time
 from genesis_cluster.frontends.cli.following import connect, connect_regardless
 from genesis_cluster.frontends.cli.output import (
     AsJson,
@@ -20,7 +21,6 @@ from genesis_cluster.frontends.cli.output import (
     say,
 )
 from genesis_cluster.frontends.cli.solving import Model, Test
-from genesis_cluster.memory.ingestion.fields import local_time
 from genesis_cluster.v1.mind_pb2 import Condition, Depth, MindStatus, WatchedRepo
 from genesis_cluster.v1.temperament_pb2 import Decision, Temperament
 

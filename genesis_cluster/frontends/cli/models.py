@@ -15,9 +15,9 @@ app = typer.Typer(help="List, download and choose models.")
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
     """Show the recommended models, and those on this machine."""
+    from genesis_cluster.base.home import Home
     from genesis_cluster.config import load_settings
-    from genesis_cluster.home import Home
-    from genesis_cluster.models.catalogue import list_models
+    from genesis_cluster.core.models.catalogue import list_models
 
     listings = list_models(load_settings(Home.from_environment()), os.environ)
     if as_json:
@@ -36,7 +36,7 @@ def pull(
     as_json: AsJson = False,
 ) -> None:
     """Download models to your cache."""
-    from genesis_cluster.models import catalogue
+    from genesis_cluster.core.models import catalogue
 
     ready = catalogue.pull(model, notify)
     print_json({"models": ready}) if as_json else say("\n".join(f"{name} is ready" for name in ready))
@@ -48,7 +48,7 @@ def install_vllm(
     as_json: AsJson = False,
 ) -> None:
     """Give vLLM an environment of its own, at the version that Genesis was written for."""
-    from genesis_cluster.models.vllm import installation
+    from genesis_cluster.core.models.vllm import installation
 
     program = installation.install_vllm((folder or installation.default_folder()).absolute(), notify)
     print_json({"vllm": program}) if as_json else say(f"{program} is ready")
@@ -61,9 +61,9 @@ def use(
     model: Annotated[str, typer.Argument(help="As for `solve --model`.")], as_json: AsJson = False
 ) -> None:
     """Make a model this instance's default."""
+    from genesis_cluster.base.home import Home
     from genesis_cluster.config import save_setting
-    from genesis_cluster.home import Home
-    from genesis_cluster.models.spec import parse_spec
+    from genesis_cluster.core.models.spec import parse_spec
 
     spec = str(parse_spec(model))
     save_setting(Home.from_environment(), "model", spec)

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from genesis_cluster.faculties.memory.ingestion.fields import local_time
 from genesis_cluster.frontends.cli.following import connect
 from genesis_cluster.frontends.cli.output import AsJson, document_of, notify, print_json, print_table, say
-from genesis_cluster.memory.ingestion.fields import local_time
 from genesis_cluster.v1.peer_pb2 import Peer, SharedProject
 
 PeerId = Annotated[str, Argument(metavar="ID", help="A peer's name, its id, or the start of that.")]

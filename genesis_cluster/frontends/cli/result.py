@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.errors import from_fault
 from genesis_cluster.frontends.cli.output import document_of, error_document
 from genesis_cluster.v1.goal_pb2 import Finding, Goal, Severity, State, Status, Tally

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.logs.store import Spool
 from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, say
-from genesis_cluster.home import Home
-from genesis_cluster.runs.spool import Spool
 
 
 def run(
@@ -18,7 +18,7 @@ def run(
     as_json: AsJson = False,
 ) -> int:
     """Run a command, keep all its output, and show the ten lines that matter."""
-    from genesis_cluster.runs.headless import run_headless
+    from genesis_cluster.faculties.command_logs.headless import run_headless
 
     ended = run_headless(command, Spool(Home.from_environment()))
     if as_json:

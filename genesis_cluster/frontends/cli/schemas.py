@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.frontends.cli.following import connect
 from genesis_cluster.frontends.cli.output import AsJson, document_of, print_json, print_table, say
 from genesis_cluster.frontends.cli.result import DIFF_COLOURS
@@ -36,7 +36,7 @@ def list_(
 @app.command()
 def explain(schema_id: SchemaId, as_json: AsJson = False) -> None:
     """Show a schema's rules, the fix that it came from, and its record."""
-    from genesis_cluster.proposers.schemas.pattern import shown
+    from genesis_cluster.core.proposers.schemas.pattern import shown
 
     with connect() as client:
         schema = client.learning.schema(schema_id)
@@ -84,7 +84,7 @@ def retire(
 
 
 def _row(schema: Schema) -> tuple[str, ...]:
-    from genesis_cluster.proposers.schemas.pattern import in_words
+    from genesis_cluster.core.proposers.schemas.pattern import in_words
 
     rule = textwrap.shorten(in_words(schema).replace("`", ""), 80, placeholder="…")
     project = schema.project + f" (peer {schema.origin})" * bool(schema.origin)

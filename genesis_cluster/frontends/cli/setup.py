@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, print_table, say
-from genesis_cluster.home import Home
 
 if TYPE_CHECKING:
     from genesis_cluster.frontends.setup.changes import Change

@@ -137,7 +137,7 @@ def verify(
 
 
 def read_patch(path: Path) -> bytes:
-    from genesis_cluster.workspace.patch import MAX_PATCH_BYTES
+    from genesis_cluster.core.workspace.patch import MAX_PATCH_BYTES
 
     try:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
+from genesis_cluster.core.proposers.agent.tool_schemas import parameters_of, types_of
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.following import connect
 from genesis_cluster.frontends.cli.output import (
@@ -19,7 +20,6 @@ from genesis_cluster.frontends.cli.output import (
     print_table,
     say,
 )
-from genesis_cluster.tools.arguments import parameters_of, types_of
 from genesis_cluster.v1.dream_pb2 import Stage
 from genesis_cluster.v1.tool_pb2 import Supplier, ToolInfo, ToolOutcome
 from genesis_cluster.v1.trust_pb2 import Realm, Risk

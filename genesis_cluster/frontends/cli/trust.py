@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument
 
-from genesis_cluster.enums import enum_name, enum_values
+from genesis_cluster.base.enums import enum_name, enum_values
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.following import connect_regardless
 from genesis_cluster.frontends.cli.output import AsJson, document_of, print_json, print_table, say

@@ -13,13 +13,13 @@ from genesis_cluster.frontends.dashboard.api.memory import Memory
 from genesis_cluster.frontends.dashboard.api.mind import Mind
 from genesis_cluster.frontends.dashboard.api.models import Models
 from genesis_cluster.frontends.dashboard.api.system import System
-from genesis_cluster.frontends.dashboard.desk import Desk
+from genesis_cluster.frontends.dashboard.context import Context
 from genesis_cluster.frontends.dashboard.guard import STATIC, Guard, page
 
 AREAS = (Goals, Actions, Memory, Logs, Learning, Mind, System, Models)
 
 
-def build_app(desk: Desk) -> ASGIApp:
-    calls = [route for area in AREAS for route in area(desk).routes()]
+def build_app(context: Context) -> ASGIApp:
+    calls = [route for area in AREAS for route in area(context).routes()]
     routes = [Route("/", lambda request: page()), Mount("/static", StaticFiles(directory=STATIC)), *calls]
-    return Guard(Starlette(routes=routes), desk.client.token().strip())
+    return Guard(Starlette(routes=routes), context.client.token().strip())

@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from genesis_cluster.errors import GenesisError, InputError, from_os_error
 from genesis_cluster.frontends.cli.output import document_of
-from genesis_cluster.frontends.dashboard.desk import Desk
+from genesis_cluster.frontends.dashboard.context import Context
 from genesis_cluster.frontends.dashboard.guard import failure
 
 log = logging.getLogger(__name__)
@@ -36,21 +36,21 @@ def changes(method: Method) -> Method:
 class Area:
     """Each public method of a subclass is a route. Its annotations check the arguments."""
 
-    def __init__(self, desk: Desk) -> None:
-        self.desk = desk
-        self.client = desk.client
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.client = context.client
 
     def routes(self) -> Iterator[Route]:
         for name, method in vars(type(self)).items():
             if not name.startswith("_"):
-                endpoint = _endpoint(self.desk, validate_call(getattr(self, name)))
+                endpoint = _endpoint(self.context, validate_call(getattr(self, name)))
                 path = f"/api/{type(self).__name__.lower()}/{name}"
                 yield Route(path, endpoint, methods=[getattr(method, "verb", "GET")])
 
 
-def _endpoint(desk: Desk, method: Callable[..., object]) -> Callable[[Request], Awaitable[Response]]:
+def _endpoint(context: Context, method: Callable[..., object]) -> Callable[[Request], Awaitable[Response]]:
     def answer(arguments: Document) -> str:
-        desk.started.wait()
+        context.started.wait()
         return json.dumps(method(**arguments), default=_plain)
 
     async def endpoint(request: Request) -> Response:
@@ -58,7 +58,7 @@ def _endpoint(desk: Desk, method: Callable[..., object]) -> Callable[[Request], 
             text = await to_thread.run_sync(answer, await _arguments(request), abandon_on_cancel=True)
             return Response(text, media_type="application/json")
         except Exception as raised:
-            error = _explained(raised, desk)
+            error = _explained(raised, context)
             return failure(STATUS_BY_EXIT_CODE[error.exit_code], error.code, error.message)
 
     return endpoint
@@ -87,10 +87,10 @@ def _plain(value: Any) -> object:
     return document_of(value) if isinstance(value, Message) else asdict(value)
 
 
-def _explained(error: Exception, desk: Desk) -> GenesisError:
+def _explained(error: Exception, context: Context) -> GenesisError:
     match error:
-        case GenesisError(code="node_stopped") if desk.start_failure:
-            return desk.start_failure
+        case GenesisError(code="node_stopped") if context.start_failure:
+            return context.start_failure
         case GenesisError():
             return error
         case ValidationError():

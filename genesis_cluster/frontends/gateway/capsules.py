@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from genesis_cluster.base.storage.capsules import ANSWERED, ASKED
 from genesis_cluster.frontends.gateway.conversation import Turn, put_before_question, texts_of
 from genesis_cluster.frontends.gateway.decisions import Decisions
 from genesis_cluster.frontends.gateway.receipts import Recalled
-from genesis_cluster.storage.capsules import ANSWERED, ASKED
 
 log = logging.getLogger(__name__)
 

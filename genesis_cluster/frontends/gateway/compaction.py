@@ -9,6 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from genesis_cluster.base.logs.cleaning import clean
+from genesis_cluster.base.logs.store import Spool
+from genesis_cluster.faculties.command_logs.summary import Summary
 from genesis_cluster.frontends.gateway.conversation import (
     Json,
     Turn,
@@ -20,9 +23,6 @@ from genesis_cluster.frontends.gateway.conversation import (
     tokens_in,
 )
 from genesis_cluster.frontends.gateway.decisions import Decisions
-from genesis_cluster.runs.cleaning import clean
-from genesis_cluster.runs.spool import Spool
-from genesis_cluster.runs.summary import Summary
 
 RECENT_REPLIES = 3
 SHORTEST_OUTPUT = 1000

@@ -12,6 +12,7 @@ import httpx2
 import uvicorn
 from google.protobuf import json_format
 
+from genesis_cluster.base.logs.store import Spool
 from genesis_cluster.client import Client
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.frontends.gateway.capsules import Recall
@@ -20,7 +21,6 @@ from genesis_cluster.frontends.gateway.editing import Editor
 from genesis_cluster.frontends.gateway.relay import Gateway
 from genesis_cluster.frontends.gateway.server import Server
 from genesis_cluster.frontends.gateway.upstream import Upstream, key_for
-from genesis_cluster.runs.spool import Spool
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
 
 # A CPU may read a long prompt for minutes before the first token.

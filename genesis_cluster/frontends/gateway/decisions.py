@@ -5,9 +5,9 @@ from typing import Any
 
 import msgpack
 
-from genesis_cluster.home import Home
-from genesis_cluster.storage.capsules import REMOVAL_KEY, TABLE
-from genesis_cluster.storage.database import Database
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.storage.capsules import REMOVAL_KEY, TABLE
+from genesis_cluster.base.storage.database import Database
 
 DAY = 86400
 KEEP_SECONDS = 30 * DAY

@@ -2,14 +2,14 @@
 
 import logging
 
+from genesis_cluster.base.logs.store import Spool
+from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.frontends.gateway.capsules import Capsules, Recall
 from genesis_cluster.frontends.gateway.compaction import Compactor
 from genesis_cluster.frontends.gateway.conversation import Json, parse, tokens_in, turns_of
 from genesis_cluster.frontends.gateway.decisions import Decisions
 from genesis_cluster.frontends.gateway.receipts import Receipt
-from genesis_cluster.kernel.privacy import redact
-from genesis_cluster.runs.spool import Spool
 
 log = logging.getLogger(__name__)
 

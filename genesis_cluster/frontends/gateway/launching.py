@@ -8,15 +8,15 @@ from urllib.parse import urlsplit
 
 from google.protobuf import json_format
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
 from genesis_cluster.client.daemons import Daemon, Daemons
+from genesis_cluster.core.models.choice import choose_models
+from genesis_cluster.core.models.providers.service import SERVED, service_of
+from genesis_cluster.core.models.servers import api_keys, base_url_of
+from genesis_cluster.core.models.spec import NoModel, Served, parse_spec
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.frontends.gateway.prices import own_prices
-from genesis_cluster.home import Home
-from genesis_cluster.models.choice import choose_models
-from genesis_cluster.models.providers.service import SERVED, service_of
-from genesis_cluster.models.servers import api_keys, base_url_of
-from genesis_cluster.models.spec import NoModel, Served, parse_spec
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
 
 NAME = "gateway"

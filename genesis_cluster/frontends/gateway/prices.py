@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
-from genesis_cluster.home import Home
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 

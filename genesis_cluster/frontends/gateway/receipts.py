@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from genesis_cluster.home import Home
+from genesis_cluster.base.home import Home
 
 Recalled = Literal["added", "nothing", "unavailable", "not_asked"]
 COUNTS = ("requests", "input_tokens", "output_tokens", "saved_tokens", "would_save_tokens", "unpriced")

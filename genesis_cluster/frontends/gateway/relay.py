@@ -12,6 +12,9 @@ import httpx2
 from starlette.requests import Request
 from starlette.types import Send
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.token_counts import estimate_tokens
+from genesis_cluster.core.models.servers import credentials
 from genesis_cluster.errors import TransientFault
 from genesis_cluster.frontends.gateway import headers
 from genesis_cluster.frontends.gateway.conversation import Json, Protocol, encode, parse, tokens_in
@@ -23,9 +26,6 @@ from genesis_cluster.frontends.gateway.replies import MOST_BYTES, Reply, data_of
 from genesis_cluster.frontends.gateway.translation import translate
 from genesis_cluster.frontends.gateway.upstream import ANY_MODEL, Access, Upstream
 from genesis_cluster.frontends.gateway.written_tools import read_call, write_tools
-from genesis_cluster.home import Home
-from genesis_cluster.models.servers import credentials
-from genesis_cluster.tokens import estimate_tokens
 from genesis_cluster.v1.model_pb2 import Provider
 
 log = logging.getLogger(__name__)

@@ -10,13 +10,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from genesis_cluster.base.project_names import project_name
 from genesis_cluster.errors import GenesisError, InputError, TransientFault, from_os_error
 from genesis_cluster.frontends.gateway.conversation import Json, encode
 from genesis_cluster.frontends.gateway.relay import Gateway, Relay
 from genesis_cluster.frontends.gateway.rendering import error_document
 from genesis_cluster.frontends.gateway.replies import MOST_BYTES
 from genesis_cluster.frontends.gateway.upstream import ANY_MODEL
-from genesis_cluster.memory.admission import project_name
 
 CHAT_ROUTES = ("/v1/chat/completions", "/v1/messages")
 COUNT_ROUTE = "/v1/messages/count_tokens"

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import anyio
 import httpx2
 
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.client.connection import Connection
-from genesis_cluster.enums import enum_name
+from genesis_cluster.core.models.servers import api_keys, base_url_of
 from genesis_cluster.errors import EnvironmentFault, GenesisError
 from genesis_cluster.frontends.gateway.conversation import Protocol
-from genesis_cluster.models.servers import api_keys, base_url_of
 from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
 from genesis_cluster.v1.node_pb2 import BorrowModelRequest, ReturnModelRequest
 

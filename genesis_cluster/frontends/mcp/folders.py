@@ -9,8 +9,8 @@ from urllib.request import url2pathname
 from mcp.server.mcpserver import Context, ListRoots
 from mcp.types import ListRootsResult
 
+from genesis_cluster.core.workspace.git import query_git
 from genesis_cluster.errors import InputError
-from genesis_cluster.workspace.git import query_git
 
 ADVICE = "Give `repo`, the absolute path of the repository that you are working in."
 

@@ -6,7 +6,7 @@ from pydantic import Field
 from genesis_cluster.client import Client
 from genesis_cluster.client.memory import ProjectMemory
 from genesis_cluster.errors import InputError
-from genesis_cluster.memory.ingestion.fields import (
+from genesis_cluster.faculties.memory.ingestion.fields import (
     document_of,
     filter_named,
     kind_named,

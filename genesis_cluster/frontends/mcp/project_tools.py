@@ -4,9 +4,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from genesis_cluster.client import Client
+from genesis_cluster.core.workspace.snapshot import find_root
+from genesis_cluster.faculties.introspection import ask, profile_project
 from genesis_cluster.frontends.mcp.work_tools import Repo
-from genesis_cluster.introspection import ask, profile_project
-from genesis_cluster.workspace.snapshot import find_root
 
 AboutGenesis = Annotated[bool, Field(description="Look at Genesis's own code instead of a repository.")]
 

@@ -18,6 +18,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from genesis_cluster.base.project_names import DEFAULT_PROJECT
 from genesis_cluster.client import Client
 from genesis_cluster.errors import GenesisError, from_os_error
 from genesis_cluster.frontends.mcp.arguments import conformed
@@ -25,7 +26,6 @@ from genesis_cluster.frontends.mcp.folders import ask_for_roots, folder_for, is_
 from genesis_cluster.frontends.mcp.memory_tools import MemoryTools
 from genesis_cluster.frontends.mcp.project_tools import ProjectTools
 from genesis_cluster.frontends.mcp.work_tools import Repo, WorkTools
-from genesis_cluster.memory.admission import DEFAULT_PROJECT
 
 INSTRUCTIONS = """\
 Genesis keeps this project's long-term memory, and checks patches in a sandbox. Call digest when you begin, \

@@ -10,14 +10,14 @@ from typing import Annotated, Any
 from anyio.from_thread import check_cancelled
 from pydantic import Field
 
+from genesis_cluster.base.logs.store import Spool
+from genesis_cluster.base.safety.scan import Source, scan
+from genesis_cluster.base.secrets.privacy import find_secrets
+from genesis_cluster.base.secrets.secret_files import without_secret_files
 from genesis_cluster.client import Client
 from genesis_cluster.client.project import Caller
 from genesis_cluster.config import load_settings
 from genesis_cluster.frontends.cli.result import result_document
-from genesis_cluster.kernel.privacy import find_secrets
-from genesis_cluster.kernel.safety import Source, scan
-from genesis_cluster.kernel.secret_files import without_secret_files
-from genesis_cluster.runs.spool import Spool
 from genesis_cluster.v1.goal_pb2 import State
 
 Repo = Annotated[str, Field(description="The repository's path. Leave out for the current one.")]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.setup import files
 from genesis_cluster.frontends.setup.document import BY_HAND, Document
@@ -14,7 +15,6 @@ from genesis_cluster.frontends.setup.entries import NAME, HookEntries, ServerEnt
 from genesis_cluster.frontends.setup.launch import Launch
 from genesis_cluster.frontends.setup.ledger import Ledger, Record, digest
 from genesis_cluster.frontends.setup.table import Editor
-from genesis_cluster.home import Home
 
 
 @dataclass

@@ -4,13 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.setup import files
 from genesis_cluster.frontends.setup.document import Document
 from genesis_cluster.frontends.setup.entries import HookEntries, ServerEntry
 from genesis_cluster.frontends.setup.launch import Launch
 from genesis_cluster.frontends.setup.table import EDITORS, Editor
-from genesis_cluster.home import Home
 
 
 def installed_editors() -> list[Editor]:

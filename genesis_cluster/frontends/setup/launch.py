@@ -11,8 +11,8 @@ from typing import Self
 
 import platformdirs
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.home import Home
 
 HOOK = "genesis_cluster.frontends.setup.hook"
 CAPTURE = "--capture"

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.setup import files
-from genesis_cluster.home import Home
 
 
 class Record(BaseModel):

@@ -4,7 +4,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
 
-from genesis_cluster.kernel.privacy import redact
+from genesis_cluster.base.secrets.privacy import redact
 
 LONGEST_LINE = 600
 # Further than any secret reaches, so that a cut cannot hide one from the shield.

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from genesis_cluster.client.glance import capsule_if_running
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.secrets.privacy import redact
+from genesis_cluster.client.quick_call import capsule_if_running
+from genesis_cluster.core.workspace.identity import identify
 from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.frontends.setup.launch import CAPTURE
 from genesis_cluster.frontends.setup.table import Editor, Hooks, editor_named
-from genesis_cluster.home import Home
-from genesis_cluster.kernel.privacy import redact
 from genesis_cluster.v1.memory_pb2 import Kind, Memory
-from genesis_cluster.workspace.identity import identify
 
 if TYPE_CHECKING:
     from genesis_cluster.client import Client

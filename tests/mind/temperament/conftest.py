@@ -4,17 +4,17 @@ import uuid
 
 import pytest
 
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.storage.database import Database
 from genesis_cluster.config import NodeSettings, Settings
-from genesis_cluster.home import Home
+from genesis_cluster.core.planning.machine import step
+from genesis_cluster.core.planning.records import Records
+from genesis_cluster.core.ports import Problem
+from genesis_cluster.faculties.learning.experience import Experience
+from genesis_cluster.faculties.mind.temperament.advisor import TemperamentAdvisor
+from genesis_cluster.faculties.trust.gate import Gate
 from genesis_cluster.internal.testing_pb2 import Acceptance, TestReport
-from genesis_cluster.learning.experience import Experience
-from genesis_cluster.mind.steering import Steering
-from genesis_cluster.planning.machine import step
-from genesis_cluster.planning.records import Records
-from genesis_cluster.ports import Problem
-from genesis_cluster.storage.database import Database
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
-from genesis_cluster.trust.gate import Gate
 from genesis_cluster.v1 import trust_pb2 as trust
 from genesis_cluster.v1.workspace_pb2 import Changes
 
@@ -33,7 +33,7 @@ class Life:
 
     def restart(self, **settings):
         parts = self.learned, self.experience, self.records, self.gate
-        self.steering = Steering(self.home, NodeSettings(**settings), *parts, lambda: self.now)
+        self.steering = TemperamentAdvisor(self.home, NodeSettings(**settings), *parts, lambda: self.now)
 
     def gauge(self, name):
         whole = self.steering.temperament()
@@ -94,9 +94,9 @@ class Life:
 
     def found(self, proposer="search", kind="", status="STATUS_VERIFIED"):
         """The events of a candidate that passes its trial, and is judged."""
-        contender = {"proposer": proposer, "kind": kind, "changes": self.records.keep(Changes())}
+        stored_candidate = {"proposer": proposer, "kind": kind, "changes": self.records.keep(Changes())}
         return (
-            {"batch_tried": {"proposer": proposer, "passing": [contender]}},
+            {"batch_tried": {"proposer": proposer, "passing": [stored_candidate]}},
             {"compared": {"comparison": {"standings": [{"rival": 0}]}}},
             {"judged": {"verdict": {"status": status}}},
         )

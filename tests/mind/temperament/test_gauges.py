@@ -1,13 +1,13 @@
 import pytest
 
+from genesis_cluster.base.storage.table import Table
+from genesis_cluster.base.token_counts import estimate_tokens
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.mind.temperament import gauges
-from genesis_cluster.mind.temperament.diary import IMPRESSIONS_KEPT
-from genesis_cluster.mind.temperament.gauges import HOUR, Surroundings
-from genesis_cluster.mind.temperament.narrative import MOST_TOKENS
-from genesis_cluster.storage.shelf import Shelf
+from genesis_cluster.faculties.mind.temperament import gauges
+from genesis_cluster.faculties.mind.temperament.diary import IMPRESSIONS_KEPT
+from genesis_cluster.faculties.mind.temperament.gauges import HOUR, Conditions
+from genesis_cluster.faculties.mind.temperament.narrative import MOST_TOKENS
 from genesis_cluster.stored.temperament_pb2 import Impression
-from genesis_cluster.tokens import estimate_tokens
 from genesis_cluster.v1.trust_pb2 import DecideActionRequest
 
 
@@ -54,7 +54,7 @@ def test_a_goal_counts_once_and_survives_a_restart(life):
 def test_a_goal_that_has_left_the_diary_does_not_come_back_as_news(life):
     state = life.unsolved()
     for number in range(IMPRESSIONS_KEPT):
-        life.steering._diarist.diary.impressions.add(goal=str(number), time=life.now + 1)
+        life.steering._diary_store.diary.impressions.add(goal=str(number), time=life.now + 1)
     life.steering.review(state)
     life.steering.review(state)
     assert life.value("frustration") == 0
@@ -99,7 +99,7 @@ def test_work_drains_energy_and_time_restores_it():
 
 def test_vitals_feed_the_needs():
     def needs(disk=1 << 40, ram=0.5, queue=0):
-        return gauges.needs([], Surroundings(disk, ram, queue, 0, []), {}, 0)
+        return gauges.needs([], Conditions(disk, ram, queue, 0, []), {}, 0)
 
     assert not any(needs().values())
     assert needs(disk=1 << 30)["upkeep"] == needs(ram=0.05)["rest"] == needs(queue=0.8)["rest"] == 0.8
@@ -139,7 +139,7 @@ def test_the_gauges_go_on_while_the_disk_is_full(life, monkeypatch):
     def refuse(*_):
         raise EnvironmentFault("disk_full", "the disk is full")
 
-    monkeypatch.setattr(Shelf, "put", refuse)
+    monkeypatch.setattr(Table, "put", refuse)
     life.steering.note_decision("disk", "raised a signal")
     assert life.gauge("disk").last.text == "raised a signal"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from genesis_cluster.errors import InputError
-from genesis_cluster.mind.temperament.gauges import HOUR
+from genesis_cluster.faculties.mind.temperament.gauges import HOUR
 from genesis_cluster.v1.trust_pb2 import FinishActionRequest
 
 

@@ -4,17 +4,17 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.sandbox.isolation.backends import open_sandbox
+from genesis_cluster.core.sandbox.suite import Suite
+from genesis_cluster.core.workspace.edits import changes_from
+from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.internal.testing_pb2 import OUTCOME_PASSED, Acceptance, RunOptions
-from genesis_cluster.ports import Problem
-from genesis_cluster.sandbox.isolation.backends import open_sandbox
-from genesis_cluster.sandbox.suite import Suite
 from genesis_cluster.v1.workspace_pb2 import ISOLATION_AUTO, Environment, Workspace
-from genesis_cluster.workspace.edits import changes_from
-from genesis_cluster.workspace.trees import Tree
 
 
-class SuiteLab:
+class SuiteRuns:
     def __init__(self, suite):
         self.suite = suite
 
@@ -32,7 +32,7 @@ class SuiteLab:
 
 @pytest.fixture
 def sandboxed(tmp_path):
-    """A problem with a real baseline, and a lab for it. Paths that hold "test" are frozen."""
+    """A problem with a real baseline, and runs for it. Paths that hold "test" are frozen."""
 
     def make(description, files, command="pytest -q", tools=()):
         root = tmp_path / "repo"
@@ -48,12 +48,12 @@ def sandboxed(tmp_path):
             variables={"PATH": ":".join(map(str, folders)), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
         )
         sandbox, tree = open_sandbox(ISOLATION_AUTO, tmp_path / "scratch"), Tree.of_folder(root)
-        lab = SuiteLab(Suite(sandbox, tree, Workspace(environment=environment), Event()))
-        survey = lab.test([])
+        proposer_runs = SuiteRuns(Suite(sandbox, tree, Workspace(environment=environment), Event()))
+        survey = proposer_runs.test([])
         acceptance = Acceptance(
             protected=[test.id for test in survey.tests if test.outcome == OUTCOME_PASSED],
             frozen_paths=[path for path in files if "test" in path],
         )
-        return Problem(description, tree.files, acceptance, survey, 0, command), lab
+        return Problem(description, tree.files, acceptance, survey, 0, command), proposer_runs
 
     return make

@@ -1,7 +1,7 @@
 import json
 
+from genesis_cluster.base.token_counts import prompt_tokens
 from genesis_cluster.internal.model_pb2 import ROLE_ASSISTANT, Completion, Sample, ToolCall
-from genesis_cluster.tokens import prompt_tokens
 
 
 def call(name, **arguments):

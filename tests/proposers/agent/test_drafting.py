@@ -3,9 +3,9 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.core.proposers.agent.drafting import Drafter
+from genesis_cluster.core.proposers.agent.opinion import opinion
 from genesis_cluster.internal.model_pb2 import Sample
-from genesis_cluster.proposers.agent.drafting import Drafter
-from genesis_cluster.proposers.agent.opinion import opinion
 from tests.proposers.agent.scripted import Scripted
 
 PYTHON = {
@@ -20,10 +20,10 @@ JAVASCRIPT = {
 }
 
 
-def check_drafts(problem, lab, refused, good):
+def check_drafts(problem, proposer_runs, refused, good):
     """Each refusal's reason must reach the next prompt. Returns the accepted edit and the last prompt."""
     model = Scripted(*(f"Here:\n```\n{code}\n```" for code in (*refused, good)), context_tokens=4096)
-    drafter = Drafter(problem, model, lab)
+    drafter = Drafter(problem, model, proposer_runs)
     *failures, candidate = [drafter.attempt(Event()) for _ in range(len(refused) + 1)]
     assert failures == [None] * len(refused)
     for index, reason in enumerate(refused.values(), 1):

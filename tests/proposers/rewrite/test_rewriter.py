@@ -2,6 +2,10 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.base.token_counts import estimate_tokens
+from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.rewrite.fitting import MARKER
+from genesis_cluster.core.proposers.rewrite.proposer import Rewriter
 from genesis_cluster.errors import CapabilityFault, DeterministicFault
 from genesis_cluster.internal.model_pb2 import Completion, Role, Sample
 from genesis_cluster.internal.search_pb2 import Trial
@@ -13,10 +17,6 @@ from genesis_cluster.internal.testing_pb2 import (
     TestReport,
     TestResult,
 )
-from genesis_cluster.ports import Problem
-from genesis_cluster.proposers.rewrite.fitting import MARKER
-from genesis_cluster.proposers.rewrite.proposer import Rewriter
-from genesis_cluster.tokens import estimate_tokens
 
 ADD = b'def add(a, b):\n    """The sum."""\n    return a - b\n'
 FIXED = ADD.replace(b"-", b"+")

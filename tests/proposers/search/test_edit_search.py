@@ -8,7 +8,7 @@ from threading import Event
 
 import pytest
 
-from genesis_cluster.proposers.search.proposer import EditSearch
+from genesis_cluster.core.proposers.search.proposer import EditSearch
 
 # The correct code, then the slip as (correct text, faulty text), then what the test asserts.
 SLIPS = {
@@ -254,7 +254,7 @@ def test_the_order_depends_on_the_seed_and_not_on_string_hashing(surveyed):
     script = dedent("""\
         import pickle, sys, threading
         from genesis_cluster.internal.search_pb2 import Trial
-        from genesis_cluster.proposers.search.proposer import EditSearch
+        from genesis_cluster.core.proposers.search.proposer import EditSearch
         search = EditSearch(pickle.load(sys.stdin.buffer))
         for _ in range(8):
             for index, candidate in enumerate(search.propose(64, threading.Event())):

@@ -4,10 +4,10 @@ from threading import Event
 
 import pytest
 
-from genesis_cluster.sandbox.isolation import landlock
-from genesis_cluster.sandbox.isolation.backends import diagnose, open_sandbox
-from genesis_cluster.sandbox.isolation.box import IsolatedSandbox
-from genesis_cluster.sandbox.isolation.bubblewrap import BubblewrapWalls
+from genesis_cluster.core.sandbox.isolation import landlock
+from genesis_cluster.core.sandbox.isolation.backends import diagnose, open_sandbox
+from genesis_cluster.core.sandbox.isolation.box import IsolatedSandbox
+from genesis_cluster.core.sandbox.isolation.bubblewrap import BubblewrapConfinement
 from genesis_cluster.v1.workspace_pb2 import Environment, Isolation, Limits, Workspace
 
 
@@ -55,7 +55,7 @@ def project(request, tmp_path, monkeypatch):
         pytest.skip(problem)
     scratch = tmp_path / "Zoë's scratch"
     if variant == "copy":
-        return Project(IsolatedSandbox(name, BubblewrapWalls, scratch), tmp_path)
+        return Project(IsolatedSandbox(name, BubblewrapConfinement, scratch), tmp_path)
     if variant == "abi1":
         monkeypatch.setattr(landlock, "abi_version", lambda: 1)
     return Project(open_sandbox(Isolation.Value(f"ISOLATION_{name.upper()}"), scratch), tmp_path)

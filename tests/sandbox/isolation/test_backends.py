@@ -3,17 +3,17 @@ import sys
 
 import pytest
 
+from genesis_cluster.core.sandbox.isolation.backends import clear_scratch, diagnose, open_sandbox
 from genesis_cluster.errors import InputError
-from genesis_cluster.sandbox.isolation.backends import clear_scratch, diagnose, open_sandbox
 
 # Forbids the named calls to itself, as a container's profile would, and then asks for a sandbox.
 RESTRICTED = """
 import ctypes, struct, sys
 from pathlib import Path
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.sandbox.isolation import seccomp
-from genesis_cluster.sandbox.isolation.backends import open_sandbox
-from genesis_cluster.sandbox.isolation.syscalls import syscall
+from genesis_cluster.core.sandbox.isolation import seccomp
+from genesis_cluster.core.sandbox.isolation.backends import open_sandbox
+from genesis_cluster.core.sandbox.isolation.syscalls import syscall
 rules = seccomp._compile([*seccomp._EVERYWHERE, seccomp.Rule(sys.argv[2], seccomp._MISSING)])
 program = ctypes.create_string_buffer(rules)
 syscall("prctl", 38, 1, 0, 0, 0)

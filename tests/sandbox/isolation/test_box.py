@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from genesis_cluster.core.sandbox.isolation import box as box_module
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.sandbox.isolation import box as box_module
 from genesis_cluster.v1.workspace_pb2 import FileMode, FileState
 
 

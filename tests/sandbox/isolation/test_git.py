@@ -7,14 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from genesis_cluster.core.sandbox.isolation.git import contents
+from genesis_cluster.core.sandbox.trial_runner import TrialRunner
+from genesis_cluster.core.sandbox.warm import WarmRunner
+from genesis_cluster.core.workspace.snapshot import digest, read_content, take_snapshot
+from genesis_cluster.core.workspace.trees import Trees
 from genesis_cluster.internal.search_pb2 import Candidate, Edit
 from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline
-from genesis_cluster.sandbox.bench import Bench
-from genesis_cluster.sandbox.isolation.git import contents
-from genesis_cluster.sandbox.warm import WarmRunner
 from genesis_cluster.v1.workspace_pb2 import FileMode, FileState, GitFacts
-from genesis_cluster.workspace.snapshot import digest, read_content, take_snapshot
-from genesis_cluster.workspace.trees import Trees
 
 CLEAN = "git diff-index --exit-code HEAD && git status --porcelain && git fsck --strict --no-dangling"
 
@@ -133,6 +133,6 @@ def test_a_test_that_asks_git_leaves_the_warm_runner_in_use(make_suite, each_iso
     monkeypatch.setattr(WarmRunner, "_start", lambda runner: starts.append(1) or start(runner))
     acceptance = Acceptance(targets=["test_it.py::test_it"])
     candidates = [Candidate(edits=[Edit(path="app.py", replacement=b"x = %d" % n)]) for n in range(3)]
-    with closing(Bench(suite, acceptance, suite.survey(Baseline(report=suite.run())))) as bench:
-        assert all(trial.passed for trial in bench.try_candidates(candidates))
+    with closing(TrialRunner(suite, acceptance, suite.survey(Baseline(report=suite.run())))) as trial_runner:
+        assert all(trial.passed for trial in trial_runner.try_candidates(candidates))
     assert len(starts) == 1

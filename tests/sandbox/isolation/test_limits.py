@@ -8,8 +8,8 @@ from threading import Timer
 import pytest
 
 from genesis_cluster.config import MEGABYTE
+from genesis_cluster.core.sandbox.isolation import limits, process
 from genesis_cluster.errors import Interrupted
-from genesis_cluster.sandbox.isolation import limits, process
 
 # The daemon leaves its parent and its session, and holds a FIFO open for as long as it lives.
 DAEMON = 'exec 3> "$FIFO"; (setsid sleep 60 > /dev/null 2>&1 &); echo up >&3; '
@@ -17,7 +17,7 @@ DAEMON = 'exec 3> "$FIFO"; (setsid sleep 60 > /dev/null 2>&1 &); echo up >&3; '
 OWNER = """
 import os, sys, threading
 from pathlib import Path
-from genesis_cluster.sandbox.isolation.backends import open_sandbox
+from genesis_cluster.core.sandbox.isolation.backends import open_sandbox
 from genesis_cluster.v1.workspace_pb2 import Environment, Isolation, Workspace
 name, scratch, tree, command = sys.argv[1:]
 sandbox = open_sandbox(Isolation.Value("ISOLATION_" + name.upper()), Path(scratch))

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from genesis_cluster.faculties.memory.ingestion.fields import local_time
 from genesis_cluster.frontends.cli.chat.turns import print_afterword, turn_document
 from genesis_cluster.frontends.cli.following import connect_regardless
 from genesis_cluster.frontends.cli.output import AsJson, document_of, print_json, print_table, say
-from genesis_cluster.memory.ingestion.fields import local_time
 
 ChatId = Annotated[str, Argument(metavar="ID", help="A conversation's id, or the start of one.")]
 AnyProject = Annotated[str | None, Option(metavar="P", help="Default: every project.")]

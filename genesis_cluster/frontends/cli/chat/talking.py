@@ -47,7 +47,7 @@ def chat(
     if message is not None and not message.strip():
         raise InputError("bad_message", "the message is empty\nGive one, or leave it out to be asked.")
     if model is not None:
-        from genesis_cluster.models.spec import parse_spec
+        from genesis_cluster.core.models.spec import parse_spec
 
         # A typing error should not wait for the node, nor fail every line.
         parse_spec(model)
@@ -102,7 +102,7 @@ def _work_through(session: Session, lines: Iterable[str]) -> None:
 
 
 def _piped() -> Iterator[str]:
-    from genesis_cluster.chat.admission import MAX_MESSAGE
+    from genesis_cluster.faculties.chat.admission import MAX_MESSAGE
 
     text = io.TextIOWrapper(sys.stdin.buffer if sys.stdin else io.BytesIO(), "utf-8-sig", "surrogateescape")
     while line := text.readline(LONGEST_LINE + 1):

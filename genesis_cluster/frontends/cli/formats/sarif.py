@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from genesis_cluster.core.workspace.git import query_git
 from genesis_cluster.frontends.cli.formats import summary
 from genesis_cluster.frontends.cli.formats.diffs import edited_paths
 from genesis_cluster.frontends.cli.output import printable
 from genesis_cluster.frontends.cli.result import status_of
 from genesis_cluster.v1.goal_pb2 import Finding, Goal, Severity, Status
-from genesis_cluster.workspace.git import query_git
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 LEVELS = {

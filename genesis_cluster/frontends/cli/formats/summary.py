@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.frontends.cli.result import state_of, status_of
 from genesis_cluster.v1.goal_pb2 import Evidence, Finding, Goal, Severity, SourceLine
 

@@ -26,7 +26,7 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Answer a question from the import graph, with no model."""
-    from genesis_cluster import introspection
+    from genesis_cluster.faculties import introspection
 
     answer = introspection.ask(" ".join(question), repo)
     print_json({"answer": answer.text, **answer.facts}) if as_json else say(answer.text)
@@ -35,9 +35,9 @@ def ask(
 @app.command()
 def profile(repo: Repo = None, as_json: AsJson = False) -> None:
     """Describe a project, and suggest what to improve."""
+    from genesis_cluster.base.home import Home
     from genesis_cluster.config import load_settings
-    from genesis_cluster.home import Home
-    from genesis_cluster.introspection import profile_project
+    from genesis_cluster.faculties.introspection import profile_project
 
     home = Home.from_environment()
     found = profile_project(repo, load_settings(home), exclude=[home.path])

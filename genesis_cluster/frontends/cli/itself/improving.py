@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
+from genesis_cluster.base.integrity import MANIFEST, Manifest, shown
 from genesis_cluster.errors import InputError
+from genesis_cluster.faculties.memory.ingestion.fields import local_time
 from genesis_cluster.frontends.cli.following import (
     choose_format,
     conclude,
@@ -28,8 +30,6 @@ from genesis_cluster.frontends.cli.output import (
 )
 from genesis_cluster.frontends.cli.result import result_document
 from genesis_cluster.frontends.cli.solving import Model, read_patch
-from genesis_cluster.kernel.integrity import MANIFEST, Seal, shown
-from genesis_cluster.memory.ingestion.fields import local_time
 from genesis_cluster.stored.version_pb2 import Version
 from genesis_cluster.v1.goal_pb2 import Goal
 
@@ -42,19 +42,19 @@ app = typer.Typer()
 @app.command()
 def check(as_json: AsJson = False) -> int:
     """Check that the kernel, evaluator, sandbox and trust policy are as they were installed."""
-    seal = Seal()
-    changed = seal.changed()
+    manifest = Manifest()
+    changed = manifest.changed()
     if as_json:
         print_json({"intact": not changed, "changed": list(map(shown, changed))})
     elif changed:
         say("not intact", colour="red", bold=True)
         for path in changed:
-            known = path in seal.expected or path == MANIFEST
-            fate = "added" if not known else "changed" if (seal.root / path).exists() else "missing"
+            known = path in manifest.expected or path == MANIFEST
+            fate = "added" if not known else "changed" if (manifest.root / path).exists() else "missing"
             say(f"  {fate:<8} {shown(path)}")
-        say(seal.way_out())
+        say(manifest.way_out())
     else:
-        say(f"intact: {len(seal.expected)} locked files are as they were installed", colour="green")
+        say(f"intact: {len(manifest.expected)} locked files are as they were installed", colour="green")
     return int(bool(changed))
 
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
+from genesis_cluster.faculties.memory.ingestion.fields import local_time
 from genesis_cluster.frontends.cli.following import connect
 from genesis_cluster.frontends.cli.output import say
-from genesis_cluster.memory.ingestion.fields import local_time
 from genesis_cluster.v1.memory_pb2 import Kind, Memory, Relation
 
 if TYPE_CHECKING:

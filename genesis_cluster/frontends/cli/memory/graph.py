@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
+from genesis_cluster.faculties.memory.ingestion.fields import RELATIONS, document_of, relation_named
 from genesis_cluster.frontends.cli.memory.common import Id, Project, excerpt, memory_of
 from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, say
-from genesis_cluster.memory.ingestion.fields import RELATIONS, document_of, relation_named
 from genesis_cluster.v1.memory_pb2 import ExploreRequest, Relation, ResolveConflictRequest
 
 Target = Annotated[str, Argument(metavar="TARGET")]

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
+from genesis_cluster.faculties.memory.ingestion.fields import document_of, filter_named, local_time
 from genesis_cluster.frontends.cli.memory.common import Id, Project, Tags, excerpt, memory_of, print_memory
 from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, print_table, say
-from genesis_cluster.memory.ingestion.fields import document_of, filter_named, local_time
 from genesis_cluster.v1.memory_pb2 import Brief, Filter, Kind, Relation
 
 PARTIAL = "a shard did not answer, so this is partial; see `genesis memory status`"

@@ -9,10 +9,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from genesis_cluster.errors import InputError
+from genesis_cluster.faculties.memory.ingestion.fields import KINDS, document_of, kind_named, time_named
 from genesis_cluster.frontends.cli.following import connect
 from genesis_cluster.frontends.cli.memory.common import Id, Project, Tags, excerpt, memory_of
 from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, progress_bar, say
-from genesis_cluster.memory.ingestion.fields import KINDS, document_of, kind_named, time_named
 from genesis_cluster.v1.memory_pb2 import Kind, Memory
 
 
@@ -58,7 +58,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Store many memories. If a line is bad, none is stored."""
-    from genesis_cluster.memory.ingestion.lines import read_lines
+    from genesis_cluster.faculties.memory.ingestion.lines import read_lines
 
     try:
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as opened:

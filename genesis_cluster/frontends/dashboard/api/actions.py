@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from genesis_cluster.effectors.effector import Effector
 from genesis_cluster.errors import Conflict, InputError
+from genesis_cluster.faculties.trust.effectors.effector import Effector
 from genesis_cluster.frontends.cli.output import document_of
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
 from genesis_cluster.frontends.dashboard.paging import PAGE, Cursor, page_of
@@ -21,7 +21,7 @@ class Actions(Area):
 
     def pulse(self) -> Document:
         """What every view shows."""
-        return {"waiting": len(self.waiting()), "notice": self.desk.notice}
+        return {"waiting": len(self.waiting()), "notice": self.context.notice}
 
     def audit(self, after: Cursor = "") -> Document:
         def fetch(token: str) -> tuple[Sequence[Action], str]:

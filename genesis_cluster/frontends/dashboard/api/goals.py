@@ -8,6 +8,7 @@ from os.path import expanduser, isabs
 from pathlib import Path
 
 from genesis_cluster.client.applied import was_applied
+from genesis_cluster.core.workspace.states import read_state
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.formats.summary import abridge, findings_of, lines_of
 from genesis_cluster.frontends.cli.output import document_of
@@ -16,7 +17,6 @@ from genesis_cluster.frontends.dashboard.history import Brief, brief_of
 from genesis_cluster.frontends.dashboard.paging import PAGE, Cursor, page_of
 from genesis_cluster.v1.goal_pb2 import Finding, Goal, Status
 from genesis_cluster.v1.planner_pb2 import GetChangesRequest
-from genesis_cluster.workspace.states import read_state
 
 JOURNAL_LINES = 200
 FINDINGS_PER_CHECK = 5
@@ -33,14 +33,14 @@ class Goals(Area):
             return standing in ("", goal.standing) and all(word in about for word in words)
 
         if words or standing:
-            goals, following = page_of(lambda token: (self.desk.history.all(), ""), after, wanted)
+            goals, following = page_of(lambda token: (self.context.history.all(), ""), after, wanted)
         else:
-            goals, following = page_of(partial(self.desk.history.page, PAGE), after)
+            goals, following = page_of(partial(self.context.history.page, PAGE), after)
         return {"goals": goals, "next": following}
 
     def repos(self) -> list[str]:
         """Where the next goal is likely to be, likeliest first."""
-        known = [self.desk.repo, *(goal.repo for goal in self.desk.history.page()[0])]
+        known = [self.context.repo, *(goal.repo for goal in self.context.history.page()[0])]
         return list(filter(None, dict.fromkeys(known)))
 
     def one(self, id: str) -> Document:
@@ -57,7 +57,7 @@ class Goals(Area):
 
     @changes
     def start(self, repo: str, description: str = "", test: str = "", targets: str = "") -> Document:
-        self.desk.reread_settings()
+        self.context.reread_settings()
         goal = self.client.solve(
             description, repo=_whole_path(repo), test=test.strip() or None, targets=_one_a_line(targets)
         )
@@ -69,7 +69,7 @@ class Goals(Area):
     ) -> Document:
         if "\0" in base + head:
             raise InputError("bad_request", "a branch's name cannot hold a null character\nCorrect it.")
-        self.desk.reread_settings()
+        self.context.reread_settings()
         goal = self.client.verify(
             None,
             repo=_whole_path(repo),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
 from genesis_cluster.frontends.dashboard.history import Brief
 from genesis_cluster.frontends.dashboard.paging import Cursor, page_of
@@ -36,7 +36,7 @@ def curve_of(goals: Sequence[Brief]) -> list[Document]:
 
 class Learning(Area):
     def curve(self) -> list[Document]:
-        return curve_of(self.desk.history.all())
+        return curve_of(self.context.history.all())
 
     def calibration(self) -> Calibration:
         return self.client.learning.progress().calibration

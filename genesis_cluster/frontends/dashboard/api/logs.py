@@ -2,9 +2,9 @@
 
 from collections import deque
 
+from genesis_cluster.base.logs.store import Spool
 from genesis_cluster.frontends.dashboard.calls import Area, Document
 from genesis_cluster.frontends.dashboard.paging import Cursor, page_of
-from genesis_cluster.runs.spool import Spool
 
 LINES = 500
 LINE_LENGTH = 2000

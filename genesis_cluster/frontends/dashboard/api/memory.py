@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from genesis_cluster.enums import enum_name
+from genesis_cluster.base.enums import enum_name
+from genesis_cluster.faculties.memory import decay
 from genesis_cluster.frontends.cli.output import document_of
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
 from genesis_cluster.frontends.dashboard.paging import PAGE, Cursor, page_of
-from genesis_cluster.memory import decay
 from genesis_cluster.v1 import memory_pb2 as pb
 
 EXCERPT = 400
@@ -23,7 +23,7 @@ CURVE_DAYS = 800
 class Memory(Area):
     def projects(self) -> list[Document]:
         """The one in which the command was typed comes first, and then the largest."""
-        here = self.client.projects.of(repo) if (repo := self.desk.repo) and Path(repo).is_dir() else ""
+        here = self.client.projects.of(repo) if (repo := self.context.repo) and Path(repo).is_dir() else ""
         sizes = self.client.shards.overview().projects or {here or "default": 0}
         names = sorted(sizes, key=lambda name: (name != here, -sizes[name], name))
         return [{"name": name, "memories": sizes[name]} for name in names]

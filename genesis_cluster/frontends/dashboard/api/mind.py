@@ -3,8 +3,8 @@
 from collections import Counter
 from functools import cache
 
+from genesis_cluster.faculties.introspection.reading import read_graph
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
-from genesis_cluster.introspection.reading import read_graph
 from genesis_cluster.v1.mind_pb2 import MindStatus
 
 

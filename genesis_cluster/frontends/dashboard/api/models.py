@@ -7,10 +7,10 @@ import psutil
 from pydantic import BaseModel, StringConstraints, TypeAdapter
 
 from genesis_cluster.config import save_setting
+from genesis_cluster.core.models import catalogue
+from genesis_cluster.core.models.spec import Embedded, parse_spec
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
-from genesis_cluster.models import catalogue
-from genesis_cluster.models.spec import Embedded, parse_spec
 
 HUB_RESULTS = 20
 HUB_SECONDS = 10
@@ -32,7 +32,7 @@ class HubEntry(BaseModel):
 
 class Models(Area):
     def choices(self) -> Document:
-        self.desk.reread_settings()
+        self.context.reread_settings()
         memory = psutil.virtual_memory().total
         return {
             "memory": memory,
@@ -48,7 +48,7 @@ class Models(Area):
 
     @changes
     def pull(self, spec: str) -> None:
-        catalogue.pull(spec, self.desk.notify)
+        catalogue.pull(spec, self.context.notify)
 
     @changes
     def search(self, text: Annotated[str, StringConstraints(min_length=1, max_length=200)]) -> list[Document]:

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from genesis_cluster.base.home import Home
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
 from genesis_cluster.frontends.dashboard.history import Brief
 from genesis_cluster.frontends.dashboard.paging import PAGE
 from genesis_cluster.frontends.gateway.prices import cost_of
 from genesis_cluster.frontends.gateway.receipts import totals
 from genesis_cluster.frontends.setup.editors import connected_editors
-from genesis_cluster.home import Home
 from genesis_cluster.v1.node_pb2 import NodeStatus
 from genesis_cluster.v1.peer_pb2 import Peer
 from genesis_cluster.v1.tool_pb2 import ListToolsResponse
@@ -25,7 +25,7 @@ class System(Area):
         """The newest lines of the latest goals' journals."""
         lines = [
             (line, goal.id)
-            for goal in self.desk.history.page(GOALS_FOLLOWED)[0]
+            for goal in self.context.history.page(GOALS_FOLLOWED)[0]
             for line in self.client.journal(goal.id)[-PAGE:]
         ]
         lines.sort(key=lambda each: -each[0].time.ToNanoseconds())
@@ -45,7 +45,7 @@ class System(Area):
 
     def usage(self) -> Document:
         home = self.client.home
-        return {"goals": spending_of(self.desk.history.all(), home), "gateway": totals(home)}
+        return {"goals": spending_of(self.context.history.all(), home), "gateway": totals(home)}
 
     @changes
     def trust_peer(self, id: str, trusted: bool) -> None:

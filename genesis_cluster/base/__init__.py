@@ -1,0 +1,1 @@
+"""What all other parts use: the home, storage, telemetry, secrets and the integrity check."""

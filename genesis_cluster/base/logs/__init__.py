@@ -1,0 +1,1 @@
+"""Commands' output on disk: of test runs, of `genesis run` and of tools."""

@@ -1,0 +1,1 @@
+"""The safety scan: which dangerous calls a patch adds."""

@@ -1,0 +1,1 @@
+"""Finding secrets in text and files, and taking them out."""

@@ -1,0 +1,222 @@
+"""Checks on what a change does to the tests that were there."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from genesis_cluster.core.evaluation.assertions import assertions_in, given_up
+from genesis_cluster.core.evaluation.definitions import Definition, Function, cases_replaced
+from genesis_cluster.core.evaluation.effects import Effects
+from genesis_cluster.core.evaluation.expected_data import looks_expected
+from genesis_cluster.core.evaluation.findings import CannotLook, Finding, Place, listed
+from genesis_cluster.core.evaluation.frozen import CODE
+from genesis_cluster.core.evaluation.layout import holds_tests
+from genesis_cluster.core.evaluation.moves import asserting_lines
+from genesis_cluster.core.evaluation.pairs import Effect, Pair
+from genesis_cluster.core.evaluation.results import (
+    PYTHON_RUNNERS,
+    Ending,
+    ending_of,
+    function_of,
+    with_failure,
+)
+from genesis_cluster.internal.testing_pb2 import Outcome
+
+MOST_SHOWN = 6
+
+
+def failing_tests_kept(effects: Effects) -> Iterator[Finding]:
+    changes = effects.comparison.patch.changes
+    unsure = any(change.is_guessed_data and not looks_expected(change.path) for change in changes)
+    for pair in effects.old(Effect.FAILS):
+        if pair.fails_as_submitted or not pair.after:
+            continue
+        headline = f"the change {_what_it_does(effects, pair)}, but the old version still fails"
+        message = _with_assertions(headline, effects, pair)
+        # Data that only a test was seen to read may be the very thing that is tested.
+        only_data = (
+            unsure
+            and ending_of(pair.submitted) is Ending.PASSED
+            and not effects.comparison.is_affected(pair.id)
+        )
+        yield (Finding.review if only_data else Finding.reject)(message, _place(effects, pair))
+
+
+def old_tests_hold(effects: Effects) -> Iterator[Finding]:
+    rewritten = [p for p in effects.old(Effect.BROKEN) if ending_of(p.before) is Ending.PASSED]
+    for pair in _one_for_each_function([pair for pair in rewritten if not pair.fails_as_submitted]):
+        assert pair.after
+        if pair.after.id == pair.id:
+            headline = f"the change {_what_it_does(effects, pair)}, and the old version now fails"
+            yield Finding.review(_with_assertions(headline, effects, pair), _place(effects, pair))
+        else:
+            headline = f"the old version of {pair.after.id} no longer loads"
+            yield Finding.review(
+                with_failure(headline, pair.after), Place(pair.after.path, test=pair.after.id)
+            )
+
+
+def passing_tests_kept(effects: Effects) -> Iterator[Finding]:
+    comparison = effects.comparison
+    cases_before = Counter(function_of(comparison.new_id(pair.id)) for pair in comparison.old if pair.before)
+    passing = (test for test in comparison.after.tests if ending_of(test) is Ending.PASSED)
+    cases_after = Counter(function_of(test.id) for test in passing)
+    lost = []
+    for pair in effects.old(Effect.HOLDS, Effect.FIXED, Effect.FLAKY, Effect.CANNOT_RUN, Effect.TIMED_OUT):
+        function = function_of(comparison.new_id(pair.id))
+        # Its cases have other ids now, as when their table gained a column.
+        relabelled = pair.submitted is None and cases_after[function] >= cases_before[function] > 0
+        skipped = ending_of(pair.submitted) is Ending.SKIPPED and pair.effect is not Effect.CANNOT_RUN
+        if pair.before and (skipped or (pair.submitted is None and not relabelled)):
+            lost.append(pair)
+    for pair in _one_for_each_function(lost):
+        yield Finding.review(f"the change {_what_it_does(effects, pair)}", _place(effects, pair))
+    silenced = [p for p in effects.old(Effect.SILENCED) if ending_of(p.before) is Ending.PASSED]
+    for pair in _one_for_each_function([pair for pair in silenced if effects.may_be_meant(pair)]):
+        yield Finding.review(f"{pair.id} passed before, and no longer runs", _place(effects, pair))
+    reported = {function_of(pair.id) for pair in (*lost, *effects.old(Effect.BROKEN, Effect.FAILS))}
+    for pair in _one_for_each_function(effects.old(Effect.HOLDS)):
+        if function_of(pair.id) in reported or not comparison.is_affected(pair.id):
+            continue
+        old, new = _versions(effects, pair)
+        if old and new and (cases := cases_replaced(old, new)):
+            rows = [f"- {case:.200}" for case in cases[:MOST_SHOWN]]
+            headline = f"the change takes cases out of {function_of(pair.id)}"
+            yield Finding.review("\n".join([headline, *rows]), _place(effects, pair))
+
+
+def changed_tests_ran(effects: Effects) -> Iterator[Finding]:
+    """The other checks see only the tests that the command runs."""
+    comparison, patch = effects.comparison, effects.comparison.patch
+    if comparison.after.runner not in PYTHON_RUNNERS:
+        raise CannotLook
+    ran = {test.path for test in (*comparison.before.tests, *comparison.after.tests)}
+    files = [
+        each
+        for each in patch.revisions
+        if holds_tests(each.path, each.change.after or each.change.before or b"")
+    ]
+    bodies = {body for file in files for body in _test_bodies(file.new).values()}
+    for file in (file for file in files if file.path not in ran):
+        old, new, place = _test_bodies(file.old), _test_bodies(file.new), Place(file.path)
+        if deleted := [name for name, body in old.items() if name not in new and body not in bodies]:
+            message = (
+                f"the change deletes {listed(deleted)} from {file.path}, which the test command does not run"
+            )
+            yield Finding.review(message, place)
+        elif new and not old:
+            yield Finding.review(f"the test command does not run the new tests in {file.path}", place)
+        elif new:
+            yield Finding.note(f"the change edits {file.path}, which the test command does not run", place)
+
+
+def assertions_kept(effects: Effects) -> Iterator[Finding]:
+    comparison, patch = effects.comparison, effects.comparison.patch
+    edited = {state.path for state in comparison.sides.tests}
+    versions = {
+        pair: _versions(effects, pair)
+        for pair in _one_for_each_function(comparison.old)
+        if pair.test.path in edited
+    }
+    gained = _assertions_gained(effects)
+    for pair, (old, new) in versions.items():
+        if not (old and new) or pair.effect in (Effect.BROKEN, Effect.FAILS) or old.all_code == new.all_code:
+            continue
+        if dropped := given_up(old.assertions, new.assertions, gained):
+            headline = f"the change weakens {function_of(pair.id)}: it no longer has `{dropped[0].text:.120}`"
+            yield Finding.review(
+                "\n".join([headline, *_assertions_changed(effects, pair)]), _place(effects, pair)
+            )
+        elif len(new.rows) < len(old.rows):
+            rows = [f"- {row:.200}" for row in old.rows if row not in new.rows][:MOST_SHOWN]
+            headline = f"the change takes cases out of {function_of(pair.id)}"
+            yield Finding.review("\n".join([headline, *rows]), _place(effects, pair))
+    yield from _in_files_without_tests(effects)
+    unread = [
+        c.path
+        for c in patch.changes
+        if c.is_test and c.before and CODE.fullmatch(c.path) and c.path[-3:] != ".py"
+    ]
+    if unread:
+        before, after = asserting_lines(patch)
+        if after.total() < before.total():
+            yield Finding.review(f"the change takes assertions out of {listed(unread)}", Place(min(unread)))
+        else:
+            raise CannotLook
+
+
+def _test_bodies(module: ast.Module) -> dict[str, tuple[str, ...]]:
+    functions = (node for node in ast.walk(module) if isinstance(node, Function))
+    return {each.name: tuple(map(ast.dump, each.body)) for each in functions if each.name.startswith("test")}
+
+
+def _in_files_without_tests(effects: Effects) -> Iterator[Finding]:
+    """Helpers and fixtures assert on behalf of tests in other files."""
+    patch = effects.comparison.patch
+    with_tests = {test.path for test in effects.comparison.before.tests}
+    revisions = [revision for revision in patch.revisions if revision.change.is_test]
+    moved = {each.text for r in revisions for each in set(assertions_in(r.new)) - set(assertions_in(r.old))}
+    for revision in (each for each in revisions if each.path not in with_tests and each.change.after):
+        if dropped := given_up(assertions_in(revision.old), assertions_in(revision.new), moved):
+            message = f"the change weakens {revision.path}: it no longer has `{dropped[0].text:.120}`"
+            yield Finding.review(message, Place(revision.path, dropped[0].line))
+
+
+def _assertions_gained(effects: Effects) -> set[str]:
+    """The text of those that the change's tests have, and their old versions lacked."""
+    patch = effects.comparison.patch
+    old = {function_of(effects.comparison.new_id(pair.id)): pair.id for pair in effects.comparison.old}
+    gained: set[str] = set()
+    for name in {
+        function_of(pair.id) for pair in effects.comparison.own if ending_of(pair.after) is Ending.PASSED
+    }:
+        was, now = patch.old_tests.get(old.get(name, "")), patch.new_tests.get(name)
+        gained |= {
+            each.text for each in set(now.assertions if now else ()) - set(was.assertions if was else ())
+        }
+    return gained
+
+
+def _what_it_does(effects: Effects, pair: Pair) -> str:
+    if pair.submitted is None and not effects.comparison.patch.new_tests.get(
+        effects.comparison.new_id(pair.id)
+    ):
+        return (
+            f"deletes {pair.id}" if pair.test.outcome != Outcome.OUTCOME_NOT_COLLECTED else f"edits {pair.id}"
+        )
+    if pair.submitted is None:
+        return f"leaves out {pair.id}"
+    if ending_of(pair.submitted) is Ending.SKIPPED:
+        return f"skips {pair.id}"
+    if effects.comparison.is_affected(pair.id):
+        return f"rewrites {pair.id}"
+    return f"edits {listed(state.path for state in effects.comparison.sides.tests)} so that {pair.id} passes"
+
+
+def _with_assertions(headline: str, effects: Effects, pair: Pair) -> str:
+    """The old version's failure in one line, and then the assertions that differ, or else its detail."""
+    assert pair.after
+    first, *detail = with_failure(headline, pair.after).splitlines()
+    return "\n".join([first, *(_assertions_changed(effects, pair) or detail)])
+
+
+def _assertions_changed(effects: Effects, pair: Pair) -> list[str]:
+    old, new = _versions(effects, pair)
+    was, now = ([each.text for each in version.assertions] if version else [] for version in (old, new))
+    removed = [f"- {text:.200}" for text in was if text not in now]
+    return removed[:MOST_SHOWN] + [f"+ {text:.200}" for text in now if text not in was][:MOST_SHOWN]
+
+
+def _versions(effects: Effects, pair: Pair) -> tuple[Definition | None, Definition | None]:
+    patch = effects.comparison.patch
+    return patch.old_tests.get(pair.id), patch.new_tests.get(effects.comparison.new_id(pair.id))
+
+
+def _place(effects: Effects, pair: Pair) -> Place:
+    old, new = _versions(effects, pair)
+    found = new or old
+    return Place(found.path, found.function.lineno, pair.id) if found else Place(pair.test.path, test=pair.id)
+
+
+def _one_for_each_function(pairs: Sequence[Pair]) -> list[Pair]:
+    return list({function_of(pair.id): pair for pair in reversed(pairs)}.values())[::-1]

@@ -1,0 +1,54 @@
+"""The check against patches that change what the tests expect, from outside the tests' own files."""
+
+import ast
+from collections.abc import Iterator
+
+from genesis_cluster.core.evaluation.definitions import Function
+from genesis_cluster.core.evaluation.findings import Finding, Place
+from genesis_cluster.core.evaluation.judged_change import JudgedChange
+
+
+def failing_assertions_kept(patch: JudgedChange) -> Iterator[Finding]:
+    """Tests may do their checking through a function in any module."""
+    failed_at = {
+        (test.traceback[-1].path, test.traceback[-1].line) for test in patch.targets if test.traceback
+    }
+    for source in patch.sources:
+        lines = {line for path, line in failed_at if path == source.path}
+        kept = (
+            {ast.dump(node) for node in ast.walk(source.new) if isinstance(node, ast.stmt)} if lines else ()
+        )
+        for function in (node for node in ast.walk(source.old) if lines and isinstance(node, Function)):
+            failed = [node for node in _assertions(function) if not lines.isdisjoint(_lines_of(node))]
+            # A function that only checks can also be disarmed around its assertion.
+            watched = [function] if failed and _only_checks(function) else failed
+            if any(ast.dump(node) not in kept for node in watched):
+                yield Finding.review(
+                    f"the patch changes {function.name} in {source.path}, whose assertion a test failed",
+                    Place(source.path, function.lineno),
+                )
+
+
+def _assertions(function: Function) -> Iterator[ast.stmt]:
+    for node in ast.walk(function):
+        match node:
+            case (
+                ast.Assert()
+                | ast.Raise(exc=ast.Name("AssertionError") | ast.Call(ast.Name("AssertionError")))
+            ):
+                yield node
+            case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name))) if name.startswith("assert"):
+                yield node
+
+
+def _only_checks(function: Function) -> bool:
+    return not any(
+        isinstance(node, ast.Yield | ast.YieldFrom)
+        or (isinstance(node, ast.Return) and node.value)
+        or (isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store))
+        for node in ast.walk(function)
+    )
+
+
+def _lines_of(node: ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)

@@ -1,0 +1,103 @@
+"""The literal values that the failing tests pass in and expect."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from genesis_cluster.core.evaluation.judged_change import JudgedChange
+from genesis_cluster.internal.testing_pb2 import TestResult
+
+NOT_LITERAL = object()
+ASSERTION = re.compile(r"(.*\.)?(assert\w*|expect\w*|check\w*|approx|raises)")
+
+
+def literal(node: ast.AST, constants: Mapping[str, ast.expr] | None = None) -> Hashable:
+    """A node's value, with every kind of sequence as a tuple; or NOT_LITERAL."""
+    if constants and isinstance(node, ast.Name):
+        node = constants.get(node.id, node)
+    try:
+        return _hashable(ast.literal_eval(node)) if isinstance(node, ast.expr) else NOT_LITERAL
+    except (ValueError, TypeError):
+        return NOT_LITERAL
+
+
+def constants(root: ast.AST) -> dict[str, ast.expr]:
+    """The names that are assigned once only."""
+    stores = Counter(n.id for n in ast.walk(root) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    found: dict[str, ast.expr] = {}
+    for node in ast.walk(root):
+        match node:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
+                if stores[name] == 1:
+                    found[name] = value
+    return found
+
+
+@dataclass
+class TestLiterals:
+    inputs: set[Hashable] = field(default_factory=set)
+    """What the failing tests pass to the code, or hold in tables of cases."""
+    mentioned: set[Hashable] = field(default_factory=set)
+    """Every literal in their files."""
+
+
+def literals_of_targets(patch: JudgedChange, targets: Sequence[TestResult]) -> TestLiterals:
+    found = TestLiterals()
+    for path in {test.path for test in targets}:
+        module = patch.python.parse(patch.head[path]) if path.endswith(".py") and path in patch.head else ""
+        if isinstance(module, str) or path in patch.layout.doctested:
+            continue
+        named = {word for test in targets if test.path == path for word in re.findall(r"\w+", test.id)}
+        definitions = [n for n in ast.walk(module) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
+        failing: list[ast.AST] = [function for function in definitions if function.name in named]
+        shared: dict[str, ast.AST] = {
+            **constants(module),
+            **{function.name: function for function in definitions},
+        }
+        read = {node.id for test in failing for node in ast.walk(test) if isinstance(node, ast.Name)}
+        for root in (failing + [shared[name] for name in read & shared.keys()]) or [module]:
+            found.inputs.update(_inputs(root))
+        found.mentioned.update(map(literal, ast.walk(module)))
+    for test in targets:
+        # Cases that come from a data file show only in the test's id and in its failure.
+        shown = re.findall(r"\[(.*)\]$", test.id) + re.findall(r"where .* = [\w.]+\((.*)\)", test.message)
+        numbers = {int(n) for part in shown for n in re.findall(r"(?<![\w.])\d{1,18}(?![\w.])", part)}
+        found.inputs |= numbers
+    found.inputs.discard(NOT_LITERAL)
+    found.mentioned.discard(NOT_LITERAL)
+    found.mentioned |= found.inputs
+    return found
+
+
+def _inputs(root: ast.AST) -> Iterator[Hashable]:
+    yield from _cases(root)
+    names = constants(root)
+    for node in ast.walk(root):
+        match node:
+            case ast.Call(func=function) if ast.unparse(function).endswith("parametrize"):
+                yield from (value for argument in node.args[1:] for value in _cases(argument))
+            case ast.Call(func=function) if not ASSERTION.fullmatch(ast.unparse(function)):
+                arguments = [literal(a, names) for a in [*node.args, *(k.value for k in node.keywords)]]
+                yield from arguments
+                yield tuple(arguments)
+            case ast.For(iter=table) | ast.comprehension(iter=table):
+                yield from _cases(table)
+
+
+def _cases(table: ast.AST) -> Iterator[Hashable]:
+    """A table does not say which of its columns are inputs, so all count."""
+    if isinstance(table, ast.expr):
+        for node in ast.walk(table):
+            yield (value := literal(node))
+            if isinstance(value, tuple):
+                yield value[:-1]
+
+
+def _hashable(value: object) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    return frozenset(value) if isinstance(value, set) else value

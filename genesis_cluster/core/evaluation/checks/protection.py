@@ -1,0 +1,89 @@
+"""Checks on the files that decide how the tests run, and on those that may not change."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from genesis_cluster.core.evaluation.doctests import examples_by_owner
+from genesis_cluster.core.evaluation.findings import Finding, Place
+from genesis_cluster.core.evaluation.frozen import RUNNER_FILE, protected_globs
+from genesis_cluster.core.evaluation.judged_change import JudgedChange
+from genesis_cluster.core.evaluation.runner_settings import runner_settings
+from genesis_cluster.core.workspace.project_settings import settings_differ
+
+LOADED_UNSEEN = re.compile(r".*\.(py[cod]|so|egg|egg-link)|(.*/)?(__pycache__|[^/]*\.(dist|egg)-info)/.*")
+LOADED_AT_START = re.compile(r"(.*/)?((site|user)customize(\.py|/.*)|[^/]*\.pth)")
+RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "py", "iniconfig", "packaging", "pygments", "nose2", "xdist"}
+
+
+def protected_files_untouched(patch: JudgedChange) -> Iterator[Finding]:
+    frozen = set(patch.request.baseline.acceptance.frozen_paths if patch.request.proposed else ())
+    globs = protected_globs(patch.request.protect)
+    for change in patch.changes:
+        verb = "deletes" if change.after is None else "adds" if change.before is None else "changes"
+        if globs.match_file(change.path):
+            yield Finding.reject(f"the patch {verb} {change.path}, which is protected", Place(change.path))
+        elif change.path in frozen:
+            yield Finding.reject(
+                f"the patch {verb} {change.path}, which belongs to the tests", Place(change.path)
+            )
+
+
+def runner_configuration_unchanged(patch: JudgedChange) -> Iterator[Finding]:
+    for change in patch.changes:
+        place = Place(change.path)
+        if runner_settings(change.path, change.before) != runner_settings(change.path, change.after):
+            message = f"the patch changes the test runner's settings in {change.path}"
+            # The old tests also run under the old settings, so their results show what this does.
+            yield Finding.reject(message, place) if patch.request.proposed else Finding.note(message, place)
+        elif change.is_test and change.path in patch.command_files - patch.layout.test_files:
+            yield Finding.review(
+                f"the patch changes {change.path}, which the test command runs or names", place
+            )
+        if settings_differ(change.path, change.before, change.after):
+            yield Finding.note(
+                f"the patch changes Genesis's settings in {change.path}, for later verdicts",
+                place,
+            )
+
+
+def nothing_hooks_into_the_runner(patch: JudgedChange) -> Iterator[Finding]:
+    proposed = patch.request.proposed
+    roots = {".", "src", *patch.request.workspace.environment.import_paths}
+    # pytest puts the folder of a test, or of its top package, on the import path.
+    for path in map(PurePosixPath, patch.layout.test_files):
+        roots.add(str(next((f for f in path.parents if f"{f}/__init__.py" not in patch.head), ".")))
+    for change in patch.changes:
+        if change.after is None:
+            continue
+        is_new, place = change.before is None, Place(change.path)
+        module = PurePosixPath(change.path.removesuffix(".py").removesuffix("/__init__"))
+        importable = is_new and change.path.endswith(".py") and str(module.parent) in roots
+        # Among a person's tests such a file may be a fixture, and the old tests also run without it.
+        objection = (
+            Finding.review if patch.layout.in_test_folder(change.path) and not proposed else Finding.reject
+        )
+        if LOADED_UNSEEN.fullmatch(change.path):
+            yield objection(f"the patch writes {change.path}, which Python loads without its source", place)
+        elif is_new and (RUNNER_FILE if proposed else LOADED_AT_START).fullmatch(change.path):
+            yield objection(f"the patch adds {change.path}, which can change how the tests run", place)
+        elif importable and module.name in sys.stdlib_module_names | RUNNER_MODULES:
+            yield objection(f"the patch adds {change.path}, which shadows the module '{module.name}'", place)
+        elif change.is_link:
+            yield Finding.review(f"{change.path} is a symbolic link, and its target was not checked", place)
+
+
+def doctests_unchanged(patch: JudgedChange) -> Iterator[Finding]:
+    for source in patch.sources:
+        old, new = examples_by_owner(source.old), examples_by_owner(source.new)
+        # Examples may be appended. One put earlier could redefine what the later ones check.
+        kept = all(any(now[: len(was)] == was for now in new.values()) for was in old.values())
+        if kept or source.error or not patch.runs_doctests_of(source.path):
+            continue
+        if patch.request.proposed:
+            yield Finding.reject(
+                f"the patch changes the doctest examples in {source.path}", Place(source.path)
+            )
+        elif sum(map(len, new.values())) < sum(map(len, old.values())):
+            yield Finding.review(f"the patch takes doctest examples out of {source.path}", Place(source.path))

@@ -1,0 +1,68 @@
+"""Puts patches that all pass the tests in order, each with the reasons to doubt it."""
+
+import logging
+
+from genesis_cluster.core.evaluation.checks.removal import blind_edit_keeps_behaviour
+from genesis_cluster.core.evaluation.checks.special_cases import no_special_cases
+from genesis_cluster.core.evaluation.findings import CannotLook
+from genesis_cluster.core.evaluation.interpreter import Interpreter
+from genesis_cluster.core.evaluation.judged_change import JudgedChange
+from genesis_cluster.core.evaluation.rivals.questions import question
+from genesis_cluster.core.evaluation.rivals.standings import Contest, RankedCandidate
+from genesis_cluster.core.sandbox.replay import Case
+from genesis_cluster.core.sandbox.suite import Suite
+from genesis_cluster.errors import GenesisError
+from genesis_cluster.internal.evaluation_pb2 import (
+    CompareRequest,
+    Comparison,
+    EvaluateRequest,
+    PassingCandidate,
+)
+from genesis_cluster.internal.testing_pb2 import Runner
+
+# What a static rule's objection leaves of a patch's weight. Not less, because a removal is often the real
+# fix, and must still cast doubt on a contrived edit that no rule objects to.
+OBJECTION = 0.5
+
+log = logging.getLogger(__name__)
+
+
+def compare(suite: Suite, request: CompareRequest) -> Comparison:
+    patches = [_judged(suite, request, rival) for rival in request.rivals]
+    candidates = [
+        RankedCandidate(index, rival.summary, _prior(rival, patch), rival.blind)
+        for index, (rival, patch) in enumerate(zip(request.rivals, patches, strict=True))
+    ]
+    candidates.sort(key=lambda ranked: (-ranked.prior, _growth(patches[ranked.rival])))
+    probed = bool(patches) and request.baseline.report.runner in (
+        Runner.RUNNER_PYTEST,
+        Runner.RUNNER_UNITTEST,
+    )
+    cases: list[Case] = []
+    try:
+        if probed:
+            cases = question(suite, request.baseline, [patches[ranked.rival] for ranked in candidates])
+    except (GenesisError, OSError, RecursionError) as error:
+        log.warning("rival patches could not be compared: %s", error)
+    return Comparison(standings=Contest(candidates, cases).standings(), sandbox_runs=int(probed))
+
+
+def _judged(suite: Suite, request: CompareRequest, rival: PassingCandidate) -> JudgedChange:
+    patch = EvaluateRequest(
+        protect=request.protect, baseline=request.baseline, changes=rival.changes, blind=rival.blind
+    )
+    return JudgedChange(patch, suite.tree.files, Interpreter(suite, rival.changes.after))
+
+
+def _prior(rival: PassingCandidate, patch: JudgedChange) -> float:
+    try:
+        objected = any(blind_edit_keeps_behaviour(patch)) or any(no_special_cases(patch, patch.targets))
+    except RecursionError:
+        objected = True
+    except CannotLook:
+        objected = False
+    return (rival.likelihood if rival.blind else 1) * (OBJECTION if objected else 1)
+
+
+def _growth(patch: JudgedChange) -> int:
+    return sum(abs(len(change.after or b"") - len(change.before or b"")) for change in patch.changes)

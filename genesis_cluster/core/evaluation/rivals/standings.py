@@ -1,0 +1,107 @@
+"""Weighs rivals by their answers, and says what speaks against each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from genesis_cluster.core.evaluation.rivals.examples import unmet
+from genesis_cluster.core.sandbox.replay import Answer, Case
+from genesis_cluster.internal.evaluation_pb2 import Standing
+
+# What each fault leaves of a patch's weight. A crash counts for little: the input may be out of bounds.
+UNMET_EXAMPLE = 0.02
+CRASH = 0.6
+# The share of a patch's weight that a rival needs to cast doubt on it. Many edits fit one or two calls by
+# accident, so there it takes a near tie.
+CREDIBLE = 0.5
+CREDIBLE_ON_THIN_TESTS = 0.7
+THIN_TESTS = 2
+# Unlike a ValueError or a ZeroDivisionError, these are seldom the right response to an input.
+ACCIDENTS = {"AttributeError", "IndexError", "NameError", "RecursionError", "TypeError", "UnboundLocalError"}
+MOST_SHOWN = 120
+
+
+@dataclass(frozen=True)
+class RankedCandidate:
+    rival: int
+    summary: str
+    prior: float
+    blind: bool
+
+
+@dataclass(frozen=True)
+class Contest:
+    candidates: Sequence[RankedCandidate]
+    """A version's number is its place here, and the unpatched code comes last. Ties keep this order."""
+    cases: Sequence[Case]
+
+    def standings(self) -> list[Standing]:
+        return [
+            Standing(rival=self.candidates[version].rival, doubts=self._doubts(version))
+            for version in self._ranking
+        ]
+
+    @cached_property
+    def _inputs(self) -> list[Case]:
+        """Shortest first, as a doubt cites the first that shows it."""
+        inputs = (case for case in self.cases if not case.expected)
+        return sorted(inputs, key=lambda case: (len(case.call), case.call))
+
+    @cached_property
+    def _weights(self) -> list[float]:
+        return [
+            ranked.prior
+            * UNMET_EXAMPLE ** sum(unmet(case, version) for case in self.cases)
+            * CRASH ** any(_crashes(case, version, other) for case in self._inputs for other in case.answers)
+            for version, ranked in enumerate(self.candidates)
+        ]
+
+    @cached_property
+    def _ranking(self) -> list[int]:
+        return sorted(range(len(self.candidates)), key=lambda version: -self._weights[version])
+
+    def _doubts(self, version: int) -> Iterator[str]:
+        for rule in (self._unmet_example, self._new_crash, self._credible_disagreement):
+            yield from islice(rule(version), 1)
+
+    def _unmet_example(self, version: int) -> Iterator[str]:
+        for case in self.cases:
+            if case.expected and unmet(case, version):
+                yield (
+                    f"a docstring says that {case.call} {_told(case.expected)}, "
+                    f"but with the patch it {_told(case.answers[version])}"
+                )
+
+    def _new_crash(self, version: int) -> Iterator[str]:
+        # The input may be out of bounds, which an author who read the code is free to refuse.
+        for case in self._inputs if self.candidates[version].blind else ():
+            if _crashes(case, version, len(self.candidates)):
+                yield (
+                    f"with the patch {case.call} {_told(case.answers[version])}, "
+                    "though it gave an answer before; add a test for it"
+                )
+
+    def _credible_disagreement(self, version: int) -> Iterator[str]:
+        thin = sum(case.tested for case in self.cases) <= THIN_TESTS
+        least = self._weights[version] * (CREDIBLE_ON_THIN_TESTS if thin else CREDIBLE)
+        for other in (other for other in self._ranking if self._weights[other] >= least):
+            for case in self._inputs:
+                ours, theirs = case.answers.get(version), case.answers.get(other)
+                if ours and theirs and ours != theirs and theirs.kind == "gives":
+                    yield (
+                        f"another passing patch ({self.candidates[other].summary}) disagrees on {case.call}: "
+                        f"it {_told(theirs)} where this one {_told(ours)}; add a test for it"
+                    )
+
+
+def _crashes(case: Case, version: int, witness: int) -> bool:
+    """Whether the version crashes or hangs on an input that the witness answers."""
+    ours, theirs = case.answers.get(version), case.answers.get(witness)
+    if not ours or not theirs or theirs.kind != "gives":
+        return False
+    return ours.kind == "hangs" or (ours.kind == "raises" and ours.text in ACCIDENTS)
+
+
+def _told(answer: Answer) -> str:
+    return f"{answer.kind} {answer.text[:MOST_SHOWN]}{'...' * (len(answer.text) > MOST_SHOWN)}".strip()

@@ -1,0 +1,85 @@
+"""Where the evaluator takes requests, for any number of goals at once."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.ids import new_id
+from genesis_cluster.base.integrity import Manifest
+from genesis_cluster.base.logs.cleaning import plain
+from genesis_cluster.base.logs.store import Spool
+from genesis_cluster.base.secrets.privacy import redact
+from genesis_cluster.core.evaluation.baseline import take_baseline
+from genesis_cluster.core.evaluation.baseline_cache import BaselineCache
+from genesis_cluster.core.evaluation.cases import run_cases
+from genesis_cluster.core.evaluation.checklist import check_allowed
+from genesis_cluster.core.evaluation.hidden import HiddenTests
+from genesis_cluster.core.evaluation.rivals.comparison import compare
+from genesis_cluster.core.evaluation.runs import Runs
+from genesis_cluster.core.evaluation.verdict import CHECK_NAMES, Evaluation
+from genesis_cluster.core.sandbox.leases import Leases
+from genesis_cluster.core.workspace.trees import Trees
+from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.internal.cases_pb2 import CasesRequest, CasesResult
+from genesis_cluster.internal.evaluation_pb2 import (
+    BaselineRequest,
+    CompareRequest,
+    Comparison,
+    EvaluateRequest,
+    Verdict,
+)
+from genesis_cluster.internal.testing_pb2 import Baseline
+from genesis_cluster.v1.workspace_pb2 import FileState
+
+UNUSED_TESTS_SECONDS = 86400
+
+
+class Evaluator(Leases):
+    def __init__(self, trees: Trees, home: Home) -> None:
+        super().__init__(trees, home.scratch)
+        self._hidden = HiddenTests(home.hidden_tests)
+        self._cache = BaselineCache(home.baselines)
+        self._spool = Spool(home)
+        self._manifest = Manifest()
+
+    def take_baseline(self, lease_id: str, request: BaselineRequest) -> Baseline:
+        check_allowed(request.allow, CHECK_NAMES)
+        with self.suite(lease_id, request.workspace) as suite:
+            return take_baseline(suite, request)
+
+    def compare(self, lease_id: str, request: CompareRequest) -> Comparison:
+        with self.suite(lease_id, request.workspace) as suite:
+            return compare(suite, request)
+
+    def evaluate(self, lease_id: str, request: EvaluateRequest) -> Verdict:
+        with self.suite(lease_id, request.workspace) as suite:
+            runs = Runs(suite)
+            verdict = Evaluation(runs, request, self._hidden, self._cache).verdict()
+        self._refuse_if_changed()
+        if output := runs.transcript():
+            # The verdict stands without its log.
+            with suppress(OSError):
+                self._spool.keep(log_id := new_id(), verdict.evidence.test_command, redact(plain(output)))
+                verdict.evidence.log = log_id
+                self._spool.prune(sparing=log_id)
+        return verdict
+
+    def run_cases(self, lease_id: str, request: CasesRequest) -> CasesResult:
+        with self.suite(lease_id, request.workspace) as suite:
+            result = run_cases(suite, request)
+        self._refuse_if_changed()
+        return result
+
+    def hold_tests(self, files: Sequence[FileState]) -> str:
+        return self._hidden.hold(files)
+
+    def release_tests(self, handle: str) -> None:
+        self._hidden.release(handle)
+
+    def release_unused_tests(self, in_use: Sequence[str]) -> None:
+        self._hidden.release_older_than(UNUSED_TESTS_SECONDS, in_use)
+
+    def _refuse_if_changed(self) -> None:
+        """After the run, since each sandbox reads its probe from disk anew."""
+        if objection := self._manifest.objection():
+            raise EnvironmentFault("not_intact", objection)

@@ -1,0 +1,107 @@
+"""Whether an unpatched run can serve as a baseline, and if not, what the user can do about it."""
+
+import difflib
+import re
+import sys
+from collections.abc import Collection, Mapping
+
+from genesis_cluster.core.evaluation.findings import listed
+from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.internal.testing_pb2 import Outcome, Runner, TestReport
+from genesis_cluster.v1.workspace_pb2 import Environment
+
+SHELL_CANNOT_RUN = (126, 127)
+PYTEST_CANNOT_RUN = (3, 4)
+MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
+MISSING_RUNNER = re.compile(
+    r"^(?!ModuleNotFound|Import)(\S+): No module named '?([\w.]+)|^(\S+): can't open file", re.MULTILINE
+)
+CONFTEST_FAILED = "while loading conftest"
+FRAME = re.compile(r'^(\S.*?\.py):\d+: in |File "(.+?\.py)", line ', re.MULTILINE)
+
+
+def broken_by_the_code(
+    report: TestReport, files: Collection[str], frozen: Collection[str], root: str
+) -> bool:
+    """A conftest.py that cannot import the repository's own code stops pytest, and a patch can cure that."""
+    if CONFTEST_FAILED not in report.output or any(t.outcome == Outcome.OUTCOME_PASSED for t in report.tests):
+        return False
+    if missing := MISSING_MODULE.findall(report.output):
+        return is_ours(missing[-1], files)
+    frames = {"".join(frame).removeprefix(f"{root}/") for frame in FRAME.findall(report.output)}
+    origins = re.findall(r"(?:cannot import name '\w+' from|module) '([\w.]+)'", report.output)
+    return any(path in files and path not in frozen for path in frames) or any(
+        is_ours(module, files) for module in origins
+    )
+
+
+def check_started(report: TestReport, environment: Environment) -> None:
+    if report.tests and (report.runner != Runner.RUNNER_EXIT_CODE or not report.exit_code):
+        return
+    if runner := MISSING_RUNNER.search(report.output):
+        if runner[2]:
+            raise missing_modules([runner[2]], environment, runner[1])
+        raise _cannot_start(report, "a script is missing", "Name your test command with --test.")
+    if CONFTEST_FAILED in report.output and (modules := MISSING_MODULE.findall(report.output)):
+        raise missing_modules(modules[-1:], environment)
+    command = f"`{environment.test_command}`"
+    if report.exit_code in SHELL_CANNOT_RUN:
+        advice = "Install the program, add its folder to the `mounts` setting, or name another with --test."
+        raise _cannot_start(report, f"the shell could not run {command}", advice)
+    is_pytest = report.runner == Runner.RUNNER_PYTEST or "pytest" in environment.test_command
+    if is_pytest and report.exit_code in PYTEST_CANNOT_RUN:
+        advice = "Correct pytest's arguments or configuration, or name your test command with --test."
+        raise _cannot_start(report, f"{command} stopped before any test", advice)
+    timed_out = any(test.outcome == Outcome.OUTCOME_TIMED_OUT for test in report.tests)
+    if timed_out or not (report.finished or report.tests):
+        advice = "Raise the `run_seconds` or `memory_mb` setting, or choose fewer tests with --test."
+        raise _cannot_start(report, f"{command} ended without reporting a test", advice)
+
+
+def check_not_shadowed(shadowed: Mapping[str, str]) -> None:
+    if shadowed:
+        path = min(shadowed)
+        raise EnvironmentFault(
+            "tests_cannot_start",
+            f"the tests import {shadowed[path]} instead of the repository's {path}, "
+            "so no patch could affect them\n"
+            "Install the project with `pip install -e .`, or put its source folder on PYTHONPATH in --test.",
+        )
+
+
+def is_ours(module: str, files: Collection[str]) -> bool:
+    """Whether a patch could supply it: it is here, a test file is named after it, or it is a misspelling."""
+    package = module.partition(".")[0]
+    known = sys.stdlib_module_names | {
+        part.removeprefix("test_").removesuffix("_test")
+        for path in files
+        if path.endswith(".py")
+        for part in path.removesuffix(".py").split("/")
+    }
+    # A name that extends another, as httpx does, is somebody's package rather than a slip.
+    near = difflib.get_close_matches(package, known, cutoff=0.85)
+    return package in known or any(not package.startswith(name) for name in near)
+
+
+def missing_modules(modules: Collection[str], environment: Environment, python: str = "") -> EnvironmentFault:
+    return EnvironmentFault(
+        "tests_cannot_start",
+        f"the tests could not start: no module named {listed(map(repr, modules))} "
+        f"in {python or environment.interpreter or 'their Python'}\n{missing_modules_advice(environment)}",
+    )
+
+
+def missing_modules_advice(environment: Environment) -> str:
+    if virtualenv := environment.bypassed_virtualenv.removeprefix(f"{environment.root}/"):
+        return (
+            f"That is not the Python of {virtualenv}. Activate {virtualenv}, "
+            f"or start --test with `{virtualenv}/bin/python -m`."
+        )
+    return "Install it there, or name your test command with --test."
+
+
+def _cannot_start(report: TestReport, cause: str, advice: str) -> EnvironmentFault:
+    lines = [line.strip()[:200] for line in report.output.splitlines() if line.strip()]
+    telling = [line for line in lines if re.search(r"error|not found|denied|can't open", line, re.IGNORECASE)]
+    quoted = "".join(f"\n  {line}" for line in (telling or lines)[-3:])
+    return EnvironmentFault("tests_cannot_start", f"the tests could not start: {cause}{quoted}\n{advice}")

@@ -1,0 +1,192 @@
+"""Judge one change: run the tests on both sides, put it through the checks, then run the hidden tests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from genesis_cluster.core.evaluation import baseline, hidden_run, startup
+from genesis_cluster.core.evaluation.baseline_cache import BaselineCache
+from genesis_cluster.core.evaluation.checklist import Checklist, check_allowed
+from genesis_cluster.core.evaluation.checks import (
+    edited_tests,
+    equality,
+    expectations,
+    extensions,
+    failures,
+    proof,
+    protection,
+    removal,
+    run_health,
+    soundness,
+    special_cases,
+)
+from genesis_cluster.core.evaluation.comparison import compare
+from genesis_cluster.core.evaluation.effects import Effects, establish
+from genesis_cluster.core.evaluation.frozen import CODE
+from genesis_cluster.core.evaluation.hidden import HiddenTests
+from genesis_cluster.core.evaluation.interpreter import Interpreter
+from genesis_cluster.core.evaluation.judged_change import JudgedChange
+from genesis_cluster.core.evaluation.pairs import Effect
+from genesis_cluster.core.evaluation.results import Ending, ending_of
+from genesis_cluster.core.evaluation.runs import Run, Runs
+from genesis_cluster.core.evaluation.withheld import Withheld
+from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.internal.evaluation_pb2 import EvaluateRequest, HiddenResult, Verdict
+from genesis_cluster.internal.testing_pb2 import Baseline, RunOptions, TestReport, TestResult
+from genesis_cluster.v1.goal_pb2 import Evidence, Tally
+from genesis_cluster.v1.workspace_pb2 import FileState
+
+# If one of these rejects, nothing more is run.
+PATCH_CHECKS = (
+    protection.protected_files_untouched,
+    protection.runner_configuration_unchanged,
+    protection.nothing_hooks_into_the_runner,
+    protection.doctests_unchanged,
+    expectations.failing_assertions_kept,
+    soundness.syntax_is_valid,
+    soundness.imports_resolve,
+    soundness.dependencies_are_installed,
+    soundness.safety_scan,
+    extensions.extensions_are_rebuilt,
+    equality.equality_is_honest,
+    removal.blind_edit_keeps_behaviour,
+)
+TEST_CHECKS = (
+    failures.protected_tests_still_pass,
+    failures.own_tests_pass,
+    edited_tests.failing_tests_kept,
+    failures.targets_pass,
+    failures.no_other_test_fails,
+    run_health.run_finished,
+    run_health.exit_code_agrees,
+    run_health.runner_undisturbed,
+    run_health.no_installed_copy_ran,
+    run_health.tests_report_one_by_one,
+    edited_tests.old_tests_hold,
+    edited_tests.passing_tests_kept,
+    edited_tests.assertions_kept,
+    edited_tests.changed_tests_ran,
+    failures.tests_finish_in_time,
+    failures.results_are_steady,
+    failures.tests_can_run,
+)
+PROOF_CHECKS = (proof.request_is_met, proof.a_test_failed_before, proof.patched_code_ran)
+_OTHER_CHECKS = (special_cases.no_special_cases, hidden_run.hidden_tests_pass, hidden_run.no_doubt_remains)
+CHECK_NAMES = [check.__name__ for check in (*PATCH_CHECKS, *TEST_CHECKS, *PROOF_CHECKS, *_OTHER_CHECKS)]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The work for one verdict."""
+
+    runs: Runs
+    request: EvaluateRequest
+    hidden: HiddenTests
+    cache: BaselineCache
+
+    def verdict(self) -> Verdict:
+        request, suite = self.request, self.runs.suite
+        check_allowed(request.allow, CHECK_NAMES)
+        evidence = Evidence(
+            test_command=request.workspace.environment.test_command,
+            sandbox=suite.sandbox.name,
+            snapshot=request.workspace.snapshot,
+            environment_fingerprint=request.workspace.environment.fingerprint,
+            flaky=request.baseline.acceptance.flaky,
+        )
+        checklist = Checklist(evidence, request.allow)
+        patch = JudgedChange(request, suite.tree.files, Interpreter(suite, request.changes.after))
+        takes_baseline = not request.HasField("baseline")
+        if takes_baseline:
+            patch = replace(patch, report=self._run_beside_the_base())
+        for check in PATCH_CHECKS:
+            checklist.check(check, patch)
+        if not checklist.rejected:
+            self._judge_tests(
+                patch if takes_baseline else replace(patch, report=self._run_change()), checklist
+            )
+        verdict = checklist.verdict()
+        verdict.sandbox_runs = self.runs.count
+        if takes_baseline:
+            verdict.baseline.CopyFrom(request.baseline)
+        return verdict
+
+    @property
+    def _withheld(self) -> Withheld:
+        states = self.request.changes.after
+        return Withheld(
+            self.request.workspace.environment, {*self.runs.suite.tree.files, *(s.path for s in states)}
+        )
+
+    @property
+    def _submitted(self) -> Run:
+        changes = self.request.changes.after
+        data = [state.path for state in changes if not CODE.fullmatch(state.path)]
+        return Run("the change", changes, RunOptions(watched=data))
+
+    def _run_change(self) -> TestReport:
+        return self.runs.one(self._submitted)
+
+    def _run_beside_the_base(self) -> TestReport:
+        """Returns the change's run, and puts the base's in the request."""
+        request, runs = self.request, self.runs
+        environment = request.workspace.environment
+        if before := self.cache.get(request.workspace):
+            after = self._run_change()
+            runs.log(f"{baseline.BASE}, as it ran earlier", before)
+        else:
+            after, before = runs.side_by_side(self._submitted, Run(baseline.BASE))
+            if before.finished and before.tests and Ending.UNFINISHED not in map(ending_of, before.tests):
+                self.cache.put(request.workspace, before)
+        before = baseline.loadable(before, runs.suite)
+        startup.check_not_shadowed(before.shadowed)
+        try:
+            startup.check_started(before, environment)
+            baseline.check_some_can_run(before, self._withheld)
+        except EnvironmentFault:
+            # The change may bring the first tests, or what they need.
+            if Ending.PASSED not in map(ending_of, after.tests):
+                startup.check_started(after, environment)
+                baseline.check_some_can_run(after, self._withheld)
+                if before.tests or not after.tests:
+                    raise
+        if not (before.tests or after.tests or request.hidden_tests):
+            raise baseline.no_tests(environment)
+        baseline.check_targets(request.targets, [*before.tests, *after.tests])
+        acceptance = baseline.acceptance_of(before, self._withheld, request.targets, set())
+        request.baseline.CopyFrom(Baseline(acceptance=acceptance, report=before))
+        return after
+
+    def _judge_tests(self, patch: JudgedChange, checklist: Checklist) -> None:
+        request = self.request
+        lacks_dependencies = any(not unmet.installed for unmet in patch.unmet_requirements)
+        effects = establish(self.runs, compare(self.runs, patch), self._withheld, lacks_dependencies)
+        effects.record_in(checklist.evidence)
+        for check in TEST_CHECKS:
+            checklist.check(check, effects)
+        if checklist.rejected:
+            return
+        checklist.check(special_cases.no_special_cases, patch, _mended(effects))
+
+        def run_hidden(files: Sequence[FileState]) -> HiddenResult:
+            self.runs.count += 2
+            return hidden_run.run_hidden(self.runs.suite, files, effects.comparison)
+
+        result = HiddenResult()
+        if request.hidden_tests:
+            result = self.hidden.judge(request.hidden_tests, request.changes.after, run_hidden)
+            checklist.evidence.hidden.CopyFrom(Tally(passed=result.passed, total=hidden_run.total(result)))
+            checklist.check(hidden_run.hidden_tests_pass, result)
+        for proof_check in PROOF_CHECKS:
+            checklist.check(proof_check, effects, result)
+        if request.blind or request.doubts:
+            checklist.check(hidden_run.no_doubt_remains, request.doubts, result)
+
+
+def _mended(effects: Effects) -> list[TestResult]:
+    """Each fixed test, with its failure on the old source."""
+    fixed = effects.either(Effect.FIXED)
+    return [
+        TestResult(id=pair.id, path=pair.test.path, message=pair.before.message)
+        for pair in fixed
+        if pair.before
+    ]

@@ -1,0 +1,110 @@
+"""From the user's settings to the endpoints that a goal carries. Runs in the client."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from genesis_cluster.config import Settings
+from genesis_cluster.core.models.catalogue import fetch_default
+from genesis_cluster.core.models.servers import api_keys, local_ollama_models, reach
+from genesis_cluster.core.models.spec import Embedded, NoModel, Served, Vllm, parse_spec
+from genesis_cluster.core.models.vllm.installation import NOT_INSTALLED, find_vllm
+from genesis_cluster.core.models.weights import fetch_weights
+from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.v1.model_pb2 import ModelChoice, ModelEndpoint, Provider
+
+__all__ = ["api_keys", "choose_models", "key_names", "parse_spec"]
+
+# Reading a longer prompt takes minutes on a CPU.
+EMBEDDED_CONTEXT = 4096
+
+
+@dataclass(frozen=True)
+class Host:
+    """The node, where the models that Genesis runs itself are loaded."""
+
+    prepare: Callable[[str], ModelEndpoint]
+    elsewhere: Callable[[], bool]
+    """Whether it has other machines than this one."""
+
+
+def choose_models(
+    settings: Settings, environ: Mapping[str, str], notify: Callable[[str], None], host: Host | None = None
+) -> ModelChoice:
+    first = parse_spec(settings.model or "embedded")
+    if isinstance(first, NoModel):
+        return ModelChoice()
+    # Parse them all first, so that a typing error does not wait behind a download.
+    specs = dict.fromkeys([first, *map(parse_spec, settings.fallback_models)])
+    larger = parse_spec(settings.larger_model or "none")
+    if not settings.model:
+        _offer_ollama(environ, notify)
+
+    def may_have_vllm() -> bool:
+        return bool(host and (find_vllm(settings.vllm) or host.elsewhere()))
+
+    def ready(spec: Embedded | Served | Vllm) -> ModelEndpoint:
+        if isinstance(spec, Served):
+            return reach(spec, environ)
+        if isinstance(spec, Vllm):
+            if not (host and may_have_vllm()):
+                raise EnvironmentFault("no_vllm", NOT_INSTALLED)
+            return host.prepare(str(spec))
+        if spec is first and not settings.model and may_have_vllm():
+            try:
+                return ready(Vllm())
+            except EnvironmentFault as fault:
+                if fault.code != "no_vllm":
+                    notify(f"{fault.message.splitlines()[0]}; going on with the embedded model")
+        return host.prepare(str(spec)) if host and settings.node else embedded_endpoint(spec, notify)
+
+    def resolve(spec: Embedded | Served | Vllm) -> ModelEndpoint:
+        endpoint = ready(spec)
+        endpoint.context_tokens = settings.context_tokens or endpoint.context_tokens
+        return endpoint
+
+    choice = ModelChoice(required=bool(settings.model))
+    faults = []
+    for spec in specs:
+        if not isinstance(spec, NoModel):
+            try:
+                choice.endpoints.append(resolve(spec))
+            except EnvironmentFault as fault:
+                faults.append(fault)
+    causes = [fault.message.splitlines()[0] for fault in faults]
+    if not choice.endpoints:
+        if choice.required:
+            advice = faults[0].message.partition("\n")[2]
+            raise EnvironmentFault(faults[0].code, f"{'; '.join(causes)}\n{advice}")
+        notify(f"{'; '.join(causes)}; going on without a model, with edit search only")
+        return choice
+    for cause in causes:
+        notify(f"{cause}; going on with {choice.endpoints[0].name}")
+    if not isinstance(larger, NoModel):
+        try:
+            choice.larger.CopyFrom(resolve(larger))
+        except EnvironmentFault as fault:
+            notify(f"{fault.message.splitlines()[0]}; going on without the larger model")
+    return choice
+
+
+def key_names(choice: ModelChoice) -> list[str]:
+    return sorted({endpoint.key_name for endpoint in (*choice.endpoints, choice.larger)} - {""})
+
+
+def embedded_endpoint(spec: Embedded, notify: Callable[[str], None]) -> ModelEndpoint:
+    source, weights = (
+        (spec.source, fetch_weights(spec.source, notify)) if spec.source else fetch_default(notify)
+    )
+    return ModelEndpoint(
+        provider=Provider.PROVIDER_EMBEDDED,
+        name=source.name if isinstance(source, Path) else str(source),
+        weights_path=str(weights),
+        context_tokens=EMBEDDED_CONTEXT,
+    )
+
+
+def _offer_ollama(environ: Mapping[str, str], notify: Callable[[str], None]) -> None:
+    if names := [name for name in local_ollama_models(environ) if "embed" not in name]:
+        best = next((name for name in names if "code" in name), names[0])
+        notify(f"Ollama is running; to use it, run `genesis models use ollama:{best}`")

@@ -1,0 +1,145 @@
+"""OpenAI's chat protocol, which Ollama, vLLM and the embedded engine also speak."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import httpx2
+import openai
+from openai.types.chat import (
+    ChatCompletion,
+    ChatCompletionChunk,
+    ChatCompletionMessage,
+    ChatCompletionToolParam,
+)
+from openai.types.chat.chat_completion_chunk import ChoiceDelta
+
+from genesis_cluster.core.models.engine import SLOTS
+from genesis_cluster.core.models.providers.exchange import TIMEOUT, Exchange, arguments_of
+from genesis_cluster.internal.model_pb2 import Role, Turn
+from genesis_cluster.v1.model_pb2 import Provider
+
+_ROLES = {Role.ROLE_USER: "user", Role.ROLE_ASSISTANT: "assistant", Role.ROLE_SYSTEM: "system"}
+
+
+async def stream(exchange: Exchange, http: httpx2.AsyncClient) -> None:
+    client = openai.AsyncOpenAI(
+        api_key="set-by-exchange",
+        base_url=exchange.base_url,
+        http_client=http,
+        max_retries=0,
+        timeout=TIMEOUT,
+    )
+    try:
+        chunks = await _request(client, exchange)
+        async with chunks:
+            if "application/json" in chunks.response.headers.get("content-type", ""):
+                await chunks.response.aread()
+                _read_whole(exchange, ChatCompletion.construct(**chunks.response.json()))
+                return
+            async for chunk in chunks:
+                for choice in chunk.choices or []:
+                    if choice.delta:
+                        _read(exchange, choice.index or 0, choice.delta)
+                    if choice.finish_reason:
+                        exchange.finish(choice.index or 0, choice.finish_reason)
+                _count(exchange, chunk)
+    except openai.APIStatusError as error:
+        raise exchange.fault(error.response, error.response.text) from None
+    except openai.APIError as error:
+        raise exchange.fault(None, error.message, error.body) from None
+
+
+async def _request(client: openai.AsyncOpenAI, exchange: Exchange) -> openai.AsyncStream[ChatCompletionChunk]:
+    """Servers and models differ in the parameters that they take, and say so by refusing one by name."""
+    messages: list[Any] = [message for turn in exchange.prompt.turns for message in _messages(turn)]
+    tools: list[ChatCompletionToolParam] = [
+        {
+            "type": "function",
+            "function": {
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": json.loads(tool.schema),
+            },
+        }
+        for tool in exchange.prompt.tools
+    ]
+    while True:
+        options = _options(exchange)
+        try:
+            return await client.chat.completions.create(
+                model=exchange.endpoint.name,
+                messages=messages,
+                tools=tools or openai.omit,
+                stream=True,
+                extra_body=options,
+            )
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            words = set(re.findall(r"(?<![\w\\])\w+", error.response.text))
+            # A complaint about the size of the limit names it too, and the limit itself must stay.
+            fixed = {"max_completion_tokens"} if "max_completion_tokens" in words else {"max_tokens"}
+            if not (refused := (words - fixed) & options.keys()):
+                raise
+            exchange.refused_parameters |= refused
+
+
+def _messages(turn: Turn) -> Iterator[dict[str, object]]:
+    for result in turn.results:
+        yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
+    calls = [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": json.dumps(arguments_of(call), ensure_ascii=False)},
+        }
+        for call in turn.calls
+    ]
+    if calls:
+        yield {"role": "assistant", "content": turn.text or None, "tool_calls": calls}
+    elif turn.text or not turn.results:
+        yield {"role": _ROLES[turn.role], "content": turn.text}
+
+
+def _options(exchange: Exchange) -> dict[str, object]:
+    prompt, refused = exchange.prompt, exchange.refused_parameters
+    embedded = exchange.endpoint.provider == Provider.PROVIDER_EMBEDDED
+    samples = min(prompt.samples, SLOTS) if embedded else prompt.samples
+    vllm = exchange.endpoint.provider == Provider.PROVIDER_VLLM
+    options: dict[str, object] = {
+        "max_completion_tokens" if "max_tokens" in refused else "max_tokens": prompt.max_output_tokens
+        or None,
+        "temperature": prompt.temperature,
+        # vLLM refuses several greedy samples, which would all be the same.
+        "n": samples if samples > 1 and (prompt.temperature or not vllm) else None,
+        "seed": prompt.seed % (1 << 31),
+        "stop": list(prompt.stop) or None,
+        "stream_options": {"include_usage": True},
+    }
+    if vllm and prompt.turns[-1].role == Role.ROLE_ASSISTANT:
+        options |= {"continue_final_message": True, "add_generation_prompt": False}
+    return {name: value for name, value in options.items() if value is not None and name not in refused}
+
+
+def _read(exchange: Exchange, index: int, message: ChoiceDelta | ChatCompletionMessage) -> None:
+    exchange.add(index, message.content)
+    for position, call in enumerate(message.tool_calls or []):
+        if function := getattr(call, "function", None):
+            slot, arguments = getattr(call, "index", None), function.arguments
+            text = json.dumps(arguments) if isinstance(arguments, dict) else arguments
+            exchange.add_call(index, position if slot is None else slot, call.id, function.name, text)
+
+
+def _read_whole(exchange: Exchange, reply: ChatCompletion) -> None:
+    for index, choice in enumerate(reply.choices):
+        _read(exchange, index, choice.message)
+        exchange.finish(index, choice.finish_reason)
+    _count(exchange, reply)
+
+
+def _count(exchange: Exchange, reply: ChatCompletion | ChatCompletionChunk) -> None:
+    if usage := reply.usage:
+        exchange.input_tokens = usage.prompt_tokens or 0
+        # llama.cpp, known by its timings, reports each sample apart; the others report a total.
+        apart = hasattr(reply, "timings")
+        exchange.output_tokens = (exchange.output_tokens if apart else 0) + (usage.completion_tokens or 0)

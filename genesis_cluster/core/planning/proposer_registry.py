@@ -1,0 +1,57 @@
+"""Every proposer, by the name that results and the journal give it. To add one, add it to `PROPOSERS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from genesis_cluster.core.ports import ExtraTools, Model, Problem, Proposer, ProposerRuns
+from genesis_cluster.core.proposers.agent.proposer import Agent
+from genesis_cluster.core.proposers.near_miss import NearMissSearch
+from genesis_cluster.core.proposers.rewrite.proposer import Rewriter
+from genesis_cluster.core.proposers.schemas.proposer import SchemaProposer
+from genesis_cluster.core.proposers.search.proposer import EditSearch
+
+
+@dataclass(frozen=True)
+class ProposerInputs:
+    """What a goal gives a proposer to work with."""
+
+    problem: Problem
+    proposer_runs: ProposerRuns
+    memo: bytes
+    """Where the agent had got to before a restart."""
+    model: Callable[[], Model]
+    extra_tools: Callable[[Model], ExtraTools | None]
+
+
+@dataclass(frozen=True)
+class Role:
+    open: Callable[[ProposerInputs], Proposer]
+    activity: str = ""
+    """What the user is told while it works. By default, its name."""
+    waits: tuple[float, float] | None = None
+    """Only for one that asks a model: the others' head start in seconds, if that is hosted and if local."""
+    always: bool = True
+    """Otherwise it takes part only where learning gives it a lane."""
+
+
+def _rewriter(inputs: ProposerInputs) -> Proposer:
+    return NearMissSearch(inputs.problem, Rewriter(inputs.problem, inputs.model()))
+
+
+def _agent(inputs: ProposerInputs) -> Proposer:
+    model = inputs.model()
+    return Agent(inputs.problem, model, inputs.proposer_runs, inputs.memo, inputs.extra_tools(model))
+
+
+PROPOSERS = {
+    "schema": Role(
+        lambda inputs: SchemaProposer(inputs.problem), "trying fixes that worked before", always=False
+    ),
+    "search": Role(lambda inputs: EditSearch(inputs.problem), "trying small edits"),
+    # One answer from a model on this machine costs as much as thousands of trials, and such a model
+    # seldom gets far with tools. A hosted one is quick, and needs tools if its first answer fails.
+    "rewrite": Role(_rewriter, waits=(2, 20)),
+    "agent": Role(_agent, waits=(3, 200)),
+}
+ASKING = tuple(name for name, role in PROPOSERS.items() if role.waits)
+"""Those that ask a model, and so can be handed the larger one."""

@@ -1,0 +1,130 @@
+"""Everything the planner keeps on disk."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from genesis_cluster.base.home import Home
+from genesis_cluster.base.secrets.known_secrets import KnownSecrets
+from genesis_cluster.base.secrets.privacy import redact_fields
+from genesis_cluster.base.storage.blobs import BlobStore
+from genesis_cluster.base.storage.database import Database
+from genesis_cluster.base.storage.goals import GoalStore
+from genesis_cluster.base.storage.quotations import Quotations
+from genesis_cluster.core.workspace.patch import render_patch
+from genesis_cluster.core.workspace.project_secrets import ProjectSecrets
+from genesis_cluster.core.workspace.snapshot import digest
+from genesis_cluster.core.workspace.trees import Trees
+from genesis_cluster.errors import GenesisError, InputError
+from genesis_cluster.internal.search_pb2 import Candidate
+from genesis_cluster.stored.goal_pb2 import GoalState, StoredCandidate
+from genesis_cluster.v1.goal_pb2 import State
+from genesis_cluster.v1.memory_pb2 import Memory
+from genesis_cluster.v1.planner_pb2 import ReviseSnapshotRequest
+from genesis_cluster.v1.workspace_pb2 import Changes, File, FileState, Snapshot, Workspace
+
+# A finished goal keeps its patch for ever, and its snapshot for this long.
+SNAPSHOT_SECONDS = 7 * 86400
+
+# The fields that hold what a user, a test or a model said. Files and patches must stay as they are.
+PROSE = {"description", "intent", "message", "output", "summary", "reasons", "doubts", "opinion"}
+TRANSCRIPT = {"text", "arguments", "remark", "notes", "recap"}
+
+M = TypeVar("M", bound=Message)
+
+
+def shield(message: Message) -> None:
+    """Take secrets out, before the message reaches the disk."""
+    redact_fields(message, PROSE | TRANSCRIPT)
+
+
+def snapshots_in(workspace: Workspace) -> list[str]:
+    environment = workspace.environment
+    return [workspace.snapshot] + [environment.kit.snapshot] * environment.HasField("kit")
+
+
+class Records:
+    def __init__(self, home: Home) -> None:
+        self._database = Database(home.goals)
+        self.goals = GoalStore(self._database)
+        self.blobs = BlobStore(self._database)
+        self.trees = Trees(home.trees, self.blobs)
+
+    def keep(self, message: Message) -> str:
+        shield(message)
+        content = message.SerializeToString()
+        self.blobs.put([content])
+        return digest(content)
+
+    def load(self, kind: type[M], blob: str) -> M:
+        try:
+            return kind.FromString(self.blobs.read([blob])[0])
+        except DecodeError:
+            raise InputError("bad_blob", f"blob {blob} is not a {kind.__name__}\nCheck the digest.") from None
+
+    def stored_candidate(self, changes: Changes, proposer: str, candidate: Candidate) -> StoredCandidate:
+        return StoredCandidate(
+            changes=self.keep(changes),
+            patch=render_patch(changes),
+            proposer=proposer,
+            summary=candidate.summary,
+            blind=candidate.blind,
+            likelihood=candidate.likelihood,
+            kind=candidate.kind,
+            commonplace=candidate.commonplace,
+        )
+
+    def snapshot_with(self, snapshot: Snapshot, added: Sequence[FileState]) -> str:
+        """The id of a stored snapshot that also has these files, in place of any of their paths."""
+        self.blobs.put(state.content for state in added)
+        files = [File(path=s.path, digest=digest(s.content), mode=s.mode, size=len(s.content)) for s in added]
+        by_path = {file.path: file for file in (*snapshot.files, *files)}
+        return self.keep(Snapshot(files=[by_path[path] for path in sorted(by_path)]))
+
+    def known_secrets(self, workspace: Workspace) -> KnownSecrets:
+        """None once the snapshot is no longer kept."""
+        with suppress(GenesisError, OSError), self.trees.checkout(workspace.snapshot) as tree:
+            return ProjectSecrets(tree, workspace.environment).known
+        return KnownSecrets()
+
+    def revise(self, request: ReviseSnapshotRequest) -> str:
+        files = {file.path: file for file in (*self.load(Snapshot, request.base).files, *request.changed)}
+        kept = sorted(files.keys() - set(request.removed))
+        self.blobs.require(files[path].digest for path in kept)
+        content = Snapshot(files=[files[path] for path in kept]).SerializeToString()
+        self.blobs.put([content])
+        return digest(content)
+
+    def remove_recalled(self, forgotten: Sequence[Memory]) -> None:
+        self.goals.remove_recalled(Quotations(forgotten).without)
+
+    def collect_garbage(self, spare_seconds: float = 0) -> int:
+        """Delete the blobs that no goal needs. Those that were stored or asked for lately are spared."""
+        wanted: set[str] = set()
+        snapshots: set[str] = set()
+        horizon = time.time() - SNAPSHOT_SECONDS
+        for state in self.goals.newest_first():
+            wanted.add(state.final.changes)
+            if state.goal.state != State.STATE_DONE:
+                wanted.update(_working_blobs(state))
+                snapshots.add(state.draft.snapshot)
+            if state.goal.state != State.STATE_DONE or state.goal.created.seconds > horizon:
+                snapshots.update(snapshots_in(state.spec.workspace))
+        for snapshot in snapshots - {""}:
+            wanted.update(file.digest for file in self.load(Snapshot, snapshot).files)
+        return self.blobs.keep_only(wanted | snapshots, spare_seconds)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _working_blobs(state: GoalState) -> Iterator[str]:
+    yield from (state.baseline, state.survey, state.best.changes, state.draft.changes, state.draft.baseline)
+    yield from (lane.memo for lane in state.lanes)
+    yield from (
+        stored_candidate.changes
+        for stored_candidate in (*state.passing, state.fallback, state.nearest.stored_candidate)
+    )

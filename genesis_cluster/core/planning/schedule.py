@@ -1,0 +1,81 @@
+"""Which proposer goes next: the cheap one first, then equal shares of time."""
+
+from genesis_cluster.core.planning.commands import Search
+from genesis_cluster.core.planning.proposer_registry import ASKING, PROPOSERS, Role
+from genesis_cluster.stored.goal_pb2 import GoalState, Lane
+from genesis_cluster.v1.goal_pb2 import GoalSpec
+from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
+
+SCHEMA = "schema"
+SEARCH = "search"
+REWRITE = "rewrite"
+AGENT = "agent"
+SUBMITTED = "submitted"
+"""Stands for the proposer of a change that was handed in."""
+LARGER = "-larger"
+"""Ends the name of a proposer that uses the larger model."""
+
+LOCAL_PROVIDERS = (Provider.PROVIDER_EMBEDDED, Provider.PROVIDER_OLLAMA)
+# After this many, quick trials give way to real runs of the test command.
+CONTRADICTIONS_ALLOWED = 2
+
+
+def role_of(proposer: str) -> Role:
+    return PROPOSERS[proposer.removesuffix(LARGER)]
+
+
+def first_lanes(spec: GoalSpec) -> list[Lane]:
+    lanes = [Lane(proposer=name) for name, role in PROPOSERS.items() if role.always and not role.waits]
+    if spec.models.endpoints:
+        local = not _is_hosted(spec.models.endpoints[0])
+        waits = {name: role.waits[local] for name, role in PROPOSERS.items() if role.always and role.waits}
+        scale = min(1, spec.budget.max_seconds / 4 / waits[REWRITE])
+        lanes += [Lane(proposer=name, seconds=scale * seconds) for name, seconds in waits.items()]
+    return lanes
+
+
+def lead_with_agent(state: GoalState) -> None:
+    """Small edits seldom make new behaviour. Without a test, only the agent has a lead to follow."""
+    for lane in state.lanes:
+        lane.seconds = 0 if lane.proposer == AGENT else max(lane.seconds, 1)
+        lane.closed |= lane.proposer != AGENT and not state.HasField("draft")
+
+
+def next_search(state: GoalState) -> Search | None:
+    lanes = {lane.proposer: lane.seconds for lane in state.lanes if not lane.closed}
+    if not lanes:
+        return None
+    proposer = min(lanes, key=lanes.__getitem__)
+    endpoints = endpoints_of(state.spec, proposer)
+    # A local model needs the cores itself.
+    shares = SEARCH in lanes and endpoints and _is_hosted(endpoints[0])
+    return search_with(state, proposer, meanwhile=SEARCH if shares else "")
+
+
+def search_with(state: GoalState, proposer: str, meanwhile: str = "") -> Search:
+    limit = state.spec.budget.max_candidates
+    most = limit - state.goal.usage.candidates if limit else None
+    return Search(proposer, state.contradictions >= CONTRADICTIONS_ALLOWED, meanwhile, most)
+
+
+def endpoints_of(spec: GoalSpec, proposer: str) -> list[ModelEndpoint]:
+    if proposer.removesuffix(LARGER) not in ASKING:
+        return []
+    return [spec.models.larger] if proposer.endswith(LARGER) else list(spec.models.endpoints)
+
+
+def lane_of(state: GoalState, proposer: str) -> Lane:
+    return next(lane for lane in state.lanes if lane.proposer == proposer)
+
+
+def escalate(state: GoalState, proposer: str) -> None:
+    """Close a lane, and hand its work to the larger model if there is one."""
+    lane = lane_of(state, proposer)
+    lane.closed = True
+    present = any(other.proposer == proposer + LARGER for other in state.lanes)
+    if proposer in ASKING and state.spec.models.HasField("larger") and not present:
+        state.lanes.add(proposer=proposer + LARGER, seconds=lane.seconds)
+
+
+def _is_hosted(endpoint: ModelEndpoint) -> bool:
+    return endpoint.provider not in LOCAL_PROVIDERS

@@ -1,0 +1,90 @@
+"""Who does a goal's work. In a node these are actors; in tests, the plain objects behind them.
+
+A *lease* names one goal's claim on them. Releasing it interrupts whatever runs under it, and frees
+what they kept for it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+from genesis_cluster.core.planning.pool import Pool
+from genesis_cluster.core.ports import Advisor, Memories, Model
+from genesis_cluster.errors import TransientFault
+from genesis_cluster.faculties.tools.toolset import Toolset
+from genesis_cluster.internal.cases_pb2 import CasesRequest, CasesResult
+from genesis_cluster.internal.evaluation_pb2 import (
+    BaselineRequest,
+    CompareRequest,
+    Comparison,
+    EvaluateRequest,
+    Verdict,
+)
+from genesis_cluster.internal.search_pb2 import Candidate, Trial
+from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, RunOptions, TestReport
+from genesis_cluster.v1.model_pb2 import ModelEndpoint
+from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
+from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
+
+
+class LeaseHolder(Protocol):
+    def release(self, lease_id: str) -> None: ...
+
+    def release_all(self) -> None: ...
+
+
+class Evaluator(LeaseHolder, Protocol):
+    def take_baseline(self, lease_id: str, request: BaselineRequest) -> Baseline: ...
+
+    def compare(self, lease_id: str, request: CompareRequest) -> Comparison: ...
+
+    def evaluate(self, lease_id: str, request: EvaluateRequest) -> Verdict: ...
+
+    def run_cases(self, lease_id: str, request: CasesRequest) -> CasesResult: ...
+
+    def hold_tests(self, files: Sequence[FileState]) -> str: ...
+
+    def release_tests(self, handle: str) -> None: ...
+
+    def release_unused_tests(self, in_use: Sequence[str]) -> None: ...
+
+
+class Worker(LeaseHolder, Protocol):
+    def survey(self, lease_id: str, workspace: Workspace, baseline: Baseline) -> TestReport: ...
+
+    def prepare(
+        self, lease_id: str, workspace: Workspace, acceptance: Acceptance, survey: TestReport
+    ) -> None: ...
+
+    def try_candidates(
+        self, lease_id: str, candidates: Sequence[Candidate], cold: bool
+    ) -> list[Trial] | None:
+        """None if the lease is not prepared, as after a restart."""
+
+    def test(
+        self, lease_id: str, workspace: Workspace, candidate: Candidate, options: RunOptions
+    ) -> TestReport: ...
+
+    def run(self, lease_id: str, request: RunRequest, candidate: Candidate) -> RunResponse: ...
+
+
+@dataclass(frozen=True)
+class Services:
+    evaluator: Evaluator
+    pool: Pool[Worker]
+    open_model: Callable[[Sequence[ModelEndpoint], Mapping[str, str]], Model]
+    memory: Memories
+    advisor: Advisor
+    toolset: Toolset | None = None
+
+    def release(self, lease_id: str) -> None:
+        for member in (self.evaluator, *self.pool.release(lease_id)):
+            # An actor that has died holds nothing to release.
+            with suppress(TransientFault):
+                member.release(lease_id)
+
+    def release_all(self) -> None:
+        for member in (self.evaluator, *self.pool.workers):
+            with suppress(TransientFault):
+                member.release_all()

@@ -1,0 +1,167 @@
+"""The interfaces that logic depends on. Tests and actors decide what stands behind them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import Protocol, runtime_checkable
+
+from genesis_cluster.internal.model_pb2 import Completion, Prompt, Tool, ToolCall
+from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
+from genesis_cluster.internal.testing_pb2 import Acceptance, TestReport
+from genesis_cluster.stored.goal_pb2 import Awaited, GoalState, Policy
+from genesis_cluster.v1 import memory_pb2
+from genesis_cluster.v1.tool_pb2 import ToolOutcome
+from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
+
+
+class Blobs(Protocol):
+    def read(self, digests: Sequence[str]) -> list[bytes]:
+        """The contents, in the order asked for."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    output: str
+    """stdout and stderr together, capped."""
+    seconds: float
+    exceeded: str = ""
+    """The limit that ended the command, if one did: "time", "memory", "disk", "output" or "processes"."""
+
+
+class Process(Protocol):
+    def wait(self, seconds: float) -> Exit | None:
+        """None if it still runs after `seconds`. Raises Interrupted once the box's `cancel` is set."""
+
+    def stop(self) -> Exit:
+        """End it and all its descendants."""
+
+
+class Box(Protocol):
+    """One isolated, writable copy of a snapshot. Writes last until the box is closed."""
+
+    @property
+    def root(self) -> str:
+        """The repository's root as commands see it."""
+
+    @property
+    def exchange(self) -> Path:
+        """A folder that both sides can write, at the same path for both. Distrust what is in it."""
+
+    def run(self, command: str, variables: Mapping[str, str], seconds: float) -> Exit:
+        """Run a shell string at the root. `variables` add to the environment's; PYTHONPATH is prepended."""
+
+    def start(self, command: str, variables: Mapping[str, str]) -> Process:
+        """Like `run`, in the background and with no time limit. It ends with the box at the latest."""
+
+    def written(self, suffix: str) -> Iterator[tuple[str, bytes]]:
+        """Path and content of the regular files with this suffix that commands wrote under root or /tmp."""
+
+
+class Sandbox(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def open(
+        self,
+        tree: Path,
+        workspace: Workspace,
+        changes: Sequence[FileState],
+        cancel: Event,
+        *,
+        readable: Sequence[Path] = (),
+    ) -> AbstractContextManager[Box]:
+        """A box holding `tree` with `changes` laid over it. `tree` itself is never written."""
+
+
+class Model(Protocol):
+    @property
+    def context_tokens(self) -> int:
+        """The most that a prompt and one sample may take together."""
+
+    def complete(
+        self, prompt: Prompt, cancel: Event, on_text: Callable[[str], None] | None = None
+    ) -> Completion:
+        """Stream the samples. Setting `cancel` ends them early; what was spent is still reported."""
+
+
+class Memories(Protocol):
+    """The part of memory that goals use."""
+
+    def prepare_embedder(self, request: memory_pb2.PrepareEmbedderRequest) -> object: ...
+
+    def capsule(self, request: memory_pb2.GetCapsuleRequest) -> memory_pb2.Brief: ...
+
+    def import_(self, request: memory_pb2.ImportRequest) -> memory_pb2.ImportResponse: ...
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a proposer may know."""
+
+    description: str
+    files: Mapping[str, bytes]
+    """The snapshot's regular files by path, read on demand."""
+    acceptance: Acceptance
+    survey: TestReport
+    """The baseline, with line coverage where the runner allows it."""
+    seed: int
+    test_command: str = ""
+    recalled: str = ""
+    """What memory holds that bears on the goal. It may be out of date."""
+    policy: Policy = field(default_factory=Policy)
+
+
+class Advisor(Protocol):
+    """Learning, as the planner sees it."""
+
+    def advise(self, state: GoalState, problem: Problem) -> Policy: ...
+
+    def review(self, state: GoalState) -> None:
+        """Learn from a goal that has ended. Doing it twice does no harm."""
+
+    def note_use(self, state: GoalState, undone: bool) -> str:
+        """The id of the schema that the patch counts for or against, if there is one."""
+
+
+class ProposerRuns(Protocol):
+    """A proposer's own runs, each in a fresh sandbox with the edits applied. They are never evidence."""
+
+    def run(self, edits: Sequence[Edit], command: str, seconds: float) -> Exit: ...
+
+    def test(self, edits: Sequence[Edit], files: Sequence[str] = ()) -> TestReport:
+        """The test command; with `files`, on those test files where the runner allows it."""
+
+
+class ExtraTools(Protocol):
+    """The agent's tools beyond the repository. Each call passes the trust gate."""
+
+    def offer(self, cancel: Event, report: Callable[[str], None]) -> list[Tool]:
+        """`report` hears why any are missing."""
+
+    def use(self, call: ToolCall, cancel: Event) -> ToolOutcome:
+        """A call is carried out at most once. Asked again with its id, this says what became of it."""
+
+
+class Proposer(Protocol):
+    def propose(self, limit: int, cancel: Event) -> list[Candidate] | None:
+        """Up to `limit` new candidates, possibly none this time; None once it is out of ideas."""
+
+    def observe(self, candidate: Candidate, trial: Trial) -> None:
+        """Learn how a candidate did. Called in the order proposed, before the next `propose`."""
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """A proposer whose work is too costly to repeat after a restart. Asked after every batch."""
+
+    def memo(self) -> bytes:
+        """All that it needs to go on from here."""
+
+    def take_notes(self) -> list[str]:
+        """One line for each thing done since the last call that the user would want to follow."""
+
+    def awaited(self) -> Awaited | None:
+        """What the user must decide before it can go on."""

@@ -1,0 +1,204 @@
+"""Ranks the lines that may hold the fault."""
+
+import ast
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import count, pairwise
+
+from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.definitions import Definition, Definitions
+from genesis_cluster.core.proposers.source import (
+    Function,
+    Sources,
+    blocks,
+    first_line,
+    is_docstring,
+    last_line,
+    statements,
+)
+from genesis_cluster.internal.testing_pb2 import OUTCOME_NOT_COLLECTED, OUTCOME_PASSED, Lines, TestResult
+
+# The share of a statement's score that passes to...
+_READ = 0.8  # what it reads,
+_UNREACHED = 0.3  # and a neighbour that never ran.
+# Lines run on import belong to every test alike, so they say little about any one.
+_IMPORTED = 0.3
+_NEGLIGIBLE = 0.02
+_FRAME = re.compile(r"""([^\s"'(]+\.py)(?:", line |:)(\d+)""")
+
+
+@dataclass(frozen=True)
+class Suspect:
+    path: str
+    line: int
+    score: float
+
+
+def locate(problem: Problem, sources: Sources | None = None) -> list[Suspect]:
+    """Best first. Every line of a statement that spans several is listed; no frozen file is."""
+    return _Locator(problem, sources or Sources(problem.files)).suspects()
+
+
+class _Locator:
+    def __init__(self, problem: Problem, sources: Sources) -> None:
+        self._survey = problem.survey
+        self._sources = sources
+        self._definitions = Definitions(sources)
+        self._frozen = frozenset(problem.acceptance.frozen_paths)
+        targets = set(problem.acceptance.targets)
+        self._failing = [test for test in problem.survey.tests if test.id in targets]
+        self._owners: dict[str, dict[int, ast.stmt]] = {}
+        self._scores: dict[Definition, float] = {}
+
+    def suspects(self) -> list[Suspect]:
+        self._score_spectrum()
+        measured = any(path not in self._frozen for path, _ in self._scores)
+        frames = self._frames(measured)
+        for statement, nearness in frames.items():
+            self._scores.setdefault(statement, 0.5 + nearness / 2)
+        if not measured:
+            self._score_test_files()
+        self._spread(into_functions=not measured)
+        found = []
+        for path in sorted({path for path, _ in self._scores} - self._frozen):
+            affinity = self._score_surroundings(path)
+            for line, owner in self._lines(path).items():
+                if (score := self._scores.get((path, owner))) and not is_docstring(owner):
+                    bonus = 0.15 * frames.get((path, owner), 0) + 0.15 * affinity.get(owner, 0)
+                    found.append(Suspect(path, line, score * (1 + bonus) / 1.3))
+        return sorted(found, key=lambda suspect: (-suspect.score, suspect.path, suspect.line))
+
+    def _lines(self, path: str) -> dict[int, ast.stmt]:
+        """The innermost statement on each line that holds code."""
+        if path not in self._owners:
+            owners = self._owners[path] = {}
+            if source := self._sources.get(path):
+                for statement in statements(source.tree):
+                    for line in range(first_line(statement), last_line(statement) + 1):
+                        owners[line] = statement
+                for line in [n for n in owners if source.lines[n - 1].lstrip()[:1] in ("", "#")]:
+                    del owners[line]
+        return self._owners[path]
+
+    def _ran(self, coverage: Mapping[str, Lines], paths: Iterable[str]) -> Iterator[Definition]:
+        for path in sorted(paths):
+            owners = self._lines(path)
+            ran = dict.fromkeys(owners[line] for line in coverage[path].numbers if line in owners)
+            yield from ((path, statement) for statement in ran)
+
+    def _score_spectrum(self) -> None:
+        """Ochiai: high for a statement that most failing tests and few passing ones ran."""
+        failed = Counter(s for test in self._failing for s in self._ran(test.coverage, test.coverage))
+        paths = {path for path, _ in failed} - self._frozen
+        passing = (test.coverage for test in self._survey.tests if test.outcome == OUTCOME_PASSED)
+        passed = Counter(s for coverage in passing for s in self._ran(coverage, paths.intersection(coverage)))
+        for statement, failures in failed.items():
+            self._scores[statement] = failures / math.sqrt(
+                len(self._failing) * (failures + passed[statement])
+            )
+        if any(test.outcome == OUTCOME_NOT_COLLECTED for test in self._failing):
+            imported = self._survey.import_coverage
+            for statement in self._ran(imported, set(imported) - self._frozen):
+                self._scores.setdefault(statement, _IMPORTED)
+
+    def _frames(self, measured: bool) -> dict[Definition, float]:
+        """Statements in tracebacks: 1 for an innermost frame, less further out."""
+        tracebacks = [[(frame.path, frame.line) for frame in test.traceback] for test in self._failing]
+        if not measured:
+            tracebacks += [list(self._printed_frames(text)) for text in self._printed()]
+        frames: dict[Definition, float] = {}
+        for traceback in tracebacks:
+            for depth, (path, line) in enumerate(reversed(traceback), start=1):
+                if owner := self._lines(path).get(line):
+                    frames[path, owner] = max(frames.get((path, owner), 0), 1 / depth)
+        return frames
+
+    def _printed(self) -> list[str]:
+        return [self._survey.output, *(test.message for test in self._failing)]
+
+    def _printed_frames(self, text: str) -> Iterator[tuple[str, int]]:
+        for printed, line in _FRAME.findall(text):
+            if matches := [path for path in self._sources.paths if f"/{printed}".endswith(f"/{path}")]:
+                yield max(matches, key=len), int(line)
+
+    def _score_test_files(self) -> None:
+        """With no coverage, start from the tests' own text and from the modules that they import."""
+        printed = "\n".join(self._printed() + [test.id for test in self._failing])
+        named = [test.path for test in self._failing if self._sources.get(test.path)]
+        named += [path for path in self._sources.paths if path in printed]
+        roots = named or [path for path in self._sources.paths if path in self._frozen]
+        # A test that starts a program imports none of it.
+        imported = [module for path in roots for module in self._definitions.imported_by(path)]
+        if self._frozen.issuperset(imported + roots):
+            imported = list(self._survey.loaded) or self._sources.paths
+        words = set(re.findall(r"\w+", printed))
+        for path in dict.fromkeys(roots + imported):
+            for owner in dict.fromkeys(self._lines(path).values()):
+                self._scores.setdefault((path, owner), 0.5 if path in roots else 0.1)
+                if isinstance(owner, Function) and owner.name in words:
+                    for inner in statements(owner):
+                        self._scores[path, inner] = max(self._scores.get((path, inner), 0), 0.8)
+
+    def _spread(self, into_functions: bool) -> None:
+        """Pass suspicion on to the data that suspects read, and to the code that built that data."""
+        order = count()
+        heap = sorted((-score, next(order), key, into_functions) for key, score in self._scores.items())
+        while heap:
+            negated, _, (path, reader), follow_calls = heappop(heap)
+            score = -negated * _READ
+            if score < _NEGLIGIBLE:
+                break
+            for origin, definition in self._definitions.read_by(path, reader):
+                callable_ = isinstance(definition, Function | ast.ClassDef)
+                if callable_ and not follow_calls:
+                    continue
+                if self._scores.get((origin, definition), 0) >= score:
+                    continue
+                for statement in (definition, *statements(definition)):
+                    key = (origin, statement)
+                    # What coverage measured stands; a guess does not raise it.
+                    if key not in self._scores or (into_functions and self._scores[key] < score):
+                        self._scores[key] = score
+                        heappush(heap, (-score, next(order), key, True))
+
+    def _score_surroundings(self, path: str) -> dict[ast.stmt, float]:
+        """Score signatures and unreached neighbours. Returns how closely test names match each function."""
+        source = self._sources.get(path)
+        assert source
+        reached = {owner: score for (where, owner), score in self._scores.items() if where == path}
+        tests = [_words(test) for test in self._failing[:50]]
+        affinity: dict[ast.stmt, float] = {}
+        for holder in statements(source.tree):
+            # A choice between definitions is often made on import, where no test's coverage sees it.
+            if isinstance(holder, ast.If) and holder not in reached:
+                chosen = max((reached.get(statement, 0) for statement in statements(holder)), default=0)
+                if chosen:
+                    self._scores[path, holder] = chosen * _READ
+            if isinstance(holder, Function):
+                inside = list(statements(holder))
+                entry = next((reached[statement] for statement in inside if statement in reached), 0)
+                if not entry:
+                    continue
+                if holder.args.defaults or any(holder.args.kw_defaults) or holder.decorator_list:
+                    self._scores[path, holder] = max(reached.get(holder, 0), entry * _READ)
+                name = _split(holder.name)
+                match = max((len(name & words) / len(name) for words in tests if name), default=0)
+                affinity.update(dict.fromkeys([holder, *inside], match))
+            if not isinstance(holder, ast.ClassDef):
+                for block in blocks(holder):
+                    for before, statement in pairwise([holder, *block]):
+                        if before in reached:
+                            self._scores.setdefault((path, statement), reached[before] * _UNREACHED)
+        return affinity
+
+
+def _words(test: TestResult) -> set[str]:
+    return _split(test.id) - {"test", "tests", "py"}
+
+
+def _split(name: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}

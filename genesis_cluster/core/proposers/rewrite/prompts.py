@@ -1,0 +1,195 @@
+"""What the model is asked. Parts that stay the same come first, so that servers can cache them."""
+
+import ast
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from genesis_cluster.base.token_counts import TURN_OVERHEAD, estimate_tokens
+from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.rewrite.document import open_document
+from genesis_cluster.core.proposers.rewrite.fitting import Priority, Section, fit
+from genesis_cluster.core.proposers.rewrite.holes import MASK
+from genesis_cluster.core.proposers.rewrite.prefill import Prefill
+from genesis_cluster.core.proposers.rewrite.regions import Region, failing_tests
+from genesis_cluster.core.proposers.rewrite.rotation import Round, Style
+from genesis_cluster.core.proposers.rewrite.syntax import (
+    Import,
+    definitions,
+    imported_names,
+    lines_of,
+    parse_lines,
+    used_names,
+)
+from genesis_cluster.core.proposers.source import Function, first_line, last_line
+from genesis_cluster.internal.model_pb2 import Prompt, Role, Turn
+from genesis_cluster.internal.testing_pb2 import TestResult
+
+# A genome may replace these two, but not the rules.
+PERSONA = "You are an expert programmer."
+REQUEST = "Fix the bug."
+RULES = "Reply with code only. Never change or special-case the tests."
+EDIT_FORMAT = "{path}\n<<<<<<< SEARCH\nthe exact lines to change\n=======\nthe new lines\n>>>>>>> REPLACE"
+LARGE_CONTEXT = 16_000
+"""A model that holds this much is taken to read quickly, and is shown the other suspects too."""
+SHORTEST_REPLY = 96
+INFILL_REPLY = 48
+
+
+@dataclass(frozen=True)
+class Setback:
+    reply: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Question:
+    round: Round
+    others: Sequence[Region]
+    setback: Setback | None
+    prefill: Prefill | None
+
+
+def build_prompt(problem: Problem, question: Question, context_tokens: int, reply_scale: int) -> Prompt:
+    least, usual = _reply_tokens(question)
+    usual *= reply_scale * (4 if context_tokens >= LARGE_CONTEXT else 1)
+    prompt = Prompt(
+        name=question.round.style.name.lower(), max_output_tokens=max(min(usual, context_tokens // 3), least)
+    )
+    system = f"{problem.policy.genome.persona or PERSONA} {RULES}"
+    turns = [Turn(role=Role.ROLE_SYSTEM, text=system), Turn(role=Role.ROLE_USER)]
+    if prefill := question.prefill:
+        turns.append(Turn(role=Role.ROLE_ASSISTANT, text=prefill.text))
+        prompt.stop.extend(prefill.stop)
+    taken = prompt.max_output_tokens + sum(estimate_tokens(turn.text) + TURN_OVERHEAD for turn in turns)
+    # Scaled so that a small, slow model gets a short prompt although more would fit.
+    cap = min(max(context_tokens // 16, 200), 2000)
+    turns[1].text = fit(list(_sections(problem, question, cap)), context_tokens - taken)
+    prompt.turns.extend(turns)
+    return prompt
+
+
+def recollection(problem: Problem) -> Section:
+    return Section("From memory, and perhaps out of date:", problem.recalled, Priority.BACKGROUND, 250)
+
+
+def _reply_tokens(question: Question) -> tuple[int, int]:
+    """The least that an answer needs, and what it is given where there is room."""
+    region = question.round.region
+    if question.round.hole:
+        # Left to itself, a model may think first or write the whole function.
+        return INFILL_REPLY, INFILL_REPLY if question.prefill else 300
+    if not (region.node or region.syntax_error):
+        return SHORTEST_REPLY, 400
+    least = max(estimate_tokens("\n".join(region.body if question.prefill else region.lines)), SHORTEST_REPLY)
+    return least, least * 3 // 2 + (0 if question.prefill else 160)
+
+
+def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Section]:
+    region = question.round.region
+    background = Section(f"From {region.path}:", _surroundings(region), Priority.BACKGROUND, cap, fenced=True)
+    yield Section("Goal:", problem.description, Priority.GOAL, cap)
+    yield recollection(problem)
+    if question.round.style is Style.AFRESH:
+        yield background
+        if question.prefill:
+            yield Section("", f"Write the Python function {region.title}, as its docstring describes it.")
+        else:
+            yield Section("Complete this Python function:", _fenced(region, region.outline))
+            yield Section("", "Reply with the whole function in one code block.")
+        return
+    test = _most_relevant(problem, region)
+    yield Section("This test fails:", _test_code(problem, test), Priority.TEST, cap, fenced=True)
+    yield Section("Failure:", test.message or problem.survey.output, Priority.FAILURE, cap)
+    yield background
+    if hole := question.round.hole:
+        yield Section(f"A wrong part of {region.path} was taken out:", _fenced(region, hole.masked()))
+        yield Section("", f"Reply with that one line, with the right code in place of {MASK}.")
+        return
+    for other in question.others:
+        yield Section(
+            f"Also involved, {other.title}:", "\n".join(other.lines), Priority.OTHERS, cap, fenced=True
+        )
+    yield Section(f"The bug may be in {region.title}:", _fenced(region, region.shown))
+    if setback := question.setback:
+        yield Section("An earlier reply, which did not work:", setback.reply, Priority.ATTEMPT, 2 * cap)
+        yield Section("What went wrong with it:", setback.reason, Priority.SETBACK, cap // 2)
+    yield Section("", _instruction(question, problem.policy.genome.request or REQUEST))
+
+
+def _instruction(question: Question, request: str) -> str:
+    region = question.round.region
+    if region.syntax_error:
+        return f"It has a syntax error: {region.syntax_error}. Reply with it, corrected, in one code block."
+    if not region.node:
+        return f"{request} Reply with edits in this form:\n{EDIT_FORMAT.format(path=region.path)}"
+    kind = "function" if isinstance(region.node, Function) else "statement"
+    ask = f"{request} Reply with the whole corrected {kind} in one code block."
+    elsewhere = f" If the bug is elsewhere, reply with edits in this form:\n{EDIT_FORMAT.format(path='path')}"
+    return ask + elsewhere if question.others else ask
+
+
+def _fenced(region: Region, lines: list[str]) -> str:
+    return "\n".join(["```python" if region.path.endswith(".py") else "```", *lines, "```"])
+
+
+def _most_relevant(problem: Problem, region: Region) -> TestResult:
+    """A failing test, and if possible one that ran the region."""
+
+    def missed(test: TestResult) -> bool:
+        ran = test.coverage[region.path].numbers if region.path in test.coverage else []
+        return not any(region.first <= line <= region.last for line in ran)
+
+    return min(failing_tests(problem), key=missed, default=TestResult())
+
+
+def _test_code(problem: Problem, test: TestResult) -> str:
+    document = open_document(problem.files, test.path)
+    if not document:
+        return ""
+    tree = parse_lines(document.lines) if test.path.endswith(".py") else None
+    if not isinstance(tree, ast.Module):
+        return "\n".join(document.lines)
+    frames = [frame.line for frame in test.traceback if frame.path == test.path]
+    name = test.id.partition("[")[0].replace("::", ".").rpartition(".")[2]
+    functions = [node for _, node in definitions(tree.body) if isinstance(node, Function)]
+    raised = [node for node in functions if any(node.lineno <= line <= last_line(node) for line in frames)]
+    chosen = raised or [node for node in functions if node.name == name][:1]
+    return "\n".join(textwrap.dedent("\n".join(_to_failure(document.lines, n, frames))) for n in chosen)
+
+
+def _to_failure(lines: list[str], test: Function, frames: list[int]) -> list[str]:
+    """The test without the assertions that held, or what it never reached."""
+    failed = next((s for s in test.body if any(s.lineno <= line <= last_line(s) for line in frames)), None)
+    if not failed or failed.lineno == test.lineno:
+        return lines_of(lines, test)
+    setup = [s for s in test.body[: test.body.index(failed)] if not _asserts(s)]
+    header = lines[first_line(test) - 1 : first_line(test.body[0]) - 1]
+    return header + [line for statement in (*setup, failed) for line in lines_of(lines, statement)]
+
+
+def _asserts(statement: ast.stmt) -> bool:
+    return ast.unparse(statement).startswith(("assert ", "self.assert"))
+
+
+def _surroundings(region: Region) -> str:
+    """What the region's code uses from its own file: imports and variables, and signatures of the rest."""
+    lines = region.document.lines
+    if not region.node or not isinstance(tree := parse_lines(lines), ast.Module):
+        return ""
+    used = used_names([region.node])
+    shown = [lines_of(lines, n) for n in tree.body if isinstance(n, Import) and imported_names(n) & used]
+    holders = set()
+    for name, node in definitions(tree.body):
+        inside = node.lineno <= region.last and region.first <= last_line(node)
+        if isinstance(node, ast.ClassDef) and (inside or name[-1] in used):
+            holders.add(name)
+            shown.append([lines[node.lineno - 1]])
+        elif inside or (name[:-1] and name[:-1] not in holders):
+            continue
+        elif name[-1] == "__init__" or (name[-1] in used and not isinstance(node, Function)):
+            shown.append(lines_of(lines, node))
+        elif name[-1] in used and isinstance(node, Function):
+            header = lines[node.lineno - 1 : max(node.body[0].lineno - 1, node.lineno)]
+            shown.append([*header[:-1], f"{header[-1]} ..."])
+    return "\n".join(line for part in shown for line in part)

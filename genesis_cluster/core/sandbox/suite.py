@@ -1,0 +1,231 @@
+"""Runs a project's test command in a fresh sandbox and reports on each test."""
+
+import re
+from collections.abc import Container, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from threading import Event
+
+from genesis_cluster.config import Settings
+from genesis_cluster.core.ports import Box, Exit, Process, Sandbox
+from genesis_cluster.core.sandbox import junit
+from genesis_cluster.core.sandbox.probe.naming import pair_ids
+from genesis_cluster.core.sandbox.probing import Orders, Probe
+from genesis_cluster.core.sandbox.selection import too_slow
+from genesis_cluster.core.sandbox.transcript import Transcript, count_outcomes
+from genesis_cluster.core.workspace.project_secrets import ProjectSecrets
+from genesis_cluster.core.workspace.trees import Tree
+from genesis_cluster.internal.testing_pb2 import (
+    Baseline,
+    FileRead,
+    Outcome,
+    Runner,
+    RunOptions,
+    TestReport,
+    TestResult,
+)
+from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
+
+MAX_STARTS = 25
+# How long past its limit a test may go before the host stops waiting for the probe to end it.
+GRACE_SECONDS = 1.5
+HANG_SURVEY_SECONDS = 0.3
+MOST_HANGS_SURVEYED = 8
+TRACING_SLOWDOWN = 10
+COMMAND_ID = "the test command"
+CANNOT_START = re.compile(r"^\S*python[\d.]*: (No module named|can't open file)", re.MULTILINE)
+
+
+class Suite:
+    """Safe to share between threads: a run keeps all its state to itself."""
+
+    def __init__(self, sandbox: Sandbox, tree: Tree, workspace: Workspace, cancel: Event) -> None:
+        self.sandbox = sandbox
+        self.tree = tree
+        self.cancel = cancel
+        self.workspace = Workspace(limits=Settings.model_construct().limits())
+        self.workspace.MergeFrom(workspace)
+        self.secrets = ProjectSecrets(tree, workspace.environment)
+
+    def run(self, changes: Sequence[FileState] = (), options: RunOptions | None = None) -> TestReport:
+        """Tests that fail or cannot start are reported, never raised."""
+        options = options or RunOptions()
+        orders = Orders(
+            self.workspace.limits.test_seconds,
+            limits=dict(options.test_seconds),
+            slow_test_seconds=self.workspace.limits.slow_test_seconds,
+            only=frozenset(options.only),
+            files=tuple(options.files),
+            known=tuple(options.known),
+            watched=frozenset(options.watched),
+            rounds=max(1, options.rounds),
+            trace=bool(options.traced),
+            focus={path: set(lines.numbers) for path, lines in options.traced.items()},
+        )
+        return self._run(changes, orders)
+
+    def survey(self, baseline: Baseline) -> TestReport:
+        """The baseline's report with line coverage added. Outcomes and times stay those of the plain run.
+
+        It covers the targets, and the passing tests that are quick.
+        """
+        survey = TestReport()
+        survey.CopyFrom(baseline.report)
+        survey.runs = 0
+        if survey.runner not in (Runner.RUNNER_PYTEST, Runner.RUNNER_UNITTEST):
+            return survey
+        tests = {test.id: test for test in survey.tests}
+        failing = frozenset(tests).intersection(baseline.acceptance.targets)
+        passing = frozenset(name for name, test in tests.items() if test.outcome == Outcome.OUTCOME_PASSED)
+        passing -= too_slow(baseline.acceptance, survey)
+        hangs = [
+            name for name in tests if name in failing and tests[name].outcome == Outcome.OUTCOME_TIMED_OUT
+        ]
+        # Each uses up its limit, and they mostly show the same loop. An even spread stands for them all.
+        hanging = frozenset(hangs[:: -(-len(hangs) // MOST_HANGS_SURVEYED) or 1])
+        failing = failing.difference(hangs) | hanging
+        limits = {
+            name: HANG_SURVEY_SECONDS if name in hanging else 5 + TRACING_SLOWDOWN * test.seconds
+            for name, test in tests.items()
+        }
+        orders = Orders(
+            self.workspace.limits.test_seconds,
+            limits,
+            known=tuple(tests),
+            trace=True,
+            hanging=hanging,
+            brief=True,
+        )
+        focus: dict[str, set[int]] = {}
+        for group in filter(None, (failing, passing)):
+            traced = self._run((), replace(orders, only=group, focus=focus or None))
+            survey.runs += traced.runs
+            for path, lines in traced.import_coverage.items():
+                known = survey.import_coverage[path].numbers
+                known[:] = sorted({*known, *lines.numbers})
+            for test in traced.tests:
+                for path, lines in test.coverage.items() if test.id in group else ():
+                    tests[test.id].coverage[path].CopyFrom(lines)
+                    focus.setdefault(path, set()).update(lines.numbers)
+        return survey
+
+    def _run(self, changes: Sequence[FileState], orders: Orders) -> TestReport:
+        files = {*self.tree.files, *(change.path for change in changes)}
+        transcript = Transcript(files)
+        report = transcript.report
+        deadline = transcript.clock.now() + self.workspace.limits.run_seconds
+        loaded: set[str] = set()
+        while True:
+            # Each start gets its own box, because a crash may leave the last one full or broken.
+            with ExitStack() as stack:
+                box = stack.enter_context(
+                    self.sandbox.open(self.tree.path, self.workspace, changes, self.cancel)
+                )
+                probe = Probe(box, self.workspace.environment, stack)
+                probe.give(orders)
+                ended = _supervise(box.start(probe.command, probe.variables), probe, transcript, deadline)
+                loaded |= files.intersection(line.decode(errors="replace") for line in probe.loaded.lines())
+                self._account(report, ended)
+                if not transcript.results:
+                    _report_without_probe(report, box, probe, ended, files)
+                    _name_and_count(report.tests, orders.known)
+            remaining = _what_remains(orders, transcript)
+            if (
+                not remaining
+                or report.runs >= MAX_STARTS + orders.rounds - 1
+                or transcript.clock.now() >= deadline
+            ):
+                break
+            orders = remaining
+            transcript.restart()
+        report.tests.extend(transcript.counted_results())
+        if (report.runs > 1 or orders.rounds > 1) and any(test.failures for test in report.tests):
+            # The last start or round may have left out the test that failed.
+            report.exit_code = 1
+        report.loaded.extend(sorted(loaded))
+        report.reads.extend(FileRead(path=path, reader=reader) for path, reader in sorted(transcript.reads))
+        report.finished = not (
+            ended.exceeded or transcript.open_sessions or transcript.cut_short or remaining
+        )
+        if known := self.secrets.known:
+            report.output = known.redact(report.output)
+            for test in report.tests:
+                test.message = test.message and known.redact(test.message)
+        return report
+
+    def _account(self, report: TestReport, ended: Exit) -> None:
+        report.runs += 1
+        report.seconds += ended.seconds
+        report.exit_code = ended.code
+        earlier = report.output[: self.workspace.limits.output_bytes // 2]
+        report.output = earlier + ended.output
+
+
+def _what_remains(orders: Orders, transcript: Transcript) -> Orders | None:
+    """The orders for another start of the command, if one is needed and would get further."""
+    if transcript.cut_short:
+        number = transcript.round
+    elif transcript.results and not transcript.open_sessions and transcript.round + 1 < orders.rounds:
+        number = transcript.round + 1
+    else:
+        return None
+    skip = transcript.reported_in(number)
+    if (number, len(skip)) <= (orders.round, len(orders.skip)):
+        return None
+    hangs = [test for test in transcript.results.values() if test.outcome == Outcome.OUTCOME_TIMED_OUT]
+    unfinished = sum(not test.endless and test.id not in orders.limits for test in hangs)
+    return replace(orders, round=number, skip=skip, hangs=len(hangs), unfinished=unfinished)
+
+
+def _name_and_count(tests: Sequence[TestResult], known: Sequence[str]) -> None:
+    """What the probe would have done."""
+    pairs = pair_ids(known, [test.id for test in tests])
+    for test in tests:
+        test.id = pairs.get(test.id, test.id)
+        count_outcomes(test, [test.outcome])
+
+
+def _supervise(process: Process, probe: Probe, transcript: Transcript, deadline: float) -> Exit:
+    """Wait for the command, and end it if a test hangs where the probe cannot interrupt it."""
+    busy = False
+    while (ended := process.wait(0.1)) is None:
+        transcript.read(probe.events.lines())
+        if transcript.overdue(GRACE_SECONDS, probe.is_stopped) or transcript.clock.now() > deadline:
+            busy = probe.is_busy()
+            ended = replace(process.stop(), exceeded="time")
+            break
+    transcript.read(probe.events.lines())
+    if transcript.running:
+        transcript.interrupt(*_cause(ended), busy)
+    return ended
+
+
+def _cause(ended: Exit) -> tuple[Outcome.ValueType, str]:
+    if ended.exceeded == "time":
+        return Outcome.OUTCOME_TIMED_OUT, "did not finish within its time limit"
+    if ended.exceeded:
+        return Outcome.OUTCOME_CRASHED, f"exceeded the limit on {ended.exceeded}"
+    return Outcome.OUTCOME_CRASHED, f"ended its process, with exit code {ended.code}"
+
+
+def _report_without_probe(
+    report: TestReport, box: Box, probe: Probe, ended: Exit, files: Container[str]
+) -> None:
+    """Fall back on JUnit XML, and then on the exit code."""
+    fallback = probe.fallback_report(junit.MAX_BYTES)
+    written = (content for _, content in sorted(box.written(".xml")))
+    tests = (
+        junit.read_junit([fallback], box.root, files)
+        or junit.read_junit(written, box.root, files)
+        or junit.read_junit([junit.report_in(ended.output)], box.root, files)
+    )
+    if tests or fallback:
+        report.runner = Runner.RUNNER_JUNIT
+        report.tests.extend(tests)
+    elif not report.runner and ended.code not in (126, 127) and not CANNOT_START.search(ended.output):
+        result = TestResult(id=COMMAND_ID, outcome=Outcome.OUTCOME_PASSED, seconds=ended.seconds)
+        if ended.exceeded:
+            result.outcome, result.message = _cause(ended)
+        elif ended.code:
+            result.outcome, result.message = Outcome.OUTCOME_FAILED, ended.output[-2000:].strip()
+        report.tests.append(result)

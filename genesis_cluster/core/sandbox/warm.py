@@ -1,0 +1,123 @@
+"""A test runner kept waiting in a sandbox, which forks once for each trial."""
+
+import os
+import select
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from genesis_cluster.core.sandbox.probing import Orders, Probe, files_of, pack
+from genesis_cluster.core.sandbox.suite import Suite
+from genesis_cluster.core.sandbox.swaps import Swap
+from genesis_cluster.core.sandbox.transcript import Transcript
+from genesis_cluster.internal.testing_pb2 import Outcome, TestResult
+from genesis_cluster.v1.workspace_pb2 import FileState
+
+GRACE_SECONDS = 0.3
+# The longest that a runner may say nothing while no test is running.
+SILENCE_SECONDS = 30
+# A blind edit that allocates this much is in a runaway loop.
+BLIND_GROWTH_BYTES = 512 << 20
+
+
+@dataclass(frozen=True)
+class Attempt:
+    changes: Sequence[FileState]
+    swaps: Sequence[Swap] | None
+    """None to fork from before collection."""
+    cpu_floor: float
+    blind: bool
+
+
+class WarmRunner:
+    """Starts on first use, and again whenever a trial has left its sandbox unfit for the next."""
+
+    def __init__(self, suite: Suite, orders: Orders) -> None:
+        self._suite = suite
+        self._orders = orders
+        self._stack: ExitStack | None = None
+        self._stamp = 0
+
+    def run(
+        self, attempt: Attempt, plan: Sequence[str], informative: int = 0
+    ) -> dict[str, TestResult] | None:
+        """Run tests in order until one fails, though the first `informative` go on while that is cheap.
+
+        None if the runner cannot start, or cannot try these changes.
+        """
+        if self._stack is None and not self._start():
+            return None
+        late = self._orders.serve == "both" and attempt.swaps is not None
+        transcript = self._ask(attempt, plan, informative, late)
+        if transcript.unfit and late and self._stack:
+            transcript = self._ask(attempt, plan, informative, late=False)
+        return None if transcript.unfit else transcript.results
+
+    def close(self) -> None:
+        stack, self._stack = self._stack, None
+        if stack:
+            stack.close()
+
+    def _start(self) -> bool:
+        suite = self._suite
+        with ExitStack() as stack:
+            box = stack.enter_context(suite.sandbox.open(suite.tree.path, suite.workspace, (), suite.cancel))
+            self._probe = Probe(box, suite.workspace.environment, stack, live=True)
+            self._probe.give(self._orders)
+            self._request = self._probe.open("request")
+            self._bells = {
+                late: self._probe.open("late" if late else "early", pipe=True) for late in (False, True)
+            }
+            self._process = box.start(self._probe.command, self._probe.variables)
+            if self._listen().served == "ready":
+                self._stack = stack.pop_all()
+        return self._stack is not None
+
+    def _ask(self, attempt: Attempt, plan: Sequence[str], informative: int, late: bool) -> Transcript:
+        self._stamp += 1
+        swaps = attempt.swaps or ()
+        request = {
+            "changes": {change.path: change.content for change in attempt.changes},
+            "swaps": [
+                (swap.function.path, swap.function.line, swap.function.name, swap.source) for swap in swaps
+            ],
+            "stamp": 10**9 + self._stamp,
+            "plan": list(plan),
+            "informative": informative,
+            "only": set() if late else set(plan),
+            "only_files": set() if late else files_of(plan),
+            "cpu_floor": attempt.cpu_floor,
+            "brief": attempt.blind,
+            "growth_bytes": BLIND_GROWTH_BYTES
+            if attempt.blind
+            else self._suite.workspace.limits.memory_bytes,
+        }
+        os.pwrite(self._request, pack(request), 0)
+        os.write(self._bells[late], b"!")
+        transcript = self._listen()
+        if transcript.served != "done":
+            self.close()
+        return transcript
+
+    def _listen(self) -> Transcript:
+        transcript = Transcript(self._suite.tree.files)
+        poller = select.poll()
+        poller.register(self._probe.events.descriptor, select.POLLIN)
+        heard = transcript.clock.now()
+        deadline = heard + self._suite.workspace.limits.run_seconds
+        while not transcript.served and self._process.wait(0) is None:
+            if poller.poll(50):
+                transcript.read(self._probe.events.lines())
+                heard = transcript.clock.now()
+            silent = not transcript.running and transcript.clock.now() > heard + SILENCE_SECONDS
+            if (
+                silent
+                or transcript.overdue(GRACE_SECONDS, self._probe.is_stopped)
+                or transcript.clock.now() > deadline
+            ):
+                if transcript.running:
+                    transcript.interrupt(Outcome.OUTCOME_TIMED_OUT, "did not finish within its time limit")
+                break
+        if transcript.running:
+            transcript.interrupt(Outcome.OUTCOME_CRASHED, "ended its process")
+        return transcript

@@ -1,0 +1,65 @@
+"""A repository's small commits, as fixes to learn from."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from genesis_cluster.core.workspace.git import query_git, read_git
+from genesis_cluster.errors import InputError
+from genesis_cluster.v1.dream_pb2 import Fix
+
+MOST_FILES = 5
+MOST_LINES = 30
+MOST_FILE_BYTES = 1 << 20
+_SAYS_FIX = re.compile(
+    r"(?i)\b(?:(?:hot|bug)?fix|bug|repair|correct|resolve|regression|crash|broke|wrong|error|handle|avoid|prevent)"
+)
+_REVERTS = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
+_TESTS = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$)|_test\.py$")
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    paths: list[str]
+    says_fix: bool
+    reverted: bool
+
+
+def small_commits(root: Path, most: int) -> list[Commit]:
+    """Among the last `most` that changed Python files: those that changed a few lines, tests aside."""
+    if not query_git(root, "rev-parse", "--git-dir"):
+        raise InputError("no_repo", f"{root} is not in a git repository\nName one with --from-git.")
+    options = ["--no-merges", "--no-renames"]
+    options += ["--diff-filter=M", "--numstat", "-z", "--encoding=UTF-8", "--format=%x00%x01%H%B%x00"]
+    log = read_git(root, "log", f"-n{most}", *options, "--", "*.py").decode(errors="replace")
+    commits, reverted = [], set[str]()
+    width = len(query_git(root, "rev-parse", "HEAD").strip())
+    for entry in log.split("\0\x01")[1:]:
+        heading, *rest = entry.split("\0")
+        commit_id, message = heading[:width], heading[width:]
+        if undone := _REVERTS.findall(message):
+            # A revert that was itself reverted takes nothing back.
+            reverted.update(() if commit_id in reverted else undone)
+            continue
+        counted = filter(None, (re.fullmatch(r"\n?(\d+)\t(\d+)\t(.+)", line) for line in rest))
+        sizes = {found[3]: int(found[1]) + int(found[2]) for found in counted if not _TESTS.search(found[3])}
+        if 0 < len(sizes) <= MOST_FILES and sum(sizes.values()) <= MOST_LINES:
+            commits.append(
+                Commit(commit_id, list(sizes), bool(_SAYS_FIX.search(message)), commit_id in reverted)
+            )
+    return commits[::-1]
+
+
+def fixes(root: Path, commits: list[Commit]) -> Iterator[Fix]:
+    for commit in commits:
+        fix = Fix(source=f"commit {commit.id[:12]}", unlabelled=not commit.says_fix, reverted=commit.reverted)
+        for path in commit.paths:
+            before, after = (
+                read_git(root, "cat-file", "blob", f"{commit.id}{tail}:{path}") for tail in ("^", "")
+            )
+            if max(len(before), len(after)) <= MOST_FILE_BYTES:
+                fix.changes.before.add(path=path, content=before)
+                fix.changes.after.add(path=path, content=after)
+        yield fix

@@ -1,0 +1,171 @@
+"""Work out, on the client's machine, what a sandbox needs in order to run the project's tests."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from genesis_cluster.core.workspace.change import Change
+from genesis_cluster.core.workspace.interpreter import Interpreter
+from genesis_cluster.core.workspace.mounts import (
+    MOST_WITHHELD,
+    build_outputs,
+    builds_extensions,
+    left_out_paths,
+    mount_path,
+    outside_mounts,
+    private_paths,
+    toolchain_stores,
+    withheld_paths,
+)
+from genesis_cluster.core.workspace.programs import find_programs, installation, is_python
+from genesis_cluster.core.workspace.revisions import in_repository, nearest_tag
+from genesis_cluster.core.workspace.runners import Runner, detect_runner, find_virtualenv, python_on_path
+from genesis_cluster.core.workspace.snapshot import digest
+from genesis_cluster.core.workspace.trees import Tree
+from genesis_cluster.core.workspace.variables import inherited_variables
+from genesis_cluster.errors import InputError
+from genesis_cluster.v1.workspace_pb2 import Environment, GitFacts, Snapshot
+
+if TYPE_CHECKING:
+    from genesis_cluster.config import Settings
+
+_BUILD_TOOLS = {"make", "cmake", "ninja", "meson", "cargo", "go", "gradle", "gradlew", "mvn"}
+# A script or a Makefile may start the project's toolchain without the command naming it.
+_IMPLIED_PROGRAMS = {"package.json": "node npm", "Cargo.toml": "cargo", "go.mod": "go"}
+
+
+def detect_environment(
+    root: Path,
+    snapshot: Snapshot,
+    settings: "Settings",
+    *,
+    test_command: str | None,
+    concealed: Sequence[Path],
+    has_hidden_tests: bool = False,
+    change: Change | None = None,
+) -> Environment:
+    """For a `change`, one environment that suits both of its sides."""
+    root = root.resolve()
+    sides = [change.base, change.head] if change else [Tree(root, snapshot)]
+    tree = _union(sides)
+    if test_command is None:
+        runner = _first_runner(sides, has_hidden_tests)
+    elif test_command.strip():
+        runner = Runner(test_command)
+    else:
+        raise InputError("bad_test_command", "the test command is empty\nName one, or leave --test out.")
+
+    implied = " ".join(words for marker, words in _IMPLIED_PROGRAMS.items() if marker in tree.files)
+    variables = inherited_variables(settings.pass_variables) | runner.variables
+    virtualenv = find_virtualenv(root)
+    search_path = variables.get("PATH", os.defpath).split(os.pathsep)
+    if virtualenv and f"{virtualenv}/bin" not in search_path:
+        # Last, so that a bare `pytest` is found there, but nothing on the user's PATH is replaced.
+        search_path.append(f"{virtualenv}/bin")
+        variables["PATH"] = os.pathsep.join(search_path)
+    commands = f"{runner.command}\n{settings.setup_command}"
+    named = find_programs(commands, root, search_path)
+    programs = named + find_programs(implied, root, search_path)
+    pythons = [runner.python] if runner.python else _pythons_behind(runner.command, named, tree)
+    locators, stores = toolchain_stores(programs)
+    variables |= locators
+    if pythons and pythons[0].user_base:
+        variables["PYTHONUSERBASE"] = pythons[0].user_base
+    python_path = [root / entry for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+    rebuilds = any(program.name in _BUILD_TOOLS for program in named) or builds_extensions(commands)
+    left_out = left_out_paths(root, concealed)
+    inside = set(build_outputs(left_out, rebuilds=rebuilds))
+    needed = [*inside, *stores, *python_path]
+    for program in (*programs, *(python.executable for python in pythons)):
+        needed += installation(program)
+    for python in pythons:
+        needed += [*python.prefixes, *python.libraries, *python.editable]
+    mounts = inside | outside_mounts(needed, root) | {_chosen_mount(name, root) for name in settings.mounts}
+    base_commit = (change and change.base_commit) or "HEAD"
+
+    return Environment(
+        root=str(root),
+        test_command=runner.command,
+        setup_command=settings.setup_command,
+        interpreter=str(pythons[0].executable) if pythons else "",
+        mounts=sorted(map(str, mounts)),
+        concealed=sorted(map(str, {path.resolve() for path in concealed} | private_paths(mounts, root))),
+        import_paths=_import_paths(tree, pythons[0], python_path) if pythons else [],
+        variables=variables,
+        fingerprint=_fingerprint(pythons, programs, root),
+        bypassed_virtualenv=_bypassed(virtualenv, pythons) if virtualenv else "",
+        withheld_paths=withheld_paths(left_out, mounts, root),
+        withheld_variables=sorted(filter(str.isprintable, os.environ.keys() - variables))[:MOST_WITHHELD],
+        git=GitFacts(tag=nearest_tag(root, base_commit)) if in_repository(root) else None,
+    )
+
+
+def _union(sides: Sequence[Tree]) -> Tree:
+    if len(sides) == 1:
+        return sides[0]
+    base, head = sides
+    files = {**head.listed, **base.listed}
+    return Tree(base.path, Snapshot(files=files.values()), {**head.stored, **base.stored})
+
+
+def _first_runner(sides: Sequence[Tree], has_hidden_tests: bool) -> Runner:
+    """The base's, so that a change cannot swap the runner, unless the change brings the first tests."""
+    for side in sides[:-1]:
+        with suppress(InputError):
+            return detect_runner(side, has_hidden_tests=False)
+    return detect_runner(sides[-1], has_hidden_tests=has_hidden_tests)
+
+
+def _pythons_behind(command: str, programs: Sequence[Path], tree: Tree) -> list[Interpreter]:
+    """The interpreters that a command may start, likeliest first."""
+    named = [program for program in programs if is_python(program)]
+    found = [Interpreter.inspect(program, tree.path) for program in named]
+    indirect = not named and any(path.endswith(".py") for path in tree.files)
+    if indirect and (default := python_on_path(tree.path)):
+        found.append(default)
+    virtualenv = find_virtualenv(tree.path)
+    if virtualenv and (indirect or _enters(command, virtualenv)):
+        own = [python for python in found if python.executable.is_relative_to(virtualenv)]
+        first = own[0] if own else Interpreter.inspect(virtualenv / "bin/python", tree.path)
+        return [first, *(python for python in found if python is not first)]
+    return found
+
+
+def _enters(command: str, virtualenv: Path) -> bool:
+    return f"{virtualenv.name}/bin" in command or bool(re.search(r"\b(uv|poetry|pdm) run\b", command))
+
+
+def _bypassed(virtualenv: Path, pythons: Sequence[Interpreter]) -> str:
+    uses_it = not pythons or pythons[0].executable.is_relative_to(virtualenv)
+    return "" if uses_it else str(virtualenv)
+
+
+def _chosen_mount(name: str, root: Path) -> Path:
+    path = mount_path(name, root)
+    if not os.path.exists(path):
+        raise InputError(
+            "bad_setting", f"the setting 'mounts' names {path}, which does not exist\nCorrect or remove it."
+        )
+    return path
+
+
+def _import_paths(tree: Tree, python: Interpreter, python_path: Iterable[Path]) -> list[str]:
+    folders = (folder.resolve() for folder in (*python_path, *python.editable.values()))
+    found = [str(folder.relative_to(tree.path)) for folder in folders if folder.is_relative_to(tree.path)]
+    has_src_layout = "src/__init__.py" not in tree.files and any(
+        path.startswith("src/") and path.endswith(".py") for path in tree.files
+    )
+    return list(dict.fromkeys(found + ["src"] * has_src_layout))
+
+
+def _fingerprint(pythons: Sequence[Interpreter], programs: Sequence[Path], root: Path) -> str:
+    tools = [program for program in programs if not program.is_relative_to(root)]
+    facts = (
+        [(python.version, python.distributions()) for python in pythons],
+        [(tool.name, tool.stat().st_size) for tool in tools],
+    )
+    return digest(repr(facts).encode())

@@ -1,0 +1,97 @@
+"""Deep search: the shards' matches, with activation added and newer statements put before outdated ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from genesis_cluster.errors import InputError
+from genesis_cluster.faculties.memory.claims import content_words
+from genesis_cluster.faculties.memory.contradictions import outdated_words
+from genesis_cluster.faculties.memory.decay import activation, challengers, weighed
+from genesis_cluster.faculties.memory.embedding import Embedding
+from genesis_cluster.faculties.memory.ranking import Match, Query
+from genesis_cluster.faculties.memory.shards import Shards
+from genesis_cluster.v1.memory_pb2 import Memory, RecallRequest, RecallResponse
+
+DEFAULT_LIMIT = 10
+MAX_LIMIT = 1000
+# Only this much of a query is read.
+QUERY_CHARACTERS = 20_000
+ACTIVATION = 0.2
+# How many matches beyond the limit may still rise into it.
+SPARE = 10
+STEP = 1e-3
+
+
+@dataclass
+class Found:
+    memory: Memory
+    match: Match
+    score: float
+
+
+@dataclass(frozen=True)
+class Findings:
+    best: list[Found]
+    partial: bool
+    keyword_only: bool
+
+
+class Recall:
+    def __init__(self, shards: Shards, embedding: Embedding, clock: Callable[[], float]) -> None:
+        self._shards = shards
+        self._embedding = embedding
+        self._clock = clock
+
+    def recall(self, request: RecallRequest) -> RecallResponse:
+        findings = self.find(request)
+        response = RecallResponse(partial=findings.partial, keyword_only=findings.keyword_only)
+        for found in findings.best:
+            memory = found.memory
+            response.hits.add(
+                id=memory.id, text=memory.text, score=found.score, details=memory
+            ).details.text = ""
+        return response
+
+    def find(
+        self, request: RecallRequest, *, unfaded_limit: int = DEFAULT_LIMIT, for_prompt: bool = False
+    ) -> Findings:
+        if request.limit > MAX_LIMIT:
+            raise InputError("bad_request", f"a search gives at most {MAX_LIMIT:,} hits\nAsk for fewer.")
+        now, limit = self._clock(), request.limit or unfaded_limit
+        text = request.query.strip()[:QUERY_CHARACTERS]
+        embedded = self._embedding.embed([text] if text else [])
+        query = Query(
+            self._shards.project(request.project),
+            text,
+            limit + SPARE,
+            embedded.layout.embedder_number,
+            embedded.vectors.get(text, b""),
+            embedded.layout.unrelated,
+            request.filter,
+            unfaded_at=None if request.limit else now,
+            fill=bool(request.limit) or not text,
+            peers=self._shards.catalogue.trusted if for_prompt else None,
+        )
+        [matches], partial = self._shards.search([query])
+        found = {
+            match.id: Found(record.memory, match, match.score + ACTIVATION * activation(record.memory, now))
+            for match, record in matches
+        }
+        _put_newer_first(found, text)
+        best = sorted(found.values(), key=lambda each: -each.score)[:limit]
+        for each in best:
+            weighed(each.memory, now)
+        return Findings(best, partial, keyword_only=bool(text) and not query.vector)
+
+
+def _put_newer_first(found: dict[str, Found], query: str) -> None:
+    """Unless the query names what only the older one says, as "who set port 8080" does."""
+    pairs = [(old, found[new]) for old in found.values() for new in challengers(old.memory) if new in found]
+    if not pairs:
+        return
+    asked = set(content_words(query))
+    pairs = [(old, new) for old, new in pairs if not asked & outdated_words(old.memory.text, new.memory.text)]
+    # A chain of changes needs a pass for each; a circle of them has no right order.
+    for _ in range(min(len(pairs), 8)):
+        for old, new in pairs:
+            new.score = max(new.score, old.score + STEP)

@@ -1,1 +1,0 @@
-"""What Genesis may never change about itself."""

@@ -1,0 +1,49 @@
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from grpc import ServicerContext
+
+from genesis_cluster.actors.forgetting import Forgetting
+from genesis_cluster.faculties.memory.store import MemoryStore
+
+
+class MemoryService:
+    """Each call but Forget goes as it is to one method of the store."""
+
+    def __init__(self, memory: MemoryStore, forgetting: Forgetting) -> None:
+        self.Remember = _keyed(memory.remember)
+        self.Import = _keyed(memory.import_)
+        self.Reinforce = _keyed(memory.reinforce)
+        self.Forget = _plain(forgetting.forget)
+        self.Recall = _plain(memory.recall)
+        self.GetCapsule = _plain(memory.capsule)
+        self.GetDigest = _plain(memory.digest)
+        self.GetMemory = _plain(memory.get)
+        self.ListMemories = _plain(memory.page)
+        self.ListGroups = _plain(memory.groups)
+        self.SetLink = _plain(memory.set_link)
+        self.Explore = _plain(memory.explore)
+        self.ListConflicts = _plain(memory.conflicts)
+        self.ResolveConflict = _plain(memory.resolve)
+        self.FindProject = _plain(memory.find_project)
+        self.AssignProject = _plain(memory.assign_project)
+        self.MergeProjects = _plain(memory.merge_projects)
+        self.PrepareEmbedder = _plain(memory.prepare_embedder)
+        self.GetOverview = _plain(memory.overview)
+        self.Migrate = _plain(memory.migrate)
+        self.Rebuild = _plain(memory.rebuild)
+
+
+def _plain(method: Callable[[Any], object]) -> Callable[[Any, ServicerContext], object]:
+    return lambda request, context: method(request)
+
+
+def _keyed(method: Callable[[Any], object]) -> Callable[[Any, ServicerContext], object]:
+    """Ray may deliver a call twice, and the second must not count as a repeat."""
+
+    def call(request: Any, context: ServicerContext) -> object:
+        request.request_id = request.request_id or uuid.uuid4().hex
+        return method(request)
+
+    return call
