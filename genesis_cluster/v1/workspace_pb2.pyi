@@ -175,10 +175,13 @@ class Kit(_message.Message):
     PYTHON_FIELD_NUMBER: _builtins.int
     VIRTUALENVS_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
+    WITHOUT_SECRETS_FIELD_NUMBER: _builtins.int
     snapshot: _builtins.str
     """The id of an uploaded Snapshot: Python packages in site/, their scripts in bin/, and outputs in root/."""
     python: _builtins.str
     """Such as "3.11". If it is empty, tests that use Python get the environment that Genesis itself runs in."""
+    without_secrets: _builtins.bool
+    """Outputs that exist to hold secrets cannot be read."""
     @_builtins.property
     def virtualenvs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Relative to the repository's root: where its virtualenvs were, and the outputs' paths."""
@@ -192,10 +195,11 @@ class Kit(_message.Message):
         python: _builtins.str = ...,
         virtualenvs: _abc.Iterable[_builtins.str] | None = ...,
         outputs: _abc.Iterable[_builtins.str] | None = ...,
+        without_secrets: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outputs", b"outputs", "python", b"python", "snapshot", b"snapshot", "virtualenvs", b"virtualenvs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outputs", b"outputs", "python", b"python", "snapshot", b"snapshot", "virtualenvs", b"virtualenvs", "without_secrets", b"without_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -81,3 +81,10 @@ def test_the_repository_gives_current_passages_by_line_and_keeps_back_what_is_pr
 
     write(root, {"a/ship.py": filler, "post.py": "\n\ndef postage(): ..."})
     assert [each.reference for each in repository.search("postage")] == ["post.py:3"]
+
+
+def test_a_passage_does_not_spell_out_a_password_from_an_ignored_file(tmp_path):
+    files = {".gitignore": ".env", ".env": "DB_PASSWORD=swordfish\nPORT=5432\n"}
+    root = write(tmp_path, files | {"db.py": "def connect():\n    return login('ada', 'swordfish', 5432)\n"})
+    [found] = Repository(root, root / "home", print).search("connect")
+    assert "login('ada', '[redacted value of DB_PASSWORD]', 5432)" in found.text

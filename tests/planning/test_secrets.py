@@ -9,11 +9,13 @@ from genesis_cluster.core.planning.masked_project import MaskedProject
 from genesis_cluster.core.planning.schedule import AGENT
 from genesis_cluster.core.proposers.candidates import spliced
 from genesis_cluster.core.proposers.rewrite.replies import Unusable
+from genesis_cluster.core.workspace.environment_bundle import pack
 from genesis_cluster.core.workspace.project_secrets import ProjectSecrets
 from genesis_cluster.core.workspace.trees import Tree
-from genesis_cluster.internal.search_pb2 import Edit
+from genesis_cluster.internal.search_pb2 import Candidate, Edit
 from genesis_cluster.stored.goal_pb2 import Policy
 from genesis_cluster.v1.goal_pb2 import Status
+from genesis_cluster.v1.sandbox_pb2 import RunRequest
 from genesis_cluster.v1.workspace_pb2 import Environment
 from tests.in_process import HOSTED, ScriptedModel
 from tests.instance import write
@@ -83,6 +85,24 @@ def test_the_agent_finds_no_secret_by_any_route_and_its_edit_keeps_the_real_one(
     assert "PHRASE=REDACTED\nDEBUG=true" in ran and "FILL ME IN" in ran
     assert "cannot be written" in in_process.model.told(3)
     assert all(f"[redacted value of {name}]" in in_process.model.told(4) for name in ("PHRASE", "PASSED"))
+
+
+def test_secret_files_that_travel_in_a_kit_are_kept_from_output_and_from_the_agent(in_process, tmp_path):
+    files = {".gitignore": "local/\n", "local/a/b/.env": "PHRASE=plain old words\n", "local/data": "public"}
+    repo = write(tmp_path / "repo", files)
+    workspace = in_process.spec(repo, "true").workspace
+    workspace.environment.mounts[:] = [str(repo / "local")]
+    packed = pack(workspace.environment, [])
+    in_process.planner.put_blobs([packed.snapshot.SerializeToString(), *map(packed.read, packed.sources)])
+    worker = in_process.services.pool.workers[0]
+
+    def output(command):
+        return worker.run(command, RunRequest(workspace=workspace, command=command), Candidate()).output
+
+    assert output("cat local/a/b/.env") == "PHRASE=[redacted value of PHRASE]\n"
+    with in_process.records.trees.checkout(workspace.snapshot) as tree:
+        workspace.environment.CopyFrom(ProjectSecrets(tree, workspace.environment).emptied_environment())
+    assert output("cat local/data local/a/b/.env 2>/dev/null | tr a-z A-Z") == "PUBLIC"
 
 
 def test_the_rewriter_mends_a_line_that_holds_a_secret(in_process, tmp_path):

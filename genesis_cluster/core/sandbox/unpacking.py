@@ -15,6 +15,7 @@ from filelock import FileLock
 from genesis_cluster.core.ports import Box, Sandbox
 from genesis_cluster.core.workspace.interpreter import Interpreter
 from genesis_cluster.core.workspace.paths import check_path
+from genesis_cluster.core.workspace.project_secrets import secret_files_in_kit
 from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.v1.workspace_pb2 import FileMode, FileState, Workspace
@@ -52,6 +53,9 @@ def unpack(workspace: Workspace, kit: Tree, sandbox: Sandbox) -> tuple[Workspace
     environment, told = local.environment, workspace.environment.kit
     links = {path: kit.path / "root" / path for path in told.outputs}
     environment.mounts.append(str(kit.path))
+    # A secret file that is mounted by name has its values taken out of the tests' output.
+    listing = environment.concealed if told.without_secrets else environment.mounts
+    listing.extend(filter(str.isprintable, map(str, secret_files_in_kit(kit))))
     environment.variables["PATH"] = SYSTEM_PATH
     if (added := kit.path / "path").is_dir():
         environment.variables["PYTHONPATH"] = f"{environment.variables['PYTHONPATH']}:{added}"

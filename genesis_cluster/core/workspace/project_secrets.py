@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -50,17 +50,9 @@ class ProjectSecrets:
     @cached_property
     def known(self) -> KnownSecrets:
         contents = [self._tree.files[path][:LARGEST_BYTES] for path in self.files]
-        for file in self.mounted:
-            with suppress(OSError), file.open("rb") as opened:
-                contents.append(opened.read(LARGEST_BYTES))
-        values = [value for content in contents for value in assignments(_text(content))]
+        values = _values_in([*contents, *_contents(self.mounted)])
         values += [Value(*pair) for pair in passed_variables(self._environment.variables).items()]
-        # A value may be the project's name, and a file whose path is masked cannot be asked for.
-        paths = "/".join([self._environment.root, *self._tree.modes]) if values else ""
-        names = set(re.split(r"[/._-]", paths)) | set(re.split(r"[/.]", paths))
-        return KnownSecrets(
-            each for each in values if each.text not in (names if each.is_credential else paths)
-        )
+        return _other_than_names(values, [self._environment.root, *self._tree.modes])
 
     def emptied_files(self) -> list[FileState]:
         """The snapshot's secret files without their secrets. A `.env` keeps its names, so that code runs."""
@@ -78,12 +70,38 @@ class ProjectSecrets:
         environment.CopyFrom(self._environment)
         environment.concealed.extend(filter(str.isprintable, map(str, self.mounted)))
         if environment.HasField("kit"):
-            environment.kit.outputs[:] = [
-                path for path in environment.kit.outputs if not is_secret_file(path)
-            ]
+            environment.kit.without_secrets = True
         for name, text in passed_variables(self._environment.variables).items():
             environment.variables[name] = _harmless(Value(name, text))
         return environment
+
+
+def secrets_in_folder(root: Path, paths: Iterable[str]) -> KnownSecrets:
+    """Those of a working tree, ignored or not. `paths` are its files."""
+    values = _values_in(_contents(_secret_files(root, DEPTH_INSIDE)))
+    return _other_than_names(values, [str(root), *paths])
+
+
+def secret_files_in_kit(kit: Tree) -> list[Path]:
+    outputs = (path for path in kit.modes if path.startswith("root/") and is_secret_file(path))
+    return [kit.path / path for path in outputs if set(path.split("/")).isdisjoint(_PACKAGES)]
+
+
+def _contents(files: Iterable[Path]) -> Iterator[bytes]:
+    for file in files:
+        with suppress(OSError), file.open("rb") as opened:
+            yield opened.read(LARGEST_BYTES)
+
+
+def _values_in(contents: Iterable[bytes]) -> list[Value]:
+    return [value for content in contents for value in assignments(_text(content))]
+
+
+def _other_than_names(values: list[Value], files: list[str]) -> KnownSecrets:
+    """A value may be the project's name, and a file whose path is masked cannot be asked for."""
+    paths = "/".join(files) if values else ""
+    names = set(re.split(r"[/._-]", paths)) | set(re.split(r"[/.]", paths))
+    return KnownSecrets(each for each in values if each.text not in (names if each.is_credential else paths))
 
 
 def _harmless(value: Value) -> str:

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from genesis_cluster.base.secrets.privacy import redact
+from genesis_cluster.base.secrets.known_secrets import KnownSecrets
+from genesis_cluster.base.secrets.privacy import redact, replaced
 from genesis_cluster.base.secrets.secret_files import is_secret_file
 from genesis_cluster.core.workspace.listing import list_folder
+from genesis_cluster.core.workspace.project_secrets import secrets_in_folder
 from genesis_cluster.faculties.memory.ingestion.passages import passages_of
 from genesis_cluster.faculties.memory.keywords import KeywordIndex, search_terms
 from genesis_cluster.v1.chat_pb2 import ChatSource
@@ -40,6 +42,7 @@ class Repository:
         self._concealed = concealed
         self._notify_once = cache(notify)
         self._index = KeywordIndex()
+        self._secrets = KnownSecrets()
         self._spans: list[_Span] = []
         self._indexed: dict[str, tuple[tuple[int, int], range]] = {}
         """By path: the file's time and size, and its rows."""
@@ -64,6 +67,7 @@ class Repository:
     def _refresh(self) -> None:
         """Files change during a conversation, not least by its goals."""
         stamps = dict(self._stamps())
+        self._secrets = secrets_in_folder(self._root, stamps)
         for path, (stamp, rows) in list(self._indexed.items()):
             if stamps.get(path) != stamp:
                 del self._indexed[path]
@@ -105,7 +109,8 @@ class Repository:
     def _source(self, span: _Span) -> ChatSource:
         # The whole file is redacted, since the passage may begin in the middle of a key.
         lines = redact(self._read(span.path), keep_lines=True).split("\n")[span.first - 1 : span.last]
-        text = "\n".join(map(str.rstrip, lines))[:PASSAGE_CHARACTERS]
+        text = "\n".join(map(str.rstrip, lines))
+        text = replaced(text, self._secrets.in_code(text))[:PASSAGE_CHARACTERS]
         return ChatSource(reference=f"{span.path}:{span.first}", text=text)
 
 
