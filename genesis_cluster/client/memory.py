@@ -89,10 +89,15 @@ class ProjectMemory:
         )
         return self._call(lambda memory: memory.Reinforce, request)
 
-    def recall(self, query: str, limit: int = 0, where: pb.Filter | None = None) -> pb.RecallResponse:
-        """With a `limit`, archived memories count too; without, the best ten that have not faded."""
+    def recall(
+        self, query: str, limit: int = 0, where: pb.Filter | None = None, *, only_matches: bool = False
+    ) -> pb.RecallResponse:
+        """Up to ten that match and have not faded. A `limit` gives that many, faded or not, and unless
+        `only_matches` is set, matching or not."""
         self._embedder.supply()
-        request = pb.RecallRequest(query=query, project=self.project, limit=limit, filter=where)
+        request = pb.RecallRequest(
+            query=query, project=self.project, limit=limit, filter=where, only_matches=only_matches
+        )
         response = self._call(lambda memory: memory.Recall, request)
         if response.keyword_only and self._embedder.supply_key_again():
             return self._call(lambda memory: memory.Recall, request)

@@ -468,10 +468,15 @@ class RecallRequest(_message.Message):
     PROJECT_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    ONLY_MATCHES_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     project: _builtins.str
     limit: _builtins.int
-    """The best this many, at most 1,000, archived ones included. Zero asks for ten that have not faded."""
+    """The best this many, at most 1,000, archived ones included. Zero asks for up to ten that match
+    and have not faded.
+    """
+    only_matches: _builtins.bool
+    """Do not make up the limit with memories that share neither a word nor a meaning with the query."""
     @_builtins.property
     def filter(self) -> Global___Filter: ...
     def __init__(
@@ -481,10 +486,11 @@ class RecallRequest(_message.Message):
         project: _builtins.str = ...,
         limit: _builtins.int = ...,
         filter: Global___Filter | None = ...,
+        only_matches: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "limit", b"limit", "project", b"project", "query", b"query"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "limit", b"limit", "only_matches", b"only_matches", "project", b"project", "query", b"query"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -498,10 +504,13 @@ class Hit(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
+    SUPERSEDED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     text: _builtins.str
     score: _builtins.float
     """For ordering the hits of one query."""
+    superseded: _builtins.bool
+    """Another memory supersedes it."""
     @_builtins.property
     def details(self) -> Global___Memory:
         """Without its text."""
@@ -513,10 +522,11 @@ class Hit(_message.Message):
         text: _builtins.str = ...,
         score: _builtins.float = ...,
         details: Global___Memory | None = ...,
+        superseded: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["details", b"details"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "id", b"id", "score", b"score", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "id", b"id", "score", b"score", "superseded", b"superseded", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -55,6 +55,23 @@ def test_a_query_may_hold_any_text(informed, query):
     assert sorted(informed.ids(query, 10)) == sorted(FACTS)
 
 
+def test_a_query_that_nothing_matches_finds_nothing_unless_a_number_is_asked_for(informed):
+    query = "how do penguins keep warm?"
+    assert informed.ids(query) == []
+    assert not informed.store.recall(pb.RecallRequest(query=query, limit=50, only_matches=True)).hits
+    assert len(informed.ids(query, 3)) == 3
+    assert informed.ids("PostgreSQL") == ["database"]
+
+
+def test_a_hit_says_whether_it_is_superseded(mind):
+    old, new = mind.add("We use port 8080"), mind.add("We moved to port 9090")
+    mind.link(new, "SUPERSEDES", old)
+    assert [(hit.id, hit.superseded) for hit in mind.recall("which port?").hits] == [
+        (new, False),
+        (old, True),
+    ]
+
+
 def test_the_compact_index_agrees_with_exact_arithmetic():
     vectors = np.random.default_rng(0).normal(size=(300, 384)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

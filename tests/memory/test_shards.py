@@ -71,10 +71,10 @@ def test_a_write_cut_off_between_two_shards_is_completed(mind, monkeypatch):
 
 def test_a_served_embedder_takes_over_and_its_key_is_not_stored(mind, stand_in):
     def embeddings(handler):
-        """One dimension for two words and one for all else, in reverse order."""
+        """One direction for two words and one for all else, in reverse order."""
         texts = list(enumerate(server.bodies[-1]["input"]))
         data = [
-            {"index": n, "embedding": [t in ("cat", "slumber"), t not in ("cat", "slumber")]}
+            {"index": n, "embedding": [t in ("cat", "slumber"), t not in ("cat", "slumber")] * 4}
             for n, t in texts
         ]
         handler.send(200, "application/json", json.dumps({"data": data[::-1]}))

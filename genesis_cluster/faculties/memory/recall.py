@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from genesis_cluster.errors import InputError
 from genesis_cluster.faculties.memory.claims import content_words
 from genesis_cluster.faculties.memory.contradictions import outdated_words
-from genesis_cluster.faculties.memory.decay import activation, challengers, weighed
+from genesis_cluster.faculties.memory.decay import activation, challengers, is_superseded, weighed
 from genesis_cluster.faculties.memory.embedding import Embedding
 from genesis_cluster.faculties.memory.ranking import Match, Query
 from genesis_cluster.faculties.memory.shards import Shards
@@ -20,6 +20,8 @@ ACTIVATION = 0.2
 # How many matches beyond the limit may still rise into it.
 SPARE = 10
 STEP = 1e-3
+# A memory that shares no word with the query matches it from this similarity on.
+LEAST_SIMILARITY = 0.2
 
 
 @dataclass
@@ -47,9 +49,8 @@ class Recall:
         response = RecallResponse(partial=findings.partial, keyword_only=findings.keyword_only)
         for found in findings.best:
             memory = found.memory
-            response.hits.add(
-                id=memory.id, text=memory.text, score=found.score, details=memory
-            ).details.text = ""
+            hit = response.hits.add(id=memory.id, text=memory.text, score=found.score, details=memory)
+            hit.superseded, hit.details.text = is_superseded(memory), ""
         return response
 
     def find(
@@ -59,6 +60,7 @@ class Recall:
             raise InputError("bad_request", f"a search gives at most {MAX_LIMIT:,} hits\nAsk for fewer.")
         now, limit = self._clock(), request.limit or unfaded_limit
         text = request.query.strip()[:QUERY_CHARACTERS]
+        fill = not text or bool(request.limit and not request.only_matches)
         embedded = self._embedding.embed([text] if text else [])
         query = Query(
             self._shards.project(request.project),
@@ -69,7 +71,7 @@ class Recall:
             embedded.layout.unrelated,
             request.filter,
             unfaded_at=None if request.limit else now,
-            fill=bool(request.limit) or not text,
+            fill=fill,
             peers=self._shards.catalogue.trusted if for_prompt else None,
         )
         [matches], partial = self._shards.search([query])
@@ -77,11 +79,24 @@ class Recall:
             match.id: Found(record.memory, match, match.score + ACTIVATION * activation(record.memory, now))
             for match, record in matches
         }
+        found = found if fill else _matching(found)
         _put_newer_first(found, text)
         best = sorted(found.values(), key=lambda each: -each.score)[:limit]
         for each in best:
             weighed(each.memory, now)
         return Findings(best, partial, keyword_only=bool(text) and not query.vector)
+
+
+def _matching(found: dict[str, Found]) -> dict[str, Found]:
+    """Those that match, the lines of their threads, and whatever challenges them."""
+    own = [
+        each.memory
+        for each in found.values()
+        if each.match.keywords or each.match.similarity >= LEAST_SIMILARITY
+    ]
+    ids = {name for memory in own for name in (memory.id, *challengers(memory))}
+    threads = {memory.thread for memory in own} - {""}
+    return {name: each for name, each in found.items() if name in ids or each.memory.thread in threads}
 
 
 def _put_newer_first(found: dict[str, Found], query: str) -> None:

@@ -61,7 +61,7 @@ class MemoryTools:
         project: Project = "",
     ) -> dict[str, Any]:
         """Search memory and ingested documents by meaning and by words, best first.
-        Hits may be unrelated if nothing better is stored; one with an origin is a peer's word.
+        With a limit, hits may be unrelated; one with an origin is a peer's word.
         Times are ISO 8601, and a day without a time is included."""
         found = self._memory(project).recall(
             query, limit, filter_named([*(kinds or [])], tags or [], since, until)
