@@ -101,6 +101,18 @@ def _disk_full(error: OSError) -> EnvironmentFault | None:
     )
 
 
+def from_import_error(error: Exception) -> EnvironmentFault | None:
+    """None unless another package is missing, as most are from an installation for `verify` alone."""
+    package = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else ""
+    if package in ("", "genesis_cluster"):
+        return None
+    return EnvironmentFault(
+        "missing_package",
+        f"this needs the Python package {package!r}, which is not installed\n"
+        "Install all of Genesis: run `pip install .` in its source folder.",
+    )
+
+
 def from_bug(error: Exception) -> DeterministicFault:
     return DeterministicFault(
         "internal_error", f"Genesis hit a bug: {error!r:.300}\nnode.log in GENESIS_HOME has the details."

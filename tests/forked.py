@@ -7,8 +7,16 @@ import sys
 import tempfile
 from unittest import mock
 
+PRELOADED = (
+    "frontends.cli.app",
+    "frontends.cli.solving",
+    "client.client",
+    "client.connection",
+    "client.projects",
+    "client.actions",
+)
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["genesis_cluster.frontends.cli.app", "genesis_cluster.client.client"])
+FORKS.set_forkserver_preload([f"genesis_cluster.{name}" for name in PRELOADED])
 # `main` sets these before it imports gRPC.
 QUIET_GRPC = {"GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "NONE"}
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from genesis_cluster.config import Settings
-from genesis_cluster.frontends.cli.panels import PANEL_OF
+from genesis_cluster.frontends.cli.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 README, PAGES = ROOT / "README.md", sorted(ROOT.glob("docs/*.md"))
@@ -40,5 +40,5 @@ def test_the_readme_lists_every_page():
 
 def test_the_reference_names_every_command_and_setting():
     reference = prose(ROOT / "docs/cli.md")
-    names = [*PANEL_OF, *(re.sub(r"^vllm_.*", "vllm_*", name) for name in Settings.model_fields)]
+    names = [*COMMANDS, *(re.sub(r"^vllm_.*", "vllm_*", name) for name in Settings.model_fields)]
     assert [name for name in names if not re.search(f"`{re.escape(name)}[` ]", reference)] == []

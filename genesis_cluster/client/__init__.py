@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> type:
-        # Loaded when first named, so that `glance`, which runs before each of an editor's prompts, is quick.
+        # Loaded when first named, since `quick_call` runs before each of an editor's prompts.
         if name != "Client":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from genesis_cluster.client.client import Client

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from genesis_cluster.base.ids import new_id
 from genesis_cluster.client.connection import Connection
+from genesis_cluster.client.installing import InstallVersion
 from genesis_cluster.errors import InputError
 from genesis_cluster.faculties.trust.effectors import branches, desktop, files, github, goals
 from genesis_cluster.faculties.trust.effectors.effector import Effector, Place, carry_out
@@ -21,6 +22,7 @@ EFFECTORS: tuple[type[Effector], ...] = (
     desktop.Notify,
     desktop.Copy,
     goals.Solve,
+    InstallVersion,
 )
 
 

@@ -2,26 +2,25 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from genesis_cluster.base.home import StrPath
 from genesis_cluster.base.ids import new_id
 from genesis_cluster.base.project_names import project_name
-from genesis_cluster.client.connection import Connection
-from genesis_cluster.client.conversation import Conversation
+from genesis_cluster.client.conversation import Conversation, Solve
+from genesis_cluster.client.projects import Projects
+from genesis_cluster.client.session import Session
 from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import InputError
 from genesis_cluster.v1 import chat_pb2 as pb
 from genesis_cluster.v1.temperament_pb2 import Temperament
 
-if TYPE_CHECKING:
-    from genesis_cluster.client.client import Client
-
 
 class Chats:
-    def __init__(self, client: "Client", node: Connection) -> None:
-        self._client = client
-        self._node = node
+    def __init__(self, session: Session, projects: Projects, solve: Solve) -> None:
+        self._session = session
+        self._projects = projects
+        self._solve = solve
+        self._node = session.connection
 
     def open(
         self,
@@ -37,9 +36,9 @@ class Chats:
         if new and resume is not None:
             raise InputError("bad_usage", "--new cannot be used with --resume\nChoose one.")
         # Outside a repository the current folder could be anything, and is neither read nor worked on.
-        repository = self._client.projects.identify(repo)
+        repository = self._projects.identify(repo)
         root = None if repository is None else find_root(None if repo is None else Path(repo))
-        name = project_name(project or self._client.projects.find_identified(repository).project)
+        name = project_name(project or self._projects.find_identified(repository).project)
         chat = pb.Chat(id=new_id(), project=name)
         if resume is not None:
             chat = self.show(resume).chat
@@ -49,7 +48,7 @@ class Chats:
                 )
         elif not new:
             chat = next(iter(self.list(name)), chat)
-        return Conversation(self._client, self._node, chat, root, test, notify)
+        return Conversation(self._session, self._solve, chat, root, test, notify)
 
     def list(self, project: str | None = None) -> list[pb.Chat]:
         """Latest first, and by default those of every project."""

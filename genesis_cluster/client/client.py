@@ -1,43 +1,28 @@
+"""The client. Each part is imported when it is first used, so that `verify` needs few packages."""
+
+from __future__ import annotations
+
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from genesis_cluster.base.home import Home, StrPath
+from genesis_cluster.base.home import StrPath
 from genesis_cluster.base.ids import new_id
 from genesis_cluster.base.project_names import project_name
-from genesis_cluster.client.actions import Actions
 from genesis_cluster.client.applied import may_undo, record_use
-from genesis_cluster.client.chat import Chats
-from genesis_cluster.client.connection import Connection, Services
 from genesis_cluster.client.consent import Consents
-from genesis_cluster.client.daemons import Daemons
-from genesis_cluster.client.embedder import EmbedderSupply
-from genesis_cluster.client.experiments import Experiments
-from genesis_cluster.client.improvements import Improvements
-from genesis_cluster.client.ingesting import Ingested, ingest
-from genesis_cluster.client.learning import Learning
-from genesis_cluster.client.memory import ProjectMemory
-from genesis_cluster.client.mind import Mind
-from genesis_cluster.client.peers import Peers
-from genesis_cluster.client.project import Caller, grant_consent
-from genesis_cluster.client.projects import Projects
-from genesis_cluster.client.sending import Sender
-from genesis_cluster.client.shards import MemoryShards
-from genesis_cluster.client.tools import Tools
+from genesis_cluster.client.project import grant_consent
+from genesis_cluster.client.session import Session
 from genesis_cluster.client.upload import Upload, freeze
-from genesis_cluster.client.watchers import Watchers
-from genesis_cluster.config import Settings, load_settings
 from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
 from genesis_cluster.core.workspace.apply import apply_changes, can_apply, undo_changes
 from genesis_cluster.core.workspace.change import ChangeRequest
 from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import Conflict, GenesisError, InputError
-from genesis_cluster.faculties.trust.effectors.effector import Place
-from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
-from genesis_cluster.node.launcher import stop_node
 from genesis_cluster.node.record import is_held, is_starting, token_of
 from genesis_cluster.v1 import node_pb2
 from genesis_cluster.v1 import planner_pb2 as pb
@@ -46,47 +31,31 @@ from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, Status
 from genesis_cluster.v1.model_pb2 import ModelChoice
 from genesis_cluster.v1.workspace_pb2 import Changes
 
+if TYPE_CHECKING:
+    from genesis_cluster.client.actions import Actions
+    from genesis_cluster.client.chat import Chats
+    from genesis_cluster.client.connection import Services
+    from genesis_cluster.client.embedder import EmbedderSupply
+    from genesis_cluster.client.experiments import Experiments
+    from genesis_cluster.client.improvements import Improvements
+    from genesis_cluster.client.ingesting import Ingested
+    from genesis_cluster.client.learning import Learning
+    from genesis_cluster.client.memory import ProjectMemory
+    from genesis_cluster.client.mind import Mind
+    from genesis_cluster.client.peers import Peers
+    from genesis_cluster.client.projects import Projects
+    from genesis_cluster.client.shards import MemoryShards
+    from genesis_cluster.client.tools import Tools
 
-class Client:
+
+class Client(Session):
     """A home's node, started on the first call that needs it. Failures raise a `GenesisError`."""
-
-    def __init__(
-        self,
-        home: StrPath | None = None,
-        settings: Settings | None = None,
-        notify: Callable[[str], None] = lambda message: None,
-        *,
-        starts_node: bool = True,
-    ) -> None:
-        """By default the home is `$GENESIS_HOME` and the settings are its own. `notify` gets progress."""
-        self.home = Home(Path(home).expanduser().resolve()) if home else Home.from_environment()
-        self.settings = settings or load_settings(self.home)
-        self.caller = Caller(notify)
-        self._notify = notify
-        self._node = self.connection = Connection(self.home, self.settings, notify, starts_node)
-        self._sender = Sender(self.home, self._node, notify)
-        self._embedder = EmbedderSupply(self._node, notify)
-        self.projects = Projects(self, self._node, notify)
-        self.learning = Learning(self._node, self.projects.of)
-        self.experiments = Experiments(self.home, lambda: self.settings, self._node, notify)
-        self.peers = Peers(self._node, self._embedder)
-        self.shards = MemoryShards(self._node, self._embedder, notify)
-        place = Place(self.home, os.environ, self._patch_of, self._report_use, self._solve_in)
-        self.actions = Actions(self._node, place)
-        self.tools = Tools(self, self._node)
-        self.mind = Mind(self, self._node)
-        self.chats = Chats(self, self._node)
-        self.improvements = Improvements(self, self._node)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def close(self) -> None:
-        """Disconnect. The node and its goals go on."""
-        self._node.close()
 
     def solve(
         self,
@@ -112,7 +81,7 @@ class Client:
 
     def choose_models(self) -> ModelChoice:
         """Those that the settings name, fetched or reached."""
-        choice = choose_models(self.settings, os.environ, self._notify, self._node.host)
+        choice = choose_models(self.settings, os.environ, self._notify, self.connection.host)
         if choice.endpoints:
             # The model will be told what memory holds.
             self._embedder.supply()
@@ -153,7 +122,7 @@ class Client:
                 else:
                     yield goal
 
-        return self._node.stream(updates)
+        return self.connection.stream(updates)
 
     def wait(self, goal_id: str) -> Goal:
         *_, goal = self.watch(goal_id)
@@ -161,17 +130,17 @@ class Client:
 
     def show(self, goal_id: str) -> Goal:
         request = pb.GetGoalRequest(id=goal_id)
-        return self._node.ask(lambda node: node.planner.GetGoal, request)
+        return self.connection.ask(lambda node: node.planner.GetGoal, request)
 
     def journal(self, goal_id: str) -> list[pb.JournalLine]:
         request = pb.GetJournalRequest(id=goal_id)
-        return list(self._node.ask(lambda node: node.planner.GetJournal, request).lines)
+        return list(self.connection.ask(lambda node: node.planner.GetJournal, request).lines)
 
     def goals(self, *, first_page: int = 0) -> Iterator[Goal]:
         """Newest first. A small `first_page` makes a look at the newest few cheap."""
         request = pb.ListGoalsRequest(page_size=first_page)
         while True:
-            page = self._node.ask(lambda node: node.planner.ListGoals, request)
+            page = self.connection.ask(lambda node: node.planner.ListGoals, request)
             yield from page.goals
             if not page.next_page_token:
                 return
@@ -179,7 +148,7 @@ class Client:
 
     def cancel(self, goal_id: str) -> Goal:
         request = pb.CancelGoalRequest(id=goal_id)
-        return self._node.ask(lambda node: node.planner.CancelGoal, request)
+        return self.connection.ask(lambda node: node.planner.CancelGoal, request)
 
     def can_apply(self, goal_id: str) -> bool:
         """Whether the files that the goal's patch touches are as they were before it."""
@@ -188,6 +157,8 @@ class Client:
 
     def apply(self, goal_id: str) -> Goal:
         """Write the goal's patch to its repository. Raises `Conflict` if a touched file has changed."""
+        from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
+
         goal, changes = self._patch_of(goal_id)
         apply_changes(Path(goal.repo), changes)
         self._report_use(goal, undone=False)
@@ -216,23 +187,29 @@ class Client:
 
     def memory(self, project: str | None = None) -> ProjectMemory:
         """By default that of the repository around the current folder, or else `default`."""
+        from genesis_cluster.client.memory import ProjectMemory
+
         if project:
             name = project_name(project)
-            return ProjectMemory(lambda: name, self._node, self._embedder)
+            return ProjectMemory(lambda: name, self.connection, self._embedder)
         here = self.projects.identify()
-        return ProjectMemory(lambda: self.projects.find_identified(here).project, self._node, self._embedder)
+        return ProjectMemory(
+            lambda: self.projects.find_identified(here).project, self.connection, self._embedder
+        )
 
     def ingest(
         self, source: StrPath, *, project: str | None = None, tags: Sequence[str] = ()
     ) -> list[Ingested]:
         """Put a file, a folder or a URL in the knowledge base, or bring it up to date."""
+        from genesis_cluster.client.ingesting import ingest
+
         return list(
             ingest(self.memory(project), os.fspath(source), tags, self.settings.speech_model, self._notify)
         )
 
     def up(self) -> node_pb2.NodeStatus:
         """Start the node if need be, and keep it up until `down`."""
-        self._node.ask(lambda node: node.node.StayUp, node_pb2.StayUpRequest())
+        self.connection.ask(lambda node: node.node.StayUp, node_pb2.StayUpRequest())
         return self.status()
 
     def attend(self, show: Callable[[str], None]) -> None:
@@ -249,6 +226,10 @@ class Client:
 
     def down(self) -> bool:
         """Stop the node, and say whether one was running. Goals and watches resume with the next one."""
+        from genesis_cluster.client.daemons import Daemons
+        from genesis_cluster.client.watchers import Watchers
+        from genesis_cluster.node.launcher import stop_node
+
         if self.settings.node:
             raise InputError(
                 "remote_node",
@@ -261,11 +242,79 @@ class Client:
 
     def status(self) -> node_pb2.NodeStatus:
         request = node_pb2.GetStatusRequest()
-        status = self._node.call_if_running(lambda node: node.node.GetStatus(request, 15, node.token))
+        status = self.connection.call_if_running(lambda node: node.node.GetStatus(request, 15, node.token))
         return status or node_pb2.NodeStatus(running=False)
 
     def token(self) -> str:
         return self.settings.token.get_secret_value() if self.settings.node else token_of(self.home)
+
+    @cached_property
+    def projects(self) -> Projects:
+        from genesis_cluster.client.projects import Projects
+
+        return Projects(self, lambda: self.goals(), self._notify)
+
+    @cached_property
+    def learning(self) -> Learning:
+        from genesis_cluster.client.learning import Learning
+
+        return Learning(self.connection, self.projects.of)
+
+    @cached_property
+    def experiments(self) -> Experiments:
+        from genesis_cluster.client.experiments import Experiments
+
+        return Experiments(self.home, lambda: self.settings, self.connection, self._notify)
+
+    @cached_property
+    def peers(self) -> Peers:
+        from genesis_cluster.client.peers import Peers
+
+        return Peers(self.connection, self._embedder)
+
+    @cached_property
+    def shards(self) -> MemoryShards:
+        from genesis_cluster.client.shards import MemoryShards
+
+        return MemoryShards(self.connection, self._embedder, self._notify)
+
+    @cached_property
+    def actions(self) -> Actions:
+        from genesis_cluster.client.actions import Actions
+        from genesis_cluster.faculties.trust.effectors.effector import Place
+
+        place = Place(self.home, os.environ, self._patch_of, self._report_use, self._solve_in)
+        return Actions(self.connection, place)
+
+    @cached_property
+    def tools(self) -> Tools:
+        from genesis_cluster.client.tools import Tools
+
+        return Tools(self)
+
+    @cached_property
+    def mind(self) -> Mind:
+        from genesis_cluster.client.mind import Mind
+
+        return Mind(self)
+
+    @cached_property
+    def chats(self) -> Chats:
+        from genesis_cluster.client.chat import Chats
+
+        return Chats(self, self.projects, self._solve_in)
+
+    @cached_property
+    def improvements(self) -> Improvements:
+        from genesis_cluster.client.improvements import Improvements
+
+        return Improvements(self, self.actions, self.wait)
+
+    @cached_property
+    def _embedder(self) -> EmbedderSupply:
+        from genesis_cluster.client.embedder import EmbedderSupply
+
+        return EmbedderSupply(self.connection, self._notify)
 
     def _freeze(
         self,
@@ -293,11 +342,14 @@ class Client:
         return GoalSpec(budget=settings.budget(), faculties=settings.faculties(), seed=settings.seed)
 
     def _send(self, spec: GoalSpec, upload: Upload) -> GoalSpec:
-        self._sender.workspace(upload, upload.settings.mounts)
+        from genesis_cluster.client.sending import Sender
+
+        sender = Sender(self.home, self.connection, self._notify)
+        sender.workspace(upload, upload.settings.mounts)
         spec.workspace.CopyFrom(upload.workspace)
         if upload.change:
             spec.head, spec.change = (
-                self._sender.head(upload, upload.change.head.snapshot),
+                sender.head(upload, upload.change.head.snapshot),
                 upload.change.words,
             )
         spec.project = self.projects.for_goal(upload.root)
@@ -318,7 +370,7 @@ class Client:
                 request.spec.hidden_tests = node.evaluator.HoldTests(tests, metadata=node.token).handle
             return node.planner.SubmitGoal(request, metadata=node.token)
 
-        return self._node.call(send)
+        return self.connection.call(send)
 
     def _solve_in(self, description: str, repo: str, test: str | None) -> Goal:
         return self.solve(description, repo=repo, test=test)
@@ -327,7 +379,7 @@ class Client:
         record_use(self.home, goal, undone=undone)
         request = pb.ReportUseRequest(id=goal.id, undone=undone)
         try:
-            if schema := self._node.ask(lambda node: node.planner.ReportUse, request).schema:
+            if schema := self.connection.ask(lambda node: node.planner.ReportUse, request).schema:
                 readily = "less" if undone else "more"
                 self._notify(f"Genesis will try this kind of fix {readily} readily (schema {schema}).")
         except GenesisError as error:
@@ -341,4 +393,4 @@ class Client:
                 "no_patch", f"goal {goal.id} has no patch that passed\n`genesis show {goal.id}` says why."
             )
         request = pb.GetChangesRequest(id=goal.id)
-        return goal, self._node.ask(lambda node: node.planner.GetChanges, request)
+        return goal, self.connection.ask(lambda node: node.planner.GetChanges, request)

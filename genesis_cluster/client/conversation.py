@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from genesis_cluster.base.ids import new_id
-from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.embedder import EmbedderSupply
+from genesis_cluster.client.session import Session
 from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
 from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.faculties.chat.admission import admit
@@ -19,15 +19,17 @@ from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.model_pb2 import ModelChoice
 
 if TYPE_CHECKING:
-    from genesis_cluster.client.client import Client
     from genesis_cluster.faculties.chat.repository import Repository
+
+Solve = Callable[[str, str, str | None], Goal]
+"""Starts a goal, given its description, its repository and its test command."""
 
 
 class Conversation:
     def __init__(
         self,
-        client: "Client",
-        node: Connection,
+        session: Session,
+        solve: Solve,
         chat: pb.Chat,
         root: Path | None,
         test: str | None,
@@ -37,11 +39,12 @@ class Conversation:
         self.root = root
         self.classifier = True
         """Off, the model routes every message."""
-        self._client = client
-        self._node = node
+        self._session = session
+        self._solve = solve
+        self._node = session.connection
         self._test = test
         self._notify = notify
-        self._embedder = EmbedderSupply(node, notify)
+        self._embedder = EmbedderSupply(self._node, notify)
 
     def begin_anew(self) -> None:
         self.chat = pb.Chat(id=new_id(), project=self.chat.project)
@@ -77,7 +80,7 @@ class Conversation:
             raise InputError(
                 "no_repo", "a goal needs a repository\nRun `genesis chat` in one, or give --repo."
             )
-        goal = self._client.solve(turn.message, repo=self.root, test=self._test)
+        goal = self._solve(turn.message, str(self.root), self._test)
         self.record(turn, goal)
         return goal
 
@@ -103,11 +106,11 @@ class Conversation:
     @cached_property
     def _models(self) -> ModelChoice:
         """Chosen when first needed, so that slash commands wait for no download."""
-        return choose_models(self._client.settings, os.environ, self._notify, self._node.host)
+        return choose_models(self._session.settings, os.environ, self._notify, self._node.host)
 
     @cached_property
     def _repository(self) -> "Repository | None":
         # Its index is of no use to any other command.
         from genesis_cluster.faculties.chat.repository import Repository
 
-        return Repository(self.root, self._client.home.path, self._notify) if self.root else None
+        return Repository(self.root, self._session.home.path, self._notify) if self.root else None

@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from genesis_cluster.base.home import Home, StrPath
 from genesis_cluster.base.ids import new_id
-from genesis_cluster.client.connection import Connection
+from genesis_cluster.client.actions import Actions
 from genesis_cluster.client.installing import InstallVersion, withdraw
 from genesis_cluster.client.sending import Sender
+from genesis_cluster.client.session import Session
 from genesis_cluster.client.upload import Upload, freeze
 from genesis_cluster.config import Settings
 from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
@@ -26,9 +26,6 @@ from genesis_cluster.v1.model_pb2 import ModelChoice
 from genesis_cluster.v1.planner_pb2 import GetChangesRequest, SubmitGoalRequest
 from genesis_cluster.v1.trust_pb2 import Action, FinishActionRequest, Phase
 
-if TYPE_CHECKING:
-    from genesis_cluster.client.client import Client
-
 
 @dataclass(frozen=True)
 class Improvement:
@@ -41,11 +38,12 @@ class Improvement:
 
 
 class Improvements:
-    def __init__(self, client: "Client", node: Connection) -> None:
-        self._client = client
-        self._node = node
-        self._versions = Versions(client.home)
-        client.actions.effectors[InstallVersion.name] = InstallVersion
+    def __init__(self, session: Session, actions: Actions, wait: Callable[[str], Goal]) -> None:
+        self._session = session
+        self._actions = actions
+        self._wait = wait
+        self._node = session.connection
+        self._versions = Versions(session.home)
 
     def improve(
         self,
@@ -64,7 +62,7 @@ class Improvements:
         from genesis_cluster.faculties.improvement.certification import PASSED, Certifier, objections_to
         from genesis_cluster.faculties.improvement.lending import lent
 
-        client, settings = self._client, self._client.settings
+        settings = self._session.settings
         if self._node.elsewhere():
             raise InputError(
                 "not_here",
@@ -76,7 +74,7 @@ class Improvements:
             return choose_models(settings, os.environ, notify, self._node.host)
 
         with staging.staged(Path(source) if source else None, self._versions.current()) as stage:
-            upload = freeze_stage(client.home, settings, stage)
+            upload = freeze_stage(self._session.home, settings, stage)
             spec = GoalSpec(description=description, workspace=upload.workspace, patch=patch, protect=PROTECT)
             if patch is None:
                 spec.MergeFrom(GoalSpec(budget=settings.budget(), faculties=settings.faculties()))
@@ -85,7 +83,7 @@ class Improvements:
                 goal = Goal(id=new_id(), description=description, patch=patch.decode(errors="replace"))
                 goal.created.GetCurrentTime()
                 return Improvement(self._refuse(goal, refusals))
-            goal = (follow or client.wait)(self._submit(spec, upload, notify).id)
+            goal = (follow or self._wait)(self._submit(spec, upload, notify).id)
             if goal.status not in PASSED:
                 return Improvement(goal)
             changes = self._node.ask(lambda node: node.planner.GetChanges, GetChangesRequest(id=goal.id))
@@ -113,14 +111,14 @@ class Improvements:
         version = self._local().current()
         if version is None:
             raise InputError("no_version", "Genesis runs as it was installed\nThere is nothing to roll back.")
-        for action in self._client.actions.audit():
+        for action in self._actions.audit():
             installed_it = action.name == InstallVersion.name and action.receipt.get("version") == version.id
             if installed_it and action.phase == Phase.PHASE_SUCCEEDED:
-                self._client.actions.roll_back(action.id)
+                self._actions.roll_back(action.id)
                 break
         else:
             # The client that installed it died before it could say so.
-            withdraw(self._client.home, version.id, audited=False)
+            withdraw(self._session.home, version.id, audited=False)
         return self._versions.find(version.id)
 
     def _local(self) -> Versions:
@@ -129,7 +127,7 @@ class Improvements:
         return self._versions
 
     def _submit(self, spec: GoalSpec, upload: Upload, notify: Callable[[str], None]) -> Goal:
-        Sender(self._client.home, self._node, notify).workspace(upload, ())
+        Sender(self._session.home, self._node, notify).workspace(upload, ())
         keys = api_keys(key_names(spec.models), os.environ)
         request = SubmitGoalRequest(id=new_id(), spec=spec, api_keys=keys)
         return self._node.ask(lambda node: node.planner.SubmitGoal, request)

@@ -1,23 +1,24 @@
 """Which project a repository has, as `Client.projects` gives it."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from genesis_cluster.base.home import StrPath
 from genesis_cluster.base.ids import episode_id
 from genesis_cluster.base.project_names import DEFAULT_PROJECT, project_name
-from genesis_cluster.client.connection import Connection
+from genesis_cluster.client.embedder import EmbedderSupply
+from genesis_cluster.client.memory import ProjectMemory
+from genesis_cluster.client.peers import Peers
+from genesis_cluster.client.session import Session
+from genesis_cluster.client.shards import MemoryShards
 from genesis_cluster.core.workspace.identity import identify
 from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import EnvironmentFault, InputError, TransientFault
 from genesis_cluster.faculties.memory.registry import are_related
 from genesis_cluster.v1 import memory_pb2 as pb
+from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.memory_pb2 import Repository
-
-if TYPE_CHECKING:
-    from genesis_cluster.client.client import Client
 
 # Enough for memory's actor to start on a busy machine.
 PATIENCE_SECONDS = 60
@@ -26,9 +27,13 @@ PATIENCE_SECONDS = 60
 class Projects:
     """A `repo` is any folder. By default it is the git repository around the current one."""
 
-    def __init__(self, client: "Client", node: Connection, notify: Callable[[str], None]) -> None:
-        self._client = client
-        self._node = node
+    def __init__(
+        self, session: Session, goals: Callable[[], Iterable[Goal]], notify: Callable[[str], None]
+    ) -> None:
+        self._home = session.home
+        self._goals = goals
+        self._node = node = session.connection
+        self._embedder = EmbedderSupply(node, notify)
         self._call = node.call_memory
         self._notify = notify
         self.has_advised = False
@@ -53,7 +58,7 @@ class Projects:
 
     def identify(self, repo: StrPath | None = None) -> Repository | None:
         """This needs no node."""
-        return identify(self._client.home, None if repo is None else find_root(Path(repo)))
+        return identify(self._home, None if repo is None else find_root(Path(repo)))
 
     def find_identified(self, repository: Repository | None) -> pb.FoundProject:
         if repository is None:
@@ -95,7 +100,7 @@ class Projects:
         ours, has_others = self._episodes(repository, earlier)
         has_others |= asked.used_by_several
         shared = self._shared()
-        if not has_others and known not in {*shared, *self._client.shards.overview().projects}:
+        if not has_others and known not in {*shared, *self._in_use()}:
             self._assign(repository, earlier)
         # Unasked, a merge must not offer memories to peers.
         elif not has_others and not shared & {known, earlier} and known != earlier:
@@ -113,8 +118,11 @@ class Projects:
                 self._call(lambda memory: memory.MergeProjects, moving)
             self._tell_if_new(found)
 
+    def _in_use(self) -> Iterable[str]:
+        return MemoryShards(self._node, self._embedder, self._notify).overview().projects
+
     def _shared(self) -> set[str]:
-        return {each.project for each in self._client.peers.overview().shared}
+        return {each.project for each in Peers(self._node, self._embedder).overview().shared}
 
     def _tell_if_new(self, found: pb.FoundProject) -> None:
         if found.is_new and found.namesake:
@@ -123,9 +131,10 @@ class Projects:
 
     def _episodes(self, repository: Repository, project: str) -> tuple[list[str], bool]:
         """The ids of the episodes that this repository's goals left there, and whether another's did."""
-        stored = {each.id for each in self._client.memory(project).export() if each.kind == pb.KIND_EPISODE}
+        memory = ProjectMemory(lambda: project, self._node, self._embedder)
+        stored = {each.id for each in memory.export() if each.kind == pb.KIND_EPISODE}
         by_folder: dict[str, list[str]] = {}
-        for goal in self._client.goals() if stored else ():
+        for goal in self._goals() if stored else ():
             if (episode := episode_id(goal.id)) in stored and Path(goal.repo).is_dir():
                 by_folder.setdefault(goal.repo, []).append(episode)
         ours = [

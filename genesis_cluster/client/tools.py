@@ -4,25 +4,21 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from genesis_cluster.base.home import StrPath
 from genesis_cluster.base.ids import new_id
-from genesis_cluster.client.connection import Connection
+from genesis_cluster.client.session import Session
 from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
 from genesis_cluster.faculties.tools.manifest import read_manifest
 from genesis_cluster.v1 import tool_pb2 as pb
 from genesis_cluster.v1.tool_pb2 import ToolInfo, ToolOutcome
 from genesis_cluster.v1.workspace_pb2 import Isolation
 
-if TYPE_CHECKING:
-    from genesis_cluster.client.client import Client
-
 
 class Tools:
-    def __init__(self, client: "Client", node: Connection) -> None:
-        self._client = client
-        self._node = node
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._node = session.connection
 
     def list(self) -> pb.ListToolsResponse:
         return self._node.ask(lambda node: node.tool.ListTools, pb.ListToolsRequest())
@@ -38,7 +34,7 @@ class Tools:
 
     def forge(self, purpose: str, notify: Callable[[str], None] = lambda message: None) -> ToolOutcome:
         """With the model of the client's settings. `notify` hears of its download."""
-        models = choose_models(self._client.settings, os.environ, notify, self._node.host)
+        models = choose_models(self._session.settings, os.environ, notify, self._node.host)
         request = pb.ForgeToolRequest(
             id=new_id(),
             purpose=purpose,
@@ -59,4 +55,4 @@ class Tools:
 
     @property
     def _isolation(self) -> Isolation.ValueType:
-        return self._client.settings.limits().isolation
+        return self._session.settings.limits().isolation

@@ -36,8 +36,11 @@ PARTS = (
 
 
 def surface(home):
+    genesis = typer.main.get_command(app)
+    for name in list(genesis.commands):
+        genesis.load(name)
     with Client(home, starts_node=False) as client:
-        return dict([*_python(client), *_commands("genesis", typer.main.get_command(app)), *_served(client)])
+        return dict([*_python(client), *_commands("genesis", genesis), *_served(client)])
 
 
 def breaks(released, present):

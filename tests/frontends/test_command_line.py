@@ -6,7 +6,10 @@ import subprocess
 import sys
 
 import pytest
+import typer
 
+from genesis_cluster.frontends.cli.app import app
+from genesis_cluster.frontends.cli.commands import COMMANDS
 from tests.instance import COMMAND, shapes
 
 
@@ -18,6 +21,20 @@ def test_help_imports_neither_ray_nor_a_model_library():
     assert "solve" in ended.stdout
     assert "typer" in imported
     assert not imported & {"ray", "grpc", "numpy", "openai", "anthropic", "xllamacpp", "huggingface_hub"}
+
+
+def test_help_imports_no_command():
+    ended = subprocess.run([sys.executable, "-v", COMMAND, "--help"], capture_output=True, text=True)
+    imported = set(re.findall(r"^import 'genesis_cluster\.frontends\.cli\.(\S+)'", ended.stderr, re.M))
+    assert "commands" in imported
+    assert not imported & {entry.source.partition(":")[0] for entry in COMMANDS.values()}
+
+
+def test_help_sums_each_command_up_as_its_own_help_does():
+    genesis = typer.main.get_command(app)
+    for name, entry in COMMANDS.items():
+        genesis.load(name)
+        assert genesis.commands[name].help.partition("\n\n")[0].split() == entry.summary.split()
 
 
 def test_help_begins_with_the_five_commands_that_a_newcomer_needs(own_genesis):

@@ -8,7 +8,6 @@ from getpass import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from genesis_cluster.errors import InputError
@@ -22,10 +21,7 @@ if TYPE_CHECKING:
 
 KEEP = 7
 
-app = typer.Typer()
 
-
-@app.command()
 def backup(
     target: Annotated[
         Path | None,
@@ -73,7 +69,6 @@ def backup(
             _print_schedule(schedule, as_json)
 
 
-@app.command()
 def restore(
     file: Annotated[Path, Argument(metavar="FILE", help="An archive that `backup` wrote.")],
     check: Annotated[

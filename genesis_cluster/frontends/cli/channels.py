@@ -8,18 +8,17 @@ from genesis_cluster.base.home import Home
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, say
 
-app, channels = typer.Typer(), typer.Typer()
-app.add_typer(channels, name="channels")
+app = typer.Typer()
 
 
-@channels.callback(invoke_without_command=True)
+@app.callback(invoke_without_command=True)
 def _default(context: typer.Context, as_json: AsJson = False) -> None:
     """Be notified by Telegram, email or webhook; take goals from Telegram and mail."""
     if not context.invoked_subcommand:
         status(as_json)
 
 
-@channels.command()
+@app.command()
 def status(as_json: AsJson = False) -> None:
     """Show each channel's queue, what it last did, and any trouble."""
     from genesis_cluster.frontends.channels import control
@@ -50,7 +49,7 @@ def status(as_json: AsJson = False) -> None:
     print_table([("CHANNEL", "QUEUED", "LATEST"), *rows])
 
 
-@channels.command()
+@app.command()
 def start(as_json: AsJson = False) -> None:
     """Run the channels of channels.toml in the background. Run it again after a change."""
     from genesis_cluster.frontends.channels import control
@@ -59,7 +58,7 @@ def start(as_json: AsJson = False) -> None:
     status(as_json)
 
 
-@channels.command()
+@app.command()
 def stop(as_json: AsJson = False) -> None:
     """Turn them off, until the next `start`."""
     from genesis_cluster.frontends.channels import control
@@ -68,7 +67,7 @@ def stop(as_json: AsJson = False) -> None:
     print_json({"on": False, "running": False}) if as_json else say("The channels are off.")
 
 
-@channels.command()
+@app.command()
 def test(as_json: AsJson = False) -> int:
     """Send each recipient a test message, open the IMAP folder, and look for each repository."""
     from genesis_cluster.frontends.channels import connection_check, control

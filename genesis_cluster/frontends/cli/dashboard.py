@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlencode
 
-import typer
 from typer import Option
 
 from genesis_cluster.errors import InputError
@@ -13,10 +12,7 @@ from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, say
 
 NAME = "dashboard"
 
-app = typer.Typer()
 
-
-@app.command()
 def dashboard(
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="Default: a free one.")] = 0,
     stop: Annotated[bool, Option("--stop", help="End the dashboard, and leave the node up.")] = False,

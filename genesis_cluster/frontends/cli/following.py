@@ -1,9 +1,10 @@
-"""What the commands that talk to a node have in common."""
+"""What the commands that use the client have in common."""
 
 from __future__ import annotations
 
 import sys
 from enum import StrEnum
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -37,6 +38,18 @@ def choose_format(format: Format | None, as_json: bool) -> Format:
     if as_json and format not in (None, Format.JSON):
         raise InputError("bad_usage", "--json cannot be used with another --format\nGive one of them.")
     return Format.JSON if as_json else format or Format.TEXT
+
+
+def format_asked(arguments: list[str]) -> Format:
+    """Read from the bare arguments, since the error may be that they do not parse."""
+    options = list(takewhile("--".__ne__, arguments))
+    if "--json" in options:
+        return Format.JSON
+    # In `run ruff --format json` the option is another program's.
+    if options[:1] not in (["solve"], ["verify"], ["show"], ["watch"]):
+        return Format.TEXT
+    spelled = {*options, *(f"{option}={value}" for option, value in pairwise(options))}
+    return next((format for format in Format if f"--format={format.value}" in spelled), Format.TEXT)
 
 
 def connect(**flags: object) -> Client:

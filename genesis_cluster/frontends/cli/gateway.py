@@ -12,11 +12,9 @@ from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, print_table, say
 
 app = typer.Typer()
-commands = typer.Typer()
-app.add_typer(commands, name="gateway")
 
 
-@commands.callback(invoke_without_command=True)
+@app.callback(invoke_without_command=True)
 def gateway(
     context: typer.Context,
     model: Annotated[str | None, Option(metavar="M", help="The model behind it, as for solve.")] = None,
@@ -59,7 +57,7 @@ def gateway(
     say(f"  ANTHROPIC_BASE_URL={started.url} ANTHROPIC_API_KEY=$(genesis token)")
 
 
-@commands.command()
+@app.command()
 def receipts(
     limit: Annotated[int, Option("--limit", "-n", min=0, max=10**9, help="How many to list.")] = 20,
     as_json: AsJson = False,

@@ -26,11 +26,10 @@ from genesis_cluster.v1.temperament_pb2 import Decision, Temperament
 
 DECISIONS_SHOWN = 8
 
-app, mind = typer.Typer(), typer.Typer()
-app.add_typer(mind, name="mind")
+app = typer.Typer()
 
 
-@mind.callback(invoke_without_command=True)
+@app.callback(invoke_without_command=True)
 def show(context: typer.Context, as_json: AsJson = False) -> None:
     """Show what Genesis attends to between requests, and what each gauge has changed."""
     if context.invoked_subcommand:
@@ -45,7 +44,7 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
         say("The mind is off. To turn it on, set mind = true, then run `genesis down`.")
 
 
-@mind.command()
+@app.command()
 def tick(as_json: AsJson = False) -> None:
     """Tick now."""
     with connect_regardless() as client:
@@ -53,7 +52,7 @@ def tick(as_json: AsJson = False) -> None:
     print_json(document_of(status)) if as_json else _print_tick(status)
 
 
-@mind.command()
+@app.command()
 def release(
     subject: Annotated[str, Argument(metavar="SUBJECT", help="tool:NAME, schema:ID or model:NAME.")],
     as_json: AsJson = False,
@@ -64,7 +63,6 @@ def release(
     print_json(document_of(temperament)) if as_json else say(f"{subject} may be used again.")
 
 
-@app.command("watch-repo")
 def watch_repo(
     repo: Annotated[Path | None, Argument(metavar="[DIR]", help="Without it, watches are listed.")] = None,
     test: Test = None,

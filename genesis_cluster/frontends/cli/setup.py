@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from genesis_cluster.base.home import Home
@@ -16,11 +15,9 @@ from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, pri
 if TYPE_CHECKING:
     from genesis_cluster.frontends.setup.changes import Change
 
-app = typer.Typer()
 DONE = {"create": "created", "update": "updated", "delete": "deleted"}
 
 
-@app.command()
 def setup(
     clients: Annotated[
         list[str] | None, Argument(metavar="[CLIENT]...", help="Default: all that are installed.")
@@ -66,7 +63,6 @@ def setup(
     return int(any(change.problem for change in changes))
 
 
-@app.command()
 def export_config(
     client: Annotated[
         str | None, Argument(metavar="[CLIENT]", help="Default: the form that most clients take.")

@@ -26,18 +26,16 @@ from genesis_cluster.v1.trust_pb2 import Realm, Risk
 
 Name = Annotated[str, Argument(metavar="NAME", help="As `genesis tools list` gives it.")]
 
-app = typer.Typer()
-commands = typer.Typer(help="The agent's further tools: MCP servers, the web, forged tools and skills.")
-app.add_typer(commands, name="tools")
+app = typer.Typer(help="The agent's further tools: MCP servers, the web, forged tools and skills.")
 
 
-@commands.callback(invoke_without_command=True)
+@app.callback(invoke_without_command=True)
 def tools(context: typer.Context, as_json: AsJson = False) -> None:
     if not context.invoked_subcommand:
         list_(as_json)
 
 
-@commands.command("list")
+@app.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the tools. This starts the servers in mcp.json."""
     with connect() as client:
@@ -50,7 +48,7 @@ def list_(as_json: AsJson = False) -> None:
         notify(problem)
 
 
-@commands.command()
+@app.command()
 def show(name: Name, as_json: AsJson = False) -> None:
     """Show a tool's arguments; for a forged tool or a skill also its record, source and examples."""
     with connect() as client:
@@ -73,7 +71,7 @@ def show(name: Name, as_json: AsJson = False) -> None:
         say(f"  {example.arguments} gives {example.result}")
 
 
-@commands.command()
+@app.command()
 def run(
     name: Name,
     arguments: Annotated[
@@ -93,7 +91,7 @@ def run(
         return _conclude(client.tools.run(name, given), as_json)
 
 
-@commands.command()
+@app.command()
 def forge(
     purpose: Annotated[str, Argument(metavar="PURPOSE", help="What the tool is to do, in words.")],
     model: Annotated[str | None, Option(metavar="M", help="As for `genesis solve`.")] = None,
@@ -104,7 +102,7 @@ def forge(
         return _conclude(client.tools.forge(purpose, notify), as_json)
 
 
-@commands.command()
+@app.command()
 def install(
     manifest: Annotated[Path, Argument(metavar="PATH", help="A skill.toml, or its folder.")],
     as_json: AsJson = False,
@@ -114,7 +112,7 @@ def install(
         return _conclude(client.tools.install(manifest), as_json)
 
 
-@commands.command()
+@app.command()
 def remove(name: Name, as_json: AsJson = False) -> int:
     """Delete a forged tool or a skill."""
     with connect() as client:

@@ -1,0 +1,149 @@
+"""Every command by name, as `genesis --help` groups them. A command's module is imported when it is used."""
+
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+
+class Entry(NamedTuple):
+    source: str
+    """`module:name` in this package, of a function or a `Typer`."""
+    summary: str
+    """The first paragraph of its own help."""
+    takes_command: bool = False
+    """In `run make -j2`, the options are make's."""
+
+
+SECTIONS = {
+    "Start here": {
+        "solve": Entry("solving:solve", "Find a patch that makes the failing tests pass."),
+        "apply": Entry("goals:apply", "Write a goal's patch to its repository."),
+        "verify": Entry("solving:verify", "Judge a change: the working tree, a branch or a patch."),
+        "dashboard": Entry(
+            "dashboard:dashboard",
+            "Serve a live page of goals, memory, learning and settings, in the background.",
+        ),
+        "doctor": Entry("node:doctor", "Check that this machine can run Genesis."),
+    },
+    "Goals": {
+        "goals": Entry("goals:goals", "List goals, newest first."),
+        "show": Entry("goals:show", "Show a goal's verdict, findings, evidence and patch."),
+        "watch": Entry("goals:watch", "Wait for a goal's result. Ctrl-C stops watching, not the goal."),
+        "cancel": Entry("goals:cancel", "Stop a goal."),
+        "undo": Entry("goals:undo", "Take an applied patch back."),
+        "consent": Entry("consent:consent", "Let a project's settings reach outside its repository."),
+    },
+    "Memory": {
+        "memory": Entry("memory:app", "Remember and recall, by project."),
+        "chat": Entry(
+            "chat.talking:chat", "Ask about the project, record decisions and start goals, in words."
+        ),
+        "chats": Entry("chat.history:app", "List, read or delete conversations."),
+        "run": Entry(
+            "running:run",
+            "Run a command, keep all its output, and show the ten lines that matter.",
+            takes_command=True,
+        ),
+        "log": Entry("running:log", "Show the output that `run` kept."),
+    },
+    "Your editor and agents": {
+        "setup": Entry("setup:setup", "Connect the editors and agents on this machine to Genesis, over MCP."),
+        "export-config": Entry(
+            "setup:export_config", "Print the entry that connects a client, for pasting into its settings."
+        ),
+        "mcp": Entry("mcp:mcp", "Serve memory, solving and verifying to other agents, over MCP on stdio."),
+        "gateway": Entry(
+            "gateway:app",
+            "Serve OpenAI's and Anthropic's chat protocols, with memory, compaction and receipts.",
+        ),
+    },
+    "Learning": {
+        "learn": Entry("learning:learn", "Turn a repository's small fix commits into schemas."),
+        "dream": Entry(
+            "learning:dream", "Tidy memory and draw conclusions from past goals, as an idle node does."
+        ),
+        "learning": Entry(
+            "learning:learning", "Show what has been learned, and how well expectations have held."
+        ),
+        "schemas": Entry("schemas:app", "Fixes that were generalised, and are tried first where they match."),
+        "experiment": Entry(
+            "experiments:app", "Try strategies on fixed tasks, with equal budgets, and compare them."
+        ),
+        "evolve": Entry(
+            "evolution:app", "Mutate prompts and search parameters, and keep what proves better."
+        ),
+        "peer": Entry("peers:app", "Pair with other instances, and share memories and schemas with them."),
+    },
+    "Autonomy": {
+        "watch-repo": Entry(
+            "mind:watch_repo", "Test each new commit in the background, and repair those that break a test."
+        ),
+        "approvals": Entry("actions:approvals", "List the actions that wait for you."),
+        "approve": Entry(
+            "actions:approve", "Let a waiting action go ahead. A waiting goal's id will do, too."
+        ),
+        "deny": Entry("actions:deny", "Refuse a waiting action."),
+        "trust": Entry("trust:app", "Show or change what Genesis may do without asking."),
+        "audit": Entry("actions:audit", "List what Genesis asked to do, who decided, and what came of it."),
+        "act": Entry(
+            "actions:act",
+            "Write a file, commit a patch, post to GitHub or notify; with checks and an audit entry.",
+        ),
+        "rollback": Entry("actions:rollback", "Take an action back."),
+        "channels": Entry(
+            "channels:app", "Be notified by Telegram, email or webhook; take goals from Telegram and mail."
+        ),
+        "tools": Entry(
+            "tools:app", "The agent's further tools: MCP servers, the web, forged tools and skills."
+        ),
+        "mind": Entry(
+            "mind:app", "Show what Genesis attends to between requests, and what each gauge has changed."
+        ),
+        "self": Entry(
+            "itself:app",
+            "Ask about Genesis's code or your project's; check Genesis, or have it improve itself.",
+        ),
+    },
+    "This instance": {
+        "up": Entry("node:up", "Start the node, and keep it running until `down`."),
+        "down": Entry("node:down", "Stop the node. Unfinished goals and watches resume when it next starts."),
+        "status": Entry("node:status", "Show whether the node runs, where, and with which actors."),
+        "token": Entry("node:token", "Print the bearer token for gRPC clients."),
+        "models": Entry("models:app", "List, download and choose models."),
+        "backup": Entry("backup:backup", "Write an encrypted archive of this instance, even while it runs."),
+        "restore": Entry("backup:restore", "Bring an archive back, in a GENESIS_HOME that has no data."),
+    },
+}
+COMMANDS = {name: entry for entries in SECTIONS.values() for name, entry in entries.items()}
+NAME_WIDTH = max(map(len, COMMANDS))
+
+
+class Commands(TyperGroup):
+    """It lists summaries, and loads the one command that is named."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands = {name: TyperCommand(name, help=entry.summary) for name, entry in COMMANDS.items()}
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading, entries in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(NAME_WIDTH), each.summary) for name, each in entries.items()])
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in COMMANDS:
+            self.load(args[0])
+        return super().resolve_command(ctx, args)
+
+    def load(self, name: str) -> None:
+        entry, holder = COMMANDS[name], typer.Typer()
+        module, attribute = entry.source.split(":")
+        source = getattr(import_module(f"{__package__}.{module}"), attribute)
+        if isinstance(source, typer.Typer):
+            holder.add_typer(source, name=name)
+        else:
+            settings = {"allow_interspersed_args": not entry.takes_command}
+            holder.command(name, context_settings=settings)(source)
+        self.commands[name] = typer.main.get_group(holder).commands[name]
