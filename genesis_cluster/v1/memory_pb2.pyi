@@ -1030,6 +1030,8 @@ class ResolveConflictRequest(_message.Message):
         """The older stands, and supersedes the newer."""
         RESOLUTION_DISMISS: ResolveConflictRequest._Resolution.ValueType  # 3
         """Both are true."""
+        RESOLUTION_REOPEN: ResolveConflictRequest._Resolution.ValueType  # 4
+        """Takes any of those back. `id` must be the newer, and `other` the older."""
 
     class Resolution(_Resolution, metaclass=_ResolutionEnumTypeWrapper): ...
     RESOLUTION_UNSPECIFIED: ResolveConflictRequest.Resolution.ValueType  # 0
@@ -1039,6 +1041,8 @@ class ResolveConflictRequest(_message.Message):
     """The older stands, and supersedes the newer."""
     RESOLUTION_DISMISS: ResolveConflictRequest.Resolution.ValueType  # 3
     """Both are true."""
+    RESOLUTION_REOPEN: ResolveConflictRequest.Resolution.ValueType  # 4
+    """Takes any of those back. `id` must be the newer, and `other` the older."""
 
     PROJECT_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int

@@ -1,5 +1,6 @@
 import pytest
 
+from genesis_cluster.errors import InputError
 from genesis_cluster.v1 import memory_pb2 as pb
 from genesis_cluster.v1.memory_pb2 import Relation
 
@@ -70,6 +71,18 @@ def test_settling_a_conflict_decides_what_a_capsule_tells(mind, resolution, told
     mind.store.resolve(pb.ResolveConflictRequest(id=pair[0], resolution=f"RESOLUTION_{resolution}"))
     assert mind.conflicts() == []
     assert set(mind.capsule("which port do we use?").ids) == {pair[index] for index in told}
+
+
+@pytest.mark.parametrize("resolution", ["ACCEPT", "KEEP", "DISMISS"])
+def test_reopening_a_conflict_leaves_both_memories_as_they_were(mind, resolution):
+    older, newer = mind.add("We use port 8080"), mind.add("We moved to port 9090")
+    before = mind.everything()
+    reopen = pb.ResolveConflictRequest(id=newer, other=older, resolution="RESOLUTION_REOPEN")
+    with pytest.raises(InputError, match="no settled conflict"):
+        mind.store.resolve(reopen)
+    mind.store.resolve(pb.ResolveConflictRequest(id=newer, resolution=f"RESOLUTION_{resolution}"))
+    mind.store.resolve(reopen)
+    assert (mind.conflicts(), mind.everything()) == ([(newer, older)], before)
 
 
 def test_a_superseded_fact_starts_no_new_conflict(mind):

@@ -16,6 +16,8 @@ from genesis_cluster.v1.memory_pb2 import ResolveConflictRequest as Resolve
 MOST_VISITED = 10_000
 MOST_CYCLES = 100
 MOST_CONFLICTS = 1000
+# What settling a conflict leaves between the two.
+SETTLED = (Relation.RELATION_SUPERSEDES, Relation.RELATION_RELATES_TO)
 # Whether it is the link's source that rests on its target, or the other way round.
 SOURCE_RESTS_ON_TARGET = {
     Relation.RELATION_DEPENDS_ON: True,
@@ -72,6 +74,8 @@ class Links:
         ]
 
     def resolve(self, request: Resolve) -> Memory:
+        if request.resolution == Resolve.RESOLUTION_REOPEN:
+            return self._reopen(request)
         if request.resolution not in (
             Resolve.RESOLUTION_ACCEPT,
             Resolve.RESOLUTION_KEEP,
@@ -98,6 +102,17 @@ class Links:
                 else:
                     set_link(batch, older, Relation.RELATION_SUPERSEDES, newer)
         return weighed(record.memory, self._clock())
+
+    def _reopen(self, request: Resolve) -> Memory:
+        with self._shards.writing(self._shards.project(request.project)) as batch:
+            newer = batch.require(request.id)
+            if not any(link.id == request.other and link.relation in SETTLED for link in newer.memory.links):
+                raise InputError(
+                    "no_conflict", "those two have no settled conflict\nOne may have been forgotten since."
+                )
+            older = batch.require(request.other)
+            set_link(batch, newer, Relation.RELATION_CONTRADICTS, older, inferred=True)
+        return weighed(newer.memory, self._clock())
 
     def _walk(
         self,
