@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from genesis_cluster.v1 import memory_pb2 as genesis__cluster_dot_v1_dot_memory__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n,genesis_cluster/internal/consolidation.proto\x12\x18genesis_cluster.internal\x1a\x1fgenesis_cluster/v1/memory.proto\"9\n\x12\x43onsolidateRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"M\n\x13\x43onsolidateResponse\x12\x0e\n\x06merged\x18\x01 \x01(\r\x12\r\n\x05\x66\x61\x64\x65\x64\x18\x02 \x01(\r\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"P\n\x0f\x41nnotateRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12,\n\x08memories\x18\x02 \x03(\x0b\x32\x1a.genesis_cluster.v1.Memory\"Q\n\x10\x41nnotateResponse\x12,\n\x08memories\x18\x01 \x03(\x0b\x32\x1a.genesis_cluster.v1.Memory\x12\x0f\n\x07\x63hanged\x18\x02 \x01(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n,genesis_cluster/internal/consolidation.proto\x12\x18genesis_cluster.internal\x1a\x1fgenesis_cluster/v1/memory.proto\"9\n\x12\x43onsolidateRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"M\n\x13\x43onsolidateResponse\x12\x0e\n\x06merged\x18\x01 \x03(\t\x12\r\n\x05\x66\x61\x64\x65\x64\x18\x02 \x03(\t\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"P\n\x0f\x41nnotateRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12,\n\x08memories\x18\x02 \x03(\x0b\x32\x1a.genesis_cluster.v1.Memory\"Q\n\x10\x41nnotateResponse\x12,\n\x08memories\x18\x01 \x03(\x0b\x32\x1a.genesis_cluster.v1.Memory\x12\x0f\n\x07\x63hanged\x18\x02 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)

@@ -50,14 +50,18 @@ class ConsolidateResponse(_message.Message):
     MERGED_FIELD_NUMBER: _builtins.int
     FADED_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    merged: _builtins.int
-    faded: _builtins.int
     next_page_token: _builtins.str
+    @_builtins.property
+    def merged(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The id of the memory that stays, once for each duplicate."""
+
+    @_builtins.property
+    def faded(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
-        merged: _builtins.int = ...,
-        faded: _builtins.int = ...,
+        merged: _abc.Iterable[_builtins.str] | None = ...,
+        faded: _abc.Iterable[_builtins.str] | None = ...,
         next_page_token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
@@ -99,16 +103,17 @@ class AnnotateResponse(_message.Message):
 
     MEMORIES_FIELD_NUMBER: _builtins.int
     CHANGED_FIELD_NUMBER: _builtins.int
-    changed: _builtins.int
     @_builtins.property
     def memories(self) -> _containers.RepeatedCompositeFieldContainer[_memory_pb2.Memory]:
         """Those that exist."""
 
+    @_builtins.property
+    def changed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
         memories: _abc.Iterable[_memory_pb2.Memory] | None = ...,
-        changed: _builtins.int = ...,
+        changed: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

@@ -27,7 +27,7 @@ from genesis_cluster.v1 import workspace_pb2 as genesis__cluster_dot_v1_dot_work
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1egenesis_cluster/v1/dream.proto\x12\x12genesis_cluster.v1\x1a\"genesis_cluster/v1/evolution.proto\x1a\"genesis_cluster/v1/workspace.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x88\x01\n\x04Rule\x12\x0e\n\x06\x62\x65\x66ore\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\x12\n\nstatements\x18\x03 \x01(\x08\x12\r\n\x05place\x18\x04 \x01(\t\x12\x0c\n\x04\x66orm\x18\x05 \x01(\t\x12\x30\n\nfree_holes\x18\x06 \x03(\x0b\x32\x1c.genesis_cluster.v1.FreeHole\"<\n\x08\x46reeHole\x12\x0c\n\x04hole\x18\x01 \x01(\t\x12\x10\n\x08variable\x18\x02 \x01(\t\x12\x10\n\x08\x63onstant\x18\x03 \x01(\t\">\n\x0cNeededImport\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tstatement\x18\x02 \x01(\t\x12\r\n\x05moved\x18\x03 \x01(\x08\">\n\tPrecedent\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x03 \x01(\x08\"\xcb\x02\n\x06Schema\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\'\n\x05rules\x18\x03 \x03(\x0b\x32\x18.genesis_cluster.v1.Rule\x12\x31\n\x07imports\x18\x04 \x03(\x0b\x32 .genesis_cluster.v1.NeededImport\x12\x0f\n\x07\x65xample\x18\x05 \x01(\t\x12\x31\n\nprecedents\x18\x06 \x03(\x0b\x32\x1d.genesis_cluster.v1.Precedent\x12\r\n\x05tried\x18\x07 \x01(\r\x12\x0e\n\x06passed\x18\x08 \x01(\r\x12\x17\n\x0fretired_by_user\x18\t \x01(\x08\x12\x12\n\nconfidence\x18\n \x01(\x01\x12(\n\x05stage\x18\x0b \x01(\x0e\x32\x19.genesis_cluster.v1.Stage\x12\x0e\n\x06origin\x18\x0c \x01(\t\"i\n\x03\x46ix\x12\x0e\n\x06source\x18\x01 \x01(\t\x12,\n\x07\x63hanges\x18\x02 \x01(\x0b\x32\x1b.genesis_cluster.v1.Changes\x12\x12\n\nunlabelled\x18\x03 \x01(\x08\x12\x10\n\x08reverted\x18\x04 \x01(\x08\"G\n\x0cLearnRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12&\n\x05\x66ixes\x18\x02 \x03(\x0b\x32\x17.genesis_cluster.v1.Fix\"/\n\rLearnResponse\x12\x0f\n\x07schemas\x18\x01 \x03(\t\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x02 \x03(\t\"9\n\x12ListSchemasRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"[\n\x13ListSchemasResponse\x12+\n\x07schemas\x18\x01 \x03(\x0b\x32\x1a.genesis_cluster.v1.Schema\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x10GetSchemaRequest\x12\n\n\x02id\x18\x01 \x01(\t\"2\n\x13RetireSchemaRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07restore\x18\x02 \x01(\x08\"\x13\n\x11StartDreamRequest\"\xfd\x01\n\x05\x44ream\x12\x0e\n\x06number\x18\x01 \x01(\r\x12+\n\x07started\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05\x65nded\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x61\x63tivity\x18\x04 \x01(\t\x12\x37\n\x07\x63hanges\x18\x05 \x03(\x0b\x32&.genesis_cluster.v1.Dream.ChangesEntry\x12\x11\n\tconflicts\x18\x06 \x01(\r\x1a.\n\x0c\x43hangesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"\x13\n\x11ListDreamsRequest\"?\n\x12ListDreamsResponse\x12)\n\x06\x64reams\x18\x01 \x03(\x0b\x32\x19.genesis_cluster.v1.Dream\"\x14\n\x12GetProgressRequest\"\xd7\x01\n\x0b\x43\x61libration\x12\r\n\x05goals\x18\x01 \x01(\r\x12\x11\n\tbase_rate\x18\x02 \x01(\x01\x12\r\n\x05\x62rier\x18\x03 \x01(\x01\x12\x12\n\nbase_brier\x18\x04 \x01(\x01\x12\x31\n\x04\x62ins\x18\x05 \x03(\x0b\x32#.genesis_cluster.v1.Calibration.Bin\x12\x16\n\x0eseconds_factor\x18\x06 \x01(\x01\x1a\x38\n\x03\x42in\x12\x10\n\x08\x65xpected\x18\x01 \x01(\x01\x12\x10\n\x08observed\x18\x02 \x01(\x01\x12\r\n\x05goals\x18\x03 \x01(\r\"^\n\x06\x41sking\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0e\n\x06prompt\x18\x02 \x01(\t\x12\x13\n\x0btemperature\x18\x03 \x01(\x01\x12\r\n\x05\x63\x61lls\x18\x04 \x01(\r\x12\x11\n\tsuccesses\x18\x05 \x01(\r\"\xee\x02\n\x08Progress\x12\x34\n\x0b\x63\x61libration\x18\x01 \x01(\x0b\x32\x1f.genesis_cluster.v1.Calibration\x12+\n\x07\x61skings\x18\x02 \x03(\x0b\x32\x1a.genesis_cluster.v1.Asking\x12\x38\n\x06priors\x18\x03 \x03(\x0b\x32(.genesis_cluster.v1.Progress.PriorsEntry\x12:\n\x07schemas\x18\x04 \x03(\x0b\x32).genesis_cluster.v1.Progress.SchemasEntry\x12*\n\x06genome\x18\x05 \x01(\x0b\x32\x1a.genesis_cluster.v1.Genome\x1a-\n\x0bPriorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a.\n\x0cSchemasEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01*k\n\x05Stage\x12\x15\n\x11STAGE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTAGE_CANDIDATE\x10\x01\x12\x0f\n\x0bSTAGE_TRIAL\x10\x02\x12\x12\n\x0eSTAGE_PROMOTED\x10\x03\x12\x11\n\rSTAGE_RETIRED\x10\x04\x32\xe4\x04\n\x0c\x44reamService\x12P\n\nStartDream\x12%.genesis_cluster.v1.StartDreamRequest\x1a\x19.genesis_cluster.v1.Dream0\x01\x12[\n\nListDreams\x12%.genesis_cluster.v1.ListDreamsRequest\x1a&.genesis_cluster.v1.ListDreamsResponse\x12L\n\x05Learn\x12 .genesis_cluster.v1.LearnRequest\x1a!.genesis_cluster.v1.LearnResponse\x12^\n\x0bListSchemas\x12&.genesis_cluster.v1.ListSchemasRequest\x1a\'.genesis_cluster.v1.ListSchemasResponse\x12M\n\tGetSchema\x12$.genesis_cluster.v1.GetSchemaRequest\x1a\x1a.genesis_cluster.v1.Schema\x12S\n\x0cRetireSchema\x12\'.genesis_cluster.v1.RetireSchemaRequest\x1a\x1a.genesis_cluster.v1.Schema\x12S\n\x0bGetProgress\x12&.genesis_cluster.v1.GetProgressRequest\x1a\x1c.genesis_cluster.v1.Progressb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1egenesis_cluster/v1/dream.proto\x12\x12genesis_cluster.v1\x1a\"genesis_cluster/v1/evolution.proto\x1a\"genesis_cluster/v1/workspace.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x88\x01\n\x04Rule\x12\x0e\n\x06\x62\x65\x66ore\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\x12\n\nstatements\x18\x03 \x01(\x08\x12\r\n\x05place\x18\x04 \x01(\t\x12\x0c\n\x04\x66orm\x18\x05 \x01(\t\x12\x30\n\nfree_holes\x18\x06 \x03(\x0b\x32\x1c.genesis_cluster.v1.FreeHole\"<\n\x08\x46reeHole\x12\x0c\n\x04hole\x18\x01 \x01(\t\x12\x10\n\x08variable\x18\x02 \x01(\t\x12\x10\n\x08\x63onstant\x18\x03 \x01(\t\">\n\x0cNeededImport\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tstatement\x18\x02 \x01(\t\x12\r\n\x05moved\x18\x03 \x01(\x08\">\n\tPrecedent\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x03 \x01(\x08\"\xcb\x02\n\x06Schema\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\'\n\x05rules\x18\x03 \x03(\x0b\x32\x18.genesis_cluster.v1.Rule\x12\x31\n\x07imports\x18\x04 \x03(\x0b\x32 .genesis_cluster.v1.NeededImport\x12\x0f\n\x07\x65xample\x18\x05 \x01(\t\x12\x31\n\nprecedents\x18\x06 \x03(\x0b\x32\x1d.genesis_cluster.v1.Precedent\x12\r\n\x05tried\x18\x07 \x01(\r\x12\x0e\n\x06passed\x18\x08 \x01(\r\x12\x17\n\x0fretired_by_user\x18\t \x01(\x08\x12\x12\n\nconfidence\x18\n \x01(\x01\x12(\n\x05stage\x18\x0b \x01(\x0e\x32\x19.genesis_cluster.v1.Stage\x12\x0e\n\x06origin\x18\x0c \x01(\t\"i\n\x03\x46ix\x12\x0e\n\x06source\x18\x01 \x01(\t\x12,\n\x07\x63hanges\x18\x02 \x01(\x0b\x32\x1b.genesis_cluster.v1.Changes\x12\x12\n\nunlabelled\x18\x03 \x01(\x08\x12\x10\n\x08reverted\x18\x04 \x01(\x08\"G\n\x0cLearnRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12&\n\x05\x66ixes\x18\x02 \x03(\x0b\x32\x17.genesis_cluster.v1.Fix\"/\n\rLearnResponse\x12\x0f\n\x07schemas\x18\x01 \x03(\t\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x02 \x03(\t\"9\n\x12ListSchemasRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"[\n\x13ListSchemasResponse\x12+\n\x07schemas\x18\x01 \x03(\x0b\x32\x1a.genesis_cluster.v1.Schema\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x10GetSchemaRequest\x12\n\n\x02id\x18\x01 \x01(\t\"2\n\x13RetireSchemaRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07restore\x18\x02 \x01(\x08\"\x13\n\x11StartDreamRequest\"\x98\x03\n\x05\x44ream\x12\x0e\n\x06number\x18\x01 \x01(\r\x12+\n\x07started\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05\x65nded\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x61\x63tivity\x18\x04 \x01(\t\x12\x37\n\x07\x63hanges\x18\x05 \x03(\x0b\x32&.genesis_cluster.v1.Dream.ChangesEntry\x12\x11\n\tconflicts\x18\x06 \x01(\r\x12\x33\n\x08memories\x18\x07 \x03(\x0b\x32!.genesis_cluster.v1.ChangedMemory\x12\x35\n\x06priors\x18\x08 \x03(\x0b\x32%.genesis_cluster.v1.Dream.PriorsEntry\x1a.\n\x0c\x43hangesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x1a-\n\x0bPriorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"<\n\rChangedMemory\x12\x0e\n\x06\x63hange\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\"\x13\n\x11ListDreamsRequest\"?\n\x12ListDreamsResponse\x12)\n\x06\x64reams\x18\x01 \x03(\x0b\x32\x19.genesis_cluster.v1.Dream\"\x14\n\x12GetProgressRequest\"\xd7\x01\n\x0b\x43\x61libration\x12\r\n\x05goals\x18\x01 \x01(\r\x12\x11\n\tbase_rate\x18\x02 \x01(\x01\x12\r\n\x05\x62rier\x18\x03 \x01(\x01\x12\x12\n\nbase_brier\x18\x04 \x01(\x01\x12\x31\n\x04\x62ins\x18\x05 \x03(\x0b\x32#.genesis_cluster.v1.Calibration.Bin\x12\x16\n\x0eseconds_factor\x18\x06 \x01(\x01\x1a\x38\n\x03\x42in\x12\x10\n\x08\x65xpected\x18\x01 \x01(\x01\x12\x10\n\x08observed\x18\x02 \x01(\x01\x12\r\n\x05goals\x18\x03 \x01(\r\"^\n\x06\x41sking\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0e\n\x06prompt\x18\x02 \x01(\t\x12\x13\n\x0btemperature\x18\x03 \x01(\x01\x12\r\n\x05\x63\x61lls\x18\x04 \x01(\r\x12\x11\n\tsuccesses\x18\x05 \x01(\r\"\xee\x02\n\x08Progress\x12\x34\n\x0b\x63\x61libration\x18\x01 \x01(\x0b\x32\x1f.genesis_cluster.v1.Calibration\x12+\n\x07\x61skings\x18\x02 \x03(\x0b\x32\x1a.genesis_cluster.v1.Asking\x12\x38\n\x06priors\x18\x03 \x03(\x0b\x32(.genesis_cluster.v1.Progress.PriorsEntry\x12:\n\x07schemas\x18\x04 \x03(\x0b\x32).genesis_cluster.v1.Progress.SchemasEntry\x12*\n\x06genome\x18\x05 \x01(\x0b\x32\x1a.genesis_cluster.v1.Genome\x1a-\n\x0bPriorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a.\n\x0cSchemasEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01*k\n\x05Stage\x12\x15\n\x11STAGE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTAGE_CANDIDATE\x10\x01\x12\x0f\n\x0bSTAGE_TRIAL\x10\x02\x12\x12\n\x0eSTAGE_PROMOTED\x10\x03\x12\x11\n\rSTAGE_RETIRED\x10\x04\x32\xe4\x04\n\x0c\x44reamService\x12P\n\nStartDream\x12%.genesis_cluster.v1.StartDreamRequest\x1a\x19.genesis_cluster.v1.Dream0\x01\x12[\n\nListDreams\x12%.genesis_cluster.v1.ListDreamsRequest\x1a&.genesis_cluster.v1.ListDreamsResponse\x12L\n\x05Learn\x12 .genesis_cluster.v1.LearnRequest\x1a!.genesis_cluster.v1.LearnResponse\x12^\n\x0bListSchemas\x12&.genesis_cluster.v1.ListSchemasRequest\x1a\'.genesis_cluster.v1.ListSchemasResponse\x12M\n\tGetSchema\x12$.genesis_cluster.v1.GetSchemaRequest\x1a\x1a.genesis_cluster.v1.Schema\x12S\n\x0cRetireSchema\x12\'.genesis_cluster.v1.RetireSchemaRequest\x1a\x1a.genesis_cluster.v1.Schema\x12S\n\x0bGetProgress\x12&.genesis_cluster.v1.GetProgressRequest\x1a\x1c.genesis_cluster.v1.Progressb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,12 +36,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DREAM_CHANGESENTRY']._loaded_options = None
   _globals['_DREAM_CHANGESENTRY']._serialized_options = b'8\001'
+  _globals['_DREAM_PRIORSENTRY']._loaded_options = None
+  _globals['_DREAM_PRIORSENTRY']._serialized_options = b'8\001'
   _globals['_PROGRESS_PRIORSENTRY']._loaded_options = None
   _globals['_PROGRESS_PRIORSENTRY']._serialized_options = b'8\001'
   _globals['_PROGRESS_SCHEMASENTRY']._loaded_options = None
   _globals['_PROGRESS_SCHEMASENTRY']._serialized_options = b'8\001'
-  _globals['_STAGE']._serialized_start=2355
-  _globals['_STAGE']._serialized_end=2462
+  _globals['_STAGE']._serialized_start=2572
+  _globals['_STAGE']._serialized_end=2679
   _globals['_RULE']._serialized_start=160
   _globals['_RULE']._serialized_end=296
   _globals['_FREEHOLE']._serialized_start=298
@@ -69,27 +71,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STARTDREAMREQUEST']._serialized_start=1287
   _globals['_STARTDREAMREQUEST']._serialized_end=1306
   _globals['_DREAM']._serialized_start=1309
-  _globals['_DREAM']._serialized_end=1562
-  _globals['_DREAM_CHANGESENTRY']._serialized_start=1516
-  _globals['_DREAM_CHANGESENTRY']._serialized_end=1562
-  _globals['_LISTDREAMSREQUEST']._serialized_start=1564
-  _globals['_LISTDREAMSREQUEST']._serialized_end=1583
-  _globals['_LISTDREAMSRESPONSE']._serialized_start=1585
-  _globals['_LISTDREAMSRESPONSE']._serialized_end=1648
-  _globals['_GETPROGRESSREQUEST']._serialized_start=1650
-  _globals['_GETPROGRESSREQUEST']._serialized_end=1670
-  _globals['_CALIBRATION']._serialized_start=1673
-  _globals['_CALIBRATION']._serialized_end=1888
-  _globals['_CALIBRATION_BIN']._serialized_start=1832
-  _globals['_CALIBRATION_BIN']._serialized_end=1888
-  _globals['_ASKING']._serialized_start=1890
-  _globals['_ASKING']._serialized_end=1984
-  _globals['_PROGRESS']._serialized_start=1987
-  _globals['_PROGRESS']._serialized_end=2353
-  _globals['_PROGRESS_PRIORSENTRY']._serialized_start=2260
-  _globals['_PROGRESS_PRIORSENTRY']._serialized_end=2305
-  _globals['_PROGRESS_SCHEMASENTRY']._serialized_start=2307
-  _globals['_PROGRESS_SCHEMASENTRY']._serialized_end=2353
-  _globals['_DREAMSERVICE']._serialized_start=2465
-  _globals['_DREAMSERVICE']._serialized_end=3077
+  _globals['_DREAM']._serialized_end=1717
+  _globals['_DREAM_CHANGESENTRY']._serialized_start=1624
+  _globals['_DREAM_CHANGESENTRY']._serialized_end=1670
+  _globals['_DREAM_PRIORSENTRY']._serialized_start=1672
+  _globals['_DREAM_PRIORSENTRY']._serialized_end=1717
+  _globals['_CHANGEDMEMORY']._serialized_start=1719
+  _globals['_CHANGEDMEMORY']._serialized_end=1779
+  _globals['_LISTDREAMSREQUEST']._serialized_start=1781
+  _globals['_LISTDREAMSREQUEST']._serialized_end=1800
+  _globals['_LISTDREAMSRESPONSE']._serialized_start=1802
+  _globals['_LISTDREAMSRESPONSE']._serialized_end=1865
+  _globals['_GETPROGRESSREQUEST']._serialized_start=1867
+  _globals['_GETPROGRESSREQUEST']._serialized_end=1887
+  _globals['_CALIBRATION']._serialized_start=1890
+  _globals['_CALIBRATION']._serialized_end=2105
+  _globals['_CALIBRATION_BIN']._serialized_start=2049
+  _globals['_CALIBRATION_BIN']._serialized_end=2105
+  _globals['_ASKING']._serialized_start=2107
+  _globals['_ASKING']._serialized_end=2201
+  _globals['_PROGRESS']._serialized_start=2204
+  _globals['_PROGRESS']._serialized_end=2570
+  _globals['_PROGRESS_PRIORSENTRY']._serialized_start=1672
+  _globals['_PROGRESS_PRIORSENTRY']._serialized_end=1717
+  _globals['_PROGRESS_SCHEMASENTRY']._serialized_start=2524
+  _globals['_PROGRESS_SCHEMASENTRY']._serialized_end=2570
+  _globals['_DREAMSERVICE']._serialized_start=2682
+  _globals['_DREAMSERVICE']._serialized_end=3294
 # @@protoc_insertion_point(module_scope)

@@ -445,12 +445,34 @@ class Dream(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class PriorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NUMBER_FIELD_NUMBER: _builtins.int
     STARTED_FIELD_NUMBER: _builtins.int
     ENDED_FIELD_NUMBER: _builtins.int
     ACTIVITY_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
     CONFLICTS_FIELD_NUMBER: _builtins.int
+    MEMORIES_FIELD_NUMBER: _builtins.int
+    PRIORS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     activity: _builtins.str
     """What it is doing or waiting for, in words."""
@@ -468,6 +490,14 @@ class Dream(_message.Message):
         "procedures", "retired" and "priors".
         """
 
+    @_builtins.property
+    def memories(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChangedMemory]:
+        """The first five of each kind of change, apart from "priors"."""
+
+    @_builtins.property
+    def priors(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The new factor of each edit family whose prior it moved. Above 1, it worked more often than expected."""
+
     def __init__(
         self,
         *,
@@ -477,14 +507,44 @@ class Dream(_message.Message):
         activity: _builtins.str = ...,
         changes: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         conflicts: _builtins.int = ...,
+        memories: _abc.Iterable[Global___ChangedMemory] | None = ...,
+        priors: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ended", b"ended", "started", b"started"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "changes", b"changes", "conflicts", b"conflicts", "ended", b"ended", "number", b"number", "started", b"started"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "changes", b"changes", "conflicts", b"conflicts", "ended", b"ended", "memories", b"memories", "number", b"number", "priors", b"priors", "started", b"started"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Dream: _TypeAlias = Dream  # noqa: Y015
+
+@_typing.final
+class ChangedMemory(_message.Message):
+    """It has no text, which would outlast the memory's being forgotten."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGE_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    change: _builtins.str
+    """A key of Dream.changes."""
+    project: _builtins.str
+    id: _builtins.str
+    def __init__(
+        self,
+        *,
+        change: _builtins.str = ...,
+        project: _builtins.str = ...,
+        id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "id", b"id", "project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChangedMemory: _TypeAlias = ChangedMemory  # noqa: Y015
 
 @_typing.final
 class ListDreamsRequest(_message.Message):

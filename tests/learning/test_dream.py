@@ -82,6 +82,22 @@ def test_episodes_climb_to_tags_patterns_and_principles_each_linked_to_its_evide
     assert not night.mind.conflicts()
 
 
+def test_a_dream_names_what_it_changed_without_keeping_its_text(night):
+    night.live(*(solved(exposure={"add_guard": 1, "negate": 3}) for _ in range(7)))
+    night.mind.add("The staging database is backed up every night")
+    kept = night.mind.add("Every night, our staging database gets backed up")
+    dream = night.dream()
+
+    def named(change):
+        return [each.id for each in dream.memories if (each.change, each.project) == (change, "default")]
+
+    assert (dream.changes["tagged"], named("tagged")) == (7, [f"goal-{o.goal}" for o in night.past[:5]])
+    assert named("procedures") == [each.id for each in night.of_kind("PROCEDURE")]
+    assert named("merged") == [kept]
+    assert dream.priors["add_guard"] > 1 > dream.priors["negate"]
+    assert b"staging" not in dream.SerializeToString()
+
+
 def test_a_second_dream_changes_nothing(night):
     night.live(solved(exposure={"add_guard": 1, "negate": 3}), solved(), unsolved(file="b.py"))
     night.mind.add("The staging database is backed up every night")

@@ -26,8 +26,9 @@ class Consolidation:
             linked = [memory.id for memory in page.memories if any(link.inferred for link in memory.links)]
             batch.fetch(linked)
             for record in filter(None, map(batch.get, linked)):
-                done.merged += _merge(batch, record)
-                done.faded += self._fade(batch, record)
+                done.merged.extend([record.memory.id] * _merge(batch, record))
+                if self._fade(batch, record):
+                    done.faded.append(record.memory.id)
         return done
 
     def annotate(self, request: pb.AnnotateRequest) -> pb.AnnotateResponse:
@@ -39,7 +40,7 @@ class Consolidation:
                 if record := batch.get(memory.id):
                     if _add_tags(record.memory, memory):
                         batch.put(record)
-                        done.changed += 1
+                        done.changed.append(memory.id)
                     done.memories.append(record.memory)
         return done
 

@@ -1,7 +1,6 @@
 """Runs one dream at a time, in small steps. Each is followed by a checkpoint, and gives way to goals."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from genesis_cluster.core.planning.faults import as_genesis_errors
 from genesis_cluster.core.proposers.schemas.pattern import in_words
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.faculties.learning.dream.priors import priors_from
-from genesis_cluster.faculties.learning.dream.reflection import Reflection
+from genesis_cluster.faculties.learning.dream.reflection import Changes, Reflection
 from genesis_cluster.faculties.learning.experience import Experience
 from genesis_cluster.faculties.learning.schemas.library import Library
 from genesis_cluster.faculties.learning.schemas.mining import learn
@@ -27,6 +26,7 @@ from genesis_cluster.v1.memory_pb2 import GetOverviewRequest, ListConflictsReque
 log = logging.getLogger(__name__)
 
 DREAMS_KEPT = 100
+NAMED_PER_CHANGE = 5
 PAUSE_SECONDS = 0.5
 WAITING = "waiting for goals to end"
 
@@ -150,11 +150,11 @@ class Dreamer:
         # An insight is this instance's own word, so it names a peer's schema and does not quote it.
         schemas = {each.id: in_words(each) for each in self._around.library.all() if not each.origin}
 
-        def reflect(project: str) -> Iterator[Counter[str]]:
+        def reflect(project: str) -> Iterator[Changes]:
             own = [outcome for outcome in outcomes if outcome.project == project]
             return Reflection(self._around.memory, project, self._written).run(own, schemas)
 
-        phases: list[tuple[str, Callable[[str], Iterator[Counter[str]]]]] = [
+        phases: list[tuple[str, Callable[[str], Iterator[Changes]]]] = [
             ("looking for contradictions", lambda project: self._compare(project, dream)),
             ("merging and fading memories", lambda project: self._consolidate(project, state)),
             ("drawing conclusions", reflect),
@@ -163,8 +163,10 @@ class Dreamer:
             activity, phase = phases[state.step]
             dream.activity = f"{state.projects[0]}: {activity}"
             for changes in phase(state.projects[0]):
-                for name, count in (+changes).items():
-                    dream.changes[name] += count
+                for change, memory_id in changes:
+                    dream.changes[change] += 1
+                    if dream.changes[change] <= NAMED_PER_CHANGE:
+                        dream.memories.add(change=change, project=state.projects[0], id=memory_id)
                 yield
             state.step = (state.step + 1) % len(phases)
             del state.projects[: not state.step]
@@ -173,23 +175,24 @@ class Dreamer:
         if moved := {name for name, _ in set(old.items()) ^ set(new.families.items())}:
             experience.set_priors(new)
             dream.changes["priors"] = len(moved)
+            dream.priors.update({name: new.families.get(name, 1) for name in moved})
         dream.activity = ""
         dream.ended.GetCurrentTime()
         metrics.DREAMS.note(label="ended")
         yield
 
-    def _compare(self, project: str, dream: pb.Dream) -> Iterator[Counter[str]]:
+    def _compare(self, project: str, dream: pb.Dream) -> Iterator[Changes]:
         while (found := self._around.memory.conflicts(ListConflictsRequest(project=project))).incomplete:
-            yield Counter()
+            yield []
         dream.conflicts += len(found.conflicts)
 
-    def _consolidate(self, project: str, state: DreamState) -> Iterator[Counter[str]]:
+    def _consolidate(self, project: str, state: DreamState) -> Iterator[Changes]:
         while True:
             done = self._around.memory.consolidate(
                 ConsolidateRequest(project=project, page_token=state.page_token)
             )
             state.page_token = done.next_page_token
-            yield Counter(merged=done.merged, faded=done.faded)
+            yield [("merged", name) for name in done.merged] + [("faded", name) for name in done.faded]
             if not state.page_token:
                 return
 

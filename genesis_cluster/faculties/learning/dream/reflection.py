@@ -1,6 +1,5 @@
 """Brings one project's memory into line with its outcomes. Only what differs is written."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -18,6 +17,8 @@ from genesis_cluster.v1.dream_pb2 import Stage
 from genesis_cluster.v1.memory_pb2 import Kind
 
 BATCH = 200
+# What one step did: each kind of change, as in `Dream.changes`, with the id of its memory.
+Changes = list[tuple[str, str]]
 
 
 class Reflection:
@@ -26,7 +27,7 @@ class Reflection:
         self._project = project
         self._written = written
 
-    def run(self, outcomes: Sequence[Outcome], schemas: Mapping[str, str]) -> Iterator[Counter[str]]:
+    def run(self, outcomes: Sequence[Outcome], schemas: Mapping[str, str]) -> Iterator[Changes]:
         """Yields what it changed, after each small step. An episode that the user forgot is no evidence."""
         remembered = []
         for start in range(0, len(outcomes), BATCH):
@@ -39,7 +40,7 @@ class Reflection:
             ]
             answer = self._memory.annotate(AnnotateRequest(project=self._project, memories=tagged))
             remembered += [batch[memory.id] for memory in answer.memories]
-            yield Counter(tagged=answer.changed)
+            yield [("tagged", name) for name in answer.changed]
 
         insights = insights_from(remembered, schemas)
         wanted = {each.id: each.memory() for each in insights if each.stage != Stage.STAGE_RETIRED}
@@ -56,14 +57,14 @@ class Reflection:
         for start in range(0, len(changed), BATCH):
             memories = changed[start : start + BATCH]
             self._memory.import_(pb.ImportRequest(project=self._project, memories=memories))
-            yield Counter(f"{enum_name(Kind, memory.kind)}s" for memory in memories)
+            yield [(f"{enum_name(Kind, memory.kind)}s", memory.id) for memory in memories]
         # After the additions and before the removals, or a crash could pass for the user's doing.
         ids = sorted({*earlier, *wanted} - {*retired})
         self._written.put(self._project, Insights(ids=ids))
         for name in retired:
             with suppress(InputError):
                 self._memory.forget(pb.ForgetRequest(project=self._project, id=name))
-            yield Counter(retired=1)
+            yield [("retired", name)]
 
 
 def _same(wanted: pb.Memory, stored: pb.Memory | None) -> bool:
