@@ -355,7 +355,7 @@ class Usage(_message.Message):
     candidates: _builtins.int
     @_builtins.property
     def input_tokens(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """A goal's `model_tokens` again, by the model that answered, such as "openai:gpt-4o"."""
+        """`model_tokens` again, by the model that answered, such as "openai:gpt-4o"."""
 
     @_builtins.property
     def output_tokens(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...

@@ -81,6 +81,8 @@ def test_each_rung_asks_its_roles_and_records_what_it_cost(in_process, run, stra
     )
     assert [remark.role for remark in trial.remarks] == roles.split()
     assert (trial.seed, trial.models, trial.usage.model_tokens) == (5, ["scripted"], 340 * len(trial.remarks))
+    [model] = trial.usage.input_tokens
+    assert trial.usage.input_tokens[model] + trial.usage.output_tokens[model] == trial.usage.model_tokens
 
 
 def test_the_critic_sees_development_failures_only_and_cannot_touch_the_score(in_process, run):

@@ -13,7 +13,12 @@ from genesis_cluster.base.storage.table import Table
 from genesis_cluster.core.planning.admission import admit
 from genesis_cluster.core.planning.planner import Planner
 from genesis_cluster.core.planning.services import Services
-from genesis_cluster.core.planning.token_budget import BudgetedModel, TokenBudget, TokensSpent
+from genesis_cluster.core.planning.token_budget import (
+    BudgetedModel,
+    TokenBudget,
+    TokensSpent,
+    provider_and_name,
+)
 from genesis_cluster.core.proposers.rewrite.replies import Unusable
 from genesis_cluster.core.workspace.snapshot import digest
 from genesis_cluster.errors import CapabilityFault, Interrupted, from_fault
@@ -69,6 +74,10 @@ class TaskRun:
             )
             record.score.failures.extend(best.score.failures if best and not best.artifact else ())
         record.usage.model_tokens, record.usage.candidates = token_budget.spent, len(roles.attempts)
+        for name, read, written in token_budget.bills:
+            billed = provider_and_name(self._spec.models, name)
+            record.usage.input_tokens[billed] += read
+            record.usage.output_tokens[billed] += written
         return record
 
     def replay(self, recorded: TrialRecord) -> TrialRecord:

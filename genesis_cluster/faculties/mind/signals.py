@@ -71,7 +71,7 @@ def failing_tests(view: View) -> Iterator[Signal]:
     for repo, watch in view.watches.items():
         if watch.shown.condition == Condition.CONDITION_FAILING:
             commit = watch.shown.commit
-            work = new_goal(watch.repair, f"repair commit {commit[:12]} of {repo}", commit)
+            work = new_goal(watch.repair, f"start a goal to repair commit {commit[:12]} of {repo}", commit)
             yield Signal("failing_tests", repo, f"tests fail at {commit[:12]} in {repo}", 1, work, 0)
 
 
