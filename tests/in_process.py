@@ -16,6 +16,7 @@ from genesis_cluster.core.sandbox.worker import SandboxWorker
 from genesis_cluster.faculties.experiments.service import ExperimentRunner
 from genesis_cluster.faculties.learning.experience import Experience
 from genesis_cluster.faculties.memory.store import MemoryStore
+from genesis_cluster.faculties.tools.goal_tools import GoalTools
 from genesis_cluster.faculties.tools.service import ToolRequests
 from genesis_cluster.faculties.tools.toolset import Toolset
 from genesis_cluster.faculties.tools.web import Web
@@ -62,7 +63,8 @@ class InProcess:
         if self.trusted:
             self.gate = Gate(self.trusted)
             self.toolset = Toolset(self.home, self.gate, Web(self.home.pages, ["127.0.0.1"]))
-            self.services = replace(self.services, toolset=self.toolset)
+            self.services = replace(self.services, tools=GoalTools(self.toolset, self.services, self.records))
+            self.gate.on_decision.append(lambda action: self.planner.resume_decided())
             self.tools = ToolRequests(self.toolset, self.services, self.records)
         self.planner = Planner(self.records, self.services, max_running=2)
         self.open_experiments()
@@ -77,11 +79,17 @@ class InProcess:
         return self.model
 
     def restart(self):
-        self.planner.close()
+        self.close_planner()
         self.open_planner()
 
+    def close_planner(self):
+        self.planner.close()
+        if self.trusted:
+            self.toolset.server_tools.close()
+
     def close(self):
-        for part in filter(None, (self.planner, self.memory, self.records, self.learned, self.trusted)):
+        self.close_planner()
+        for part in filter(None, (self.memory, self.records, self.learned, self.trusted)):
             part.close()
 
     def spec(self, repo, test=PYTEST, **fields):

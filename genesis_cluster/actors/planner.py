@@ -2,6 +2,7 @@ import logging
 import os
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Event, Thread
 
 from filelock import FileLock
@@ -23,6 +24,7 @@ from genesis_cluster.faculties.experiments.evolution.variant_tester import Varia
 from genesis_cluster.faculties.experiments.service import ExperimentRunner
 from genesis_cluster.faculties.learning.experience import Experience
 from genesis_cluster.faculties.mind.temperament.advisor import TemperamentAdvisor
+from genesis_cluster.faculties.tools.goal_tools import GoalTools
 from genesis_cluster.faculties.tools.service import ToolRequests
 from genesis_cluster.faculties.tools.toolset import Toolset
 from genesis_cluster.faculties.tools.web import Web
@@ -57,16 +59,15 @@ class PlannerActor(Planner, Described):
         self.gate = Gate(Database(home.trust))
         self.steering = TemperamentAdvisor(home, settings, learned, self.experience, records, self.gate)
         toolset = Toolset(home, self.gate, Web(home.pages, settings.web_allow, settings.browser))
+        self._toolset = toolset
         services = Services(
-            evaluator,
-            pool,
-            lambda models, keys: open_model(models, keys, breakers, self.engines.lease),
-            lazy_memory(node_config),
-            self.steering,
-            toolset,
+            evaluator, pool, lambda models, keys: open_model(models, keys, breakers, self.engines.lease)
         )
+        tools = GoalTools(toolset, services, records)
+        services = replace(services, memory=lazy_memory(node_config), advisor=self.steering, tools=tools)
         self.tools = ToolRequests(toolset, services, records)
         super().__init__(records, services, most_running(), settings.max_queue)
+        self.gate.on_decision.append(lambda action: self.resume_decided())
         self.experiments = ExperimentRunner(learned, self, services, self.experience.lineage)
         self.variant_tester = VariantTester(self.experiments, self.experience.lineage)
         self._stopping = Event()
@@ -88,6 +89,8 @@ class PlannerActor(Planner, Described):
 
     def tidy(self) -> None:
         super().tidy()
+        self._services.tools.withdraw_calls()
+        self._toolset.server_tools.close(unused_for=UNUSED_MODEL_SECONDS)
         if not self.busy():
             self.engines.unload(unused_for=UNUSED_MODEL_SECONDS)
 
@@ -95,6 +98,7 @@ class PlannerActor(Planner, Described):
         self._stopping.set()
         self.experiments.abandon_all()
         super().close()
+        self._toolset.server_tools.close()
         self.engines.unload()
 
     def _add_worker(self) -> Worker:

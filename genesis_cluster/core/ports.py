@@ -12,8 +12,8 @@ from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, TestReport
 from genesis_cluster.stored.goal_pb2 import Awaited, GoalState, Policy
 from genesis_cluster.v1 import memory_pb2
-from genesis_cluster.v1.tool_pb2 import ToolOutcome
-from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
+from genesis_cluster.v1.tool_pb2 import ToolInfo, ToolOutcome
+from genesis_cluster.v1.workspace_pb2 import FileState, Isolation, Workspace
 
 
 class Blobs(Protocol):
@@ -117,13 +117,51 @@ class Problem:
 class Advisor(Protocol):
     """Learning, as the planner sees it."""
 
-    def advise(self, state: GoalState, problem: Problem) -> Policy: ...
+    def advise(self, state: GoalState, problem: Problem) -> Policy | None: ...
 
     def review(self, state: GoalState) -> None:
         """Learn from a goal that has ended. Doing it twice does no harm."""
 
     def note_use(self, state: GoalState, undone: bool) -> str:
         """The id of the schema that the patch counts for or against, if there is one."""
+
+
+@dataclass(frozen=True)
+class ToolUser:
+    """One goal's agent."""
+
+    goal: str
+    proposer: str
+    words: str
+    """What the goal is about. The tools that fit it are shown first."""
+    context_tokens: int
+    quarantined: frozenset[str] = frozenset()
+    isolation: Isolation.ValueType = Isolation.ISOLATION_AUTO
+    lease_id: str = ""
+
+
+@dataclass(frozen=True)
+class ToolOffer:
+    shown: Sequence[Tool] = ()
+    """As the model is told of them."""
+    available: Mapping[str, ToolInfo] = field(default_factory=dict)
+    problems: Sequence[str] = ()
+    """Why any are missing."""
+
+
+class Tools(Protocol):
+    """MCP servers, the web, forged tools and the trust gate before them, as the planner sees them."""
+
+    def offer(self, user: ToolUser, cancel: Event) -> ToolOffer: ...
+
+    def use(self, user: ToolUser, tool: ToolInfo, call: ToolCall, model: Model, cancel: Event) -> ToolOutcome:
+        """`model` writes the tool, if the call asks for a new one."""
+
+    def still_waiting(self, actions: Sequence[str]) -> list[str]:
+        """Those that the user has neither approved nor denied."""
+
+    def withdraw_calls(self) -> None:
+        """Those that have not begun, of goals that have ended."""
 
 
 class ProposerRuns(Protocol):

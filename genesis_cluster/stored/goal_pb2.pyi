@@ -81,21 +81,21 @@ class Miss(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    STORED_CANDIDATE_FIELD_NUMBER: _builtins.int
+    CANDIDATE_FIELD_NUMBER: _builtins.int
     TRIAL_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def stored_candidate(self) -> Global___StoredCandidate: ...
+    def candidate(self) -> Global___StoredCandidate: ...
     @_builtins.property
     def trial(self) -> _search_pb2.Trial: ...
     def __init__(
         self,
         *,
-        stored_candidate: Global___StoredCandidate | None = ...,
+        candidate: Global___StoredCandidate | None = ...,
         trial: _search_pb2.Trial | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["stored_candidate", b"stored_candidate", "trial", b"trial"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["stored_candidate", b"stored_candidate", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

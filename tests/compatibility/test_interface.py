@@ -19,7 +19,7 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: 
 RENAMED = {
     "Contender": "StoredCandidate",
     "Rival": "PassingCandidate",
-    "contender": "stored_candidate",
+    "contender": "candidate",
     "contenders": "passing",
 }
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from genesis_cluster.base.telemetry.metrics import _PROPOSERS
-from genesis_cluster.core.planning.admission import SUBMITTED
+from genesis_cluster.core.planning.kinds import SUBMITTED
 from genesis_cluster.faculties.mind.temperament.advisor import ROLES
 from genesis_cluster.frontends.dashboard.guard import STATIC
 from genesis_cluster.stored.goal_pb2 import Event

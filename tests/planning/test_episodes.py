@@ -41,5 +41,5 @@ def test_secrets_in_a_goal_or_its_tests_output_never_reach_the_disk(in_process, 
         in_process.submit(repo, description=f"log in with {GITHUB_TOKEN}", patch=FIX.encode())
     )
     assert goal.description == "log in with [redacted GitHub token]"
-    assert "ValueError: [redacted GitHub token]" in episodes(in_process, "repo")[0].text
+    assert "ValueError: [redacted GitHub token]" in eventually(lambda: episodes(in_process, "repo"))[0].text
     assert GITHUB_TOKEN.encode() not in bytes_under(in_process.home.path)

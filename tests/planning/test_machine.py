@@ -39,14 +39,14 @@ def spell(command):
         case Search(proposer, cold, meanwhile, most):
             extras = ", cold" * cold + f", and {meanwhile} meanwhile" * bool(meanwhile)
             return f"search with {proposer}{extras}" + f", {most} at most" * bool(most)
-        case Evaluate(stored_candidate, final):
-            return f"evaluate {stored_candidate.patch}" + " as final" * final
+        case Evaluate(candidate, final):
+            return f"evaluate {candidate.patch}" + " as final" * final
     return type(command).__name__
 
 
-def outcome(state, commands):
-    if commands:
-        return "; ".join(map(spell, commands))
+def outcome(state, command):
+    if command:
+        return spell(command)
     goal = state.goal
     if goal.state != State.STATE_DONE:
         return State.Name(goal.state).removeprefix("STATE_").lower()
@@ -60,9 +60,9 @@ def test_story(story):
     assert steps[-1][1]
     for event, expected in steps:
         before = state.SerializeToString()
-        after, commands = step(state, event)
+        after, command = step(state, event)
         assert state.SerializeToString() == before
-        assert expected in (None, outcome(after, commands)), text_format.MessageToString(event)
+        assert expected in (None, outcome(after, command)), text_format.MessageToString(event)
         state = after
 
 
@@ -70,14 +70,14 @@ def test_a_restart_at_any_point_asks_for_the_same_work_again():
     for story in STORIES:
         _, state, steps = read(story)
         for event, _ in steps:
-            state, commands = step(state, event)
-            if commands:
-                work = commands[0].work if isinstance(commands[0], Retry) else commands[0]
-                assert step(state, Event(started={}))[1] == [work]
+            state, command = step(state, event)
+            if command:
+                work = command.work if isinstance(command, Retry) else command
+                assert step(state, Event(started={}))[1] == work
 
 
 def test_nothing_changes_a_goal_that_has_ended():
     events = [event for story in STORIES for event, _ in read(story)[2]]
     ended, _ = step(GoalState(), Event(cancelled={}))
     for event in random.Random(0).sample(events, 40):
-        assert step(ended, event) == (ended, [])
+        assert step(ended, event) == (ended, None)

@@ -160,7 +160,7 @@ def test_a_bad_request_starts_no_goal(in_process, tmp_path, spoil):
     assert not in_process.planner.page(ListGoalsRequest()).goals
 
 
-def test_a_proposer_needs_only_its_place_in_the_lineup(in_process, hard, monkeypatch):
+def test_a_proposer_needs_only_its_place_in_the_registry(in_process, hard, monkeypatch):
     class Appending:
         def __init__(self, problem):
             [(self.path, self.text)] = [(p, t) for p, t in problem.files.items() if not p.startswith("test")]

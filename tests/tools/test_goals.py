@@ -6,13 +6,15 @@ from threading import Event
 import pytest
 
 from genesis_cluster.base.token_counts import estimate_tokens
+from genesis_cluster.core.planning.agent_tools import AgentTools
+from genesis_cluster.core.planning.lease import Lease
 from genesis_cluster.core.planning.schedule import AGENT
+from genesis_cluster.core.ports import ToolUser
 from genesis_cluster.faculties.tools import offer
-from genesis_cluster.faculties.tools.goal_tools import GoalTools
 from genesis_cluster.faculties.tools.inspection import inspected
 from genesis_cluster.faculties.tools.toolset import FORGE_TOOL
 from genesis_cluster.internal.model_pb2 import ToolCall
-from genesis_cluster.stored.goal_pb2 import GoalState, Policy
+from genesis_cluster.stored.goal_pb2 import Policy
 from genesis_cluster.v1 import tool_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import State, Status
 from genesis_cluster.v1.trust_pb2 import DecideActionRequest, Level, Phase, Realm, SetPermissionRequest
@@ -57,8 +59,8 @@ def decide(in_process, name, approve, note=""):
 
 
 def extra_tools(in_process, quarantined=(), context_tokens=32_000):
-    state = GoalState(goal={"id": "goal0001"}, policy={"quarantined": quarantined})
-    return GoalTools(in_process.toolset, None, state, AGENT, "", context_tokens)
+    user = ToolUser("goal0001", AGENT, "", context_tokens, frozenset(quarantined))
+    return AgentTools(in_process.services.tools, user, None, Lease(in_process.services), patience=60)
 
 
 def names(reach):

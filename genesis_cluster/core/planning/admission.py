@@ -7,8 +7,8 @@ from pathlib import PurePath
 from genesis_cluster.base.project_names import project_name
 from genesis_cluster.base.telemetry import traces
 from genesis_cluster.config import Settings
+from genesis_cluster.core.planning.kinds import SUBMITTED
 from genesis_cluster.core.planning.records import Records, shield, snapshots_in
-from genesis_cluster.core.planning.schedule import SUBMITTED
 from genesis_cluster.core.workspace.change import APPLIED_PATCH, UNAPPLIED_PATCH
 from genesis_cluster.core.workspace.difference import change_too_large, changes_between
 from genesis_cluster.core.workspace.patch_sides import sides_of_patch
@@ -55,9 +55,7 @@ def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
     if spec.HasField("patch") or spec.head:
         changes = _read_head(state.spec, records) if spec.head else _read_patch(state.spec, records)
         state.goal.change = state.spec.change
-        state.final.CopyFrom(
-            records.stored_candidate(changes, SUBMITTED, Candidate(summary=state.spec.change))
-        )
+        state.final.CopyFrom(records.keep_candidate(changes, SUBMITTED, Candidate(summary=state.spec.change)))
         if len(state.final.patch) > MAX_DIFF_CHARACTERS:
             raise change_too_large(f"makes a diff of over {MAX_DIFF_CHARACTERS >> 20} MB")
         state.spec.ClearField("patch")

@@ -45,7 +45,7 @@ class Opine:
 
 @dataclass(frozen=True)
 class Evaluate:
-    stored_candidate: StoredCandidate
+    candidate: StoredCandidate
     final: bool = False
     """Include the hidden tests."""
 

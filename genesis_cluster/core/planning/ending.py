@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from genesis_cluster.core.planning.schedule import SCHEMA, SUBMITTED
+from genesis_cluster.core.planning.kinds import GoalKind, kind_of
+from genesis_cluster.core.planning.schedule import SCHEMA
 from genesis_cluster.internal.evaluation_pb2 import Verdict
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1.goal_pb2 import Evidence, Goal, NearestMiss, Severity, State, Status
@@ -24,7 +25,7 @@ def accept(state: GoalState, verdict: Verdict) -> None:
     """Take the verdict on the final patch. A model that is at work anyway may comment on a doubtful one."""
     if (
         state.HasField("nearest")
-        and state.final == state.nearest.stored_candidate
+        and state.final == state.nearest.candidate
         and not verdict.evidence.HasField("hidden")
         and _is_no_gain(verdict)
     ):
@@ -72,7 +73,7 @@ def _is_no_gain(verdict: Verdict) -> bool:
 
 def _chased_no_fault(state: GoalState, verdict: Verdict) -> bool:
     """The search's targets pass on the base after all, given more time or another try."""
-    for_the_targets = state.final.proposer != SUBMITTED and not (
+    for_the_targets = kind_of(state) is GoalKind.SOLVE and not (
         state.HasField("draft") or state.spec.hidden_tests
     )
     vanished = state.goal.evidence.targets.total and not verdict.evidence.targets.total
@@ -95,7 +96,7 @@ def give_up(state: GoalState) -> None:
     state.goal.suspects.extend(state.suspects)
     # One that got no further than the unpatched code is not near.
     if (trial := state.nearest.trial).fixed or trial.progress:
-        miss = NearestMiss(patch=state.nearest.stored_candidate.patch, test=trial.test, message=trial.message)
+        miss = NearestMiss(patch=state.nearest.candidate.patch, test=trial.test, message=trial.message)
         state.goal.nearest_miss.CopyFrom(miss)
     state.ClearField("final")
     if state.limit:

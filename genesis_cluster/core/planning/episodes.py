@@ -1,79 +1,67 @@
 """What a goal leaves in memory and to learning, and what it takes from memory."""
 
-import logging
-import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from threading import Event
+from threading import Event, Lock
 
 from genesis_cluster.base.enums import enum_name
 from genesis_cluster.base.ids import episode_id
 from genesis_cluster.base.secrets.known_secrets import KnownSecrets
 from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.base.secrets.secret_files import without_secret_files
-from genesis_cluster.base.telemetry.traces import carried
+from genesis_cluster.core.planning import patience
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.core.ports import Advisor, Memories
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.internal.testing_pb2 import Baseline
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1 import memory_pb2 as pb
-from genesis_cluster.v1.goal_pb2 import Status
+from genesis_cluster.v1.goal_pb2 import GoalSpec, Status
 
-log = logging.getLogger(__name__)
-
-# A goal waits this long for memory, and then does without.
-PATIENCE_SECONDS = 10
 NAMES_KEPT = 3
 DIFF_LINES_KEPT = 12
 SCANNED_CHARACTERS = 100_000
 CONFIDENCE = {Status.STATUS_VERIFIED: 0.95, Status.STATUS_NEEDS_REVIEW: 0.6}
 
 
+def wake(memory: Memories) -> None:
+    """Have memory start while the goal's tests do."""
+    patience.in_background(None, "memory", lambda: memory.prepare_embedder(pb.PrepareEmbedderRequest()))
+
+
+def recall(memory: Memories, spec: GoalSpec, baseline: Baseline, cancel: Event) -> str:
+    query = f"{spec.description[:2000]}\n{_failures(baseline)}".strip()
+    request = pb.GetCapsuleRequest(query=query, project=spec.project)
+    seconds = patience.patience_of(spec, patience.PATIENCE_SECONDS)
+    return patience.answer_or("", "memory", lambda: memory.capsule(request).text, seconds, cancel)
+
+
 class Episodes:
-    """The checkpoint that ends a goal also notes that its episode is due, so a crash loses none."""
+    """The checkpoint that ends a goal also notes that its episode is due, so a crash loses none.
+
+    One that learning or memory does not take stays due, and is tried again when the next goal ends.
+    """
 
     def __init__(self, records: Records, memory: Memories, advisor: Advisor) -> None:
         self._advisor = advisor
         self._records = records
         self._memory = memory
-        self._writer = ThreadPoolExecutor(1, thread_name_prefix="episodes")
-        self._readers = ThreadPoolExecutor(4, thread_name_prefix="recall")
-        self._written: Future[None] = Future()
-        self._written.set_result(None)
-
-    def wake(self) -> None:
-        """Have memory start while the goal's tests do."""
-        self._readers.submit(self._memory.prepare_embedder, pb.PrepareEmbedderRequest())
+        self._writing = Lock()
+        self._next_writer = Lock()
+        """Held by a writer that has not begun. It will see all that is due, so one is enough."""
+        self._written: list[Future[None]] = []
 
     def write_due(self) -> None:
-        if self._records.goals.episodes_due():
-            self._written = self._writer.submit(self._write)
+        """In the background."""
+        if self._records.goals.episodes_due() and self._next_writer.acquire(blocking=False):
+            self._written = [patience.in_background(None, "episodes", self._write)]
 
     def settle(self) -> None:
-        wait([self._written], PATIENCE_SECONDS)
-
-    def recall(self, state: GoalState, baseline: Baseline, cancel: Event) -> str:
-        query = f"{state.spec.description[:2000]}\n{_failures(baseline)}".strip()
-        request = pb.GetCapsuleRequest(query=query, project=state.spec.project)
-        answer, deadline = (
-            self._readers.submit(carried(self._memory.capsule), request),
-            time.monotonic() + PATIENCE_SECONDS,
-        )
-        while not wait([answer], 0.1).done:
-            if cancel.is_set() or time.monotonic() > deadline:
-                return ""
-        with suppress(GenesisError):
-            return answer.result().text
-        return ""
-
-    def close(self) -> None:
-        self.settle()
-        for threads in (self._writer, self._readers):
-            threads.shutdown(wait=False, cancel_futures=True)
+        wait(self._written, patience.PATIENCE_SECONDS)
 
     def _write(self) -> None:
-        try:
+        with self._writing:
+            self._next_writer.release()
             due = self._records.goals.episodes_due()
             # First, so that schemas are learned even while memory is out of order.
             for state in due:
@@ -85,8 +73,6 @@ class Episodes:
                 episode = episode_of(state, baseline, self._records.known_secrets(state.spec.workspace))
                 self._memory.import_(pb.ImportRequest(project=state.spec.project, memories=[episode]))
                 self._records.goals.episode_written(state.goal.id)
-        except GenesisError as error:
-            log.warning("an episode waits for the next goal: %s", error)
 
 
 def episode_of(state: GoalState, baseline: Baseline, known: KnownSecrets) -> pb.Memory:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from genesis_cluster.core.planning.token_budget import TokensSpent
-from genesis_cluster.errors import GenesisError, Interrupted, from_bug, from_os_error
+from genesis_cluster.errors import GenesisError, Interrupted, TransientFault, from_bug, from_os_error
 
 log = logging.getLogger(__name__)
+
+INTERRUPTED_ELSEWHERE = TransientFault("interrupted", "a sandbox was stopped from outside\nSee node.log.")
 
 
 class ProposerFailed(Exception):

@@ -1,4 +1,4 @@
-"""A goal as a pure state machine: `step(state, event) -> (state, commands)`.
+"""A goal as a pure state machine: `step(state, event) -> (state, command)`.
 
 An event only updates the state. The next command follows from the state alone, which is why a goal
 resumes from its checkpoint with no record of what was in flight.
@@ -26,9 +26,9 @@ from genesis_cluster.v1.goal_pb2 import State, Usage
 SECOND_LOOK_SECONDS = 10.0
 
 
-def step(state: GoalState, event: Event) -> tuple[GoalState, list[Command]]:
+def step(state: GoalState, event: Event) -> tuple[GoalState, Command | None]:
     if state.goal.state == State.STATE_DONE:
-        return state, []
+        return state, None
     state = GoalState.FromString(state.SerializeToString())
     state.version += 1
     _add(state.goal.usage, event.spent)
@@ -39,8 +39,8 @@ def step(state: GoalState, event: Event) -> tuple[GoalState, list[Command]]:
     work = _next_work(state) if state.goal.state == State.STATE_RUNNING else None
     state.goal.activity = activity_of(state, work, event)
     if work is None:
-        return state, []
-    return state, [Retry(work, delay_after(state.faults)) if state.faults else work]
+        return state, None
+    return state, Retry(work, delay_after(state.faults)) if state.faults else work
 
 
 def _add(usage: Usage, spent: Usage) -> None:
@@ -99,7 +99,7 @@ def _conclude(state: GoalState) -> Work | None:
         # The drafted tests may be what is wrong.
         state.final.CopyFrom(state.fallback)
     elif state.nearest.trial.fixed and not state.nearest.trial.regressed:
-        state.final.CopyFrom(state.nearest.stored_candidate)
+        state.final.CopyFrom(state.nearest.candidate)
     else:
         ending.give_up(state)
         return None

@@ -38,15 +38,15 @@ class MaskedModel:
 
 @dataclass(frozen=True)
 class MaskedRuns:
-    proposer_runs: ProposerRuns
+    runs: ProposerRuns
     project: MaskedProject
 
     def run(self, edits: Sequence[Edit], command: str, seconds: float) -> Exit:
-        ended = self.proposer_runs.run(self.project.real_edits(edits), command, seconds)
+        ended = self.runs.run(self.project.real_edits(edits), command, seconds)
         return replace(ended, output=self.project.mask_output(ended.output))
 
     def test(self, edits: Sequence[Edit], files: Sequence[str] = ()) -> TestReport:
-        report = self.proposer_runs.test(self.project.real_edits(edits), files)
+        report = self.runs.test(self.project.real_edits(edits), files)
         report.output = self.project.mask_output(report.output)
         for test in report.tests:
             test.message = self.project.mask_output(test.message)

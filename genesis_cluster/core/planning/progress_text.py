@@ -11,7 +11,8 @@ from genesis_cluster.core.planning.commands import (
     TakeBaseline,
     Work,
 )
-from genesis_cluster.core.planning.schedule import SUBMITTED, role_of
+from genesis_cluster.core.planning.kinds import GoalKind, kind_of
+from genesis_cluster.core.planning.schedule import role_of
 from genesis_cluster.internal.testing_pb2 import Acceptance
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.v1.goal_pb2 import Finding, Severity, Status
@@ -46,10 +47,10 @@ def activity_of(state: GoalState, work: Work | None, event: Event) -> str:
             return role.activity or (f"asking the model ({proposer})" if role.waits else f"trying {proposer}")
         case Evaluate(final=True) if state.spec.hidden_tests:
             return "evaluating the patch with the hidden tests"
-        case Evaluate(stored_candidate=stored_candidate) if stored_candidate.proposer == SUBMITTED:
+        case Evaluate() if kind_of(state) is GoalKind.VERIFY:
             return "running the tests with and without the change"
-        case Evaluate(stored_candidate=stored_candidate):
-            return f"evaluating in a fresh sandbox: {stored_candidate.summary}"
+        case Evaluate(candidate=candidate):
+            return f"evaluating in a fresh sandbox: {candidate.summary}"
     if state.goal.missing_keys:
         names = ", ".join(state.goal.missing_keys)
         return f"waiting for {names}, which is never stored; set it and run `genesis watch {state.goal.id}`"

@@ -1,14 +1,12 @@
-"""Every proposer, by the name that results and the journal give it. To add one, add it to `PROPOSERS`."""
+"""Every proposer, by the name that results and the journal give it. To add one, add it to `PROPOSERS`.
+
+The state machine reads this table for every goal, so a proposer is imported only when it is opened.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from genesis_cluster.core.ports import ExtraTools, Model, Problem, Proposer, ProposerRuns
-from genesis_cluster.core.proposers.agent.proposer import Agent
-from genesis_cluster.core.proposers.near_miss import NearMissSearch
-from genesis_cluster.core.proposers.rewrite.proposer import Rewriter
-from genesis_cluster.core.proposers.schemas.proposer import SchemaProposer
-from genesis_cluster.core.proposers.search.proposer import EditSearch
 
 
 @dataclass(frozen=True)
@@ -16,11 +14,12 @@ class ProposerInputs:
     """What a goal gives a proposer to work with."""
 
     problem: Problem
-    proposer_runs: ProposerRuns
+    runs: ProposerRuns
     memo: bytes
     """Where the agent had got to before a restart."""
-    model: Callable[[], Model]
-    extra_tools: Callable[[Model], ExtraTools | None]
+    model: Model | None = None
+    extra_tools: ExtraTools | None = None
+    """These two are only for a proposer whose role `waits`."""
 
 
 @dataclass(frozen=True)
@@ -34,20 +33,36 @@ class Role:
     """Otherwise it takes part only where learning gives it a lane."""
 
 
+def _schemas(inputs: ProposerInputs) -> Proposer:
+    from genesis_cluster.core.proposers.schemas.proposer import SchemaProposer
+
+    return SchemaProposer(inputs.problem)
+
+
+def _edit_search(inputs: ProposerInputs) -> Proposer:
+    from genesis_cluster.core.proposers.search.proposer import EditSearch
+
+    return EditSearch(inputs.problem)
+
+
 def _rewriter(inputs: ProposerInputs) -> Proposer:
-    return NearMissSearch(inputs.problem, Rewriter(inputs.problem, inputs.model()))
+    from genesis_cluster.core.proposers.near_miss import NearMissSearch
+    from genesis_cluster.core.proposers.rewrite.proposer import Rewriter
+
+    assert inputs.model
+    return NearMissSearch(inputs.problem, Rewriter(inputs.problem, inputs.model))
 
 
 def _agent(inputs: ProposerInputs) -> Proposer:
-    model = inputs.model()
-    return Agent(inputs.problem, model, inputs.proposer_runs, inputs.memo, inputs.extra_tools(model))
+    from genesis_cluster.core.proposers.agent.proposer import Agent
+
+    assert inputs.model
+    return Agent(inputs.problem, inputs.model, inputs.runs, inputs.memo, inputs.extra_tools)
 
 
 PROPOSERS = {
-    "schema": Role(
-        lambda inputs: SchemaProposer(inputs.problem), "trying fixes that worked before", always=False
-    ),
-    "search": Role(lambda inputs: EditSearch(inputs.problem), "trying small edits"),
+    "schema": Role(_schemas, "trying fixes that worked before", always=False),
+    "search": Role(_edit_search, "trying small edits"),
     # One answer from a model on this machine costs as much as thousands of trials, and such a model
     # seldom gets far with tools. A hosted one is quick, and needs tools if its first answer fails.
     "rewrite": Role(_rewriter, waits=(2, 20)),

@@ -135,13 +135,13 @@ def _judged(state: GoalState, event: Event) -> None:
     if state.HasField("final"):
         ending.accept(state, verdict)
         return
-    stored_candidate = state.passing.pop(0)
+    candidate = state.passing.pop(0)
     tallies = (verdict.evidence.targets, verdict.evidence.protected)
     state.contradictions += bool(verdict.sandbox_runs) and any(t.passed < t.total for t in tallies)
     if verdict.status == Status.STATUS_REJECTED:
         _note_setback(state, f"the evaluator refused a candidate: {'; '.join(verdict.reasons)}")
     elif not state.HasField("best") or not verdict.improvable:
-        state.best.CopyFrom(stored_candidate)
+        state.best.CopyFrom(candidate)
         state.best_verdict.CopyFrom(verdict)
         state.best_seconds = state.goal.usage.seconds
 

@@ -65,7 +65,7 @@ class Records:
         except DecodeError:
             raise InputError("bad_blob", f"blob {blob} is not a {kind.__name__}\nCheck the digest.") from None
 
-    def stored_candidate(self, changes: Changes, proposer: str, candidate: Candidate) -> StoredCandidate:
+    def keep_candidate(self, changes: Changes, proposer: str, candidate: Candidate) -> StoredCandidate:
         return StoredCandidate(
             changes=self.keep(changes),
             patch=render_patch(changes),
@@ -124,7 +124,4 @@ class Records:
 def _working_blobs(state: GoalState) -> Iterator[str]:
     yield from (state.baseline, state.survey, state.best.changes, state.draft.changes, state.draft.baseline)
     yield from (lane.memo for lane in state.lanes)
-    yield from (
-        stored_candidate.changes
-        for stored_candidate in (*state.passing, state.fallback, state.nearest.stored_candidate)
-    )
+    yield from (candidate.changes for candidate in (*state.passing, state.fallback, state.nearest.candidate))

@@ -10,8 +10,6 @@ SCHEMA = "schema"
 SEARCH = "search"
 REWRITE = "rewrite"
 AGENT = "agent"
-SUBMITTED = "submitted"
-"""Stands for the proposer of a change that was handed in."""
 LARGER = "-larger"
 """Ends the name of a proposer that uses the larger model."""
 

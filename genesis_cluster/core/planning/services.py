@@ -1,4 +1,4 @@
-"""Who does a goal's work. In a node these are actors; in tests, the plain objects behind them.
+"""Who does a goal's work. In a node these are actors; without one, the plain objects behind them.
 
 A *lease* names one goal's claim on them. Releasing it interrupts whatever runs under it, and frees
 what they kept for it.
@@ -6,13 +6,14 @@ what they kept for it.
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from genesis_cluster.base.telemetry import metrics
+from genesis_cluster.core.planning.no_faculties import NoAdvisor, NoMemory, NoTools
 from genesis_cluster.core.planning.pool import Pool
-from genesis_cluster.core.ports import Advisor, Memories, Model
-from genesis_cluster.errors import TransientFault
-from genesis_cluster.faculties.tools.toolset import Toolset
+from genesis_cluster.core.ports import Advisor, Memories, Model, Tools
+from genesis_cluster.errors import EnvironmentFault, TransientFault
 from genesis_cluster.internal.cases_pb2 import CasesRequest, CasesResult
 from genesis_cluster.internal.evaluation_pb2 import (
     BaselineRequest,
@@ -69,14 +70,47 @@ class Worker(LeaseHolder, Protocol):
     def run(self, lease_id: str, request: RunRequest, candidate: Candidate) -> RunResponse: ...
 
 
+OpenModel = Callable[[Sequence[ModelEndpoint], Mapping[str, str]], Model]
+"""From endpoints, in order of preference, and API keys by name."""
+
+
+class Resources(Protocol):
+    """The part of `Services` that faculties borrow: sandboxes and models."""
+
+    @property
+    def evaluator(self) -> Evaluator: ...
+
+    @property
+    def open_model(self) -> OpenModel: ...
+
+    def survey(self, lease_id: str, workspace: Workspace, baseline: Baseline) -> TestReport: ...
+
+    def run(self, lease_id: str, request: RunRequest, candidate: Candidate) -> RunResponse: ...
+
+    def release(self, lease_id: str) -> None: ...
+
+
+def _no_model(endpoints: Sequence[ModelEndpoint], api_keys: Mapping[str, str]) -> Model:
+    raise EnvironmentFault("no_model", "no model can be reached from here\nUse --model none.")
+
+
 @dataclass(frozen=True)
 class Services:
     evaluator: Evaluator
     pool: Pool[Worker]
-    open_model: Callable[[Sequence[ModelEndpoint], Mapping[str, str]], Model]
-    memory: Memories
-    advisor: Advisor
-    toolset: Toolset | None = None
+    """A `verify` goal needs no worker."""
+    open_model: OpenModel = _no_model
+    memory: Memories = field(default_factory=NoMemory)
+    advisor: Advisor = field(default_factory=NoAdvisor)
+    tools: Tools = field(default_factory=NoTools)
+
+    def survey(self, lease_id: str, workspace: Workspace, baseline: Baseline) -> TestReport:
+        with self.pool.borrow(lease_id) as worker, metrics.SANDBOX_SECONDS.timing("survey"):
+            return worker.survey(lease_id, workspace, baseline)
+
+    def run(self, lease_id: str, request: RunRequest, candidate: Candidate) -> RunResponse:
+        with self.pool.borrow(lease_id) as worker:
+            return worker.run(lease_id, request, candidate)
 
     def release(self, lease_id: str) -> None:
         for member in (self.evaluator, *self.pool.release(lease_id)):

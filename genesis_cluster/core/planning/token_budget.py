@@ -23,7 +23,6 @@ class TokensSpent(Exception):
 class TokenBudget:
     limit: int | None
     spent: int
-    proposer_runs: int = 0
     askings: list[Asking] = field(default_factory=list)
     """The calls that were answered, until someone takes them."""
     bills: list[tuple[str, int, int]] = field(default_factory=list)

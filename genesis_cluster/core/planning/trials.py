@@ -2,13 +2,13 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 
 from genesis_cluster.base.telemetry import metrics
 from genesis_cluster.base.telemetry.traces import carried
-from genesis_cluster.core.planning.pool import Pool
+from genesis_cluster.core.planning.goal_context import GoalContext
 from genesis_cluster.core.planning.services import Worker
 from genesis_cluster.errors import TransientFault
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
@@ -26,16 +26,16 @@ def key_of(candidate: Candidate) -> bytes:
 
 
 class Trials:
-    def __init__(self, pool: Pool[Worker], lease_id: str, prepare: Callable[[Worker, str], None]) -> None:
-        self._pool = pool
-        self._lease_id = lease_id
-        self._prepare = prepare
+    def __init__(self, context: GoalContext) -> None:
+        self._context = context
+        self._pool = context.services.pool
         self._chunk = 1
 
     def run(self, candidates: Sequence[Candidate], cold: bool) -> list[Trial]:
         """The trials of a prefix of `candidates`: it stops soon after a pass, or when the slice is over."""
         deadline = time.monotonic() + SLICE_SECONDS
-        lock, hands = Lock(), self._pool.share(self._lease_id)
+        lease_id = self._context.lease.id
+        lock, hands = Lock(), self._pool.share(lease_id)
         done: dict[int, list[Trial]] = {}
         taken = 0
         stop = False
@@ -44,7 +44,7 @@ class Trials:
             nonlocal taken, stop
             try:
                 while True:
-                    with self._pool.borrow(self._lease_id) as worker:
+                    with self._pool.borrow(lease_id) as worker:
                         with lock:
                             if stop or taken >= len(candidates) or (taken and time.monotonic() > deadline):
                                 return
@@ -52,7 +52,7 @@ class Trials:
                             share = -(-(len(candidates) - taken) // (2 * hands))
                             start, taken = taken, taken + min(self._chunk, share)
                             chunk = candidates[start:taken]
-                        done[start] = self._try(worker, chunk, cold)
+                        done[start] = self._try(worker, lease_id, chunk, cold)
                     if any(trial.passed for trial in done[start]):
                         return
             finally:
@@ -63,12 +63,13 @@ class Trials:
                 future.result()
         return [trial for start in sorted(done) for trial in done[start]]
 
-    def _try(self, worker: Worker, chunk: Sequence[Candidate], cold: bool) -> list[Trial]:
+    def _try(self, worker: Worker, lease_id: str, chunk: Sequence[Candidate], cold: bool) -> list[Trial]:
         began = time.monotonic()
-        trials = worker.try_candidates(self._lease_id, chunk, cold)
+        trials = worker.try_candidates(lease_id, chunk, cold)
         if trials is None:
-            self._prepare(worker, self._lease_id)
-            trials = worker.try_candidates(self._lease_id, chunk, cold)
+            problem = self._context.problem
+            worker.prepare(lease_id, self._context.workspace, problem.acceptance, problem.survey)
+            trials = worker.try_candidates(lease_id, chunk, cold)
         if trials is None:
             raise TransientFault("worker_restarted", "a sandbox worker keeps restarting\nSee node.log.")
         each = max(time.monotonic() - began, 1e-6) / len(chunk)

@@ -1,18 +1,23 @@
-"""The further tools, as one goal's agent has them."""
+"""The tools, as goals' agents have them. This stands behind the core's `Tools` port."""
 
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from threading import Event
 
+from genesis_cluster.core.planning.records import Records
+from genesis_cluster.core.planning.services import Resources
+from genesis_cluster.core.ports import Model, ToolOffer, ToolUser
 from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.faculties.tools import offer
 from genesis_cluster.faculties.tools.arguments import read_arguments
 from genesis_cluster.faculties.tools.gated_call import PREFIX
-from genesis_cluster.faculties.tools.toolset import FORGE_TOOL, READ_WEB, Caller, ToolRunner, Toolset
-from genesis_cluster.internal.model_pb2 import Tool, ToolCall
-from genesis_cluster.stored.goal_pb2 import GoalState
+from genesis_cluster.faculties.tools.sandboxed_runner import SandboxedRunner
+from genesis_cluster.faculties.tools.toolset import FORGE_TOOL, READ_WEB, Caller, Toolset
+from genesis_cluster.internal.model_pb2 import ToolCall
 from genesis_cluster.v1.dream_pb2 import Stage
+from genesis_cluster.v1.goal_pb2 import State
 from genesis_cluster.v1.tool_pb2 import ToolInfo, ToolOutcome
 from genesis_cluster.v1.trust_pb2 import Realm
 
@@ -23,69 +28,61 @@ MOST_FORGED = 3
 REDACTED = "[redacted "
 
 
+@dataclass(frozen=True)
 class GoalTools:
-    def __init__(
-        self,
-        toolset: Toolset,
-        runner: ToolRunner,
-        state: GoalState,
-        proposer: str,
-        words: str,
-        context_tokens: int,
-    ) -> None:
-        self._toolset = toolset
-        self._runner = runner
-        self._goal = state.goal.id
-        self._quarantined = set(state.policy.quarantined)
-        self._proposer = proposer
-        self._words = words
-        self._tokens = offer.budget(context_tokens)
-        self._available: dict[str, ToolInfo] = {}
-        self._offered: list[Tool] | None = None
+    toolset: Toolset
+    resources: Resources
+    records: Records
 
-    def offer(self, cancel: Event, report: Callable[[str], None]) -> list[Tool]:
-        """It stays the same until a tool is forged, so that the model's server can cache the prompt."""
-        if self._offered is not None:
-            return self._offered
-        tools = self._tools(cancel, report) if self._tokens > 0 else []
-        self._available = {tool.name: tool for tool in tools if PREFIX + tool.name not in self._quarantined}
-        offered = offer.choose(list(self._available.values()), self._goal, self._words, self._tokens)
-        if left_out := len(self._available) - len(offered):
-            log.info("goal %s: %d tools do not fit the model's context", self._goal, left_out)
-        self._offered = None if cancel.is_set() else offered
-        return offered
+    def offer(self, user: ToolUser, cancel: Event) -> ToolOffer:
+        if (tokens := offer.budget(user.context_tokens)) <= 0:
+            return ToolOffer()
+        tools, problems = self._allowed(user.goal, cancel)
+        available = {tool.name: tool for tool in tools if PREFIX + tool.name not in user.quarantined}
+        shown = offer.choose(list(available.values()), user.goal, user.words, tokens)
+        if left_out := len(available) - len(shown):
+            log.info("goal %s: %d tools do not fit the model's context", user.goal, left_out)
+        return ToolOffer(shown, available, problems)
 
-    def use(self, call: ToolCall, cancel: Event) -> ToolOutcome:
+    def use(self, user: ToolUser, tool: ToolInfo, call: ToolCall, model: Model, cancel: Event) -> ToolOutcome:
         # The same after a restart, so that the gate knows the call again.
-        action_id = hashlib.sha256(f"{self._goal} {self._proposer} {call.id}".encode()).hexdigest()[:12]
-        held, tool = self._toolset.held_arguments, self._available[call.name]
+        action_id = hashlib.sha256(f"{user.goal} {user.proposer} {call.id}".encode()).hexdigest()[:12]
+        held = self.toolset.held_arguments
         text = held.pop(action_id, call.arguments)
+        runner = SandboxedRunner(self.resources, self.records, user.lease_id, user.isolation, model)
         try:
             if REDACTED in text:
                 lost = "a secret in the arguments was not kept, so no call was made. Write them out again."
-                return self._toolset.gated_calls.abandon(action_id, lost)
-            caller = Caller(action_id, cancel, self._goal)
-            outcome = self._toolset.use(tool, read_arguments(tool, text), caller, self._runner)
+                return self.toolset.gated_calls.abandon(action_id, lost)
+            caller = Caller(action_id, cancel, user.goal)
+            outcome = self.toolset.use(tool, read_arguments(tool, text), caller, runner)
         except GenesisError as error:
-            return self._toolset.gated_calls.abandon(action_id, error.message)
+            return self.toolset.gated_calls.abandon(action_id, error.message)
         if outcome.waiting:
             held[action_id] = text
-        if outcome.tool:
-            self._offered = None
         return outcome
 
-    def _tools(self, cancel: Event, report: Callable[[str], None]) -> list[ToolInfo]:
-        allowed = {each.realm for each in self._toolset.gate.permissions() if each.allowed}
+    def still_waiting(self, actions: Sequence[str]) -> list[str]:
+        return list(filter(self.toolset.gated_calls.is_waiting, actions))
+
+    def withdraw_calls(self) -> None:
+        self.toolset.withdraw(self._has_ended)
+
+    def _has_ended(self, goal_id: str) -> bool:
+        state = self.records.goals.get(goal_id)
+        return state is None or state.goal.state == State.STATE_DONE
+
+    def _allowed(self, goal_id: str, cancel: Event) -> tuple[list[ToolInfo], list[str]]:
+        """Those that trust allows, and why any others are missing."""
+        allowed = {each.realm for each in self.toolset.gate.permissions() if each.allowed}
         served: list[ToolInfo] = []
-        own, problems = self._toolset.registry.tools()
+        own, problems = self.toolset.registry.tools()
         if Realm.REALM_TOOLS in allowed:
             try:
-                served, more = self._toolset.server_tools.tools(cancel)
+                served, more = self.toolset.server_tools.tools(cancel)
                 problems += more
             except InputError as error:
                 problems.append(error.message)
-        for problem in problems:
-            report(f"went on without some tools: {problem}")
-        may_forge = sum(tool.goal == self._goal for tool in own) < MOST_FORGED
-        tools = [*served, READ_WEB, *[FORGE_TOOL] * may_forge, *own]
-        return [tool for tool in tools if tool.realm in allowed and tool.stage != Stage.STAGE_RETIRED]
+        may_forge = sum(tool.goal == goal_id for tool in own) < MOST_FORGED
+        tools = [*served, READ_WEB, *([FORGE_TOOL] if may_forge else []), *own]
+        return [t for t in tools if t.realm in allowed and t.stage != Stage.STAGE_RETIRED], problems

@@ -6,7 +6,7 @@ from threading import Event
 
 from genesis_cluster.config import MEGABYTE
 from genesis_cluster.core.planning.records import Records
-from genesis_cluster.core.planning.services import Services
+from genesis_cluster.core.planning.services import Resources
 from genesis_cluster.core.ports import Exit, Model
 from genesis_cluster.faculties.tools.forging import forge
 from genesis_cluster.faculties.tools.harness import program_of
@@ -24,26 +24,29 @@ _COMMAND = '"$GENESIS_PYTHON" -ISX utf8 program.py < arguments.json'
 
 @dataclass(frozen=True)
 class SandboxedRunner:
-    services: Services
+    resources: Resources
     records: Records
-    lease_id: Callable[[], str]
+    lease_id: str
     isolation: Isolation.ValueType
-    model: Callable[[], Model]
+    model: Model | None = None
+    """Needed only to forge a tool."""
 
     def test(self, tool: ToolInfo) -> list[str]:
         cases = [Case(input=example.arguments, output=example.result) for example in tool.examples]
         request = CasesRequest(workspace=self._workspace(), program=program_of(tool), cases=cases)
-        return list(filter(None, self.services.evaluator.run_cases(self.lease_id(), request).failures))
+        return list(filter(None, self.resources.evaluator.run_cases(self.lease_id, request).failures))
 
     def run(self, tool: ToolInfo, arguments: str) -> Exit:
         files = {"program.py": program_of(tool), "arguments.json": arguments.encode()}
         added = Candidate(edits=[Edit(path=path, replacement=content) for path, content in files.items()])
-        with self.services.pool.borrow(lease_id := self.lease_id()) as worker:
-            ran = worker.run(lease_id, RunRequest(workspace=self._workspace(), command=_COMMAND), added)
+        ran = self.resources.run(
+            self.lease_id, RunRequest(workspace=self._workspace(), command=_COMMAND), added
+        )
         return Exit(ran.exit_code, ran.output, ran.seconds, ran.exceeded)
 
     def write(self, purpose: str, admit: Callable[[ToolInfo], ToolOutcome], cancel: Event) -> ToolOutcome:
-        return forge(self.model(), purpose, admit, cancel)
+        assert self.model
+        return forge(self.model, purpose, admit, cancel)
 
     def _workspace(self) -> Workspace:
         """No files. With a kit, whichever machine runs the tool supplies the interpreter."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event
 
-from genesis_cluster.core.planning.executor import INTERRUPTED_ELSEWHERE
+from genesis_cluster.core.planning.faults import INTERRUPTED_ELSEWHERE
 from genesis_cluster.core.planning.records import Records
-from genesis_cluster.core.planning.services import Services
+from genesis_cluster.core.planning.services import Resources
 from genesis_cluster.core.ports import Model
 from genesis_cluster.errors import InputError, Interrupted
 from genesis_cluster.faculties.tools.arguments import read_arguments
@@ -21,9 +21,9 @@ LISTING_BYTES = 3 << 20
 
 
 class ToolRequests:
-    def __init__(self, toolset: Toolset, services: Services, records: Records) -> None:
+    def __init__(self, toolset: Toolset, resources: Resources, records: Records) -> None:
         self._toolset = toolset
-        self._services = services
+        self._resources = resources
         self._records = records
         self._cancels: dict[str, Event] = {}
 
@@ -53,7 +53,8 @@ class ToolRequests:
     def forge(self, lease_id: str, request: pb.ForgeToolRequest) -> ToolOutcome:
         if not request.models.endpoints:
             raise InputError("no_model", "forging needs a model\nName one with --model.")
-        with self._working(lease_id, request) as (caller, runner):
+        model = self._resources.open_model(list(request.models.endpoints), dict(request.api_keys))
+        with self._working(lease_id, request, model) as (caller, runner):
             return self._toolset.use(FORGE_TOOL, {"purpose": request.purpose}, caller, runner)
 
     def install(self, lease_id: str, request: pb.InstallSkillRequest) -> ToolOutcome:
@@ -65,20 +66,18 @@ class ToolRequests:
 
     def release(self, lease_id: str) -> None:
         self._cancels.get(lease_id, Event()).set()
-        self._services.release(lease_id)
+        self._resources.release(lease_id)
 
     @contextmanager
-    def _working(self, lease_id: str, request: _Request) -> Iterator[tuple[Caller, SandboxedRunner]]:
-        def model() -> Model:
-            assert isinstance(request, pb.ForgeToolRequest)
-            return self._services.open_model(list(request.models.endpoints), dict(request.api_keys))
-
+    def _working(
+        self, lease_id: str, request: _Request, model: Model | None = None
+    ) -> Iterator[tuple[Caller, SandboxedRunner]]:
         cancel = self._cancels[lease_id] = Event()
-        runner = SandboxedRunner(self._services, self._records, lambda: lease_id, request.isolation, model)
+        runner = SandboxedRunner(self._resources, self._records, lease_id, request.isolation, model)
         try:
             yield Caller(request.id, cancel), runner
         except Interrupted:
             raise INTERRUPTED_ELSEWHERE from None
         finally:
             self._cancels.pop(lease_id, None)
-            self._services.release(lease_id)
+            self._resources.release(lease_id)

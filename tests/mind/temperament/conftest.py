@@ -94,9 +94,9 @@ class Life:
 
     def found(self, proposer="search", kind="", status="STATUS_VERIFIED"):
         """The events of a candidate that passes its trial, and is judged."""
-        stored_candidate = {"proposer": proposer, "kind": kind, "changes": self.records.keep(Changes())}
+        candidate = {"proposer": proposer, "kind": kind, "changes": self.records.keep(Changes())}
         return (
-            {"batch_tried": {"proposer": proposer, "passing": [stored_candidate]}},
+            {"batch_tried": {"proposer": proposer, "passing": [candidate]}},
             {"compared": {"comparison": {"standings": [{"rival": 0}]}}},
             {"judged": {"verdict": {"status": status}}},
         )

@@ -48,12 +48,12 @@ def sandboxed(tmp_path):
             variables={"PATH": ":".join(map(str, folders)), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
         )
         sandbox, tree = open_sandbox(ISOLATION_AUTO, tmp_path / "scratch"), Tree.of_folder(root)
-        proposer_runs = SuiteRuns(Suite(sandbox, tree, Workspace(environment=environment), Event()))
-        survey = proposer_runs.test([])
+        runs = SuiteRuns(Suite(sandbox, tree, Workspace(environment=environment), Event()))
+        survey = runs.test([])
         acceptance = Acceptance(
             protected=[test.id for test in survey.tests if test.outcome == OUTCOME_PASSED],
             frozen_paths=[path for path in files if "test" in path],
         )
-        return Problem(description, tree.files, acceptance, survey, 0, command), proposer_runs
+        return Problem(description, tree.files, acceptance, survey, 0, command), runs
 
     return make

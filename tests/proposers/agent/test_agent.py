@@ -40,8 +40,8 @@ def patched(problem, candidate):
     return files
 
 
-def submitted(problem, model, proposer_runs=None):
-    agent = Agent(problem, model, proposer_runs)
+def submitted(problem, model, runs=None):
+    agent = Agent(problem, model, runs)
     while not (candidates := step(agent)):
         assert candidates is not None, model.told()
     return patched(problem, candidates[0])
@@ -211,13 +211,13 @@ class FailsOnce:
 
 @pytest.mark.parametrize("restart", [False, True])
 def test_work_goes_on_from_wherever_it_was_interrupted(restart):
-    problem, proposer_runs = problem_for(), FailsOnce()
+    problem, runs = problem_for(), FailsOnce()
     model = Scripted([FIX, call("run", command="make")], TransientFault("model_busy", "503"), SUBMIT)
 
     def resumed(agent):
-        return Agent(problem, model, proposer_runs, agent.memo()) if restart else agent
+        return Agent(problem, model, runs, agent.memo()) if restart else agent
 
-    agent = Agent(problem, model, proposer_runs)
+    agent = Agent(problem, model, runs)
     with pytest.raises(Interrupted):
         step(agent)
     agent = resumed(agent)
@@ -276,7 +276,7 @@ def test_a_step_that_breaks_a_test_leads_to_a_new_plan(sandboxed):
         "calc.py": "def add(a, b):\n    return a + b\n",
         "test_calc.py": "from calc import add\n\ndef test_add():\n    assert add(1, 2) == 3\n",
     }
-    problem, proposer_runs = sandboxed("let add take a third number", files)
+    problem, runs = sandboxed("let add take a third number", files)
     check = "python -c 'import calc; print(calc.add(1, 2, 39))'"
     model = Scripted(
         planned(("edit", "calc.py", "add")),
@@ -291,7 +291,7 @@ def test_a_step_that_breaks_a_test_leads_to_a_new_plan(sandboxed):
         call("run", command=f"touch litter && {check}"),
         [call("done"), SUBMIT],
     )
-    agent = Agent(problem, model, proposer_runs)
+    agent = Agent(problem, model, runs)
     *_, [candidate] = [step(agent) for _ in range(6)]
     assert "missing 1 required" in model.told(2) and "new plan" in model.told(2)
     assert model.told(5) == "exit code 0\n42"

@@ -20,10 +20,10 @@ JAVASCRIPT = {
 }
 
 
-def check_drafts(problem, proposer_runs, refused, good):
+def check_drafts(problem, runs, refused, good):
     """Each refusal's reason must reach the next prompt. Returns the accepted edit and the last prompt."""
     model = Scripted(*(f"Here:\n```\n{code}\n```" for code in (*refused, good)), context_tokens=4096)
-    drafter = Drafter(problem, model, proposer_runs)
+    drafter = Drafter(problem, model, runs)
     *failures, candidate = [drafter.attempt(Event()) for _ in range(len(refused) + 1)]
     assert failures == [None] * len(refused)
     for index, reason in enumerate(refused.values(), 1):

@@ -41,10 +41,10 @@ _MISSING_MODULE = re.compile(r"(?:No module named|[Cc]annot find (?:module|packa
 
 
 class Drafter:
-    def __init__(self, problem: Problem, model: Model, proposer_runs: ProposerRuns) -> None:
+    def __init__(self, problem: Problem, model: Model, runs: ProposerRuns) -> None:
         self._problem = problem
         self._model = model
-        self._proposer_runs = proposer_runs
+        self._runs = runs
         self._attempts = 0
         self._last_reply = ""
         self.setback = ""
@@ -62,7 +62,7 @@ class Drafter:
         try:
             edits = [Edit(path=path, replacement=_test_file(samples[0], path))]
             # The plain command, because a file that only runs when named would never be a target.
-            self._check(self._proposer_runs.test(edits), path)
+            self._check(self._runs.test(edits), path)
         except Unusable as complaint:
             self._last_reply, self.setback = clean(samples[0].text), str(complaint)
             return None

@@ -28,11 +28,11 @@ def outline(plan: Plan) -> list[str]:
 
 class Planning:
     def __init__(
-        self, plan: Plan, copy: WorkingCopy, proposer_runs: ProposerRuns, report: Callable[[str], None]
+        self, plan: Plan, copy: WorkingCopy, runs: ProposerRuns, report: Callable[[str], None]
     ) -> None:
         self._plan = plan
         self._copy = copy
-        self._proposer_runs = proposer_runs
+        self._runs = runs
         self._report = report
 
     def adopt(self, steps: Sequence[Step]) -> str:
@@ -90,7 +90,7 @@ class Planning:
                 yield f"Step {number}: {objection}"
 
     def _command_fault(self, step: PlanStep) -> str:
-        ended = self._proposer_runs.run(self._copy.edits(), step.target, STEP_SECONDS)
+        ended = self._runs.run(self._copy.edits(), step.target, STEP_SECONDS)
         return f"the command exited with {ended.code}\n{ended.output}" if ended.code or ended.exceeded else ""
 
     def _change_fault(self, step: PlanStep) -> str:
@@ -104,7 +104,7 @@ class Planning:
             return f"{path} does not parse: {error}"
         if not (protected := copy.problem.acceptance.protected):
             return ""
-        results = {test.id: test for test in self._proposer_runs.test(copy.edits()).tests}
+        results = {test.id: test for test in self._runs.test(copy.edits()).tests}
         broken = [
             name for name in protected if name not in results or results[name].outcome != OUTCOME_PASSED
         ]

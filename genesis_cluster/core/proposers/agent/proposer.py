@@ -37,7 +37,7 @@ class Agent:
         self,
         problem: Problem,
         model: Model,
-        proposer_runs: ProposerRuns,
+        runs: ProposerRuns,
         memo: bytes = b"",
         extra_tools: ExtraTools | None = None,
     ) -> None:
@@ -51,7 +51,7 @@ class Agent:
         self._checkpointed = True
         self._copy = WorkingCopy(problem, self._memo.changed)
         self._progress: list[str] = []
-        self._toolbox = Toolbox(self._memo, self._copy, proposer_runs, self._progress.append)
+        self._toolbox = Toolbox(self._memo, self._copy, runs, self._progress.append)
 
     def propose(self, limit: int, cancel: Event) -> list[Candidate] | None:
         memo = self._memo

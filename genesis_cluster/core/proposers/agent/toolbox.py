@@ -18,13 +18,13 @@ NOTE_TOKENS = 300
 
 class Toolbox:
     def __init__(
-        self, memo: AgentMemo, copy: WorkingCopy, proposer_runs: ProposerRuns, report: Callable[[str], None]
+        self, memo: AgentMemo, copy: WorkingCopy, runs: ProposerRuns, report: Callable[[str], None]
     ) -> None:
         self._memo = memo
         self._copy = copy
-        self._proposer_runs = proposer_runs
+        self._runs = runs
         self._report = report
-        self._planning = Planning(memo.plan, copy, proposer_runs, report)
+        self._planning = Planning(memo.plan, copy, runs, report)
 
     def use(self, request: tools.Request, tokens: int) -> str:
         """Raises Unusable with the reason for a refusal."""
@@ -70,7 +70,7 @@ class Toolbox:
         return f"{verb.capitalize()} {path}." + (f" It does not parse now: {error}" if error else "")
 
     def _run(self, command: str, seconds: int) -> str:
-        ended = self._proposer_runs.run(self._copy.edits(), command, seconds)
+        ended = self._runs.run(self._copy.edits(), command, seconds)
         outcome = f"stopped at its limit on {ended.exceeded}" if ended.exceeded else f"exit code {ended.code}"
         self._report(f"ran {command[:80]}: {outcome}")
         return f"{outcome}\n{ended.output}"

@@ -52,9 +52,9 @@ def of_use(state: GoalState, undone: bool, now: float) -> Impression | None:
 def showings(state: GoalState, journal: Sequence[Event]) -> list[tuple[str, Showing]]:
     """A schema whose candidate fails its trial merely does not fit the goal, and has no showing."""
     failures = {f"model:{name}": failure for name, failure in _model_failures(state, journal).items()}
-    for stored_candidate in _refused(state, journal):
-        if stored_candidate.proposer == schedule.SCHEMA:
-            failures[f"schema:{stored_candidate.kind}"] = "the evaluator refused its patch"
+    for candidate in _refused(state, journal):
+        if candidate.proposer == schedule.SCHEMA:
+            failures[f"schema:{candidate.kind}"] = "the evaluator refused its patch"
     if state.goal.schema and state.goal.status in PASSING:
         failures[f"schema:{state.goal.schema}"] = ""
     return [
