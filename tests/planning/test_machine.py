@@ -8,6 +8,7 @@ from google.protobuf import text_format
 
 from genesis_cluster.core.planning.commands import Evaluate, Retry, Search
 from genesis_cluster.core.planning.machine import step
+from genesis_cluster.core.planning.phases import Phase, phase_of
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.v1.goal_pb2 import State, Status
 
@@ -74,6 +75,16 @@ def test_a_restart_at_any_point_asks_for_the_same_work_again():
             if command:
                 work = command.work if isinstance(command, Retry) else command
                 assert step(state, Event(started={}))[1] == work
+
+
+def test_the_stories_pass_through_every_phase_that_can_be_stored():
+    phases = set()
+    for story in STORIES:
+        _, state, steps = read(story)
+        for event, _ in steps:
+            state, _ = step(state, event)
+            phases.add(phase_of(state))
+    assert phases == set(Phase) - {Phase.CONCLUDE}
 
 
 def test_nothing_changes_a_goal_that_has_ended():

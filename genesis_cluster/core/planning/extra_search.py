@@ -9,13 +9,16 @@ MOST_RIVALS = 8
 LEAST_RELATIVE_LIKELIHOOD = 0.05
 
 
-def follow(state: GoalState, batch: BatchTried) -> None:
-    """Start or end the look for rivals, after a batch whose passing candidates have been stored."""
+def deadline(state: GoalState, batch: BatchTried) -> float | None:
+    """When to stop looking for rivals, or None for now. `state` has the batch's passing candidates."""
     now = state.goal.usage.seconds
-    if batch.passing and not state.HasField("rivals_until"):
-        state.rivals_until = now + min(MOST_SECONDS, MOST_SHARE_OF_BUDGET * state.spec.budget.max_seconds)
-    if state.HasField("rivals_until") and (now >= state.rivals_until or _seen_enough(state, batch)):
-        state.ClearField("rivals_until")
+    if state.HasField("rivals_until"):
+        until = state.rivals_until
+    elif batch.passing:
+        until = now + min(MOST_SECONDS, MOST_SHARE_OF_BUDGET * state.spec.budget.max_seconds)
+    else:
+        return None
+    return None if now >= until or _seen_enough(state, batch) else until
 
 
 def _seen_enough(state: GoalState, batch: BatchTried) -> bool:

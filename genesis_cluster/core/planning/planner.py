@@ -89,7 +89,7 @@ class Planner:
                     "queue_full",
                     f"{self._max_queue:,} goals have not ended yet\nTry again later, or raise max_queue.",
                 )
-            if not (self._services.pool.workers or state.HasField("final")):
+            if kind_of(state) is GoalKind.SOLVE and not self._services.pool.workers:
                 state.goal.activity = "queued, for want of a sandbox worker; see `ray status` and node.log"
             self.records.goals.add(state)
             run = self._unfinished[state.goal.id] = self._new_run(state)

@@ -32,17 +32,8 @@ def first_lanes(spec: GoalSpec) -> list[Lane]:
     return lanes
 
 
-def lead_with_agent(state: GoalState) -> None:
-    """Small edits seldom make new behaviour. Without a test, only the agent has a lead to follow."""
-    for lane in state.lanes:
-        lane.seconds = 0 if lane.proposer == AGENT else max(lane.seconds, 1)
-        lane.closed |= lane.proposer != AGENT and not state.HasField("draft")
-
-
-def next_search(state: GoalState) -> Search | None:
+def next_search(state: GoalState) -> Search:
     lanes = {lane.proposer: lane.seconds for lane in state.lanes if not lane.closed}
-    if not lanes:
-        return None
     proposer = min(lanes, key=lanes.__getitem__)
     endpoints = endpoints_of(state.spec, proposer)
     # A local model needs the cores itself.
@@ -64,15 +55,6 @@ def endpoints_of(spec: GoalSpec, proposer: str) -> list[ModelEndpoint]:
 
 def lane_of(state: GoalState, proposer: str) -> Lane:
     return next(lane for lane in state.lanes if lane.proposer == proposer)
-
-
-def escalate(state: GoalState, proposer: str) -> None:
-    """Close a lane, and hand its work to the larger model if there is one."""
-    lane = lane_of(state, proposer)
-    lane.closed = True
-    present = any(other.proposer == proposer + LARGER for other in state.lanes)
-    if proposer in ASKING and state.spec.models.HasField("larger") and not present:
-        state.lanes.add(proposer=proposer + LARGER, seconds=lane.seconds)
 
 
 def _is_hosted(endpoint: ModelEndpoint) -> bool:

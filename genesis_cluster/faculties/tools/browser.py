@@ -1,12 +1,13 @@
-"""Runs a page's scripts in headless Chromium. It has no network of its own: `Web` fetches all for it."""
+"""Runs a page's scripts in headless Chromium. It has no network of its own: `fetch` gets all for it."""
 
 import os
 import shutil
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from genesis_cluster.errors import EnvironmentFault, GenesisError
-from genesis_cluster.faculties.tools.web import PAGE_BYTES, Fetched, Web
+from genesis_cluster.faculties.tools.fetched import PAGE_BYTES, Fetched
 
 if TYPE_CHECKING:
     from playwright.sync_api import Route
@@ -22,13 +23,15 @@ OFFLINE = [
 ]
 
 
-def rendered(page: Fetched, web: Web, deadline: float) -> Fetched:
+def rendered(
+    page: Fetched, chromium: str, fetch: Callable[[str, float], Fetched], deadline: float
+) -> Fetched:
     try:
         from playwright.sync_api import Error, sync_playwright
     except ImportError:
         raise _no_browser("the browser extra is not installed", 'Run pip install ".[browser]".') from None
-    if not (program := shutil.which(web.browser)):
-        raise _no_browser(f"{web.browser} is not a program", "Set browser to Chromium's path.")
+    if not (program := shutil.which(chromium)):
+        raise _no_browser(f"{chromium} is not a program", "Set browser to Chromium's path.")
     requests = iter(range(MOST_REQUESTS))
 
     def serve(route: "Route") -> None:
@@ -36,7 +39,7 @@ def rendered(page: Fetched, web: Web, deadline: float) -> Fetched:
         try:
             if number is None or request.method != "GET" or request.resource_type not in WANTED:
                 return route.abort()
-            answer = web.fetch(request.url, deadline) if number else page
+            answer = fetch(request.url, deadline) if number else page
             return route.fulfill(body=answer.content, content_type=_content_type(answer))
         except GenesisError:
             return route.abort()

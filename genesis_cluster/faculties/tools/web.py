@@ -17,8 +17,9 @@ import httpx2
 from genesis_cluster.base.secrets.privacy import find_secrets, redact
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.faculties.memory.ingestion.documents import read_content
+from genesis_cluster.faculties.tools.browser import rendered
+from genesis_cluster.faculties.tools.fetched import PAGE_BYTES, Fetched
 
-PAGE_BYTES = 5_000_000
 PAGE_SECONDS = 30
 MOST_REDIRECTS = 5
 LONGEST_URL = 2000
@@ -27,14 +28,6 @@ MOST_CACHED = 200
 EXTRACTED = ("text/html", "application/xhtml+xml", "application/pdf")
 # IPv6 ranges that carry an IPv4 address, which may be a private one.
 TRANSLATED = [ipaddress.ip_network(each) for each in ("64:ff9b::/96", "::/96", "::ffff:0:0/96", "2002::/16")]
-
-
-@dataclass(frozen=True)
-class Fetched:
-    url: str
-    media: str
-    content: bytes
-    """In UTF-8, if the server named its character set."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +47,7 @@ class Web:
         deadline = time.monotonic() + PAGE_SECONDS
         page = self.fetch(url, deadline)
         if self.browser and page.media == "text/html":
-            from genesis_cluster.faculties.tools.browser import rendered
-
-            page = rendered(page, self, deadline)
+            page = rendered(page, self.browser, self.fetch, deadline)
         text = _text_of(page)
         self._keep(kept, text)
         return text

@@ -11,7 +11,7 @@ import httpx2
 
 from genesis_cluster.base.token_counts import TURN_OVERHEAD, prompt_tokens, turn_tokens
 from genesis_cluster.core.models.providers import refusals
-from genesis_cluster.core.models.servers import credentials
+from genesis_cluster.core.models.providers.service import service_of
 from genesis_cluster.errors import DeterministicFault, GenesisError
 from genesis_cluster.internal.model_pb2 import Prompt, Sample, ToolCall, Turn
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
@@ -143,4 +143,4 @@ class Exchange:
         # The SDKs add headers from environment variables, with no switch to stop them.
         for name in set(request.headers) - _PLAIN_HEADERS:
             del request.headers[name]
-        request.headers.update(credentials(self.endpoint.provider, self.key))
+        request.headers.update(service_of(self.endpoint.provider).credentials(self.key))
