@@ -47,7 +47,12 @@ class Mind:
         self.open()
 
     def open(self, open_encoder=shared_encoder):
-        self.store = MemoryStore(self.path, open_encoder=open_encoder, clock=lambda: self.now)
+        self.store = MemoryStore(
+            self.path, open_encoder=open_encoder, clock=lambda: self.now, withdraw=self.withdraw
+        )
+
+    def withdraw(self, memories):
+        pass
 
     def restart(self, **options):
         self.store.close()

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.base.storage import capsules
-from genesis_cluster.base.storage.quotations import Quotations
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.faculties.chat.conversations import Conversations
 from genesis_cluster.faculties.memory.store import MemoryStore
 from genesis_cluster.faculties.mind.mind import Mind
+from genesis_cluster.internal.exchange_pb2 import PlaceRequest
 from genesis_cluster.peers.peers import Peers
+from genesis_cluster.v1.chat_pb2 import ListChatsRequest
 from genesis_cluster.v1.memory_pb2 import ForgetRequest, ForgetResponse, Kind, Memory
 
 
@@ -36,10 +37,17 @@ class Forgetting:
         return response
 
     def _remove_copies(self, project: str, memories: Sequence[Memory]) -> None:
-        capsules.remove_lines(self.home, Quotations(memories).__contains__)
+        capsules.remove_quoted(self.home, memories)
         self.records.remove_recalled(memories)
         if self.home.chats.exists():
-            self.conversations().remove_quoted(project, memories)
+            # A project that others were merged into has several names.
+            names = {chat.project for chat in self.conversations().page(ListChatsRequest()).chats}
+            for name in names:
+                if self._standing_for(name) == self._standing_for(project):
+                    self.conversations().remove_quoted(name, memories)
         events = [memory for memory in memories if memory.kind == Kind.KIND_EVENT]
         if events and self.home.mind.exists():
             self.mind().remove_reminders(events)
+
+    def _standing_for(self, name: str) -> str:
+        return self.memory.place(PlaceRequest(name=name)).project

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from threading import Lock, Timer
 from typing import Any, cast
@@ -11,6 +11,7 @@ from google.protobuf import symbol_database
 from google.protobuf.message import Message
 
 from genesis_cluster.actors.remote import Described, NodeConfig, kill_self, spawn
+from genesis_cluster.base.storage import capsules
 from genesis_cluster.base.telemetry import metrics
 from genesis_cluster.faculties.memory.shard import Shard
 from genesis_cluster.faculties.memory.store import MemoryStore
@@ -47,7 +48,9 @@ class MemoryActor(Described):
         """The store is opened here, not in the constructor, so that its errors reach the caller."""
         with self._lock:
             if self._store is None:
-                self._store = MemoryStore(self.node_config.home.memory, self._open_shard)
+                home = self.node_config.home
+                withdraw = partial(capsules.remove_quoted, home)
+                self._store = MemoryStore(home.memory, self._open_shard, withdraw=withdraw)
                 self._store.start_upkeep()
         return _pack(getattr(self._store, method)(_unpack(kind, request)))
 

@@ -14,6 +14,7 @@ from genesis_cluster.actors.dream import dreamer_of
 from genesis_cluster.actors.evaluator import EvaluatorActor
 from genesis_cluster.actors.forgetting import Forgetting
 from genesis_cluster.actors.memory import lazy_memory
+from genesis_cluster.actors.merging import Merging
 from genesis_cluster.actors.mind import MindActor, mind_of
 from genesis_cluster.actors.peers import peers_of
 from genesis_cluster.actors.planner import PlannerActor, most_running
@@ -68,6 +69,9 @@ class NodeActors:
         return Forgetting(
             self.node_config.home, self.memory, self.planner.records, conversations, self.peers, self.mind
         )
+
+    def merging(self) -> Merging:
+        return Merging(self.node_config.home, self.memory, lambda: conversations_of(self.node_config))
 
     def lost(self) -> list[str]:
         """The actors that a node cannot do without, and that Ray has given up."""

@@ -7,11 +7,13 @@ from threading import Event
 import pytest
 
 from genesis_cluster.actors.forgetting import Forgetting
+from genesis_cluster.actors.merging import Merging
 from genesis_cluster.base.home import Home
 from genesis_cluster.base.logs.store import Spool
-from genesis_cluster.base.storage import erasing
+from genesis_cluster.base.storage import capsules, erasing
 from genesis_cluster.base.storage.capsules import REMOVAL_KEY
 from genesis_cluster.base.storage.quotations import FORGOTTEN, Quotations
+from genesis_cluster.client import Client
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.faculties.backup.consistent_copy import one_moment
 from genesis_cluster.faculties.chat.conversations import Conversations
@@ -19,9 +21,10 @@ from genesis_cluster.faculties.chat.reply import ChatServices
 from genesis_cluster.frontends.gateway.decisions import Decisions
 from genesis_cluster.frontends.gateway.editing import Editor
 from genesis_cluster.frontends.gateway.receipts import Receipt
+from genesis_cluster.internal.exchange_pb2 import Delivery, TrustOriginRequest
 from genesis_cluster.stored import goal_pb2
 from genesis_cluster.v1 import chat_pb2, peer_pb2
-from genesis_cluster.v1.memory_pb2 import ForgetRequest, Memory
+from genesis_cluster.v1.memory_pb2 import ForgetRequest, Memory, MergeProjectsRequest
 from tests.chat.conftest import Scripted, Talk
 from tests.gateway.protocols import user
 from tests.instance import eventually
@@ -45,6 +48,9 @@ class Household(Teammate, Talk):
         self.forgetting = Forgetting(
             self.home, self.store, self.records, lambda: self.conversations, lambda: self.peers, pytest.fail
         )
+
+    def withdraw(self, memories):
+        capsules.remove_quoted(self.home, memories)
 
     def forget(self, **what):
         return self.forgetting.forget(ForgetRequest(**what)).forgotten
@@ -128,6 +134,42 @@ def test_the_gateway_s_capsules_lose_its_line_and_keep_the_others(house, text):
     assert "Zanzibar" not in sent and OTHER in sent
 
 
+@pytest.mark.parametrize("how", ["ingested again", "imported again", "withdrawn", "changed by its peer"])
+def test_the_gateway_s_capsules_lose_a_text_that_is_removed_in_another_way(house, how):
+    def store(*texts, deleted=()):
+        memories = [Memory(id=name, text=text, kind="KIND_KNOWLEDGE", source="notes") for name, text in texts]
+        if how.endswith("again"):
+            house.import_(*memories, replaces_source="notes")
+        else:
+            house.store.deliver(Delivery(origin="ann", project="default", memories=memories, deleted=deleted))
+
+    house.store.trust_origin(TrustOriginRequest(origin="ann", trusted=True))
+    store(("a", TEXT), ("b", OTHER))
+    conversation = [user(QUESTION), {"role": "assistant", "content": "Noted."}, user("Thanks")]
+    assert "Zanzibar" in house.relay(conversation[0])
+    if how in ("ingested again", "withdrawn"):
+        store(("c", OTHER), deleted=["a", "b"])
+    else:
+        store(("a", "It is elsewhere."), ("b", OTHER))
+    sent = house.relay(*conversation)
+    assert "Zanzibar" not in sent and OTHER in sent
+
+
+def test_chats_follow_a_merge_and_are_reached_under_either_name(house):
+    first = house.say(TEXT, intent="INTENT_FACT", project="old").memory_id
+    merging = Merging(house.home, house.store, lambda: house.conversations)
+    merging.merge(MergeProjectsRequest(source="old", target="new"))
+    assert [chat.id for chat in house.conversations.page(chat_pb2.ListChatsRequest(project="new")).chats] == [
+        "one"
+    ]
+    second = house.say(
+        "We fly to Zanzibar in May.", chat="two", intent="INTENT_FACT", project="old"
+    ).memory_id
+    house.forget(id=first, project="old")
+    house.forget(id=second, project="new")
+    house.assert_gone()
+
+
 def test_a_capsule_that_is_on_its_way_to_the_gateway_is_asked_for_again(house):
     answers = [f"- fact: {TEXT}", f"- fact: {OTHER}"]
 
@@ -192,5 +234,10 @@ def test_the_command_reaches_every_process_of_a_node(genesis):
         assert genesis.json("doctor")["ok"]
         genesis.json("memory", "forget", memory_id, *project)
         assert decisions.get(b"asked once") == []
+        decisions.put(b"asked twice", [f"- fact: {OTHER}"])
+        with Client(genesis.home) as client:
+            for text in (OTHER, "It never changes."):
+                client.memory("forgetting").import_([Memory(id="code", text=text)])
+        assert decisions.get(b"asked twice") == []
     assert WORD not in backed_up(home)
     eventually(lambda: WORD not in bytes_under(home.memory) + bytes_under(home.gateway_decisions))

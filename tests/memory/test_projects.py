@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import lmdb
 import pytest
 
+from genesis_cluster.actors.merging import Merging
 from genesis_cluster.client import Client
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.embedder import EmbedderSupply
@@ -33,9 +34,9 @@ def home(tmp_path, monkeypatch):
             return lambda request, *_, **__: method(request, None)
 
         shared = ListPeersResponse(shared=[{"project": name} for name in home.shared])
-        memory = SimpleNamespace(
-            **{name: stub(each) for name, each in vars(MemoryService(home.store)).items()}
-        )
+        merging = Merging(home.client.home, home.store, pytest.fail)
+        service = MemoryService(home.store, SimpleNamespace(forget=pytest.fail), merging)
+        memory = SimpleNamespace(**{name: stub(each) for name, each in vars(service).items()})
         return SimpleNamespace(
             memory=memory, peer=SimpleNamespace(ListPeers=stub(lambda *_: shared)), token=()
         )

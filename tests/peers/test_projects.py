@@ -59,3 +59,16 @@ def test_a_peer_cannot_join_two_repositories(ann, bob):
     ann.share("both")
     bob.sync()
     assert seen(bob, "north", "north") != seen(bob, "south", "", origin="south's address")
+
+
+def test_a_merge_takes_a_peer_s_memories_along_and_the_peer_can_still_withdraw_them(ann, bob):
+    ann.put("app", a="rounded half to even", b="numbered by year", c="sent by post")
+    ann.share("app")
+    bob.sync()
+    bob.store.forget(pb.ForgetRequest(project="app", id=f"c@{ann.id}"))
+    assert bob.store.merge_projects(pb.MergeProjectsRequest(source="app", target="work")).moved == 2
+    ann.store.forget(pb.ForgetRequest(project="app", id="a"))
+    bob.sync()
+    assert bob.texts("work") == ["numbered by year"]
+    bob.sync(from_start=True)
+    assert bob.texts("work") == bob.texts("app") == ["numbered by year"]

@@ -1,7 +1,7 @@
 """Where the gateway keeps its capsules, and how the node takes forgotten lines out of them."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from threading import Lock, Timer
@@ -12,7 +12,9 @@ from genesis_cluster.base.home import Home
 from genesis_cluster.base.storage.database import Database, scan
 from genesis_cluster.base.storage.erasing import PAUSE_SECONDS, is_due
 from genesis_cluster.base.storage.pages import STORE_FILE
+from genesis_cluster.base.storage.quotations import Quotations
 from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.v1.memory_pb2 import Memory
 
 TABLE = "decisions"
 # Keys that start so have the time of their last use, and a capsule's lines.
@@ -23,10 +25,11 @@ REMOVAL_KEY = b"last-removal"
 _opening = Lock()
 
 
-def remove_lines(home: Home, is_forgotten: Callable[[str], bool]) -> None:
+def remove_quoted(home: Home, memories: Iterable[Memory]) -> None:
     """The gateway may be running, in another process."""
     if not (home.gateway_decisions / STORE_FILE).exists():
         return
+    quotations = Quotations(memories)
     with _opening, closing(Database(home.gateway_decisions)) as database:
         table = database.table(TABLE)
         with database.write() as transaction:
@@ -35,7 +38,7 @@ def remove_lines(home: Home, is_forgotten: Callable[[str], bool]) -> None:
             transaction.erasing = True
             for key, stored in [*scan(transaction, table, ASKED), *scan(transaction, table, ANSWERED)]:
                 used, lines = msgpack.unpackb(stored)
-                if (kept := [line for line in lines if not is_forgotten(line)]) != lines:
+                if (kept := [line for line in lines if line not in quotations]) != lines:
                     transaction.put(key, msgpack.packb([used, kept]), db=table)
     _erase_later_if_due(home.gateway_decisions)
 

@@ -96,6 +96,10 @@ class Conversations:
         self._router.retrain()
         return chat
 
+    def move(self, source: str, target: str) -> None:
+        with self._changed:
+            self._history.move(project_name(source), project_name(target))
+
     def remove_quoted(self, project: str, forgotten: Sequence[Memory]) -> None:
         project = project_name(project)
         with self._changed:

@@ -74,6 +74,13 @@ class History:
         """Oldest first."""
         return sorted(self._examples.values(), key=lambda example: example.time.ToNanoseconds())
 
+    def move(self, source: str, target: str) -> None:
+        """Give one project's chats to another."""
+        with self._database.write() as writing:
+            for chat in self.chats(source):
+                chat.project = target
+                self._chats.put(chat.id, chat, writing)
+
     def remove_quoted(self, project: str, forgotten: Sequence[Memory]) -> bool:
         """Blank the messages that stored these memories, and the answers that used them. Says if any did."""
         texts = {memory.id: memory.text for memory in forgotten}

@@ -7,14 +7,22 @@ from genesis_cluster.faculties.memory.linking import LINKED_KINDS, unlink
 from genesis_cluster.faculties.memory.shards import Shards
 
 
-def move_memories(shards: Shards, source: bytes, target: bytes, only: Collection[str] = ()) -> int:
-    """With their vectors, uses and links to one another. Peers' memories follow when they are next sent.
+def move_memories(
+    shards: Shards, source: bytes, target: bytes, only: Collection[str] = (), *, with_peers: bool
+) -> int:
+    """With their vectors, uses and links to one another.
+
+    A peer withdraws a memory by its project's name and its id. So peers' memories move only `with_peers`,
+    when that name is about to stand for the target, and only if all of them can keep their ids.
 
     They are written before they are deleted, and doing it again after a crash stores nothing twice.
     """
     with shards.lock:
         listed = shards.listed(source + listings.ALL)
-        records = [each for each in listed if not each.memory.origin and (not only or each.memory.id in only)]
+        received = {each.memory.id: each.order for each in listed if each.memory.origin}
+        taken = any(there.order != received[name] for name, there in shards.get(target, received).items())
+        staying = () if with_peers and not taken else received
+        records = [r for r in listed if r.memory.id not in staying and (not only or r.memory.id in only)]
         ids = {each.memory.id: each.memory.id for each in records}
         with shards.writing(target) as batch:
             batch.fetch(ids)

@@ -69,7 +69,9 @@ class Projects:
                     "unknown_project", f"there is no project {source!r}\n`genesis memory status` lists them."
                 )
             keys = self._catalogue.project(source), self._catalogue.add_project(target)
-            moved = move_memories(self._shards, *keys, only=set(request.ids))
+            # Outside a repository, `default` must not come to mean some repository's project.
+            renames = source != DEFAULT_PROJECT and not request.ids
+            moved = move_memories(self._shards, *keys, only=set(request.ids), with_peers=renames)
             if not request.ids:
                 if rows := [row for row in rules.local_rows(registry) if row.project == source]:
                     for row in rows:
@@ -77,8 +79,7 @@ class Projects:
                     self._claim(registry, target)
                 if source in registry.unassigned:
                     registry.unassigned.remove(source)
-                # Outside a repository, `default` must not come to mean some repository's project.
-                if source != DEFAULT_PROJECT and not self._has_memories(source):
+                if renames and not self._has_memories(source):
                     for name in [source, *(old for old, new in registry.merged.items() if new == source)]:
                         registry.merged[name] = target
             return pb.MergeProjectsResponse(moved=moved)

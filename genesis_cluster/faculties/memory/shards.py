@@ -17,6 +17,7 @@ from genesis_cluster.faculties.memory.ranking import Match, Query
 from genesis_cluster.faculties.memory.recent import RecentChanges
 from genesis_cluster.faculties.memory.shard import Shard
 from genesis_cluster.stored.memory_pb2 import Intent, Record
+from genesis_cluster.v1.memory_pb2 import Memory
 
 T = TypeVar("T")
 OpenShard = Callable[[int, Path], Shard]
@@ -167,6 +168,7 @@ class Batch:
         self._known: dict[str, Record | None] = {}
         self._found_in: dict[str, int] = {}
         self._changed: dict[str, None] = {}
+        self._stored_texts: dict[str, str] = {}
 
     def fetch(self, ids: Iterable[str]) -> None:
         """Read these in one round, ahead of their `get`."""
@@ -176,6 +178,7 @@ class Batch:
         for number, records in enumerate(self._shards.ask_all(lambda shard: shard.get(keys)) if keys else []):
             for record in records:
                 self._known[record.memory.id], self._found_in[record.memory.id] = record, number
+                self._stored_texts[record.memory.id] = record.memory.text
 
     def get(self, memory_id: str) -> Record | None:
         if memory_id not in self._known:
@@ -193,6 +196,11 @@ class Batch:
 
     def own_changes(self) -> list[str]:
         return [name for name in self._changed if not ((now := self._known[name]) and now.memory.origin)]
+
+    def removed_texts(self) -> list[Memory]:
+        """Those that were stored, and that the changes leave under no id."""
+        kept = {record.memory.text for record in self._known.values() if record}
+        return [Memory(id=name, text=text) for name, text in self._stored_texts.items() if text not in kept]
 
     def intent(self) -> Intent:
         intent = Intent()

@@ -20,7 +20,7 @@ from genesis_cluster.faculties.memory.recall import Recall
 from genesis_cluster.faculties.memory.shard import Shard
 from genesis_cluster.faculties.memory.shards import OpenShard, Shards
 from genesis_cluster.faculties.memory.upkeep import Upkeep
-from genesis_cluster.faculties.memory.writing import Writer
+from genesis_cluster.faculties.memory.writing import Withdraw, Writer
 from genesis_cluster.internal import consolidation_pb2, exchange_pb2
 from genesis_cluster.v1 import memory_pb2 as pb
 
@@ -41,10 +41,11 @@ class MemoryStore:
         open_shard: OpenShard = lambda number, path: Shard(path),
         open_encoder: OpenEncoder = open_encoder,
         clock: Callable[[], float] = time.time,
+        withdraw: Withdraw = lambda memories: None,
     ) -> None:
         self._shards = shards = Shards(path, open_shard)
         self._embedding = Embedding(shards.catalogue, open_encoder)
-        self._writer = Writer(shards, self._embedding, clock)
+        self._writer = Writer(shards, self._embedding, clock, withdraw)
         self._recall = Recall(shards, self._embedding, clock)
         self._briefs = Briefs(shards, self._recall, self._writer, clock)
         self._browser = Browser(shards, clock)

@@ -3,7 +3,8 @@
 import time
 import uuid
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from genesis_cluster.base.project_names import project_name
 from genesis_cluster.base.secrets.privacy import redact
@@ -21,9 +22,15 @@ from genesis_cluster.v1.memory_pb2 import Kind, Memory, Relation
 
 REQUESTS_KEPT = 8
 
+Withdraw = Callable[[Sequence[Memory]], None]
+"""Takes these texts out of whatever would go on sending them to a model."""
+
 
 class Writer:
-    def __init__(self, shards: Shards, embedding: Embedding, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, shards: Shards, embedding: Embedding, clock: Callable[[], float], withdraw: Withdraw
+    ) -> None:
+        self._withdraw = withdraw
         self._shards = shards
         self._embedding = embedding
         self._clock = clock
@@ -67,7 +74,7 @@ class Writer:
             for memory in memories:
                 memory.tags[:] = list(memory.tags or passage.tags)
         embedded = self._embed_new(name, memories)
-        with self._shards.lock, self._shards.writing(catalogue.add_project(name)) as batch:
+        with self._replacing(name) as batch:
             kept = {
                 record.memory.id for record, _ in self._store(batch, memories, embedded, request.request_id)
             }
@@ -102,7 +109,7 @@ class Writer:
         """The memories have been admitted, and have ids. What is not this origin's is left as it is."""
         catalogue, memories = self._shards.catalogue, delivery.memories
         embedded = self._embed_new(delivery.project, memories)
-        with self._shards.lock, self._shards.writing(catalogue.add_project(delivery.project)) as batch:
+        with self._replacing(delivery.project) as batch:
             ids = [*delivery.deleted, *(memory.id for memory in memories)]
             batch.fetch(ids)
             owners = {record.memory.id: record.memory.origin for record in filter(None, map(batch.get, ids))}
@@ -128,6 +135,18 @@ class Writer:
         with self._shards.writing(project) as batch:
             for record in filter(None, map(batch.get, ids)):
                 self._use(batch, record, "")
+
+    @contextmanager
+    def _replacing(self, project: str) -> Iterator[Batch]:
+        """A write that may delete memories or change their texts."""
+        with self._shards.lock, self._shards.writing(self._shards.catalogue.add_project(project)) as batch:
+            yield batch
+            # After a crash they must still be here, to be removed again.
+            if removed := batch.removed_texts():
+                self._withdraw(removed)
+        # They could be recalled until now.
+        if removed:
+            self._withdraw(removed)
 
     def _embed_new(self, project: str, memories: Sequence[Memory]) -> Embedded:
         catalogue = self._shards.catalogue

@@ -5,13 +5,14 @@ from typing import Any
 from grpc import ServicerContext
 
 from genesis_cluster.actors.forgetting import Forgetting
+from genesis_cluster.actors.merging import Merging
 from genesis_cluster.faculties.memory.store import MemoryStore
 
 
 class MemoryService:
-    """Each call but Forget goes as it is to one method of the store."""
+    """Each call but Forget and MergeProjects goes as it is to one method of the store."""
 
-    def __init__(self, memory: MemoryStore, forgetting: Forgetting) -> None:
+    def __init__(self, memory: MemoryStore, forgetting: Forgetting, merging: Merging) -> None:
         self.Remember = _keyed(memory.remember)
         self.Import = _keyed(memory.import_)
         self.Reinforce = _keyed(memory.reinforce)
@@ -28,7 +29,7 @@ class MemoryService:
         self.ResolveConflict = _plain(memory.resolve)
         self.FindProject = _plain(memory.find_project)
         self.AssignProject = _plain(memory.assign_project)
-        self.MergeProjects = _plain(memory.merge_projects)
+        self.MergeProjects = _plain(merging.merge)
         self.PrepareEmbedder = _plain(memory.prepare_embedder)
         self.GetOverview = _plain(memory.overview)
         self.Migrate = _plain(memory.migrate)

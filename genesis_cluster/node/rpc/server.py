@@ -61,7 +61,10 @@ def serve(actors: NodeActors, guard: Guard, node: NodeService, stopping: Event) 
         (add_PlannerServiceServicer_to_server, PlannerService(planner, stopping)),
         (add_SandboxServiceServicer_to_server, SandboxService(planner)),
         (add_EvaluatorServiceServicer_to_server, EvaluatorService(actors.evaluator)),
-        (add_MemoryServiceServicer_to_server, MemoryService(actors.memory, actors.forgetting())),
+        (
+            add_MemoryServiceServicer_to_server,
+            MemoryService(actors.memory, actors.forgetting(), actors.merging()),
+        ),
         (
             add_DreamServiceServicer_to_server,
             DreamService(actors.dreamer, experience, experience.library, stopping),
