@@ -6,7 +6,7 @@ PLANNER = "planner"
 
 
 class PlannerBlobs:
-    """Reads snapshots from the planner, which alone has the store open."""
+    """Reads snapshots from the planner, whose machine has the store."""
 
     def read(self, digests: Sequence[str]) -> list[bytes]:
         contents: list[bytes] = find(PLANNER).read_blobs(digests)

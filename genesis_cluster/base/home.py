@@ -28,8 +28,13 @@ class Home:
 
     @property
     def goals(self) -> Path:
-        """The planner's store: goals, checkpoints, the journal and snapshots."""
+        """Goals, checkpoints, the journal and snapshots."""
         return self.path / "goals"
+
+    @property
+    def claims(self) -> Path:
+        """A locked file for each goal that a client is running itself."""
+        return self.goals / "claims"
 
     @property
     def hidden_tests(self) -> Path:
@@ -128,12 +133,12 @@ class Home:
 
     @property
     def trees(self) -> Path:
-        """Snapshots laid out as folders. Safe to delete while no node runs."""
+        """Snapshots laid out as folders. Safe to delete while no goal runs."""
         return self.path / "cache" / "trees"
 
     @property
     def scratch(self) -> Path:
-        """The sandboxes' writable copies. Emptied when a node starts."""
+        """The sandboxes' writable copies. What a killed process left there is deleted later."""
         return self.path / "cache" / "scratch"
 
     @property

@@ -29,6 +29,7 @@ LOCKED = tuple(
         "client/actions.py",
         "client/improvements.py",
         "client/installing.py",
+        "client/local/",
         "__init__.py",
         "base/__init__.py",
         "core/__init__.py",

@@ -5,51 +5,56 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from genesis_cluster.base.home import StrPath
-from genesis_cluster.base.ids import new_id
 from genesis_cluster.base.project_names import project_name
 from genesis_cluster.client.applied import may_undo, record_use
 from genesis_cluster.client.consent import Consents
+from genesis_cluster.client.local import NeedsNode
 from genesis_cluster.client.project import grant_consent
 from genesis_cluster.client.session import Session
 from genesis_cluster.client.upload import Upload, freeze
-from genesis_cluster.core.models.choice import api_keys, choose_models, key_names
 from genesis_cluster.core.workspace.apply import apply_changes, can_apply, undo_changes
 from genesis_cluster.core.workspace.change import ChangeRequest
+from genesis_cluster.core.workspace.identity import identify, provisional_project
 from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import Conflict, GenesisError, InputError
+from genesis_cluster.node.placement import is_elsewhere
 from genesis_cluster.node.record import is_held, is_starting, token_of
 from genesis_cluster.v1 import node_pb2
 from genesis_cluster.v1 import planner_pb2 as pb
-from genesis_cluster.v1.evaluator_pb2 import HoldTestsRequest
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, Status
+from genesis_cluster.v1.memory_pb2 import Repository
 from genesis_cluster.v1.model_pb2 import ModelChoice
 from genesis_cluster.v1.workspace_pb2 import Changes
 
 if TYPE_CHECKING:
     from genesis_cluster.client.actions import Actions
     from genesis_cluster.client.chat import Chats
-    from genesis_cluster.client.connection import Services
     from genesis_cluster.client.embedder import EmbedderSupply
     from genesis_cluster.client.experiments import Experiments
     from genesis_cluster.client.improvements import Improvements
     from genesis_cluster.client.ingesting import Ingested
     from genesis_cluster.client.learning import Learning
+    from genesis_cluster.client.local.goals import LocalGoals
     from genesis_cluster.client.memory import ProjectMemory
     from genesis_cluster.client.mind import Mind
+    from genesis_cluster.client.node_goals import NodeGoals
     from genesis_cluster.client.peers import Peers
     from genesis_cluster.client.projects import Projects
     from genesis_cluster.client.shards import MemoryShards
     from genesis_cluster.client.tools import Tools
 
+T = TypeVar("T")
+
 
 class Client(Session):
-    """A home's node, started on the first call that needs it. Failures raise a `GenesisError`."""
+    """A home's node is started on the first call that needs it. Failures raise a `GenesisError`."""
 
     def __enter__(self) -> Self:
         return self
@@ -81,6 +86,8 @@ class Client(Session):
 
     def choose_models(self) -> ModelChoice:
         """Those that the settings name, fetched or reached."""
+        from genesis_cluster.core.models.choice import choose_models
+
         choice = choose_models(self.settings, os.environ, self._notify, self.connection.host)
         if choice.endpoints:
             # The model will be told what memory holds.
@@ -106,49 +113,49 @@ class Client(Session):
         working tree and the default branch.
         """
         request = ChangeRequest(patch.encode() if isinstance(patch, str) else patch, base, head)
-        upload = self._freeze(repo, test, hidden_tests, request=request)
-        return self._submit(GoalSpec(protect=protect, targets=targets, allow=allow), upload)
+        spec = GoalSpec(protect=protect, targets=targets, allow=allow)
+        if is_elsewhere(self.home, self._destination):
+            return self._submit(spec, self._freeze(repo, test, hidden_tests, request=request))
+        root = find_root(None if repo is None else Path(repo))
+        with ThreadPoolExecutor(1) as beside:
+            # From this, a node finds the goal's project when it stores the episode.
+            identity = beside.submit(identify, self.home, root)
+            upload = self._freeze(root, test, hidden_tests, request=request)
+        repository = identity.result() or Repository()
+        upload.describe_in(spec)
+        spec.project = provisional_project(repository)
+        return self._local.get().verify(spec, upload, repository)
 
     def watch(self, goal_id: str) -> Iterator[Goal]:
         """The goal now and after each change, until it is done. It is given any API key that it waits for."""
-
-        def updates(node: Services) -> Iterator[Goal]:
-            for goal in node.planner.WatchGoal(pb.WatchGoalRequest(id=goal_id), metadata=node.token):
-                keys = api_keys(goal.missing_keys, os.environ)
-                if keys and len(keys) == len(goal.missing_keys):
-                    node.planner.SupplyKeys(
-                        pb.SupplyKeysRequest(id=goal.id, api_keys=keys), metadata=node.token
-                    )
-                else:
-                    yield goal
-
-        return self.connection.stream(updates)
+        if local := self._without_node(goal_id):
+            with suppress(NeedsNode):
+                yield from local.watch(goal_id)
+                return
+        yield from self._node_goals.watch(goal_id)
 
     def wait(self, goal_id: str) -> Goal:
         *_, goal = self.watch(goal_id)
         return goal
 
     def show(self, goal_id: str) -> Goal:
-        request = pb.GetGoalRequest(id=goal_id)
-        return self.connection.ask(lambda node: node.planner.GetGoal, request)
+        return self._ask(goal_id, lambda goals: goals.get(goal_id))
 
     def journal(self, goal_id: str) -> list[pb.JournalLine]:
-        request = pb.GetJournalRequest(id=goal_id)
-        return list(self.connection.ask(lambda node: node.planner.GetJournal, request).lines)
+        return self._ask(goal_id, lambda goals: goals.journal(goal_id))
 
     def goals(self, *, first_page: int = 0) -> Iterator[Goal]:
         """Newest first. A small `first_page` makes a look at the newest few cheap."""
         request = pb.ListGoalsRequest(page_size=first_page)
         while True:
-            page = self.connection.ask(lambda node: node.planner.ListGoals, request)
+            page = self._ask("", lambda goals: goals.page(request))
             yield from page.goals
             if not page.next_page_token:
                 return
             request.page_token, request.page_size = page.next_page_token, 0
 
     def cancel(self, goal_id: str) -> Goal:
-        request = pb.CancelGoalRequest(id=goal_id)
-        return self.connection.ask(lambda node: node.planner.CancelGoal, request)
+        return self._ask(goal_id, lambda goals: goals.cancel(goal_id))
 
     def can_apply(self, goal_id: str) -> bool:
         """Whether the files that the goal's patch touches are as they were before it."""
@@ -157,13 +164,14 @@ class Client(Session):
 
     def apply(self, goal_id: str) -> Goal:
         """Write the goal's patch to its repository. Raises `Conflict` if a touched file has changed."""
-        from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
-
         goal, changes = self._patch_of(goal_id)
         apply_changes(Path(goal.repo), changes)
         self._report_use(goal, undone=False)
-        with suppress(GenesisError):
-            self.actions.settle_offer(ApplyPatch(goal=goal.id))
+        if not self._without_node(""):
+            from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
+
+            with suppress(GenesisError):
+                self.actions.settle_offer(ApplyPatch(goal=goal.id))
         return goal
 
     def undo(self, goal_id: str) -> Goal:
@@ -227,6 +235,7 @@ class Client(Session):
     def down(self) -> bool:
         """Stop the node, and say whether one was running. Goals and watches resume with the next one."""
         from genesis_cluster.client.daemons import Daemons
+        from genesis_cluster.client.local.background import stop_background
         from genesis_cluster.client.watchers import Watchers
         from genesis_cluster.node.launcher import stop_node
 
@@ -238,6 +247,7 @@ class Client(Session):
         self.close()
         Watchers(self.home).stop_all()
         Daemons(self.home).stop_all()
+        stop_background(self.home)
         return stop_node(self.home)
 
     def status(self) -> node_pb2.NodeStatus:
@@ -316,6 +326,12 @@ class Client(Session):
 
         return EmbedderSupply(self.connection, self._notify)
 
+    @cached_property
+    def _node_goals(self) -> NodeGoals:
+        from genesis_cluster.client.node_goals import NodeGoals
+
+        return NodeGoals(self.connection)
+
     def _freeze(
         self,
         repo: StrPath | None,
@@ -346,40 +362,34 @@ class Client(Session):
 
         sender = Sender(self.home, self.connection, self._notify)
         sender.workspace(upload, upload.settings.mounts)
-        spec.workspace.CopyFrom(upload.workspace)
+        upload.describe_in(spec)
         if upload.change:
-            spec.head, spec.change = (
-                sender.head(upload, upload.change.head.snapshot),
-                upload.change.words,
-            )
+            spec.head = sender.head(upload, upload.change.head.snapshot)
         spec.project = self.projects.for_goal(upload.root)
-        spec.protect[:] = [upload.anchored(pattern) for pattern in (*upload.settings.protect, *spec.protect)]
-        spec.allow[:] = dict.fromkeys([*upload.settings.allow, *spec.allow])
         return spec
 
     def _submit(self, spec: GoalSpec, upload: Upload) -> Goal:
-        self._send(spec, upload)
-        # With an id of our own, sending the goal again after a lost answer cannot start it twice.
-        request = pb.SubmitGoalRequest(
-            id=new_id(), spec=spec, api_keys=api_keys(key_names(spec.models), os.environ)
-        )
+        return self._node_goals.submit(self._send(spec, upload), upload)
 
-        def send(node: Services) -> Goal:
-            if upload.hidden_tests and not request.spec.hidden_tests:
-                tests = HoldTestsRequest(files=upload.hidden_tests)
-                request.spec.hidden_tests = node.evaluator.HoldTests(tests, metadata=node.token).handle
-            return node.planner.SubmitGoal(request, metadata=node.token)
+    def _without_node(self, goal_id: str) -> LocalGoals | None:
+        """The home's store is read directly while no node runs, and for a goal that this client runs."""
+        if (local := self._local.made) and goal_id in local.started:
+            return local
+        return None if is_elsewhere(self.home, self._destination) or is_held(self.home) else self._local.get()
 
-        return self.connection.call(send)
+    def _ask(self, goal_id: str, question: Callable[[LocalGoals | NodeGoals], T]) -> T:
+        if local := self._without_node(goal_id):
+            with suppress(NeedsNode):
+                return question(local)
+        return question(self._node_goals)
 
     def _solve_in(self, description: str, repo: str, test: str | None) -> Goal:
         return self.solve(description, repo=repo, test=test)
 
     def _report_use(self, goal: Goal, undone: bool) -> None:
         record_use(self.home, goal, undone=undone)
-        request = pb.ReportUseRequest(id=goal.id, undone=undone)
         try:
-            if schema := self.connection.ask(lambda node: node.planner.ReportUse, request).schema:
+            if schema := self._ask("", lambda goals: goals.report_use(goal, undone)):
                 readily = "less" if undone else "more"
                 self._notify(f"Genesis will try this kind of fix {readily} readily (schema {schema}).")
         except GenesisError as error:
@@ -392,5 +402,4 @@ class Client(Session):
             raise InputError(
                 "no_patch", f"goal {goal.id} has no patch that passed\n`genesis show {goal.id}` says why."
             )
-        request = pb.GetChangesRequest(id=goal.id)
-        return goal, self.connection.ask(lambda node: node.planner.GetChanges, request)
+        return goal, self._ask(goal.id, lambda goals: goals.changes(goal.id))

@@ -16,7 +16,7 @@ from genesis_cluster.config import Settings
 from genesis_cluster.core.models.choice import Host
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError, TransientFault, from_fault
 from genesis_cluster.node.launcher import ensure_node, running_node
-from genesis_cluster.node.placement import placement_of
+from genesis_cluster.node.placement import is_elsewhere
 from genesis_cluster.node.record import NodeRecord, token_of
 from genesis_cluster.node.rpc.wire import FAULT_KEY, KEEPALIVE, MAX_MESSAGE_BYTES, OPTIONS
 from genesis_cluster.v1.chat_pb2_grpc import ChatServiceStub
@@ -83,8 +83,7 @@ class Connection:
         self.host = Host(self._prepare_model, self.elsewhere)
 
     def elsewhere(self) -> bool:
-        """Whether the node's work may be done on other machines than this one."""
-        return bool(self._settings.node or self._settings.address or placement_of(self._home).address)
+        return is_elsewhere(self._home, self._settings)
 
     def call(self, request: Callable[[Services], Response]) -> Response:
         """Make a request that is safe to repeat."""

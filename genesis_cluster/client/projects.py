@@ -12,7 +12,7 @@ from genesis_cluster.client.memory import ProjectMemory
 from genesis_cluster.client.peers import Peers
 from genesis_cluster.client.session import Session
 from genesis_cluster.client.shards import MemoryShards
-from genesis_cluster.core.workspace.identity import identify
+from genesis_cluster.core.workspace.identity import identify, provisional_project
 from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import EnvironmentFault, InputError, TransientFault
 from genesis_cluster.faculties.memory.registry import are_related
@@ -48,8 +48,7 @@ class Projects:
         try:
             return self.of(repo)
         except (EnvironmentFault, TransientFault) as fault:
-            repository = self.identify(repo) or Repository()
-            apart = f"{repository.name[:50]}-{(repository.checkout or repository.folder)[:6]}"
+            apart = provisional_project(self.identify(repo) or Repository())
             self._notify(f"{fault.message.splitlines()[0]}; this goal goes on in the project {apart}")
             return apart
 

@@ -11,6 +11,7 @@ from genesis_cluster.config import Settings, load_settings
 
 if TYPE_CHECKING:
     from genesis_cluster.client.connection import Connection
+    from genesis_cluster.client.local.goals import LocalGoals
 
 T = TypeVar("T")
 
@@ -50,7 +51,14 @@ class Session:
 
             return Connection(self.home, destination, notify, starts_node)
 
+        def open_store() -> "LocalGoals":
+            from genesis_cluster.client.local.goals import LocalGoals
+
+            return LocalGoals(self.home, destination.for_node(), starts_node)
+
+        self._destination = destination
         self._connection = Lazy(connect)
+        self._local = Lazy(open_store)
 
     @property
     def connection(self) -> "Connection":

@@ -1,4 +1,4 @@
-"""Freezes what is on the user's disk, and sends the node what it lacks."""
+"""Freezes what is on the user's disk: the snapshot, the change, the environment and the hidden tests."""
 
 import os
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from genesis_cluster.core.workspace.snapshot import digest, find_root, read_cont
 from genesis_cluster.core.workspace.states import mode_of
 from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import InputError
+from genesis_cluster.v1.goal_pb2 import GoalSpec
 from genesis_cluster.v1.workspace_pb2 import FileState, Snapshot, Workspace
 
 MAX_HIDDEN_BYTES = 64 * MEGABYTE
@@ -32,6 +33,13 @@ class Upload:
 
     def digests(self) -> list[str]:
         return list({self.workspace.snapshot, *(file.digest for file in self.snapshot.files)})
+
+    def describe_in(self, spec: GoalSpec) -> None:
+        """Add the workspace, the change's words, and the terms that the settings give."""
+        spec.workspace.CopyFrom(self.workspace)
+        spec.change = self.change.words if self.change else ""
+        spec.protect[:] = [self.anchored(pattern) for pattern in (*self.settings.protect, *spec.protect)]
+        spec.allow[:] = dict.fromkeys([*self.settings.allow, *spec.allow])
 
     def anchored(self, pattern: str) -> str:
         """A `--protect` pattern, with an absolute path into the repository made relative to its root."""

@@ -96,6 +96,8 @@ class Memories(Protocol):
 
     def import_(self, request: memory_pb2.ImportRequest) -> memory_pb2.ImportResponse: ...
 
+    def find_project(self, request: memory_pb2.FindProjectRequest) -> memory_pb2.FoundProject: ...
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -20,6 +20,11 @@ def placement_of(home: Home) -> NodeSettings:
     return _DEFAULTS
 
 
+def is_elsewhere(home: Home, settings: Settings) -> bool:
+    """Whether the node's work may be done on other machines than this one."""
+    return bool(settings.node or settings.address or placement_of(home).address)
+
+
 def remember_placement(home: Home, settings: NodeSettings) -> None:
     if settings.address or settings.listen or settings.metrics_listen != _DEFAULTS.metrics_listen:
         home.write_private(home.path / "placement.json", json.dumps(settings.model_dump(include=set(KEPT))))

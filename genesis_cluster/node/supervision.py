@@ -50,6 +50,7 @@ class Supervisor:
         while not self.stopping.wait(1):
             now = time.monotonic()
             try:
+                planner.follow_clients()
                 if planner.busy():
                     last_busy = now
                 # A node that is never idle tidies too, but less often.

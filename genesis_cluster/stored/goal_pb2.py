@@ -28,10 +28,11 @@ from genesis_cluster.stored import learning_pb2 as genesis__cluster_dot_stored_d
 from genesis_cluster.v1 import dream_pb2 as genesis__cluster_dot_v1_dot_dream__pb2
 from genesis_cluster.v1 import evolution_pb2 as genesis__cluster_dot_v1_dot_evolution__pb2
 from genesis_cluster.v1 import goal_pb2 as genesis__cluster_dot_v1_dot_goal__pb2
+from genesis_cluster.v1 import memory_pb2 as genesis__cluster_dot_v1_dot_memory__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!genesis_cluster/stored/goal.proto\x12\x16genesis_cluster.stored\x1a)genesis_cluster/internal/evaluation.proto\x1a%genesis_cluster/internal/search.proto\x1a%genesis_cluster/stored/learning.proto\x1a\x1egenesis_cluster/v1/dream.proto\x1a\"genesis_cluster/v1/evolution.proto\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x01\n\x0fStoredCandidate\x12\x0f\n\x07\x63hanges\x18\x01 \x01(\t\x12\r\n\x05patch\x18\x02 \x01(\t\x12\x10\n\x08proposer\x18\x03 \x01(\t\x12\r\n\x05\x62lind\x18\x04 \x01(\x08\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x12\n\nlikelihood\x18\x06 \x01(\x01\x12\x0e\n\x06\x64oubts\x18\x07 \x03(\t\x12\x0c\n\x04kind\x18\x08 \x01(\t\x12\x13\n\x0b\x63ommonplace\x18\t \x01(\x08\"r\n\x04Miss\x12:\n\tcandidate\x18\x01 \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12.\n\x05trial\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Trial\"M\n\x05\x44raft\x12\x0f\n\x07\x63hanges\x18\x01 \x01(\t\x12\x10\n\x08snapshot\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\t\x12\x0f\n\x07\x66\x61iling\x18\x04 \x03(\t\"G\n\x04Lane\x12\x10\n\x08proposer\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x0e\n\x06\x63losed\x18\x03 \x01(\x08\x12\x0c\n\x04memo\x18\x04 \x01(\t\"\xfc\x03\n\x06Policy\x12*\n\x06genome\x18\x01 \x01(\x0b\x32\x1a.genesis_cluster.v1.Genome\x12+\n\x07schemas\x18\x02 \x03(\x0b\x32\x1a.genesis_cluster.v1.Schema\x12:\n\x06priors\x18\x03 \x03(\x0b\x32*.genesis_cluster.stored.Policy.PriorsEntry\x12<\n\x07prompts\x18\x04 \x03(\x0b\x32+.genesis_cluster.stored.Policy.PromptsEntry\x12+\n\x05lanes\x18\x05 \x03(\x0b\x32\x1c.genesis_cluster.stored.Lane\x12\x34\n\tsituation\x18\x06 \x01(\x0b\x32!.genesis_cluster.stored.Situation\x12\x34\n\x0b\x65xpectation\x18\x07 \x01(\x0b\x32\x1f.genesis_cluster.v1.Expectation\x12\x12\n\nmost_steps\x18\x08 \x01(\r\x12\x13\n\x0bquarantined\x18\t \x03(\t\x1a-\n\x0bPriorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a.\n\x0cPromptsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\'\n\x07\x41waited\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\"\xed\x07\n\tGoalState\x12&\n\x04goal\x18\x01 \x01(\x0b\x32\x18.genesis_cluster.v1.Goal\x12*\n\x04spec\x18\x02 \x01(\x0b\x32\x1c.genesis_cluster.v1.GoalSpec\x12\x0f\n\x07version\x18\x03 \x01(\r\x12\x10\n\x08\x62\x61seline\x18\x04 \x01(\t\x12\x0e\n\x06survey\x18\x05 \x01(\t\x12+\n\x05lanes\x18\x06 \x03(\x0b\x32\x1c.genesis_cluster.stored.Lane\x12\x38\n\x07passing\x18\x07 \x03(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x35\n\x04\x62\x65st\x18\x08 \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x37\n\x0c\x62\x65st_verdict\x18\t \x01(\x0b\x32!.genesis_cluster.internal.Verdict\x12\x14\n\x0c\x62\x65st_seconds\x18\n \x01(\x01\x12\x36\n\x05\x66inal\x18\x0b \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x0e\n\x06\x66\x61ults\x18\x0c \x01(\r\x12\x16\n\x0e\x63ontradictions\x18\r \x01(\r\x12\r\n\x05limit\x18\x0e \x01(\t\x12\x13\n\x0bout_of_time\x18\x0f \x01(\x08\x12\x10\n\x08setbacks\x18\x10 \x03(\t\x12\x19\n\x0crivals_until\x18\x11 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x63ompared\x18\x12 \x01(\x08\x12\x13\n\x0b\x64rafts_left\x18\x13 \x01(\r\x12,\n\x05\x64raft\x18\x14 \x01(\x0b\x32\x1d.genesis_cluster.stored.Draft\x12\x15\n\rwants_opinion\x18\x15 \x01(\x08\x12\x17\n\x0f\x62\x65side_the_goal\x18\x16 \x01(\x08\x12\x39\n\x08\x66\x61llback\x18\x17 \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12.\n\x06policy\x18\x18 \x01(\x0b\x32\x1e.genesis_cluster.stored.Policy\x12\x12\n\nexperiment\x18\x19 \x01(\t\x12\x13\n\x0btraceparent\x18\x1a \x01(\t\x12\x30\n\x07\x61waited\x18\x1b \x01(\x0b\x32\x1f.genesis_cluster.stored.Awaited\x12-\n\x07nearest\x18\x1c \x01(\x0b\x32\x1c.genesis_cluster.stored.Miss\x12\x30\n\x08suspects\x18\x1d \x03(\x0b\x32\x1e.genesis_cluster.v1.SourceLineB\x0f\n\r_rivals_until\"\xd8\x07\n\x05\x45vent\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05spent\x18\x02 \x01(\x0b\x32\x19.genesis_cluster.v1.Usage\x12+\n\x07\x61skings\x18\x11 \x03(\x0b\x32\x1a.genesis_cluster.v1.Asking\x12\x32\n\x07started\x18\x03 \x01(\x0b\x32\x1f.genesis_cluster.stored.StartedH\x00\x12;\n\x0ckeys_missing\x18\x04 \x01(\x0b\x32#.genesis_cluster.stored.KeysMissingH\x00\x12?\n\x0e\x62\x61seline_taken\x18\x05 \x01(\x0b\x32%.genesis_cluster.stored.BaselineTakenH\x00\x12\x34\n\x08surveyed\x18\x06 \x01(\x0b\x32 .genesis_cluster.stored.SurveyedH\x00\x12\x39\n\x0b\x62\x61tch_tried\x18\x07 \x01(\x0b\x32\".genesis_cluster.stored.BatchTriedH\x00\x12\x30\n\x06judged\x18\x08 \x01(\x0b\x32\x1e.genesis_cluster.stored.JudgedH\x00\x12\x32\n\x07\x66\x61ulted\x18\t \x01(\x0b\x32\x1f.genesis_cluster.stored.FaultedH\x00\x12<\n\rout_of_tokens\x18\n \x01(\x0b\x32#.genesis_cluster.stored.OutOfTokensH\x00\x12\x38\n\x0bout_of_time\x18\x0b \x01(\x0b\x32!.genesis_cluster.stored.OutOfTimeH\x00\x12\x36\n\tcancelled\x18\x0c \x01(\x0b\x32!.genesis_cluster.stored.CancelledH\x00\x12=\n\rkeys_supplied\x18\r \x01(\x0b\x32$.genesis_cluster.stored.KeysSuppliedH\x00\x12\x34\n\x08\x63ompared\x18\x0e \x01(\x0b\x32 .genesis_cluster.stored.ComparedH\x00\x12\x32\n\x07\x64rafted\x18\x0f \x01(\x0b\x32\x1f.genesis_cluster.stored.DraftedH\x00\x12\x30\n\x06opined\x18\x10 \x01(\x0b\x32\x1e.genesis_cluster.stored.OpinedH\x00\x12\x32\n\x07\x64\x65\x63ided\x18\x12 \x01(\x0b\x32\x1f.genesis_cluster.stored.DecidedH\x00\x42\x06\n\x04what\"\t\n\x07Started\"\x1c\n\x0bKeysMissing\x12\r\n\x05names\x18\x01 \x03(\t\"\x0e\n\x0cKeysSupplied\"\t\n\x07\x44\x65\x63ided\"\xe6\x01\n\rBaselineTaken\x12\x10\n\x08\x62\x61seline\x18\x01 \x01(\t\x12\x0f\n\x07targets\x18\x02 \x01(\r\x12\x11\n\tprotected\x18\x03 \x01(\r\x12\r\n\x05\x66laky\x18\x04 \x03(\t\x12\x0f\n\x07\x66\x61iling\x18\x05 \x03(\t\x12\x11\n\ttimed_out\x18\x06 \x03(\t\x12\x10\n\x08recalled\x18\x07 \x01(\t\x12\x17\n\x0f\x62\x65side_the_goal\x18\x08 \x01(\x08\x12-\n\x08left_out\x18\t \x03(\x0b\x32\x1b.genesis_cluster.v1.Finding\x12\x12\n\ncannot_run\x18\n \x03(\t\"|\n\x08Surveyed\x12\x0e\n\x06survey\x18\x01 \x01(\t\x12.\n\x06policy\x18\x02 \x01(\x0b\x32\x1e.genesis_cluster.stored.Policy\x12\x30\n\x08suspects\x18\x03 \x03(\x0b\x32\x1e.genesis_cluster.v1.SourceLine\"f\n\x05Tried\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12.\n\x05trial\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Trial\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x12\n\nlikelihood\x18\x04 \x01(\x02\"\xff\x02\n\nBatchTried\x12\x10\n\x08proposer\x18\x01 \x01(\t\x12,\n\x05tried\x18\x02 \x03(\x0b\x32\x1d.genesis_cluster.stored.Tried\x12\x38\n\x07passing\x18\x03 \x03(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x11\n\texhausted\x18\x04 \x01(\x08\x12\x0f\n\x07reached\x18\x05 \x01(\x01\x12\x0c\n\x04memo\x18\x06 \x01(\t\x12\r\n\x05notes\x18\x07 \x03(\t\x12\x1a\n\x12\x62\x61\x63kground_seconds\x18\x08 \x01(\x01\x12\x39\n\x08\x66\x61llback\x18\t \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x30\n\x07\x61waited\x18\n \x01(\x0b\x32\x1f.genesis_cluster.stored.Awaited\x12-\n\x07nearest\x18\x0b \x01(\x0b\x32\x1c.genesis_cluster.stored.Miss\"D\n\x08\x43ompared\x12\x38\n\ncomparison\x18\x01 \x01(\x0b\x32$.genesis_cluster.internal.Comparison\"7\n\x07\x44rafted\x12,\n\x05\x64raft\x18\x01 \x01(\x0b\x32\x1d.genesis_cluster.stored.Draft\"\x19\n\x06Opined\x12\x0f\n\x07opinion\x18\x01 \x01(\t\"N\n\x06Judged\x12\x32\n\x07verdict\x18\x01 \x01(\x0b\x32!.genesis_cluster.internal.Verdict\x12\x10\n\x08\x62\x61seline\x18\x02 \x01(\t\"E\n\x07\x46\x61ulted\x12(\n\x05\x66\x61ult\x18\x01 \x01(\x0b\x32\x19.genesis_cluster.v1.Fault\x12\x10\n\x08proposer\x18\x02 \x01(\t\"\x1f\n\x0bOutOfTokens\x12\x10\n\x08proposer\x18\x01 \x01(\t\"\x0b\n\tOutOfTime\"\x0b\n\tCancelledb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!genesis_cluster/stored/goal.proto\x12\x16genesis_cluster.stored\x1a)genesis_cluster/internal/evaluation.proto\x1a%genesis_cluster/internal/search.proto\x1a%genesis_cluster/stored/learning.proto\x1a\x1egenesis_cluster/v1/dream.proto\x1a\"genesis_cluster/v1/evolution.proto\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\x1fgenesis_cluster/v1/memory.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x01\n\x0fStoredCandidate\x12\x0f\n\x07\x63hanges\x18\x01 \x01(\t\x12\r\n\x05patch\x18\x02 \x01(\t\x12\x10\n\x08proposer\x18\x03 \x01(\t\x12\r\n\x05\x62lind\x18\x04 \x01(\x08\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x12\n\nlikelihood\x18\x06 \x01(\x01\x12\x0e\n\x06\x64oubts\x18\x07 \x03(\t\x12\x0c\n\x04kind\x18\x08 \x01(\t\x12\x13\n\x0b\x63ommonplace\x18\t \x01(\x08\"r\n\x04Miss\x12:\n\tcandidate\x18\x01 \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12.\n\x05trial\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Trial\"M\n\x05\x44raft\x12\x0f\n\x07\x63hanges\x18\x01 \x01(\t\x12\x10\n\x08snapshot\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\t\x12\x0f\n\x07\x66\x61iling\x18\x04 \x03(\t\"G\n\x04Lane\x12\x10\n\x08proposer\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x0e\n\x06\x63losed\x18\x03 \x01(\x08\x12\x0c\n\x04memo\x18\x04 \x01(\t\"\xfc\x03\n\x06Policy\x12*\n\x06genome\x18\x01 \x01(\x0b\x32\x1a.genesis_cluster.v1.Genome\x12+\n\x07schemas\x18\x02 \x03(\x0b\x32\x1a.genesis_cluster.v1.Schema\x12:\n\x06priors\x18\x03 \x03(\x0b\x32*.genesis_cluster.stored.Policy.PriorsEntry\x12<\n\x07prompts\x18\x04 \x03(\x0b\x32+.genesis_cluster.stored.Policy.PromptsEntry\x12+\n\x05lanes\x18\x05 \x03(\x0b\x32\x1c.genesis_cluster.stored.Lane\x12\x34\n\tsituation\x18\x06 \x01(\x0b\x32!.genesis_cluster.stored.Situation\x12\x34\n\x0b\x65xpectation\x18\x07 \x01(\x0b\x32\x1f.genesis_cluster.v1.Expectation\x12\x12\n\nmost_steps\x18\x08 \x01(\r\x12\x13\n\x0bquarantined\x18\t \x03(\t\x1a-\n\x0bPriorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a.\n\x0cPromptsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\'\n\x07\x41waited\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\"\xa1\x08\n\tGoalState\x12&\n\x04goal\x18\x01 \x01(\x0b\x32\x18.genesis_cluster.v1.Goal\x12*\n\x04spec\x18\x02 \x01(\x0b\x32\x1c.genesis_cluster.v1.GoalSpec\x12\x0f\n\x07version\x18\x03 \x01(\r\x12\x10\n\x08\x62\x61seline\x18\x04 \x01(\t\x12\x0e\n\x06survey\x18\x05 \x01(\t\x12+\n\x05lanes\x18\x06 \x03(\x0b\x32\x1c.genesis_cluster.stored.Lane\x12\x38\n\x07passing\x18\x07 \x03(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x35\n\x04\x62\x65st\x18\x08 \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x37\n\x0c\x62\x65st_verdict\x18\t \x01(\x0b\x32!.genesis_cluster.internal.Verdict\x12\x14\n\x0c\x62\x65st_seconds\x18\n \x01(\x01\x12\x36\n\x05\x66inal\x18\x0b \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x0e\n\x06\x66\x61ults\x18\x0c \x01(\r\x12\x16\n\x0e\x63ontradictions\x18\r \x01(\r\x12\r\n\x05limit\x18\x0e \x01(\t\x12\x13\n\x0bout_of_time\x18\x0f \x01(\x08\x12\x10\n\x08setbacks\x18\x10 \x03(\t\x12\x19\n\x0crivals_until\x18\x11 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x63ompared\x18\x12 \x01(\x08\x12\x13\n\x0b\x64rafts_left\x18\x13 \x01(\r\x12,\n\x05\x64raft\x18\x14 \x01(\x0b\x32\x1d.genesis_cluster.stored.Draft\x12\x15\n\rwants_opinion\x18\x15 \x01(\x08\x12\x17\n\x0f\x62\x65side_the_goal\x18\x16 \x01(\x08\x12\x39\n\x08\x66\x61llback\x18\x17 \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12.\n\x06policy\x18\x18 \x01(\x0b\x32\x1e.genesis_cluster.stored.Policy\x12\x12\n\nexperiment\x18\x19 \x01(\t\x12\x13\n\x0btraceparent\x18\x1a \x01(\t\x12\x30\n\x07\x61waited\x18\x1b \x01(\x0b\x32\x1f.genesis_cluster.stored.Awaited\x12-\n\x07nearest\x18\x1c \x01(\x0b\x32\x1c.genesis_cluster.stored.Miss\x12\x30\n\x08suspects\x18\x1d \x03(\x0b\x32\x1e.genesis_cluster.v1.SourceLine\x12\x32\n\nrepository\x18\x1e \x01(\x0b\x32\x1e.genesis_cluster.v1.RepositoryB\x0f\n\r_rivals_until\"\xd8\x07\n\x05\x45vent\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05spent\x18\x02 \x01(\x0b\x32\x19.genesis_cluster.v1.Usage\x12+\n\x07\x61skings\x18\x11 \x03(\x0b\x32\x1a.genesis_cluster.v1.Asking\x12\x32\n\x07started\x18\x03 \x01(\x0b\x32\x1f.genesis_cluster.stored.StartedH\x00\x12;\n\x0ckeys_missing\x18\x04 \x01(\x0b\x32#.genesis_cluster.stored.KeysMissingH\x00\x12?\n\x0e\x62\x61seline_taken\x18\x05 \x01(\x0b\x32%.genesis_cluster.stored.BaselineTakenH\x00\x12\x34\n\x08surveyed\x18\x06 \x01(\x0b\x32 .genesis_cluster.stored.SurveyedH\x00\x12\x39\n\x0b\x62\x61tch_tried\x18\x07 \x01(\x0b\x32\".genesis_cluster.stored.BatchTriedH\x00\x12\x30\n\x06judged\x18\x08 \x01(\x0b\x32\x1e.genesis_cluster.stored.JudgedH\x00\x12\x32\n\x07\x66\x61ulted\x18\t \x01(\x0b\x32\x1f.genesis_cluster.stored.FaultedH\x00\x12<\n\rout_of_tokens\x18\n \x01(\x0b\x32#.genesis_cluster.stored.OutOfTokensH\x00\x12\x38\n\x0bout_of_time\x18\x0b \x01(\x0b\x32!.genesis_cluster.stored.OutOfTimeH\x00\x12\x36\n\tcancelled\x18\x0c \x01(\x0b\x32!.genesis_cluster.stored.CancelledH\x00\x12=\n\rkeys_supplied\x18\r \x01(\x0b\x32$.genesis_cluster.stored.KeysSuppliedH\x00\x12\x34\n\x08\x63ompared\x18\x0e \x01(\x0b\x32 .genesis_cluster.stored.ComparedH\x00\x12\x32\n\x07\x64rafted\x18\x0f \x01(\x0b\x32\x1f.genesis_cluster.stored.DraftedH\x00\x12\x30\n\x06opined\x18\x10 \x01(\x0b\x32\x1e.genesis_cluster.stored.OpinedH\x00\x12\x32\n\x07\x64\x65\x63ided\x18\x12 \x01(\x0b\x32\x1f.genesis_cluster.stored.DecidedH\x00\x42\x06\n\x04what\"\t\n\x07Started\"\x1c\n\x0bKeysMissing\x12\r\n\x05names\x18\x01 \x03(\t\"\x0e\n\x0cKeysSupplied\"\t\n\x07\x44\x65\x63ided\"\xe6\x01\n\rBaselineTaken\x12\x10\n\x08\x62\x61seline\x18\x01 \x01(\t\x12\x0f\n\x07targets\x18\x02 \x01(\r\x12\x11\n\tprotected\x18\x03 \x01(\r\x12\r\n\x05\x66laky\x18\x04 \x03(\t\x12\x0f\n\x07\x66\x61iling\x18\x05 \x03(\t\x12\x11\n\ttimed_out\x18\x06 \x03(\t\x12\x10\n\x08recalled\x18\x07 \x01(\t\x12\x17\n\x0f\x62\x65side_the_goal\x18\x08 \x01(\x08\x12-\n\x08left_out\x18\t \x03(\x0b\x32\x1b.genesis_cluster.v1.Finding\x12\x12\n\ncannot_run\x18\n \x03(\t\"|\n\x08Surveyed\x12\x0e\n\x06survey\x18\x01 \x01(\t\x12.\n\x06policy\x18\x02 \x01(\x0b\x32\x1e.genesis_cluster.stored.Policy\x12\x30\n\x08suspects\x18\x03 \x03(\x0b\x32\x1e.genesis_cluster.v1.SourceLine\"f\n\x05Tried\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12.\n\x05trial\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Trial\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x12\n\nlikelihood\x18\x04 \x01(\x02\"\xff\x02\n\nBatchTried\x12\x10\n\x08proposer\x18\x01 \x01(\t\x12,\n\x05tried\x18\x02 \x03(\x0b\x32\x1d.genesis_cluster.stored.Tried\x12\x38\n\x07passing\x18\x03 \x03(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x11\n\texhausted\x18\x04 \x01(\x08\x12\x0f\n\x07reached\x18\x05 \x01(\x01\x12\x0c\n\x04memo\x18\x06 \x01(\t\x12\r\n\x05notes\x18\x07 \x03(\t\x12\x1a\n\x12\x62\x61\x63kground_seconds\x18\x08 \x01(\x01\x12\x39\n\x08\x66\x61llback\x18\t \x01(\x0b\x32\'.genesis_cluster.stored.StoredCandidate\x12\x30\n\x07\x61waited\x18\n \x01(\x0b\x32\x1f.genesis_cluster.stored.Awaited\x12-\n\x07nearest\x18\x0b \x01(\x0b\x32\x1c.genesis_cluster.stored.Miss\"D\n\x08\x43ompared\x12\x38\n\ncomparison\x18\x01 \x01(\x0b\x32$.genesis_cluster.internal.Comparison\"7\n\x07\x44rafted\x12,\n\x05\x64raft\x18\x01 \x01(\x0b\x32\x1d.genesis_cluster.stored.Draft\"\x19\n\x06Opined\x12\x0f\n\x07opinion\x18\x01 \x01(\t\"N\n\x06Judged\x12\x32\n\x07verdict\x18\x01 \x01(\x0b\x32!.genesis_cluster.internal.Verdict\x12\x10\n\x08\x62\x61seline\x18\x02 \x01(\t\"E\n\x07\x46\x61ulted\x12(\n\x05\x66\x61ult\x18\x01 \x01(\x0b\x32\x19.genesis_cluster.v1.Fault\x12\x10\n\x08proposer\x18\x02 \x01(\t\"\x1f\n\x0bOutOfTokens\x12\x10\n\x08proposer\x18\x01 \x01(\t\"\x0b\n\tOutOfTime\"\x0b\n\tCancelledb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,56 +43,56 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_POLICY_PRIORSENTRY']._serialized_options = b'8\001'
   _globals['_POLICY_PROMPTSENTRY']._loaded_options = None
   _globals['_POLICY_PROMPTSENTRY']._serialized_options = b'8\001'
-  _globals['_STOREDCANDIDATE']._serialized_start=315
-  _globals['_STOREDCANDIDATE']._serialized_end=485
-  _globals['_MISS']._serialized_start=487
-  _globals['_MISS']._serialized_end=601
-  _globals['_DRAFT']._serialized_start=603
-  _globals['_DRAFT']._serialized_end=680
-  _globals['_LANE']._serialized_start=682
-  _globals['_LANE']._serialized_end=753
-  _globals['_POLICY']._serialized_start=756
-  _globals['_POLICY']._serialized_end=1264
-  _globals['_POLICY_PRIORSENTRY']._serialized_start=1171
-  _globals['_POLICY_PRIORSENTRY']._serialized_end=1216
-  _globals['_POLICY_PROMPTSENTRY']._serialized_start=1218
-  _globals['_POLICY_PROMPTSENTRY']._serialized_end=1264
-  _globals['_AWAITED']._serialized_start=1266
-  _globals['_AWAITED']._serialized_end=1305
-  _globals['_GOALSTATE']._serialized_start=1308
-  _globals['_GOALSTATE']._serialized_end=2313
-  _globals['_EVENT']._serialized_start=2316
-  _globals['_EVENT']._serialized_end=3300
-  _globals['_STARTED']._serialized_start=3302
-  _globals['_STARTED']._serialized_end=3311
-  _globals['_KEYSMISSING']._serialized_start=3313
-  _globals['_KEYSMISSING']._serialized_end=3341
-  _globals['_KEYSSUPPLIED']._serialized_start=3343
-  _globals['_KEYSSUPPLIED']._serialized_end=3357
-  _globals['_DECIDED']._serialized_start=3359
-  _globals['_DECIDED']._serialized_end=3368
-  _globals['_BASELINETAKEN']._serialized_start=3371
-  _globals['_BASELINETAKEN']._serialized_end=3601
-  _globals['_SURVEYED']._serialized_start=3603
-  _globals['_SURVEYED']._serialized_end=3727
-  _globals['_TRIED']._serialized_start=3729
-  _globals['_TRIED']._serialized_end=3831
-  _globals['_BATCHTRIED']._serialized_start=3834
-  _globals['_BATCHTRIED']._serialized_end=4217
-  _globals['_COMPARED']._serialized_start=4219
-  _globals['_COMPARED']._serialized_end=4287
-  _globals['_DRAFTED']._serialized_start=4289
-  _globals['_DRAFTED']._serialized_end=4344
-  _globals['_OPINED']._serialized_start=4346
-  _globals['_OPINED']._serialized_end=4371
-  _globals['_JUDGED']._serialized_start=4373
-  _globals['_JUDGED']._serialized_end=4451
-  _globals['_FAULTED']._serialized_start=4453
-  _globals['_FAULTED']._serialized_end=4522
-  _globals['_OUTOFTOKENS']._serialized_start=4524
-  _globals['_OUTOFTOKENS']._serialized_end=4555
-  _globals['_OUTOFTIME']._serialized_start=4557
-  _globals['_OUTOFTIME']._serialized_end=4568
-  _globals['_CANCELLED']._serialized_start=4570
-  _globals['_CANCELLED']._serialized_end=4581
+  _globals['_STOREDCANDIDATE']._serialized_start=348
+  _globals['_STOREDCANDIDATE']._serialized_end=518
+  _globals['_MISS']._serialized_start=520
+  _globals['_MISS']._serialized_end=634
+  _globals['_DRAFT']._serialized_start=636
+  _globals['_DRAFT']._serialized_end=713
+  _globals['_LANE']._serialized_start=715
+  _globals['_LANE']._serialized_end=786
+  _globals['_POLICY']._serialized_start=789
+  _globals['_POLICY']._serialized_end=1297
+  _globals['_POLICY_PRIORSENTRY']._serialized_start=1204
+  _globals['_POLICY_PRIORSENTRY']._serialized_end=1249
+  _globals['_POLICY_PROMPTSENTRY']._serialized_start=1251
+  _globals['_POLICY_PROMPTSENTRY']._serialized_end=1297
+  _globals['_AWAITED']._serialized_start=1299
+  _globals['_AWAITED']._serialized_end=1338
+  _globals['_GOALSTATE']._serialized_start=1341
+  _globals['_GOALSTATE']._serialized_end=2398
+  _globals['_EVENT']._serialized_start=2401
+  _globals['_EVENT']._serialized_end=3385
+  _globals['_STARTED']._serialized_start=3387
+  _globals['_STARTED']._serialized_end=3396
+  _globals['_KEYSMISSING']._serialized_start=3398
+  _globals['_KEYSMISSING']._serialized_end=3426
+  _globals['_KEYSSUPPLIED']._serialized_start=3428
+  _globals['_KEYSSUPPLIED']._serialized_end=3442
+  _globals['_DECIDED']._serialized_start=3444
+  _globals['_DECIDED']._serialized_end=3453
+  _globals['_BASELINETAKEN']._serialized_start=3456
+  _globals['_BASELINETAKEN']._serialized_end=3686
+  _globals['_SURVEYED']._serialized_start=3688
+  _globals['_SURVEYED']._serialized_end=3812
+  _globals['_TRIED']._serialized_start=3814
+  _globals['_TRIED']._serialized_end=3916
+  _globals['_BATCHTRIED']._serialized_start=3919
+  _globals['_BATCHTRIED']._serialized_end=4302
+  _globals['_COMPARED']._serialized_start=4304
+  _globals['_COMPARED']._serialized_end=4372
+  _globals['_DRAFTED']._serialized_start=4374
+  _globals['_DRAFTED']._serialized_end=4429
+  _globals['_OPINED']._serialized_start=4431
+  _globals['_OPINED']._serialized_end=4456
+  _globals['_JUDGED']._serialized_start=4458
+  _globals['_JUDGED']._serialized_end=4536
+  _globals['_FAULTED']._serialized_start=4538
+  _globals['_FAULTED']._serialized_end=4607
+  _globals['_OUTOFTOKENS']._serialized_start=4609
+  _globals['_OUTOFTOKENS']._serialized_end=4640
+  _globals['_OUTOFTIME']._serialized_start=4642
+  _globals['_OUTOFTIME']._serialized_end=4653
+  _globals['_CANCELLED']._serialized_start=4655
+  _globals['_CANCELLED']._serialized_end=4666
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from genesis_cluster.stored import learning_pb2 as _learning_pb2
 from genesis_cluster.v1 import dream_pb2 as _dream_pb2
 from genesis_cluster.v1 import evolution_pb2 as _evolution_pb2
 from genesis_cluster.v1 import goal_pb2 as _goal_pb2
+from genesis_cluster.v1 import memory_pb2 as _memory_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
@@ -326,6 +327,7 @@ class GoalState(_message.Message):
     AWAITED_FIELD_NUMBER: _builtins.int
     NEAREST_FIELD_NUMBER: _builtins.int
     SUSPECTS_FIELD_NUMBER: _builtins.int
+    REPOSITORY_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """How many events led here; also the number of the next journal entry."""
     baseline: _builtins.str
@@ -397,6 +399,10 @@ class GoalState(_message.Message):
     def suspects(self) -> _containers.RepeatedCompositeFieldContainer[_goal_pb2.SourceLine]:
         """Shown if the goal ends without a patch."""
 
+    @_builtins.property
+    def repository(self) -> _memory_pb2.Repository:
+        """Set for a goal that ran without a node, until memory has named its project."""
+
     def __init__(
         self,
         *,
@@ -429,10 +435,11 @@ class GoalState(_message.Message):
         awaited: Global___Awaited | None = ...,
         nearest: Global___Miss | None = ...,
         suspects: _abc.Iterable[_goal_pb2.SourceLine] | None = ...,
+        repository: _memory_pb2.Repository | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "fallback", b"fallback", "final", b"final", "goal", b"goal", "nearest", b"nearest", "policy", b"policy", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "fallback", b"fallback", "final", b"final", "goal", b"goal", "nearest", b"nearest", "policy", b"policy", "repository", b"repository", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "experiment", b"experiment", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "nearest", b"nearest", "out_of_time", b"out_of_time", "passing", b"passing", "policy", b"policy", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "suspects", b"suspects", "traceparent", b"traceparent", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "experiment", b"experiment", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "nearest", b"nearest", "out_of_time", b"out_of_time", "passing", b"passing", "policy", b"policy", "repository", b"repository", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "suspects", b"suspects", "traceparent", b"traceparent", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rivals_until: _TypeAlias = _typing.Literal["rivals_until"]  # noqa: Y015
     _WhichOneofArgType__rivals_until: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until"]  # noqa: Y015

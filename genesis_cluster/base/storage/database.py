@@ -1,8 +1,12 @@
 """An LMDB store with named tables and a format version."""
 
+import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Lock
+from weakref import WeakValueDictionary
 
 from google.protobuf.message import DecodeError
 
@@ -16,32 +20,53 @@ from genesis_cluster.errors import EnvironmentFault
 
 FORMAT = 1
 FORMAT_KEY = b"format"
+SETTLED_SECONDS = 2
 
 
-class Database:
-    """A process may open a path only once. A write is on disk when its `with` block ends."""
+class _Opened:
+    """A process's one handle on a store. LMDB allows no second."""
 
     def __init__(self, path: Path) -> None:
-        self._environment = Environment(path)
+        self.users = 0
+        self.environment = Environment(path)
         try:
-            with self.read() as transaction, (path / STORE_FILE).open("rb") as file:
-                Pages(file).check()
+            with self.environment.begin(write=False) as transaction:
+                _check_pages(path / STORE_FILE)
                 version = format_in(transaction.get(FORMAT_KEY, b"0"))
                 has_erased = transaction.get(DELETION_KEY) is not None
             refuse_if_newer(path, version)
             if not version:
-                with self._environment.begin(write=True) as transaction:
+                with self.environment.begin(write=True) as transaction:
                     transaction.put(FORMAT_KEY, str(FORMAT).encode())
                     transaction.put(DELETION_KEY, b"", overwrite=False)
-            self._eraser = Eraser(path, self._environment)
+            self.eraser = Eraser(path, self.environment)
             if version and not has_erased:
                 # Release 0.1.0 erased nothing.
-                self.erase_deleted()
+                with self.environment.begin(write=True) as transaction:
+                    transaction.erasing = True
+                    self.eraser.before_commit(transaction)
         except BaseException:
-            self._environment.close()
+            self.environment.close()
             raise
         if is_due(path):
-            self._eraser.start()
+            self.eraser.start()
+
+
+_opened = WeakValueDictionary[Path, _Opened]()
+_opening = Lock()
+_checked: dict[Path, tuple[int, int, int]] = {}
+
+
+class Database:
+    """Any number of threads and processes may open a path. A write is on disk when its `with` block ends."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        with _opening:
+            opened = _opened.get(self._path) or _opened.setdefault(self._path, _Opened(path))
+            opened.users += 1
+        self._opened: _Opened | None = opened
+        self._environment, self._eraser = opened.environment, opened.eraser
 
     def table(self, name: str) -> Table:
         """To pass as `db=`. Get it before starting a transaction."""
@@ -67,8 +92,27 @@ class Database:
             transaction.erasing = True
 
     def close(self) -> None:
-        self._eraser.close()
-        self._environment.close()
+        with _opening:
+            opened, self._opened = self._opened, None
+            if opened:
+                opened.users -= 1
+                if not opened.users:
+                    del _opened[self._path]
+                    self._eraser.close()
+                    self._environment.close()
+
+
+def _check_pages(path: Path) -> None:
+    """Not twice for a file that has not changed, since a client opens the goal store for each question."""
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        stamp = status.st_ino, status.st_size, status.st_ctime_ns
+        # A file's times are coarse, so a recent one may hide a further change.
+        settled = time.time() - status.st_ctime > SETTLED_SECONDS
+        if _checked.get(path) != stamp:
+            Pages(file).check()
+            if settled:
+                _checked[path] = stamp
 
 
 def refuse_if_newer(store: Path, version: int) -> None:

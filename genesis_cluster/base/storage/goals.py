@@ -15,6 +15,7 @@ class GoalStore:
         self._journal = Table(database, "journal", Event)
         self._by_age = database.table("goals-by-age")
         self._episodes_due = database.table("episodes-due")
+        self._uses_due = database.table("uses-due")
         self._forgotten: dict[str, list[Callable[[str], str]]] = {}
         """For each unfinished goal, what to take out of the recalled text that its planner still holds."""
 
@@ -23,9 +24,11 @@ class GoalStore:
             self._states.put(state.goal.id, state, transaction)
             transaction.put(position(state).encode(), state.goal.id.encode(), db=self._by_age)
 
-    def checkpoint(self, event: Event, state: GoalState) -> None:
-        """Store an event and the state it led to, both or neither."""
+    def checkpoint(self, event: Event, state: GoalState) -> bool:
+        """Store an event and the state it led to, both or neither. False if another process was first."""
         with self._database.write() as transaction:
+            if self._journal.has(_journal_key(state.goal.id, state.version), transaction):
+                return False
             for without_forgotten in self._forgotten.get(state.goal.id, ()):
                 _remove_from(state.goal, without_forgotten)
                 _remove_from(event.baseline_taken, without_forgotten)
@@ -33,6 +36,11 @@ class GoalStore:
             self._states.put(state.goal.id, state, transaction)
             if state.goal.state == State.STATE_DONE and not state.experiment:
                 transaction.put(state.goal.id.encode(), b"", db=self._episodes_due)
+        return True
+
+    def has_moved_on(self, state: GoalState) -> bool:
+        """Whether there is a later checkpoint than this one."""
+        return self._journal.has(_journal_key(state.goal.id, state.version + 1))
 
     def remove_recalled(self, without_forgotten: Callable[[str], str]) -> None:
         """Pass what each goal recalled from memory through this, in checkpoints and journals."""
@@ -49,6 +57,30 @@ class GoalStore:
                         event = self._journal.get(key := _journal_key(goal_id, version), transaction)
                         if event and _remove_from(event.baseline_taken, without_forgotten):
                             self._journal.put(key, event, transaction)
+
+    def ids_due(self) -> set[str]:
+        """The goals with an episode or a use that has not been passed on."""
+        with self._database.read() as transaction:
+            tables = (self._episodes_due, self._uses_due)
+            return {key.decode() for table in tables for key, _ in transaction.cursor(table)}
+
+    def note_use(self, goal_id: str, undone: bool) -> None:
+        """Keep an `apply` or an `undo` for learning, which runs in the node. The latest stands."""
+        with self._database.write() as transaction:
+            transaction.put(goal_id.encode(), bytes([undone]), db=self._uses_due)
+
+    def uses_due(self) -> list[tuple[str, bool]]:
+        with self._database.read() as transaction:
+            return [(key.decode(), any(undone)) for key, undone in transaction.cursor(self._uses_due)]
+
+    def use_reported(self, goal_id: str) -> None:
+        with self._database.write() as transaction:
+            transaction.delete(goal_id.encode(), db=self._uses_due)
+
+    def set_project(self, ended: GoalState, project: str) -> None:
+        ended.spec.project = project
+        ended.ClearField("repository")
+        self._states.put(ended.goal.id, ended)
 
     def episodes_due(self) -> list[GoalState]:
         """The finished goals that memory has not been told of."""

@@ -27,6 +27,10 @@ class Table(Generic[M]):
             stored = reading.get(key.encode(), db=self._table)
             return None if stored is None else self._kind.FromString(stored)
 
+    def has(self, key: str, transaction: "Transaction | None" = None) -> bool:
+        with _joined(transaction, self._database.read()) as reading:
+            return reading.cursor(self._table).set_key(key.encode())
+
     def put(self, key: str, message: M, transaction: "Transaction | None" = None) -> None:
         with _joined(transaction, self._database.write()) as writing:
             writing.put(key.encode(), message.SerializeToString(), db=self._table)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from genesis_cluster.base.telemetry.traces import trace_id, traceparent
 
 
-class _JsonLines(logging.Formatter):
+class JsonLines(logging.Formatter):
     def __init__(self, component: str) -> None:
         super().__init__()
         self._component = component
@@ -27,6 +27,6 @@ class _JsonLines(logging.Formatter):
 
 def log_as_json(component: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_JsonLines(component))
+    handler.setFormatter(JsonLines(component))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("genesis_cluster").setLevel(logging.INFO)

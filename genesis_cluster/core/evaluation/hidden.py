@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from threading import Lock
 
 from genesis_cluster.base.storage.database import Database, Transaction
 from genesis_cluster.core.workspace.trees import check_snapshot
@@ -15,8 +16,18 @@ from genesis_cluster.v1.workspace_pb2 import File, FileState, Snapshot
 
 class HiddenTests:
     def __init__(self, path: Path) -> None:
-        self._database = Database(path)
-        self._table = self._database.table("held")
+        self._path = path
+        self._opened: Database | None = None
+        self._opening = Lock()
+
+    @property
+    def _database(self) -> Database:
+        """Most verdicts have no use for it."""
+        with self._opening:
+            if self._opened is None:
+                self._opened = Database(self._path)
+                self._table = self._opened.table("held")
+            return self._opened
 
     def hold(self, files: Sequence[FileState]) -> str:
         if not files or any(file.absent for file in files):
@@ -70,7 +81,8 @@ class HiddenTests:
         return held.result
 
     def close(self) -> None:
-        self._database.close()
+        if self._opened:
+            self._opened.close()
 
     def _get(self, transaction: Transaction, handle: str) -> HeldTests:
         stored = transaction.get(_key(handle), db=self._table)

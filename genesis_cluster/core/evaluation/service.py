@@ -79,6 +79,9 @@ class Evaluator(Leases):
     def release_unused_tests(self, in_use: Sequence[str]) -> None:
         self._hidden.release_older_than(UNUSED_TESTS_SECONDS, in_use)
 
+    def close(self) -> None:
+        self._hidden.close()
+
     def _refuse_if_changed(self) -> None:
         """After the run, since each sandbox reads its probe from disk anew."""
         if objection := self._manifest.objection():

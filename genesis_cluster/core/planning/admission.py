@@ -13,7 +13,7 @@ from genesis_cluster.core.workspace.change import APPLIED_PATCH, UNAPPLIED_PATCH
 from genesis_cluster.core.workspace.difference import change_too_large, changes_between
 from genesis_cluster.core.workspace.patch_sides import sides_of_patch
 from genesis_cluster.core.workspace.trees import check_snapshot
-from genesis_cluster.errors import InputError
+from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
@@ -32,6 +32,12 @@ def check_id(goal_id: str) -> None:
         raise InputError(
             "bad_id", f"{goal_id[:80]!r} cannot be an id\nUse 8 to 64 lower-case letters and digits."
         )
+
+
+def queue_full(max_queue: int) -> EnvironmentFault:
+    return EnvironmentFault(
+        "queue_full", f"{max_queue:,} goals have not ended yet\nTry again later, or raise max_queue."
+    )
 
 
 def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:

@@ -53,7 +53,7 @@ class Episodes:
 
     def write_due(self) -> None:
         """In the background."""
-        if self._records.goals.episodes_due() and self._next_writer.acquire(blocking=False):
+        if self._records.goals.ids_due() and self._next_writer.acquire(blocking=False):
             self._written = [patience.in_background(None, "episodes", self._write)]
 
     def settle(self) -> None:
@@ -63,16 +63,51 @@ class Episodes:
         with self._writing:
             self._next_writer.release()
             due = self._records.goals.episodes_due()
-            # First, so that schemas are learned even while memory is out of order.
-            for state in due:
-                self._advisor.review(state)
-            for state in due:
-                baseline = Baseline()
-                with suppress(GenesisError):
-                    baseline = self._records.load(Baseline, state.baseline)
-                episode = episode_of(state, baseline, self._records.known_secrets(state.spec.workspace))
-                self._memory.import_(pb.ImportRequest(project=state.spec.project, memories=[episode]))
-                self._records.goals.episode_written(state.goal.id)
+            try:
+                # First, so that schemas are learned even while memory is out of order.
+                for state in due:
+                    if not state.HasField("repository"):
+                        self._review(state)
+                for state in due:
+                    if not state.HasField("repository") or self._find_project(state):
+                        self._remember(state)
+            finally:
+                self._report_uses()
+
+    def _find_project(self, state: GoalState) -> bool:
+        """For a goal that ran without a node. False while a client has yet to settle a project from 0.1.0."""
+        found = self._memory.find_project(pb.FindProjectRequest(repository=state.repository))
+        if not found.unassigned:
+            self._records.goals.set_project(state, found.project or state.spec.project)
+        self._review(state)
+        return not found.unassigned
+
+    def _review(self, state: GoalState) -> None:
+        if not (state.goal.change and self._is_collected(state)):
+            self._advisor.review(state)
+
+    def _remember(self, state: GoalState) -> None:
+        baseline = Baseline()
+        if self._is_collected(state):
+            state.goal.ClearField("patch")
+            state.goal.ClearField("reasons")
+        else:
+            with suppress(GenesisError):
+                baseline = self._records.load(Baseline, state.baseline)
+        episode = episode_of(state, baseline, self._records.known_secrets(state.spec.workspace))
+        self._memory.import_(pb.ImportRequest(project=state.spec.project, memories=[episode]))
+        self._records.goals.episode_written(state.goal.id)
+
+    def _report_uses(self) -> None:
+        goals = self._records.goals
+        for goal_id, undone in goals.uses_due():
+            if not self._is_collected(state := goals.find(goal_id)):
+                self._advisor.note_use(state, undone)
+            goals.use_reported(goal_id)
+
+    def _is_collected(self, state: GoalState) -> bool:
+        """Without its snapshot the project's secrets are unknown, so none of its code may be passed on."""
+        return bool(self._records.blobs.missing([state.spec.workspace.snapshot]))
 
 
 def episode_of(state: GoalState, baseline: Baseline, known: KnownSecrets) -> pb.Memory:

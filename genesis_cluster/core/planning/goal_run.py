@@ -67,7 +67,11 @@ class GoalRun:
             event.time.GetCurrentTime()
             shield(event)
             state, command = step(self.state, event)
-            self._records.goals.checkpoint(event, state)
+            if not self._records.goals.checkpoint(event, state):
+                # One process may cancel a goal that another is running.
+                self.state = self._records.goals.find(state.goal.id)
+                self._on_checkpoint(self.state)
+                return self.record(event)
             self.state = state
             self._on_checkpoint(state)
             return command

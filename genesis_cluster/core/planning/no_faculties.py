@@ -20,6 +20,9 @@ class NoMemory:
     def import_(self, request: memory_pb2.ImportRequest) -> memory_pb2.ImportResponse:
         return memory_pb2.ImportResponse()
 
+    def find_project(self, request: memory_pb2.FindProjectRequest) -> memory_pb2.FoundProject:
+        return memory_pb2.FoundProject()
+
 
 class NoAdvisor:
     def advise(self, state: GoalState, problem: Problem) -> None:

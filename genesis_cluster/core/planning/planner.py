@@ -9,7 +9,7 @@ from genesis_cluster.base.enums import enum_name
 from genesis_cluster.base.telemetry import metrics, traces
 from genesis_cluster.core.models.choice import key_names
 from genesis_cluster.core.planning import history, patience
-from genesis_cluster.core.planning.admission import admit, check_id, check_workspace
+from genesis_cluster.core.planning.admission import admit, check_id, check_workspace, queue_full
 from genesis_cluster.core.planning.episodes import Episodes
 from genesis_cluster.core.planning.faults import as_genesis_errors
 from genesis_cluster.core.planning.goal_queue import GoalQueue
@@ -17,7 +17,7 @@ from genesis_cluster.core.planning.goal_run import GoalRun
 from genesis_cluster.core.planning.kinds import GoalKind, kind_of
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.core.planning.services import Services
-from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError
+from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.stored import goal_pb2 as stored
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 # A blob is stored a little before the goal or the checkpoint that refers to it.
 UPLOAD_GRACE_SECONDS = 3600
+CLIENT_POLL_SECONDS = 0.1
 
 
 class Planner:
@@ -55,14 +56,21 @@ class Planner:
         self._closed = False
         self._stalled: dict[str, GenesisError] = {}
         """Why a goal's state could not be stored. It goes on once a watcher has been told."""
-        states = [state for state in records.goals.newest_first() if state.goal.state != State.STATE_DONE]
+        self._heard_of: set[str] = set()
+        """The goals that were due to memory or learning at the last look."""
+        # A client's goal is read again after its claim is found gone, since it may have ended in between.
+        ids = [
+            state.goal.id for state in records.goals.newest_first() if state.goal.state != State.STATE_DONE
+        ]
+        unclaimed = [records.goals.find(goal_id) for goal_id in ids if goal_id not in records.claims]
+        states = [state for state in unclaimed if state.goal.state != State.STATE_DONE]
         self._unfinished = {state.goal.id: self._new_run(state) for state in reversed(states)}
         # A planner that was killed may have left work running.
         services.release_all()
-        self._episodes.write_due()
         for run in list(self._unfinished.values()):
             if run.state.goal.state != State.STATE_WAITING:
                 self._enqueue(run)
+        self.follow_clients()
         patience.in_background(None, "tools", self.resume_decided)
 
     def missing_blobs(self, digests: Sequence[str]) -> list[str]:
@@ -85,10 +93,7 @@ class Planner:
                 return earlier.goal
             if len(self._unfinished) >= self._max_queue:
                 metrics.REFUSED.note()
-                raise EnvironmentFault(
-                    "queue_full",
-                    f"{self._max_queue:,} goals have not ended yet\nTry again later, or raise max_queue.",
-                )
+                raise queue_full(self._max_queue)
             if kind_of(state) is GoalKind.SOLVE and not self._services.pool.workers:
                 state.goal.activity = "queued, for want of a sandbox worker; see `ray status` and node.log"
             self.records.goals.add(state)
@@ -108,6 +113,9 @@ class Planner:
                     self._enqueue(run)
                     raise error
                 state = run.state
+            elif state.goal.state != State.STATE_DONE and state.version <= seen:
+                # A client is running it.
+                self._changed.wait(min(seconds, CLIENT_POLL_SECONDS))
         if state.goal.state == State.STATE_DONE and kind_of(state) is GoalKind.SOLVE and not state.experiment:
             # The next command should find what was learned. A verdict is reported at once.
             self._episodes.settle()
@@ -116,8 +124,10 @@ class Planner:
     def cancel(self, goal_id: str) -> Goal:
         with self._changed:
             state, run = self._find(goal_id)
-        if run is None:
+        if state.goal.state == State.STATE_DONE:
             return state.goal
+        # A client that is running it finds the event in the store, and stops.
+        run = run or GoalRun(state, self.records, self._services)
         run.cancel()
         self._withdraw_calls(run.state)
         return run.state.goal
@@ -135,6 +145,22 @@ class Planner:
             run.record(Event(keys_supplied=stored.KeysSupplied()))
             self._enqueue(run)
             return run.state.goal
+
+    def follow_clients(self) -> None:
+        """Take over the goals of clients that have died, and pass on what others have finished."""
+        for claim in filter(None, map(self.records.claims.take, self.records.claims.names())):
+            with self._changed:
+                claim.remove()
+                if (state := self.records.goals.get(claim.name)) and state.goal.state != State.STATE_DONE:
+                    run = self._unfinished[claim.name] = self._new_run(state)
+                    self._enqueue(run)
+        due = self.records.goals.ids_due()
+        news, self._heard_of = due - self._heard_of, due
+        for state in map(self.records.goals.find, news):
+            if state.HasField("repository"):
+                _report_end(state)
+        if news:
+            self._episodes.write_due()
 
     def resume_decided(self) -> None:
         """Take up the goals whose call of a tool the user has approved or denied."""
@@ -189,6 +215,7 @@ class Planner:
         return history.changes_of(self.records, goal_id)
 
     def note_use(self, goal_id: str, undone: bool) -> str:
+        self.follow_clients()
         self._episodes.settle()
         state, advisor = self.records.goals.find(goal_id), self._services.advisor
         return patience.answer_or(
@@ -205,9 +232,8 @@ class Planner:
     def tidy(self) -> None:
         """Collect what no goal needs."""
         self.records.collect_garbage(spare_seconds=UPLOAD_GRACE_SECONDS)
-        with self._changed:
-            in_use = [run.state.spec.hidden_tests for run in self._unfinished.values()]
-        self._services.evaluator.release_unused_tests(in_use)
+        self._services.evaluator.release_unused_tests(self.records.hidden_tests_in_use())
+        self._episodes.write_due()
         self.resume_decided()
 
     def close(self) -> None:
@@ -236,6 +262,7 @@ class Planner:
     def _note_checkpoint(self, state: GoalState) -> None:
         if state.goal.state == State.STATE_DONE:
             del self._unfinished[state.goal.id]
+            self._heard_of.add(state.goal.id)
             _report_end(state)
             self._episodes.write_due()
         self._changed.notify_all()

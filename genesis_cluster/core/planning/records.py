@@ -1,16 +1,19 @@
-"""Everything the planner keeps on disk."""
+"""Everything that is kept on disk about goals. The node and clients may have it open at once."""
 
+import fcntl
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
+from genesis_cluster.base.folder_locks import locked
 from genesis_cluster.base.home import Home
 from genesis_cluster.base.secrets.known_secrets import KnownSecrets
 from genesis_cluster.base.secrets.privacy import redact_fields
 from genesis_cluster.base.storage.blobs import BlobStore
+from genesis_cluster.base.storage.claims import Claims
 from genesis_cluster.base.storage.database import Database
 from genesis_cluster.base.storage.goals import GoalStore
 from genesis_cluster.base.storage.quotations import Quotations
@@ -52,6 +55,8 @@ class Records:
         self.goals = GoalStore(self._database)
         self.blobs = BlobStore(self._database)
         self.trees = Trees(home.trees, self.blobs)
+        self.claims = Claims(home.claims)
+        self._folder = home.goals
 
     def keep(self, message: Message) -> str:
         shield(message)
@@ -101,8 +106,22 @@ class Records:
     def remove_recalled(self, forgotten: Sequence[Memory]) -> None:
         self.goals.remove_recalled(Quotations(forgotten).without)
 
+    def hidden_tests_in_use(self) -> list[str]:
+        states = self.goals.newest_first()
+        return [state.spec.hidden_tests for state in states if state.goal.state != State.STATE_DONE]
+
+    def sparing_blobs(self) -> AbstractContextManager[None]:
+        """No process collects meanwhile. Hold it from a goal's first blob until the goal is stored."""
+        return locked(self._folder, fcntl.LOCK_SH)
+
     def collect_garbage(self, spare_seconds: float = 0) -> int:
-        """Delete the blobs that no goal needs. Those that were stored or asked for lately are spared."""
+        """Delete the blobs that no goal needs, but for those that this process used lately."""
+        with suppress(BlockingIOError), locked(self._folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            return self.blobs.keep_only(self._needed_blobs(), spare_seconds)
+        return 0
+
+    def _needed_blobs(self) -> set[str]:
+        due = self.goals.ids_due()
         wanted: set[str] = set()
         snapshots: set[str] = set()
         horizon = time.time() - SNAPSHOT_SECONDS
@@ -113,9 +132,11 @@ class Records:
                 snapshots.add(state.draft.snapshot)
             if state.goal.state != State.STATE_DONE or state.goal.created.seconds > horizon:
                 snapshots.update(snapshots_in(state.spec.workspace))
+                if state.goal.id in due:
+                    wanted.add(state.baseline)
         for snapshot in snapshots - {""}:
             wanted.update(file.digest for file in self.load(Snapshot, snapshot).files)
-        return self.blobs.keep_only(wanted | snapshots, spare_seconds)
+        return wanted | snapshots
 
     def close(self) -> None:
         self._database.close()

@@ -42,6 +42,11 @@ def identify(home: Home, folder: Path | None = None) -> Repository | None:
     return repository
 
 
+def provisional_project(repository: Repository) -> str:
+    """A name that no other repository has, for when memory cannot be asked."""
+    return f"{repository.name[:50]}-{(repository.checkout or repository.folder)[:6]}"
+
+
 def _ancestry(home: Home, folder: Path, steps: int) -> tuple[str, str]:
     """The first commit and the origin. A clone of a folder on this machine takes what it lacks from there."""
     first, url = _first_commit(home, folder), _origin_url(folder)

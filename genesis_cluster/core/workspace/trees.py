@@ -13,6 +13,7 @@ from typing import Self
 
 from google.protobuf.message import DecodeError
 
+from genesis_cluster.base.folder_locks import locked
 from genesis_cluster.core.ports import Blobs
 from genesis_cluster.core.workspace.paths import check_layout, check_path, unsafe_path
 from genesis_cluster.core.workspace.snapshot import take_snapshot
@@ -20,7 +21,7 @@ from genesis_cluster.core.workspace.states import create_file, write_states
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.v1.workspace_pb2 import File, FileMode, FileState, Snapshot
 
-__all__ = ["Tree", "Trees", "check_snapshot", "write_states"]
+__all__ = ["Tree", "Trees", "batches", "check_snapshot", "write_states"]
 
 BATCH_BYTES = 16 << 20
 UNUSED_TREES = 3
@@ -113,11 +114,11 @@ class Trees:
         entry = self._folder / snapshot_id
         with ExitStack() as in_use:
             try:
-                with _lock(self._folder, fcntl.LOCK_EX):
-                    in_use.enter_context(_lock(entry, fcntl.LOCK_SH))
+                with locked(self._folder, fcntl.LOCK_EX):
+                    in_use.enter_context(locked(entry, fcntl.LOCK_SH))
                     os.utime(entry)
                     self._evict()
-                with _lock(entry / "building", fcntl.LOCK_EX):
+                with locked(entry / "building", fcntl.LOCK_EX):
                     if not (entry / "files").exists():
                         self._build(entry)
             except OSError as error:
@@ -139,7 +140,7 @@ class Trees:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         try:
-            for batch in _batches(self._link_known(snapshot, draft)):
+            for batch in batches(self._link_known(snapshot, draft)):
                 contents = self._blobs.read([file.digest for file in batch])
                 for file, content in zip(batch, contents, strict=True):
                     if file.mode == FileMode.FILE_MODE_SYMLINK and (not content or b"\0" in content):
@@ -169,7 +170,7 @@ class Trees:
     def _evict(self) -> None:
         unused = 0
         for entry in sorted(self._folder.iterdir(), key=lambda entry: -entry.stat().st_mtime_ns):
-            with suppress(BlockingIOError), _lock(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with suppress(BlockingIOError), locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 unused += 1
                 if unused > UNUSED_TREES:
                     # Renamed first, so that a crash cannot leave half a tree that looks whole.
@@ -178,18 +179,7 @@ class Trees:
                     shutil.rmtree(entry)
 
 
-@contextmanager
-def _lock(folder: Path, operation: int) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, operation)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _batches(files: Iterable[File]) -> Iterator[list[File]]:
+def batches(files: Iterable[File]) -> Iterator[list[File]]:
     batch: list[File] = []
     size = 0
     for file in files:

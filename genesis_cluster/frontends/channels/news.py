@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from genesis_cluster.client import Client
-from genesis_cluster.errors import InputError
+from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.frontends.channels import wording
 from genesis_cluster.frontends.channels.ledger import Ledger, Mark, Trail
 from genesis_cluster.frontends.channels.notice import Notice
@@ -42,11 +42,17 @@ class News:
             map(_sight_goal, client.goals(first_page=FIRST_PAGE)),
             lambda name: _sight_goal(client.show(name)),
         )
-        actions = _look(
-            known.actions,
-            map(_sight_action, client.actions.audit(first_page=FIRST_PAGE)),
-            lambda name: _sight_action(client.actions.get(name)),
-        )
+        try:
+            actions = _look(
+                known.actions,
+                map(_sight_action, client.actions.audit(first_page=FIRST_PAGE)),
+                lambda name: _sight_action(client.actions.get(name)),
+            )
+        except GenesisError as error:
+            # A verdict needs no node, and is news without one.
+            if error.code != "node_stopped":
+                raise
+            actions = []
         with self._ledger.edit() as entries:
             for trail, sightings in ((entries.actions, actions), (entries.goals, goals)):
                 for notice in _advance(trail, sightings, entries.since or 0):

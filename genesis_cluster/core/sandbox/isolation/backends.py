@@ -1,12 +1,15 @@
 """Choosing a back end. Each is tried for real, since an installed one may still be forbidden."""
 
+import fcntl
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from threading import Event
 
+from genesis_cluster.base.folder_locks import locked
 from genesis_cluster.core.ports import Sandbox
 from genesis_cluster.core.sandbox.isolation import landlock
 from genesis_cluster.core.sandbox.isolation.box import BuildConfinement, IsolatedSandbox, scratch_faults
@@ -53,9 +56,10 @@ def diagnose() -> dict[str, str | None]:
 
 
 def clear_scratch(scratch: Path) -> None:
-    """Delete what earlier boxes left. None may be open."""
-    for leftover in scratch.glob("*"):
-        remove(leftover)
+    """Delete what earlier boxes left, unless one is open. Each holds a shared lock on the folder."""
+    with suppress(OSError), locked(scratch, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        for leftover in scratch.iterdir():
+            remove(leftover)
 
 
 @cache
@@ -76,7 +80,8 @@ def _problem(name: str) -> str | None:
 @cache
 def _overlay_works(scratch: Path) -> bool:
     """This depends on bwrap's version, on the kernel and on the file system under `scratch`."""
-    return _try(_OVERLAY, scratch) is None
+    with scratch_faults(scratch), locked(scratch, fcntl.LOCK_SH):
+        return _try(_OVERLAY, scratch) is None
 
 
 def _try(confinement: BuildConfinement, parent: Path) -> str | None:

@@ -1,6 +1,7 @@
 """What both back ends share: a box's life, its variables and the files that its commands wrote."""
 
 import errno
+import fcntl
 import os
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 from threading import Event
 from typing import Protocol
 
+from genesis_cluster.base.folder_locks import locked
 from genesis_cluster.config import MEGABYTE
 from genesis_cluster.core.ports import Box, Exit, Process
 from genesis_cluster.core.sandbox.isolation.git.contents import pack_snapshot
@@ -70,7 +72,7 @@ class IsolatedSandbox:
         tree, scratch = tree.resolve(strict=True), self.scratch.resolve()
         with ExitStack() as cleanup:
             with scratch_faults(scratch):
-                scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+                cleanup.enter_context(locked(scratch, fcntl.LOCK_SH))
                 base = Path(tempfile.mkdtemp(prefix="", dir=scratch))
                 cleanup.callback(remove, base)
                 wants_git = environment.HasField("git") and shutil.which("git")
