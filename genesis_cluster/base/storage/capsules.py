@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from threading import Lock, Timer
+from threading import Timer
 
 import msgpack
 
@@ -22,15 +22,13 @@ ASKED, ANSWERED = b"asked", b"answered"
 REMOVAL_KEY = b"last-removal"
 """Random, and new with each removal. A capsule that was recalled before it changed may be out of date."""
 
-_opening = Lock()
-
 
 def remove_quoted(home: Home, memories: Iterable[Memory]) -> None:
     """The gateway may be running, in another process."""
     if not (home.gateway_decisions / STORE_FILE).exists():
         return
     quotations = Quotations(memories)
-    with _opening, closing(Database(home.gateway_decisions)) as database:
+    with closing(Database(home.gateway_decisions)) as database:
         table = database.table(TABLE)
         with database.write() as transaction:
             transaction.put(REMOVAL_KEY, os.urandom(8))
@@ -47,7 +45,7 @@ def _erase_later_if_due(store: Path) -> None:
     """A backup may be reading the store, and the gateway may be idle or stopped."""
 
     def erase() -> None:
-        with _opening, suppress(EnvironmentFault, OSError):
+        with suppress(EnvironmentFault, OSError):
             if is_due(store):
                 Database(store).close()
                 _erase_later_if_due(store)
