@@ -15,7 +15,7 @@ def test_nothing_runs_until_it_is_set_up(tmp_path):
 
 def test_a_mail_is_approved_by_telegram_and_ends_as_a_verified_patch(genesis, sections, web, imap, tmp_path):
     home, web.hold = Home(genesis.home), 50
-    genesis.json("goals")
+    genesis.json("approvals")
     repo = f'[repos.shapes]\npath = "{shapes(tmp_path / "shapes")}"\ntest = "{PYTEST}"\n'
     file = genesis.home / "channels.toml"
     file.write_text(sections.telegram.replace(TOKEN, "${BOT}") + sections.imap + repo)

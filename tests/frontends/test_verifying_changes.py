@@ -82,6 +82,5 @@ def test_an_agent_gets_the_projects_tests_whatever_it_asks_for(genesis, repo):
         assert "was not run" in result["notes"][0]
         assert "no change" in await call("verify_patch", base="main", head="HEAD", fails=True, **options)
 
-    genesis.json("goals")
     with Client(genesis.home) as client:
         converse(build_server(client, "project"), conversation)
