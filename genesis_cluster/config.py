@@ -9,9 +9,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
+from genesis_cluster.base.faculty_registry import known_faculty, switches_against
 from genesis_cluster.base.home import Home
 from genesis_cluster.errors import InputError
 from genesis_cluster.v1.goal_pb2 import Budget, Faculties
@@ -78,6 +87,10 @@ class NodeSettings(BaseModel):
     """Goals that have not ended."""
     idle_seconds: Seconds = 1800
     """A node that a command started implicitly exits after this long without work."""
+    without: Annotated[
+        list[Annotated[str, ANY_CASE, AfterValidator(known_faculty)]], NoDecode, BeforeValidator(split_commas)
+    ] = []
+    """Faculties that are switched off."""
     dreams: bool = True
     dream_seconds: Seconds = 120
     """A node dreams once it has been idle for this long."""
@@ -119,6 +132,9 @@ class NodeSettings(BaseModel):
     vllm_replicas: Annotated[int, Field(ge=1, le=256)] = 1
     vllm_tool_parser: str = "hermes"
     vllm_arguments: Names = []
+
+    def has(self, faculty: str) -> bool:
+        return not switches_against(faculty, self.without)
 
     def minds(self, faculty: MindFaculty) -> bool:
         return self.mind and faculty in PROFILES[self.profile] and faculty not in self.mind_without
@@ -206,6 +222,8 @@ class Settings(BaseSettings, NodeSettings):
         cores = min(len(os.sched_getaffinity(0)), MOST_DEFAULT_WORKERS)
         fixed.workers = self.workers or (1 if self.address else cores)
         fixed.max_workers = max(fixed.workers, self.max_workers or (CLUSTER_WORKERS if self.address else 0))
+        fixed.mind = self.mind and self.has("mind")
+        fixed.dreams = self.dreams and self.has("learning") and self.has("memory")
         for name in ("tls_cert", "tls_key"):
             setattr(
                 fixed, name, getattr(self, name) and os.path.abspath(os.path.expanduser(getattr(self, name)))

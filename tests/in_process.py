@@ -71,7 +71,7 @@ class InProcess:
 
     def open_experiments(self):
         self.experiments = ExperimentRunner(
-            self.learned, self.planner, self.services, self.experience.lineage
+            self.learned, self.records, self.planner, self.services, self.experience.lineage
         )
 
     def open_model(self, endpoints, keys):

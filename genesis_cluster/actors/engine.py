@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Event, Lock
 
-from genesis_cluster.actors.remote import Described, NodeConfig, kill, spawn
+from genesis_cluster.actors.remote import Described, NodeConfig, Remote, kill, spawn
 from genesis_cluster.actors.vllm import open_fleet, vllm_obstacle
 from genesis_cluster.core.models.engine import Engine
 from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
@@ -19,8 +19,8 @@ LONGEST_LOAN_SECONDS = 3600
 class EngineActor(Described):
     kind = "model"
 
-    def __init__(self, node_config: NodeConfig, endpoint: ModelEndpoint) -> None:
-        super().__init__(node_config)
+    def __init__(self, config: NodeConfig, endpoint: ModelEndpoint) -> None:
+        super().__init__(config)
         self._endpoint = endpoint
         self._engine: Engine | None = None
         self._lock = Lock()
@@ -36,10 +36,10 @@ class EngineActor(Described):
 class Engines:
     """One actor for each weights file in use, and vLLM's replicas. They end with the actor that owns this."""
 
-    def __init__(self, node_config: NodeConfig) -> None:
-        self.fleet = open_fleet(node_config)
-        self._node_config = node_config
-        self._actors: dict[tuple[str, int], EngineActor] = {}
+    def __init__(self, config: NodeConfig) -> None:
+        self.fleet = open_fleet(config)
+        self._config = config
+        self._actors: dict[tuple[str, int], Remote[EngineActor]] = {}
         self._loans: dict[str, ExitStack] = {}
         self._lock = Lock()
         self._last_asked = 0.0
@@ -47,7 +47,7 @@ class Engines:
     def obstacle(self) -> str:
         """Why vLLM cannot be started, if it cannot."""
         self._last_asked = time.monotonic()
-        return "" if self.fleet.serving() else vllm_obstacle(self._node_config.settings)
+        return "" if self.fleet.serving() else vllm_obstacle(self._config.settings)
 
     def starting(self) -> bool:
         return self.fleet.starting()
@@ -63,9 +63,9 @@ class Engines:
         with self._lock:
             if key not in self._actors:
                 name = f"model-{Path(endpoint.weights_path).stem}-{uuid.uuid4().hex[:4]}"
-                self._actors[key] = spawn(EngineActor, name, 8, self._node_config, endpoint)
+                self._actors[key] = spawn(EngineActor, name, 8, self._config, endpoint)
             actor = self._actors[key]
-        yield actor.address()
+        yield actor.remote.address()
 
     def lend(self, loan: str, endpoint: ModelEndpoint) -> tuple[str, str]:
         """A lease for another actor, which cannot hold a `with` block open here. `take_back` ends it."""
@@ -86,4 +86,4 @@ class Engines:
         self.fleet.unload()
         with self._lock:
             while self._actors:
-                kill(self._actors.popitem()[1])
+                kill(self._actors.popitem()[1].remote)

@@ -1,4 +1,4 @@
-from genesis_cluster.actors.blobs import PlannerBlobs
+from genesis_cluster.actors.planner_access import PlannerBlobs
 from genesis_cluster.actors.remote import Described, NodeConfig
 from genesis_cluster.core.evaluation.service import Evaluator
 from genesis_cluster.core.workspace.trees import Trees
@@ -7,6 +7,6 @@ from genesis_cluster.core.workspace.trees import Trees
 class EvaluatorActor(Evaluator, Described):
     kind = "evaluator"
 
-    def __init__(self, node_config: NodeConfig) -> None:
-        Described.__init__(self, node_config)
-        super().__init__(Trees(node_config.home.trees, PlannerBlobs()), node_config.home)
+    def __init__(self, config: NodeConfig) -> None:
+        Described.__init__(self, config)
+        super().__init__(Trees(config.home.trees, PlannerBlobs()), config.home)

@@ -1,18 +1,23 @@
 """Forgets a memory together with the copies that other parts of the home hold."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.base.storage import capsules
-from genesis_cluster.core.planning.records import Records
-from genesis_cluster.faculties.chat.conversations import Conversations
-from genesis_cluster.faculties.memory.store import MemoryStore
-from genesis_cluster.faculties.mind.mind import Mind
 from genesis_cluster.internal.exchange_pb2 import PlaceRequest
-from genesis_cluster.peers.peers import Peers
 from genesis_cluster.v1.chat_pb2 import ListChatsRequest
 from genesis_cluster.v1.memory_pb2 import ForgetRequest, ForgetResponse, Kind, Memory
+
+if TYPE_CHECKING:
+    from genesis_cluster.core.planning.records import Records
+    from genesis_cluster.faculties.chat.conversations import Conversations
+    from genesis_cluster.faculties.memory.store import MemoryStore
+    from genesis_cluster.faculties.mind.mind import Mind
+    from genesis_cluster.peers.peers import Peers
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,9 @@ class Forgetting:
     memory: MemoryStore
     records: Records
     conversations: Callable[[], Conversations]
-    peers: Callable[[], Peers]
+    peers: Callable[[], Peers | None]
     mind: Callable[[], Mind]
-    """These three start their actors, so they are called only if the home has used them."""
+    """These three are called only if the home has used them. Copies go even if their faculty is off."""
 
     def forget(self, request: ForgetRequest) -> ForgetResponse:
         memories = list(self.memory.to_forget(request).memories)
@@ -32,8 +37,8 @@ class Forgetting:
         response = self.memory.forget(request)
         # It could be recalled until now.
         self._remove_copies(request.project, memories)
-        if self.home.identity.exists():
-            self.peers().refresh()
+        if self.home.identity.exists() and (peers := self.peers()):
+            peers.refresh()
         return response
 
     def _remove_copies(self, project: str, memories: Sequence[Memory]) -> None:

@@ -1,4 +1,4 @@
-"""Calling an actor as if it were the object inside it."""
+"""Starting actors, and calling them: `planner.remote.submit(...)`."""
 
 import os
 import re
@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, partial
 from operator import attrgetter
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import ray
 from ray.exceptions import RayActorError, RayError, RayTaskError
@@ -21,7 +21,8 @@ from genesis_cluster.config import NodeSettings
 from genesis_cluster.errors import EnvironmentFault, TransientFault
 from genesis_cluster.v1.node_pb2 import Actor
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
+P = TypeVar("P")
 
 # Ray delivers a call again after a restart, so every method that writes is idempotent.
 RESTARTS = {"max_restarts": -1, "max_task_retries": 3}
@@ -47,9 +48,9 @@ class Described:
 
     kind: str
 
-    def __init__(self, node_config: NodeConfig) -> None:
+    def __init__(self, config: NodeConfig) -> None:
         context = ray.get_runtime_context()
-        self.node_config = node_config
+        self.config = config
         self._description = Actor(
             name=context.get_actor_name() or "",
             kind=self.kind,
@@ -57,7 +58,7 @@ class Described:
             node=context.get_node_id(),
             host=ray.util.get_node_ip_address(),  # type: ignore[no-untyped-call]
         )
-        os.environ.update(node_config.variables)
+        os.environ.update(config.variables)
         log_as_json(self._description.name)
         traces.export_spans(self.kind)
         # Ray's answer warns of a deprecated call that it makes itself.
@@ -79,21 +80,30 @@ class Described:
 
 
 @dataclass(frozen=True, eq=False)
-class _Remote:
-    """Stands for the actor, or for what it holds at a dotted path."""
+class Remote(Generic[T]):
+    """An object in another process: an actor, or a part of one."""
 
     _handle: Callable[[], Any]
-    _path: str = ""
     _on_loss: Callable[[Exception], None] = lambda cause: None
+    _path: tuple[str, ...] = ()
 
-    def __getattr__(self, name: str) -> "_Remote":
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return _Remote(self._handle, f"{self._path}.{name}".removeprefix("."), self._on_loss)
+    @cached_property
+    def remote(self) -> T:
+        """Its methods, and nothing else. A call blocks, and raises what it raised there.
 
-    def __call__(self, *arguments: Any) -> Any:
+        Logic that is written against `T` can be handed this in place of one.
+        """
+        return cast(T, _Methods(self))
+
+    def part(self, attribute: Callable[[T], P]) -> "Remote[P]":
+        """What it holds, as in `planner.part(lambda actor: actor.engines)`. This makes no call."""
+        path = cast(_Path, attribute(cast(T, _Path())))
+        return Remote(self._handle, self._on_loss, self._path + path._names)
+
+    def _call(self, method: str, *arguments: object) -> object:
+        path = ".".join((*self._path, method))
         try:
-            return ray.get(self._handle().invoke.remote(traces.traceparent(), self._path, *arguments))
+            return ray.get(self._handle().invoke.remote(traces.traceparent(), path, *arguments))
         except RayError as error:
             if isinstance(error, RayTaskError) and not isinstance(error, RayActorError):
                 raise error.cause from error
@@ -101,8 +111,26 @@ class _Remote:
             if isinstance(error, RayActorError) and error.actor_init_failed:
                 raise EnvironmentFault("actor_failed", _without_traceback(str(error))) from error
             raise TransientFault(
-                "actor_unavailable", f"an actor died during `{self._path}`\nSee node.log in GENESIS_HOME."
+                "actor_unavailable", f"an actor died during `{path}`\nSee node.log in GENESIS_HOME."
             ) from error
+
+
+@dataclass(frozen=True)
+class _Methods:
+    _of: Remote[object]
+
+    def __getattr__(self, name: str) -> Callable[..., object]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return partial(self._of._call, name)
+
+
+@dataclass(frozen=True)
+class _Path:
+    _names: tuple[str, ...] = ()
+
+    def __getattr__(self, name: str) -> "_Path":
+        return _Path((*self._names, name))
 
 
 def _without_traceback(report: str) -> str:
@@ -110,47 +138,50 @@ def _without_traceback(report: str) -> str:
     return re.sub(r"^genesis_cluster\.errors\.\w+: ", "", cause)
 
 
-def spawn(
-    actor: type[T], name: str, threads: int, node_config: NodeConfig, *arguments: object, shared: bool = False
-) -> T:
-    """Start an actor beside the home, and nowhere else. Calls on the result block, and raise what it raised.
+def spawn(actor: type[P], name: str, threads: int, config: NodeConfig, *arguments: object) -> Remote[P]:
+    """Start an actor beside the home, and nowhere else. It ends with whoever started it."""
+    handle = _start(actor, name, threads, _beside_home(config), config, *arguments)
+    return Remote(lambda: handle)
 
-    A `shared` actor may be running already, and does not end with whoever started it.
-    """
-    options: dict[str, Any] = {"num_cpus": 0, "label_selector": {NODE_LABEL: node_config.machine}, **RESTARTS}
-    if shared:
-        options |= {"get_if_exists": True, "lifetime": "detached"}
-    handle = cache(lambda: _start(actor, name, threads, options, node_config, *arguments))
-    handle()
-    # Ray never restarts an actor whose constructor raised. The next call to a shared one starts another.
-    return cast(T, _Remote(handle, "", lambda cause: handle.cache_clear() if shared else None))
+
+def shared(actor: type[P], name: str, threads: int, config: NodeConfig) -> Remote[P]:
+    """The node's one actor of this name, beside the home. It starts with the first call from anywhere."""
+    options = _beside_home(config) | {"get_if_exists": True, "lifetime": "detached"}
+    handle = cache(lambda: _start(actor, name, threads, options, config))
+    # Ray never restarts an actor whose constructor raised. The next call starts another.
+    return Remote(handle, lambda cause: handle.cache_clear())
 
 
 def spawn_anywhere(
-    actor: type[T],
+    actor: type[P],
     name: str,
     threads: int,
     needs: Mapping[str, float],
     *arguments: object,
-    on_loss: Callable[[T, Exception], None] = lambda lost, cause: None,
-) -> T:
+    on_loss: Callable[[P, Exception], None] = lambda lost, cause: None,
+) -> Remote[P]:
     """Start one wherever Ray has room. It is not restarted, or callers would wait for a lost machine."""
     handle = _start(actor, name, threads, needs, *arguments)
-    remote = cast(T, _Remote(lambda: handle, "", lambda cause: on_loss(remote, cause)))
-    return remote
+    started: Remote[P] = Remote(lambda: handle, lambda cause: on_loss(started.remote, cause))
+    return started
+
+
+def _beside_home(config: NodeConfig) -> dict[str, Any]:
+    return {"num_cpus": 0, "label_selector": {NODE_LABEL: config.machine}, **RESTARTS}
 
 
 def _start(actor: type[Any], name: str, threads: int, options: Mapping[str, Any], *arguments: object) -> Any:
     return declared(actor).options(name=name, max_concurrency=threads, **options).remote(*arguments)
 
 
-def find(name: str) -> Any:
+def find(name: str) -> Remote[P]:
     handle = ray.get_actor(name)
-    return _Remote(lambda: handle)
+    return Remote(lambda: handle)
 
 
 def kill(actor: object) -> None:
-    ray.kill(cast(_Remote, actor)._handle())
+    """Takes an actor's `remote`."""
+    ray.kill(cast(_Methods, actor)._of._handle())
 
 
 def kill_self() -> None:
@@ -162,8 +193,8 @@ def kill_all() -> None:
         ray.kill(handle)
 
 
-def given_up(names: Iterable[str]) -> list[str]:
-    """Those of these actors that Ray will not start again."""
+def not_running(names: Iterable[str]) -> list[str]:
+    """Those of these actors that were never started, or that Ray will not start again."""
     return sorted(set(names) - set(ray.util.list_named_actors()))
 
 

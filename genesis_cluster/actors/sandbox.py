@@ -3,7 +3,7 @@ import os
 import platformdirs
 import psutil
 
-from genesis_cluster.actors.blobs import PlannerBlobs
+from genesis_cluster.actors.planner_access import PlannerBlobs
 from genesis_cluster.actors.remote import Described, NodeConfig
 from genesis_cluster.core.sandbox.isolation.scratch import remove
 from genesis_cluster.core.sandbox.worker import SandboxWorker
@@ -16,14 +16,14 @@ THREADS = 32
 class SandboxActor(SandboxWorker, Described):
     kind = "sandbox"
 
-    def __init__(self, node_config: NodeConfig) -> None:
-        Described.__init__(self, node_config)
-        trees, scratch = node_config.home.trees, node_config.home.scratch
-        if self.describe().node != node_config.machine:
+    def __init__(self, config: NodeConfig) -> None:
+        Described.__init__(self, config)
+        trees, scratch = config.home.trees, config.home.scratch
+        if self.describe().node != config.machine:
             cache = platformdirs.user_cache_path("genesis") / "worker"
             trees, scratch = cache / "trees", cache / "scratch" / str(os.getpid())
             for leftover in scratch.parent.glob("[0-9]*"):
                 if leftover == scratch or not psutil.pid_exists(int(leftover.name)):
                     remove(leftover)
         super().__init__(Trees(trees, PlannerBlobs()), scratch)
-        self.elsewhere = self.describe().node != node_config.machine
+        self.elsewhere = self.describe().node != config.machine

@@ -18,20 +18,18 @@ PROBE_SECONDS = 30
 class VllmActor(Server, Described):
     kind = "model"
 
-    def __init__(self, node_config: NodeConfig, model: str) -> None:
-        Described.__init__(self, node_config)
+    def __init__(self, config: NodeConfig, model: str) -> None:
+        Described.__init__(self, config)
         here = self.describe()
-        super().__init__(
-            model, node_config.settings, "127.0.0.1" if here.node == node_config.machine else here.host
-        )
+        super().__init__(model, config.settings, "127.0.0.1" if here.node == config.machine else here.host)
 
 
-def open_fleet(node_config: NodeConfig) -> Fleet:
+def open_fleet(config: NodeConfig) -> Fleet:
     def start(model: str) -> Replica:
-        needs = {"num_cpus": 0, "num_gpus": node_config.settings.vllm_gpus}
-        return spawn_anywhere(VllmActor, f"model-vllm-{uuid.uuid4().hex[:6]}", 8, needs, node_config, model)
+        needs = {"num_cpus": 0, "num_gpus": config.settings.vllm_gpus}
+        return spawn_anywhere(VllmActor, f"model-vllm-{uuid.uuid4().hex[:6]}", 8, needs, config, model).remote
 
-    return Fleet(start, kill, node_config.settings.vllm_replicas)
+    return Fleet(start, kill, config.settings.vllm_replicas)
 
 
 def vllm_obstacle(settings: NodeSettings) -> str:

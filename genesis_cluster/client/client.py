@@ -91,7 +91,7 @@ class Client(Session):
         choice = choose_models(self.settings, os.environ, self._notify, self.connection.host)
         if choice.endpoints:
             # The model will be told what memory holds.
-            self._embedder.supply()
+            self._embedder.supply_if_able()
         return choice
 
     def verify(

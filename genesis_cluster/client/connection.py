@@ -153,7 +153,7 @@ class Connection:
                 services = self._services = self._remote() if self.remote else self._local(self._record())
                 if self._starts_node:
                     Daemons(self._home).resume()
-                if self._starts_node and self._settings.mind:
+                if self._starts_node and self._settings.mind and self._settings.has("mind"):
                     # Watchers end with their node, so they are brought back with the next.
                     Watchers(self._home).resume()
             return services

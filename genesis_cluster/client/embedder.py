@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from threading import Lock
 
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.core.models.embedding import fetch_embedder
 from genesis_cluster.core.models.servers import api_keys
-from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.errors import EnvironmentFault, GenesisError
 from genesis_cluster.v1.memory_pb2 import Embedder, PrepareEmbedderRequest
+
+# Enough for memory's actor to start on a busy machine.
+PATIENCE_SECONDS = 60
 
 
 class EmbedderSupply:
@@ -18,12 +22,18 @@ class EmbedderSupply:
         self._embedder: Embedder | None = None
         self._lock = Lock()
 
-    def supply(self) -> None:
+    def supply_if_able(self) -> None:
+        """For a goal, which goes on while memory is off or out of order."""
+        with suppress(GenesisError):
+            self.supply(PATIENCE_SECONDS)
+
+    def supply(self, seconds: float | None = None) -> None:
         """Once for each client. If it cannot be done, that is said, and memory works by keywords."""
         with self._lock:
             if self._embedder is not None:
                 return
-            state = self._node.call_memory(lambda memory: memory.PrepareEmbedder, PrepareEmbedderRequest())
+            request = PrepareEmbedderRequest()
+            state = self._node.call(lambda node: node.memory.PrepareEmbedder(request, seconds, node.token))
             self._embedder = state.embedder
             if state.embedder.key_name:
                 if not self.supply_key_again() and not state.ready:

@@ -4,24 +4,22 @@ import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from genesis_cluster.base.faculty_registry import FACULTY_OFF
 from genesis_cluster.base.home import StrPath
 from genesis_cluster.base.ids import episode_id
 from genesis_cluster.base.project_names import DEFAULT_PROJECT, project_name
-from genesis_cluster.client.embedder import EmbedderSupply
+from genesis_cluster.client.embedder import PATIENCE_SECONDS, EmbedderSupply
 from genesis_cluster.client.memory import ProjectMemory
 from genesis_cluster.client.peers import Peers
 from genesis_cluster.client.session import Session
 from genesis_cluster.client.shards import MemoryShards
 from genesis_cluster.core.workspace.identity import identify, provisional_project
 from genesis_cluster.core.workspace.snapshot import find_root
-from genesis_cluster.errors import EnvironmentFault, InputError, TransientFault
+from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.faculties.memory.registry import are_related
 from genesis_cluster.v1 import memory_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.memory_pb2 import Repository
-
-# Enough for memory's actor to start on a busy machine.
-PATIENCE_SECONDS = 60
 
 
 class Projects:
@@ -44,12 +42,15 @@ class Projects:
         return self.find(repo).project
 
     def for_goal(self, repo: StrPath) -> str:
-        """A goal goes on while memory is out of order, in a project that no other repository has."""
+        """A goal goes on while memory is off or out of order, in a project that no other repository has."""
         try:
             return self.of(repo)
-        except (EnvironmentFault, TransientFault) as fault:
+        except GenesisError as fault:
+            if isinstance(fault, InputError) and fault.code != FACULTY_OFF:
+                raise
             apart = provisional_project(self.identify(repo) or Repository())
-            self._notify(f"{fault.message.splitlines()[0]}; this goal goes on in the project {apart}")
+            if fault.code != FACULTY_OFF:
+                self._notify(f"{fault.message.splitlines()[0]}; this goal goes on in the project {apart}")
             return apart
 
     def find(self, repo: StrPath | None = None) -> pb.FoundProject:
@@ -121,7 +122,13 @@ class Projects:
         return MemoryShards(self._node, self._embedder, self._notify).overview().projects
 
     def _shared(self) -> set[str]:
-        return {each.project for each in Peers(self._node, self._embedder).overview().shared}
+        try:
+            return {each.project for each in Peers(self._node, self._embedder).overview().shared}
+        except InputError as error:
+            # A home that has never been paired shares nothing, whether or not peers are switched off.
+            if error.code != FACULTY_OFF or self._node.remote or self._home.identity.exists():
+                raise
+            return set()
 
     def _tell_if_new(self, found: pb.FoundProject) -> None:
         if found.is_new and found.namesake:

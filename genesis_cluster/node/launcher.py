@@ -130,9 +130,8 @@ def _launch(
     for folder in (home.path, RUNTIME_PARENT):
         if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
             raise from_os_error(OSError(errno.ENOSPC, "full", folder))
-    stores = [home.goals, home.hidden_tests, home.learning, home.dreams, home.peers, home.trust]
-    # The mind's is not made here, since its absence says that nothing is watched.
-    for store in stores + [home.mind] * home.mind.exists():
+    # The faculties' stores are left to them, so that a damaged one stops no goal.
+    for store in (home.goals, home.hidden_tests):
         Database(store).close()  # A store that cannot be used is explained here, not in an actor's log.
     rotate_log(home)
     if fixed.vllm and not fixed.address:

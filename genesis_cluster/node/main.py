@@ -57,16 +57,16 @@ def main(home: Home, record: NodeRecord, settings: NodeSettings) -> None:
             staying_up.set()
         variables = {name: value for name, value in os.environ.items() if PASSED_TO_ACTORS.fullmatch(name)}
         actors = NodeActors.start(
-            NodeConfig(home, settings, ray.get_runtime_context().get_node_id(), variables), THREADS
+            NodeConfig(home, settings, ray.get_runtime_context().get_node_id(), variables), THREADS, stopping
         )
         # Sandboxes end before Ray does, so that goals stop at a checkpoint rather than with a fault.
-        started.callback(actors.planner.close)
+        started.callback(actors.close)
         exposition, guard = Exposition(actors.readings), Guard(token_of(home))
-        service = NodeService(actors, staying_up, stopping)
+        service = NodeService(actors, staying_up)
         host, port = split_address(settings.metrics_listen)
         shown = "127.0.0.1" if host == "0.0.0.0" else settings.metrics_listen.rpartition(":")[0]
         service.status.metrics_url = f"http://{shown}:{exposition.serve(host, port)}/metrics"
-        server = serve(actors, guard, service, stopping)
+        server = serve(actors, guard, service)
         started.callback(lambda: server.stop(grace=2).wait())
         needed = hold_runtime(Path(record.runtime))
         write_record(home, replace(record, address=service.status.grpc_address))

@@ -14,6 +14,7 @@ import psutil
 from genesis_cluster.actors.node_actors import NodeActors
 from genesis_cluster.actors.remote import machine_is_alive
 from genesis_cluster.base.telemetry.exposition import Exposition
+from genesis_cluster.core.planning.patience import in_background
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.node.record import rotate_log
 from genesis_cluster.node.replacement import ask_for_replacement
@@ -41,7 +42,8 @@ class Supervisor:
     """The files of the node's private folder that it cannot do without."""
 
     def run(self) -> None:
-        settings, planner = self.actors.node_config.settings, self.actors.planner
+        settings, planner = self.actors.config.settings, self.actors.planner
+        ticks = self.actors.faculties.part(lambda actor: actor.tick_thread)
         # On a thread of its own, since a call to an actor waits for ever once Ray is gone.
         Thread(target=self._watch_ray, daemon=True).start()
         Thread(target=self._watch_files, daemon=True).start()
@@ -50,23 +52,23 @@ class Supervisor:
         while not self.stopping.wait(1):
             now = time.monotonic()
             try:
-                planner.follow_clients()
-                if planner.busy():
+                planner.remote.follow_clients()
+                if planner.remote.busy():
                     last_busy = now
                 # A node that is never idle tidies too, but less often.
                 if now - last_tidy > (BUSY_TIDY_SECONDS if last_busy == now else TIDY_SECONDS):
                     last_tidy = now
-                    planner.tidy()
+                    planner.remote.tidy()
                 if settings.mind and now - last_tick >= settings.mind_seconds:
                     last_tick = now
-                    self.actors.mind().tick_thread.beat()
+                    in_background(None, "the mind", ticks.remote.beat)
                 # One dream for each idle spell.
                 if (
                     settings.dreams
                     and dreamt_at < max(last_busy, self.guard.last_call) < now - settings.dream_seconds
                 ):
                     dreamt_at = now
-                    self.actors.dreamer().start(False)
+                    in_background(None, "dreams", lambda: self.actors.dreamer.remote.start(False))
                 idle = now - max(last_busy, last_expected, self.guard.last_call) > settings.idle_seconds
                 if idle and not self.staying_up.is_set():
                     last_expected = now
@@ -81,7 +83,7 @@ class Supervisor:
                 self._stop_if_incomplete()
                 self.exposition.update()
                 with suppress(OSError):
-                    rotate_log(self.actors.node_config.home)
+                    rotate_log(self.actors.config.home)
 
     def _stop_if_incomplete(self) -> None:
         """The next client starts a whole node, or is told why none can start."""
@@ -94,20 +96,20 @@ class Supervisor:
             if gone := next((path for path in self.needed if not os.path.exists(path)), None):
                 log.error("%s was deleted; starting a new node", gone)
                 with suppress(OSError):
-                    ask_for_replacement(self.actors.node_config.home, self.staying_up.is_set())
+                    ask_for_replacement(self.actors.config.home, self.staying_up.is_set())
                 if not self.stopping.wait(REPLACEMENT_SECONDS):
                     # No replacement came, so the next client starts one.
                     os._exit(1)
 
     def _watch_ray(self) -> None:
-        node_config = self.actors.node_config
+        config = self.actors.config
         core = [child for child in psutil.Process().children() if child.name() in RAY_CORE]
         alive: Callable[[], bool] = (
-            (lambda: machine_is_alive(node_config.machine))
-            if node_config.settings.address
+            (lambda: machine_is_alive(config.machine))
+            if config.settings.address
             else (lambda: all(process.status() != psutil.STATUS_ZOMBIE for process in core))
         )
-        while not self.stopping.wait(CLUSTER_PULSE_SECONDS if node_config.settings.address else 1):
+        while not self.stopping.wait(CLUSTER_PULSE_SECONDS if config.settings.address else 1):
             if not alive() and not self.stopping.is_set():
                 # The stores' actors cannot move. Whoever starts the next node resumes the goals.
                 log.error("Ray died on this machine; exiting")

@@ -12,7 +12,7 @@ from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.embedder import EmbedderSupply
 from genesis_cluster.core.workspace import identity
 from genesis_cluster.errors import EnvironmentFault, InputError
-from genesis_cluster.node.rpc.memory import MemoryService
+from genesis_cluster.node.rpc.memory import MemoryCalls
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.peer_pb2 import ListPeersResponse
 from tests.memories import Mind
@@ -35,7 +35,7 @@ def home(tmp_path, monkeypatch):
 
         shared = ListPeersResponse(shared=[{"project": name} for name in home.shared])
         merging = Merging(home.client.home, home.store, pytest.fail)
-        service = MemoryService(home.store, SimpleNamespace(forget=pytest.fail), merging)
+        service = MemoryCalls(home.store, SimpleNamespace(forget=pytest.fail), merging)
         memory = SimpleNamespace(**{name: stub(each) for name, each in vars(service).items()})
         return SimpleNamespace(
             memory=memory, peer=SimpleNamespace(ListPeers=stub(lambda *_: shared)), token=()

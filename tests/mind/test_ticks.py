@@ -235,14 +235,25 @@ def test_a_memory_that_cannot_be_read_does_not_stop_the_tick(world, monkeypatch)
     assert world.planner.tidied == 1
 
 
+class Nearby:
+    """A `Remote` whose object is in this process."""
+
+    def __init__(self, held):
+        self.remote = held
+
+    def part(self, attribute):
+        return Nearby(attribute(self.remote))
+
+
 def test_a_watch_keeps_an_idle_node_up_and_ticks_do_not(world):
     beats, stopping = [], Event()
     settings = NodeSettings(idle_seconds=0.1, mind_seconds=0.1, dreams=False)
-    world.mind.tick_thread = SimpleNamespace(beat=lambda: beats.append(world.mind.tick()))
-    node_config = SimpleNamespace(home=world.in_process.home, settings=settings)
-    team = NodeActors(node_config, world.planner, None, [], None, None, None, lambda: world.mind)
+    thread = SimpleNamespace(beat=lambda: beats.append(world.mind.tick()))
+    faculties = Nearby(SimpleNamespace(tick_thread=thread, running_mind=world.mind))
+    config = SimpleNamespace(home=world.in_process.home, settings=settings)
+    actors = NodeActors(config, Nearby(world.planner), None, [], faculties, None, stopping)
     world.watch()
-    Thread(target=Supervisor(team, Guard("token"), None, Event(), stopping).run, daemon=True).start()
+    Thread(target=Supervisor(actors, Guard("token"), None, Event(), stopping, []).run, daemon=True).start()
     eventually(lambda: len(beats) >= 2 or stopping.is_set())
     assert not stopping.is_set()
     world.mind.unwatch(str(world.repo))

@@ -83,7 +83,7 @@ def test_a_commit_that_breaks_a_test_is_repaired(own_genesis, tmp_path, stand_in
 
     shown = genesis.run("mind").stdout
     assert all(word in shown for word in ("cognitive", "frustration", "0 held", "repaired", branch))
-    assert "mind" in {actor.kind for actor in client.status().actors}
+    assert "faculties" in {actor.kind for actor in client.status().actors}
     assert KEY.encode() not in bytes_under(genesis.home)
 
     assert genesis.json("watch-repo", repo, "--stop") == {"watches": []}

@@ -103,7 +103,9 @@ def serve_slow_releases():
     ended = Event()
     planner = SimpleNamespace(run_command=lambda *_: RunResponse(exit_code=7), release=lambda _: ended.wait())
     server = grpc.server(ThreadPoolExecutor(2))
-    add_SandboxServiceServicer_to_server(SandboxService(planner), server)
+    add_SandboxServiceServicer_to_server(
+        SandboxService(SimpleNamespace(planner=SimpleNamespace(remote=planner))), server
+    )
 
     def serve(port=0):
         port = server.add_insecure_port(f"127.0.0.1:{port}")

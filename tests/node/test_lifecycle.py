@@ -102,7 +102,7 @@ def test_an_actor_that_cannot_start_says_why_and_is_not_left_dead(own_genesis):
     own_genesis.json("dream")
 
     planner = own_genesis.pid_of("planner")
-    damage("trust")
+    damage("goals")
     os.kill(planner, signal.SIGKILL)
     eventually(lambda: not own_genesis.json("status")["running"])
     assert own_genesis.json("goals", code=3)["error"]["code"] == "damaged_store"

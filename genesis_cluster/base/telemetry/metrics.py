@@ -53,7 +53,7 @@ def take_readings() -> list[Reading]:
 
 _STATUSES, _PROVIDERS = tuple(enum_values(Status)), tuple(enum_values(Provider))
 _PROPOSERS = ("schema", "search", "rewrite", "agent", "rewrite-larger", "agent-larger")
-_KINDS = ("planner", "evaluator", "sandbox", "memory", "dream", "model", "peer", "mind", "chat")
+_KINDS = ("planner", "evaluator", "sandbox", "memory", "dream", "model", "peer", "faculties", "chat")
 _SHARDS = tuple(map(str, range(64)))
 
 GOALS = Metric("counter", "goals", "Goals that have ended.", "status", _STATUSES)

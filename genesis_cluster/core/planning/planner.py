@@ -208,6 +208,9 @@ class Planner:
     def get(self, goal_id: str) -> Goal:
         return self.records.goals.find(goal_id).goal
 
+    def spec_of(self, goal_id: str) -> GoalSpec:
+        return self.records.goals.find(goal_id).spec
+
     def page(self, request: ListGoalsRequest) -> ListGoalsResponse:
         return history.list_goals(self.records, request)
 

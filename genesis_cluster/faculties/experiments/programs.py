@@ -2,7 +2,7 @@
 
 import ast
 
-from genesis_cluster.core.planning.services import Services
+from genesis_cluster.core.planning.services import Resources
 from genesis_cluster.core.proposers.rewrite.fitting import Priority, Section
 from genesis_cluster.core.proposers.rewrite.replies import Unusable, code_blocks
 from genesis_cluster.core.proposers.source import parse
@@ -21,9 +21,9 @@ _MAIN = """if __name__ == "__main__":
 
 
 class ProgramSubject:
-    def __init__(self, task: Task, services: Services, lease_id: str, usage: Usage) -> None:
+    def __init__(self, task: Task, resources: Resources, lease_id: str, usage: Usage) -> None:
         self._task = task
-        self._services = services
+        self._resources = resources
         self._lease_id = lease_id
         self._usage = usage
 
@@ -59,7 +59,7 @@ class ProgramSubject:
         if not (cases and artifact):
             return score, False
         request = CasesRequest(workspace=self._task.workspace, program=artifact, cases=cases)
-        result = self._services.evaluator.run_cases(self._lease_id, request)
+        result = self._resources.evaluator.run_cases(self._lease_id, request)
         self._usage.sandbox_runs += result.sandbox_runs
         failures = list(filter(None, result.failures))
         score.solved, tally.passed = not failures, len(cases) - len(failures)

@@ -6,7 +6,7 @@ from functools import cached_property
 from genesis_cluster.core.planning.ending import PASSING
 from genesis_cluster.core.planning.masked_project import MaskedProject
 from genesis_cluster.core.planning.records import Records
-from genesis_cluster.core.planning.services import Services
+from genesis_cluster.core.planning.services import Resources
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.rewrite.fitting import Priority, Section
 from genesis_cluster.core.proposers.rewrite.prompts import EDIT_FORMAT
@@ -29,12 +29,12 @@ from genesis_cluster.v1.workspace_pb2 import FileState, Snapshot
 
 class RepositorySubject:
     def __init__(
-        self, task: Task, tree: Tree, records: Records, services: Services, lease_id: str, usage: Usage
+        self, task: Task, tree: Tree, records: Records, resources: Resources, lease_id: str, usage: Usage
     ) -> None:
         self._task = task
         self._tree = tree
         self._records = records
-        self._services = services
+        self._resources = resources
         self._lease_id = lease_id
         self._usage = usage
         secrets = ProjectSecrets(tree, task.workspace.environment)
@@ -76,12 +76,12 @@ class RepositorySubject:
             request.changes.CopyFrom(parse_patch(artifact, self._tree))
         if request.changes.after:
             request.hidden_tests = (
-                hold_hidden_tests(self._task, self._records, self._services) if hidden else ""
+                hold_hidden_tests(self._task, self._records, self._resources) if hidden else ""
             )
             try:
-                verdict = self._services.evaluator.evaluate(self._lease_id, request)
+                verdict = self._resources.evaluator.evaluate(self._lease_id, request)
             finally:
-                self._services.evaluator.release_tests(request.hidden_tests)
+                self._resources.evaluator.release_tests(request.hidden_tests)
             self._usage.sandbox_runs += verdict.sandbox_runs
             status, evidence, reasons = verdict.status, verdict.evidence, list(verdict.reasons)
         evidence.targets.total = evidence.targets.total or len(self._baseline.acceptance.targets)
@@ -97,14 +97,13 @@ class RepositorySubject:
         request = BaselineRequest(
             workspace=task.workspace, has_hidden_tests=bool(task.hidden_tests), intent=task.goal
         )
-        baseline = self._services.evaluator.take_baseline(self._lease_id, request)
+        baseline = self._resources.evaluator.take_baseline(self._lease_id, request)
         self._usage.sandbox_runs += baseline.sandbox_runs
         return baseline
 
     @cached_property
     def _problem(self) -> Problem:
-        with self._services.pool.borrow(self._lease_id) as worker:
-            survey = worker.survey(self._lease_id, self._task.workspace, self._baseline)
+        survey = self._resources.survey(self._lease_id, self._task.workspace, self._baseline)
         self._usage.sandbox_runs += survey.runs
         real = Problem(self._task.goal, self._tree.files, self._baseline.acceptance, survey, seed=0)
         return self._masked.problem(real)
@@ -114,13 +113,13 @@ class RepositorySubject:
         return find_regions(self._problem)
 
 
-def hold_hidden_tests(task: Task, records: Records, services: Services) -> str:
+def hold_hidden_tests(task: Task, records: Records, resources: Resources) -> str:
     """A handle for judging one patch, or nothing if the task has no hidden tests."""
     if not task.hidden_tests:
         return ""
     files = records.load(Snapshot, task.hidden_tests).files
     contents = zip(files, records.blobs.read([file.digest for file in files]), strict=True)
-    return services.evaluator.hold_tests(
+    return resources.evaluator.hold_tests(
         [FileState(path=file.path, content=data, mode=file.mode) for file, data in contents]
     )
 

@@ -12,8 +12,8 @@ from genesis_cluster.base.storage.table import Table
 from genesis_cluster.core.models.choice import key_names
 from genesis_cluster.core.planning.admission import check_id, check_workspace
 from genesis_cluster.core.planning.planner import Planner
-from genesis_cluster.core.planning.records import shield
-from genesis_cluster.core.planning.services import Services
+from genesis_cluster.core.planning.records import Records, shield
+from genesis_cluster.core.planning.services import Resources
 from genesis_cluster.errors import InputError, Interrupted, TransientFault
 from genesis_cluster.faculties.experiments.admission import blobs_of, check_spec, hash_of, place_of
 from genesis_cluster.faculties.experiments.comparison import tally_of
@@ -27,11 +27,13 @@ from genesis_cluster.v1.workspace_pb2 import Snapshot
 
 
 class ExperimentRunner:
-    def __init__(self, database: Database, planner: Planner, services: Services, lineage: Lineage) -> None:
+    def __init__(
+        self, database: Database, records: Records, planner: Planner, resources: Resources, lineage: Lineage
+    ) -> None:
         self._database = database
-        self._records = planner.records
+        self._records = records
         self._lineage = lineage
-        self._equipment = Equipment(planner, services, Table(database, "scores", pb.Score))
+        self._equipment = Equipment(records, planner, resources, Table(database, "scores", pb.Score))
         self._designs = Table(database, "experiment-designs", Experiment)
         self._summaries = Table(database, "experiments", Experiment)
         """The same without tasks, and with the totals so far."""
@@ -105,9 +107,6 @@ class ExperimentRunner:
     def abandon_all(self) -> None:
         for call in list(self._running):
             self.abandon(call)
-
-    def busy(self) -> bool:
-        return bool(self._turns)
 
     def get(self, experiment_id: str) -> Experiment:
         experiment = self._find(experiment_id)

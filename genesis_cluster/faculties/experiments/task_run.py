@@ -12,7 +12,8 @@ from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.base.storage.table import Table
 from genesis_cluster.core.planning.admission import admit
 from genesis_cluster.core.planning.planner import Planner
-from genesis_cluster.core.planning.services import Services
+from genesis_cluster.core.planning.records import Records
+from genesis_cluster.core.planning.services import Resources
 from genesis_cluster.core.planning.token_budget import (
     BudgetedModel,
     TokenBudget,
@@ -36,16 +37,18 @@ UNLEARNED = Faculties(**dict.fromkeys(Faculties.DESCRIPTOR.fields_by_name, False
 
 @dataclass(frozen=True)
 class Equipment:
+    records: Records
     planner: Planner
-    services: Services
+    resources: Resources
     scores: Table[Score]
     """The cache."""
 
 
 class TaskRun:
     def __init__(self, equipment: Equipment, experiment: Experiment, task: Task, seed: int) -> None:
-        self._planner, self._services, self._scores = equipment.planner, equipment.services, equipment.scores
-        self._records = equipment.planner.records
+        self._planner, self._resources = equipment.planner, equipment.resources
+        self._scores = equipment.scores
+        self._records = equipment.records
         self._experiment = experiment
         self._spec = experiment.spec
         self._task = task
@@ -58,13 +61,13 @@ class TaskRun:
         """Makes the running call raise Interrupted. Safe from any thread."""
         self._abandoned = True
         self._cancel.set()
-        self._services.release(self._lease_id)
+        self._resources.release(self._lease_id)
 
     def climb(self, api_keys: Mapping[str, str]) -> TrialRecord:
         """Play a strategy of the ladder."""
         budget, record = self._spec.budget, self._record
         token_budget = TokenBudget(budget.max_tokens if budget.HasField("max_tokens") else None, spent=0)
-        model = BudgetedModel(self._services.open_model(self._spec.models.endpoints, api_keys), token_budget)
+        model = BudgetedModel(self._resources.open_model(self._spec.models.endpoints, api_keys), token_budget)
         with self._subject() as subject:
             roles = Roles(subject, model, self._cancel, record)
             record.limit = self._attempt_until_solved(roles)
@@ -93,7 +96,7 @@ class TaskRun:
         spec = GoalSpec(
             description=task.goal,
             workspace=task.workspace,
-            hidden_tests=hold_hidden_tests(task, self._records, self._services),
+            hidden_tests=hold_hidden_tests(task, self._records, self._resources),
             budget=self._spec.budget,
             seed=record.seed,
             models=self._spec.models,
@@ -174,6 +177,7 @@ class TaskRun:
     def _keep(self, artifact: bytes) -> str:
         if not artifact:
             return ""
+        # By the planner, which spares what it has just stored when it collects.
         self._planner.put_blobs([artifact])
         self._records.blobs.pin([digest(artifact)])
         return digest(artifact)
@@ -183,12 +187,12 @@ class TaskRun:
         began, task, usage = time.monotonic(), self._task, self._record.usage
         try:
             if task.cases:
-                yield ProgramSubject(task, self._services, self._lease_id, usage)
+                yield ProgramSubject(task, self._resources, self._lease_id, usage)
             else:
                 with self._records.trees.checkout(task.workspace.snapshot) as tree:
-                    yield RepositorySubject(task, tree, self._records, self._services, self._lease_id, usage)
+                    yield RepositorySubject(task, tree, self._records, self._resources, self._lease_id, usage)
         finally:
-            self._services.release(self._lease_id)
+            self._resources.release(self._lease_id)
         usage.seconds = time.monotonic() - began
 
 

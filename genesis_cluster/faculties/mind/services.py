@@ -1,4 +1,4 @@
-"""All that the mind can see and do. In a node, each part is another actor's."""
+"""All that the mind can see and do. In a node, the planner, memory and dreams are other actors'."""
 
 import time
 from collections.abc import Callable

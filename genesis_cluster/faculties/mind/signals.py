@@ -165,7 +165,7 @@ def _failures(view: View) -> Iterator[tuple[Goal, GoalSpec]]:
         searched = goal.evidence.targets.total and not goal.HasField("fault")
         overtaken = goal.repo in view.watches and view.watches[goal.repo].shown.goal != goal.id
         if failed and searched and not overtaken and view.now - goal.created.seconds < SNAPSHOT_SECONDS:
-            spec = view.around.planner.records.goals.find(goal.id).spec
+            spec = view.around.planner.spec_of(goal.id)
             # Hidden tests are gone by now, and a patch must not pass for want of them.
             if not spec.hidden_tests:
                 yield goal, spec

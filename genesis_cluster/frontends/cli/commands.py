@@ -1,10 +1,15 @@
 """Every command by name, as `genesis --help` groups them. A command's module is imported when it is used."""
 
+import os
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import typer
 from typer.core import TyperCommand, TyperGroup
+
+from genesis_cluster.base.faculty_registry import faculty_of_command, require
+from genesis_cluster.errors import InputError
 
 
 class Entry(NamedTuple):
@@ -133,6 +138,8 @@ class Commands(TyperGroup):
                 formatter.write_dl([(name.ljust(NAME_WIDTH), each.summary) for name, each in entries.items()])
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if faculty := faculty_of_command(args):
+            require(faculty, _switched_off())
         if args[0] in COMMANDS:
             self.load(args[0])
         return super().resolve_command(ctx, args)
@@ -147,3 +154,16 @@ class Commands(TyperGroup):
             settings = {"allow_interspersed_args": not entry.takes_command}
             holder.command(name, context_settings=settings)(source)
         self.commands[name] = typer.main.get_group(holder).commands[name]
+
+
+def _switched_off() -> list[str]:
+    """Settings are slow to load, and `run` needs no other. Bad ones are left for the command to report."""
+    from genesis_cluster.base.home import Home
+
+    with suppress(InputError, OSError):
+        home = Home.from_environment()
+        if "GENESIS_WITHOUT" in map(str.upper, os.environ) or b"without" in home.config.read_bytes().lower():
+            from genesis_cluster.config import load_settings
+
+            return load_settings(home).without
+    return []

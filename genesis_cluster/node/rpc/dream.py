@@ -1,35 +1,30 @@
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from threading import Event
+from collections.abc import Iterator
 
 from grpc import ServicerContext
 
+from genesis_cluster.actors.node_actors import NodeActors
 from genesis_cluster.errors import EnvironmentFault
-from genesis_cluster.faculties.learning.dream.dreamer import Dreamer
-from genesis_cluster.faculties.learning.experience import Experience
-from genesis_cluster.faculties.learning.schemas.library import Library
 from genesis_cluster.v1 import dream_pb2 as pb
 from genesis_cluster.v1.dream_pb2_grpc import DreamServiceServicer
 
 POLL_SECONDS = 0.5
 
 
-@dataclass
 class DreamService(DreamServiceServicer):
-    dreamer: Callable[[], Dreamer]
-    experience: Experience
-    library: Library
-    stopping: Event
+    def __init__(self, actors: NodeActors) -> None:
+        self._dreamer = actors.dreamer
+        self._experience = actors.faculties.part(lambda actor: actor.experience)
+        self._library = self._experience.part(lambda experience: experience.library)
+        self._stopping = actors.stopping
 
     def StartDream(self, request: pb.StartDreamRequest, context: ServicerContext) -> Iterator[pb.Dream]:
-        dreamer, sent = self.dreamer(), None
-        number = dreamer.start(True)
+        number, sent = self._dreamer.remote.start(True), None
         while context.is_active():
-            if self.stopping.is_set():
+            if self._stopping.is_set():
                 raise EnvironmentFault(
                     "node_stopped", "the node was stopped\n`genesis dream` goes on from here."
                 )
-            dream = dreamer.wait(number, POLL_SECONDS)
+            dream = self._dreamer.remote.wait(number, POLL_SECONDS)
             ended = dream.HasField("ended")
             if dream != sent and dream.number and (dream.number == number or not ended):
                 yield (sent := dream)
@@ -37,19 +32,19 @@ class DreamService(DreamServiceServicer):
                 return
 
     def ListDreams(self, request: pb.ListDreamsRequest, context: ServicerContext) -> pb.ListDreamsResponse:
-        return self.dreamer().history()
+        return self._dreamer.remote.history()
 
     def Learn(self, request: pb.LearnRequest, context: ServicerContext) -> pb.LearnResponse:
-        return self.dreamer().learn(request)
+        return self._dreamer.remote.learn(request)
 
     def ListSchemas(self, request: pb.ListSchemasRequest, context: ServicerContext) -> pb.ListSchemasResponse:
-        return self.library.page(request)
+        return self._library.remote.page(request)
 
     def GetSchema(self, request: pb.GetSchemaRequest, context: ServicerContext) -> pb.Schema:
-        return self.library.find(request.id)
+        return self._library.remote.find(request.id)
 
     def RetireSchema(self, request: pb.RetireSchemaRequest, context: ServicerContext) -> pb.Schema:
-        return self.library.retire(request)
+        return self._library.remote.retire(request)
 
     def GetProgress(self, request: pb.GetProgressRequest, context: ServicerContext) -> pb.Progress:
-        return self.experience.progress()
+        return self._experience.remote.progress()

@@ -1,18 +1,23 @@
 import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from grpc import ServicerContext
 
 from genesis_cluster.actors.forgetting import Forgetting
+from genesis_cluster.actors.memory import lazy_memory
 from genesis_cluster.actors.merging import Merging
-from genesis_cluster.faculties.memory.store import MemoryStore
+from genesis_cluster.actors.node_actors import NodeActors
+
+if TYPE_CHECKING:
+    from genesis_cluster.faculties.chat.conversations import Conversations
+    from genesis_cluster.faculties.memory.store import MemoryStore
 
 
-class MemoryService:
+class MemoryCalls:
     """Each call but Forget and MergeProjects goes as it is to one method of the store."""
 
-    def __init__(self, memory: MemoryStore, forgetting: Forgetting, merging: Merging) -> None:
+    def __init__(self, memory: "MemoryStore", forgetting: Forgetting, merging: Merging) -> None:
         self.Remember = _keyed(memory.remember)
         self.Import = _keyed(memory.import_)
         self.Reinforce = _keyed(memory.reinforce)
@@ -34,6 +39,25 @@ class MemoryService:
         self.GetOverview = _plain(memory.overview)
         self.Migrate = _plain(memory.migrate)
         self.Rebuild = _plain(memory.rebuild)
+
+
+class MemoryService(MemoryCalls):
+    def __init__(self, actors: NodeActors) -> None:
+        def conversations() -> "Conversations":
+            from genesis_cluster.actors.chat import conversations_of
+
+            return conversations_of(actors.config).remote
+
+        memory = lazy_memory(actors.config)
+        forgetting = Forgetting(
+            actors.config.home,
+            memory,
+            actors.planner.part(lambda actor: actor.records).remote,
+            conversations,
+            lambda: actors.peers.remote if actors.is_paired() else None,
+            lambda: actors.faculties.part(lambda actor: actor.mind).remote,
+        )
+        super().__init__(memory, forgetting, Merging(actors.config.home, memory, conversations))
 
 
 def _plain(method: Callable[[Any], object]) -> Callable[[Any, ServicerContext], object]:

@@ -4,7 +4,9 @@ from threading import Event
 
 from grpc import ServicerContext
 
+from genesis_cluster.actors.engine import Engines
 from genesis_cluster.actors.node_actors import NodeActors
+from genesis_cluster.actors.remote import Remote
 from genesis_cluster.core.models.hosting import host_model
 from genesis_cluster.core.models.providers.service import OWN_PROVIDERS
 from genesis_cluster.errors import InputError
@@ -17,14 +19,11 @@ from genesis_cluster.v1.node_pb2_grpc import NodeServiceServicer
 class NodeService(NodeServiceServicer):
     actors: NodeActors
     staying_up: Event
-    stopping: Event
     status: pb.NodeStatus = field(default_factory=lambda: pb.NodeStatus(running=True, pid=os.getpid()))
     """Its addresses are filled in as the servers start."""
 
     def GetStatus(self, request: pb.GetStatusRequest, context: ServicerContext) -> pb.NodeStatus:
-        status = pb.NodeStatus(
-            actors=self.actors.describe(), cluster=self.actors.node_config.settings.address
-        )
+        status = pb.NodeStatus(actors=self.actors.describe(), cluster=self.actors.config.settings.address)
         status.MergeFrom(self.status)
         return status
 
@@ -33,16 +32,17 @@ class NodeService(NodeServiceServicer):
         return pb.StayUpResponse()
 
     def Shutdown(self, request: pb.ShutdownRequest, context: ServicerContext) -> pb.ShutdownResponse:
-        self.stopping.set()
+        self.actors.stopping.set()
         return pb.ShutdownResponse()
 
     def PrepareModel(self, request: pb.PrepareModelRequest, context: ServicerContext) -> ModelEndpoint:
-        engines = self.actors.planner.engines
+        engines = self._engines()
+        fleet = engines.part(lambda engines: engines.fleet)
         return host_model(
             request.model,
-            self.actors.node_config.settings.vllm_model,
-            engines.obstacle,
-            engines.fleet.prepare,
+            self.actors.config.settings.vllm_model,
+            engines.remote.obstacle,
+            fleet.remote.prepare,
         )
 
     def BorrowModel(self, request: pb.BorrowModelRequest, context: ServicerContext) -> pb.ModelLoan:
@@ -50,9 +50,12 @@ class NodeService(NodeServiceServicer):
             raise InputError(
                 "bad_model", "a node lends only the models that it runs\nCall PrepareModel first."
             )
-        base_url, api_key = self.actors.planner.engines.lend(request.loan, request.endpoint)
+        base_url, api_key = self._engines().remote.lend(request.loan, request.endpoint)
         return pb.ModelLoan(base_url=base_url, api_key=api_key)
 
     def ReturnModel(self, request: pb.ReturnModelRequest, context: ServicerContext) -> pb.ReturnModelResponse:
-        self.actors.planner.engines.take_back(request.loan)
+        self._engines().remote.take_back(request.loan)
         return pb.ReturnModelResponse()
+
+    def _engines(self) -> Remote[Engines]:
+        return self.actors.planner.part(lambda actor: actor.engines)

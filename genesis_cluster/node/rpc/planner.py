@@ -1,10 +1,10 @@
 from collections.abc import Iterator
-from threading import BoundedSemaphore, Event
+from threading import BoundedSemaphore
 
 from grpc import ServicerContext
 
+from genesis_cluster.actors.node_actors import NodeActors
 from genesis_cluster.base.ids import new_id
-from genesis_cluster.core.planning.planner import Planner
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Goal, State
@@ -17,36 +17,36 @@ POLL_SECONDS = 0.5
 
 
 class PlannerService(PlannerServiceServicer):
-    def __init__(self, planner: Planner, stopping: Event) -> None:
-        self._planner = planner
-        self._stopping = stopping
+    def __init__(self, actors: NodeActors) -> None:
+        self._planner = actors.planner
+        self._stopping = actors.stopping
         self._watchers = BoundedSemaphore(MAX_WATCHERS)
 
     def FindMissingBlobs(
         self, request: pb.FindMissingBlobsRequest, context: ServicerContext
     ) -> pb.FindMissingBlobsResponse:
-        return pb.FindMissingBlobsResponse(digests=self._planner.missing_blobs(list(request.digests)))
+        return pb.FindMissingBlobsResponse(digests=self._planner.remote.missing_blobs(list(request.digests)))
 
     def PutBlobs(
         self, requests: Iterator[pb.PutBlobsRequest], context: ServicerContext
     ) -> pb.PutBlobsResponse:
         for request in requests:
-            self._planner.put_blobs(list(request.contents))
+            self._planner.remote.put_blobs(list(request.contents))
         return pb.PutBlobsResponse()
 
     def ReviseSnapshot(
         self, request: pb.ReviseSnapshotRequest, context: ServicerContext
     ) -> pb.ReviseSnapshotResponse:
-        return pb.ReviseSnapshotResponse(snapshot=self._planner.revise_snapshot(request))
+        return pb.ReviseSnapshotResponse(snapshot=self._planner.remote.revise_snapshot(request))
 
     def SubmitGoal(self, request: pb.SubmitGoalRequest, context: ServicerContext) -> Goal:
-        return self._planner.submit(request.id or new_id(), request.spec, dict(request.api_keys))
+        return self._planner.remote.submit(request.id or new_id(), request.spec, dict(request.api_keys))
 
     def GetGoal(self, request: pb.GetGoalRequest, context: ServicerContext) -> Goal:
-        return self._planner.get(request.id)
+        return self._planner.remote.get(request.id)
 
     def ListGoals(self, request: pb.ListGoalsRequest, context: ServicerContext) -> pb.ListGoalsResponse:
-        return self._planner.page(request)
+        return self._planner.remote.page(request)
 
     def WatchGoal(self, request: pb.WatchGoalRequest, context: ServicerContext) -> Iterator[Goal]:
         if not self._watchers.acquire(blocking=False):
@@ -60,19 +60,19 @@ class PlannerService(PlannerServiceServicer):
             self._watchers.release()
 
     def CancelGoal(self, request: pb.CancelGoalRequest, context: ServicerContext) -> Goal:
-        return self._planner.cancel(request.id)
+        return self._planner.remote.cancel(request.id)
 
     def SupplyKeys(self, request: pb.SupplyKeysRequest, context: ServicerContext) -> Goal:
-        return self._planner.supply_keys(request.id, dict(request.api_keys))
+        return self._planner.remote.supply_keys(request.id, dict(request.api_keys))
 
     def GetChanges(self, request: pb.GetChangesRequest, context: ServicerContext) -> Changes:
-        return self._planner.changes(request.id)
+        return self._planner.remote.changes(request.id)
 
     def ReportUse(self, request: pb.ReportUseRequest, context: ServicerContext) -> pb.ReportUseResponse:
-        return pb.ReportUseResponse(schema=self._planner.note_use(request.id, request.undone))
+        return pb.ReportUseResponse(schema=self._planner.remote.note_use(request.id, request.undone))
 
     def GetJournal(self, request: pb.GetJournalRequest, context: ServicerContext) -> pb.GetJournalResponse:
-        return self._planner.journal(request.id)
+        return self._planner.remote.journal(request.id)
 
     def _updates(self, goal_id: str, context: ServicerContext) -> Iterator[Goal]:
         seen = -1
@@ -81,7 +81,7 @@ class PlannerService(PlannerServiceServicer):
                 raise EnvironmentFault(
                     "node_stopped", f"the node was stopped\n`genesis watch {goal_id}` resumes the goal."
                 )
-            version, goal = self._planner.wait(goal_id, seen, POLL_SECONDS)
+            version, goal = self._planner.remote.wait(goal_id, seen, POLL_SECONDS)
             if version > seen:
                 seen = version
                 yield goal

@@ -33,17 +33,17 @@ class Life:
 
     def restart(self, **settings):
         parts = self.learned, self.experience, self.records, self.gate
-        self.steering = TemperamentAdvisor(self.home, NodeSettings(**settings), *parts, lambda: self.now)
+        self.advisor = TemperamentAdvisor(self.home, NodeSettings(**settings), *parts, lambda: self.now)
 
     def gauge(self, name):
-        whole = self.steering.temperament()
+        whole = self.advisor.temperament()
         return next(g for g in (*whole.emotions, *whole.vitals, *whole.needs, whole.energy) if g.name == name)
 
     def value(self, name):
         return self.gauge(name).value
 
     def quarantined(self):
-        return [each.subject for each in self.steering.temperament().quarantined]
+        return [each.subject for each in self.advisor.temperament().quarantined]
 
     def queued(self, models=(), larger=None, experiment="", **spec):
         state = GoalState(
@@ -77,7 +77,7 @@ class Life:
     def policies(self, problem=PROBLEM, **spec):
         """For one new goal: with the mind, and without."""
         state = self.begun(**spec)
-        return self.steering.advise(state, problem), self.experience.advise(state, problem)
+        return self.advisor.advise(state, problem), self.experience.advise(state, problem)
 
     def ended(self, *events, chance=0.5, **spec):
         """A goal that meets these events, and then runs out of time if it has not ended."""
@@ -89,7 +89,7 @@ class Life:
         state = self.after(
             state, {"surveyed": {"survey": "s", "policy": policy}}, *events, {"out_of_time": {}}
         )
-        self.steering.review(state)
+        self.advisor.review(state)
         return state
 
     def found(self, proposer="search", kind="", status="STATUS_VERIFIED"):

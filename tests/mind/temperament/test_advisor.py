@@ -87,7 +87,7 @@ def test_low_confidence_halves_the_head_start_of_edit_search(life):
 def test_caution_keeps_to_promoted_schemas(life, schema):
     schema, problem = schema
     for _ in range(2):
-        life.steering.note_use(life.solved(), True)
+        life.advisor.note_use(life.solved(), True)
     steered, _ = life.policies(problem)
     assert not steered.schemas and "schema" not in starts(steered)
     assert schema.id in life.gauge("caution").last.text
@@ -100,7 +100,7 @@ def test_a_quarantined_schema_is_left_out_until_it_is_released(life, schema):
     for _ in range(3):
         life.ended(*life.found("schema", schema.id, "STATUS_REJECTED"))
     assert not life.policies(problem)[0].schemas
-    life.steering.release(f"schema:{schema.id}")
+    life.advisor.release(f"schema:{schema.id}")
     assert life.policies(problem)[0].schemas
 
 
@@ -148,14 +148,14 @@ def test_a_bug_in_the_mind_costs_a_goal_nothing(life, monkeypatch):
 def test_after_real_failures_the_larger_model_solves_the_next_goal(in_process, tmp_path, monkeypatch):
     monkeypatch.setattr("genesis_cluster.faculties.mind.temperament.leaning.FRUSTRATED", 0.3)
     gate = Gate(trusted := Database(in_process.home.trust))
-    steering = TemperamentAdvisor(
+    advisor = TemperamentAdvisor(
         in_process.home, NodeSettings(), in_process.learned, in_process.experience, in_process.records, gate
     )
-    in_process.services = replace(in_process.services, advisor=steering)
+    in_process.services = replace(in_process.services, advisor=advisor)
     in_process.restart()
     repo = write(tmp_path / "shapes", BEYOND_SEARCH)
     assert not in_process.until(in_process.submit(repo, budget={"max_candidates": 1})).patch
     goal = in_process.until(in_process.submit(repo, models=HOSTED | {"larger": {"name": "big"}}))
     assert (goal.status, goal.proposer) == (Status.STATUS_VERIFIED, "rewrite-larger")
-    assert "I solved 1 of my last 2 goals" in steering.temperament().narrative
+    assert "I solved 1 of my last 2 goals" in advisor.temperament().narrative
     trusted.close()

@@ -12,7 +12,7 @@ from genesis_cluster.v1.trust_pb2 import DecideActionRequest
 
 
 def test_a_new_instance_has_every_gauge_and_each_names_a_decision(life):
-    whole = life.steering.temperament()
+    whole = life.advisor.temperament()
     assert {g.name: g.value for g in whole.emotions} == {
         "frustration": 0, "curiosity": 0, "confidence": 0.5, "caution": 0, "satisfaction": 0,
     }  # fmt: skip
@@ -44,9 +44,9 @@ def test_frustration_builds_with_failures_and_fades_with_time_or_a_success(life)
 
 def test_a_goal_counts_once_and_survives_a_restart(life):
     state = life.unsolved()
-    life.steering.note_decision("curiosity", "tried goal 12 again")
+    life.advisor.note_decision("curiosity", "tried goal 12 again")
     life.restart()
-    life.steering.review(state)
+    life.advisor.review(state)
     assert life.value("frustration") == 0.35
     assert life.gauge("curiosity").last.text == "tried goal 12 again"
 
@@ -54,9 +54,9 @@ def test_a_goal_counts_once_and_survives_a_restart(life):
 def test_a_goal_that_has_left_the_diary_does_not_come_back_as_news(life):
     state = life.unsolved()
     for number in range(IMPRESSIONS_KEPT):
-        life.steering._diary_store.diary.impressions.add(goal=str(number), time=life.now + 1)
-    life.steering.review(state)
-    life.steering.review(state)
+        life.advisor._diary_store.diary.impressions.add(goal=str(number), time=life.now + 1)
+    life.advisor.review(state)
+    life.advisor.review(state)
     assert life.value("frustration") == 0
 
 
@@ -84,10 +84,10 @@ def test_curiosity_comes_from_surprise_or_from_idleness_with_a_goal_unsolved(lif
 
 def test_an_undo_replaces_its_apply_and_counts_once(life):
     state = life.solved()
-    life.steering.note_use(state, False)
+    life.advisor.note_use(state, False)
     assert life.value("satisfaction") > 0.4
     for _ in range(2):
-        life.steering.note_use(state, True)
+        life.advisor.note_use(state, True)
     assert [life.value(name) for name in ("caution", "guidance", "satisfaction")] == [0.5, 0.4, 0.1]
 
 
@@ -119,10 +119,10 @@ def test_the_queue_and_faults_show_in_the_vitals(life):
 def test_acting_on_a_need_meets_it(life):
     life.unsolved(5)
     assert life.value("knowledge") > 0.7 and life.value("upkeep") >= 0.05
-    life.steering.note_decision("knowledge", "started a dream")
+    life.advisor.note_decision("knowledge", "started a dream")
     assert life.value("knowledge") == 0
     with pytest.raises(InputError, match="no gauge 'joy'"):
-        life.steering.note_decision("joy", "sang")
+        life.advisor.note_decision("joy", "sang")
 
 
 def test_approvals_that_pile_up_or_are_denied_call_for_guidance(life):
@@ -140,17 +140,17 @@ def test_the_gauges_go_on_while_the_disk_is_full(life, monkeypatch):
         raise EnvironmentFault("disk_full", "the disk is full")
 
     monkeypatch.setattr(Table, "put", refuse)
-    life.steering.note_decision("disk", "raised a signal")
+    life.advisor.note_decision("disk", "raised a signal")
     assert life.gauge("disk").last.text == "raised a signal"
 
 
 def test_the_narrative_tells_the_latest_work_within_its_budget(life):
     life.unsolved(6, description="make the éxport of 10,000 rows faster " * 9)
-    life.steering.note_use(state := life.solved(), True)
+    life.advisor.note_use(state := life.solved(), True)
     life.now += 3 * HOUR
-    told = life.steering.temperament().narrative
+    told = life.advisor.temperament().narrative
     assert told.startswith("I solved 1 of my last 7 goals, mostly in shop.") and "undid 1" in told
     assert f"Goal {state.goal.id[:6]}, 3 hours ago, failing tests in shop: solved with edit search." in told
     assert 0.75 * MOST_TOKENS < estimate_tokens(told) <= MOST_TOKENS
     life.restart(mind_without=["narrative"])
-    assert not life.steering.temperament().narrative
+    assert not life.advisor.temperament().narrative

@@ -20,12 +20,12 @@ def test_a_tool_that_keeps_failing_is_set_aside_for_longer_each_time(life):
     assert not life.quarantined()
     for hours in (1, 2):
         life.called("tool:lint", "PHASE_FAILED")
-        [quarantine] = life.steering.temperament().quarantined
+        [quarantine] = life.advisor.temperament().quarantined
         assert (quarantine.subject, quarantine.until.seconds) == ("tool:lint", life.now + hours * HOUR)
         assert life.policies(models=["small"])[0].quarantined == ["tool:lint"]
         life.now += hours * HOUR
         assert not life.quarantined()
-    assert life.steering.temperament().immune.text.endswith("went without tool:lint")
+    assert life.advisor.temperament().immune.text.endswith("went without tool:lint")
 
 
 def test_withdrawn_calls_and_other_actions_say_nothing_of_a_tool(life):
@@ -43,11 +43,11 @@ def test_a_quarantine_lasts_through_a_restart_and_so_does_its_release(life):
     life.restart(mind_without=["immune"])
     assert not life.quarantined()
     life.restart()
-    assert not life.steering.release("tool:lint").quarantined
+    assert not life.advisor.release("tool:lint").quarantined
     life.restart()
     life.called("tool:lint", "PHASE_FAILED", 4)
     with pytest.raises(InputError, match="not quarantined"):
-        life.steering.release("tool:lint")
+        life.advisor.release("tool:lint")
 
 
 def test_a_model_that_its_fallback_keeps_answering_for_goes_last(life):
@@ -55,7 +55,7 @@ def test_a_model_that_its_fallback_keeps_answering_for_goes_last(life):
         life.ended(answer("spare"), models=["main", "spare", "third"])
     assert life.quarantined() == ["model:main"] and life.value("models") < 0.3
     life.policies(models=["main", "spare"])
-    assert life.steering.temperament().immune.text.endswith("put spare before main")
+    assert life.advisor.temperament().immune.text.endswith("put spare before main")
     life.ended(answer("main"), models=["main"])
     assert not life.quarantined()
 
@@ -85,6 +85,6 @@ def test_a_schema_fails_by_being_refused_or_undone_and_not_by_being_no_fit(life)
     assert not life.quarantined()
     state = life.ended(*life.found("schema", "s1"))
     life.now += 1
-    life.steering.note_use(state, True)
-    life.steering.review(state)
+    life.advisor.note_use(state, True)
+    life.advisor.review(state)
     assert life.quarantined() == ["schema:s1"]
