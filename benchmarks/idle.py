@@ -47,7 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=DEFAULTS.mind_seconds + 20)
     parser.add_argument(
-        "--dreams", action="store_true", help="measure after the idle dream, which starts two more actors"
+        "--dreams", action="store_true", help="measure after the idle dream, which starts further actors"
     )
     options = parser.parse_args()
     with ExitStack() as stack:
@@ -60,7 +60,7 @@ def main() -> None:
             stack.callback(client.down)
         roots = {name: [psutil.Process(client.up().pid)] for name, client in nodes.items()}
         roots["watching"].append(watch_a_repository(nodes["watching"], folder / "repo"))
-        # This starts the actor.
+        # This starts the mind.
         nodes["on"].mind.status()
         time.sleep(SETTLE_SECONDS + DEFAULTS.dream_seconds * options.dreams)
         before = {name: cpu_seconds(processes) for name, processes in roots.items()}

@@ -45,7 +45,7 @@ class Actor(_message.Message):
     HOST_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     kind: _builtins.str
-    """"planner", "evaluator", "sandbox", "memory", "dream" or "model"."""
+    """"planner", "evaluator", "sandbox", "memory", "faculties", "dream", "chat", "peer" or "model"."""
     pid: _builtins.int
     node: _builtins.str
     """The id of the Ray node that it runs on."""

@@ -1,1 +1,1 @@
-"""What makes the next goal cheaper, and the experiments that show whether it does."""
+"""What makes the next goal cheaper: schemas, forecasts and dreams."""
