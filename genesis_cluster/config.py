@@ -297,6 +297,11 @@ def _validated(home: Home, layers: dict[str, dict[str, Any]]) -> Settings:
     return settings
 
 
+def saved_setting(home: Home, name: str) -> object:
+    """What the file alone says, or None."""
+    return next((value for key, value in _read(home.config).items() if setting_name(key) == name), None)
+
+
 def save_setting(home: Home, name: str, value: str) -> None:
     """Write one setting, keeping the file's other settings and its comments."""
     import tomlkit  # Every command reads settings, and only one writes them.

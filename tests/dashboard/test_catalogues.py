@@ -1,12 +1,15 @@
 import json
 import re
+from typing import get_args
 
 import pytest
 
 from genesis_cluster.base.telemetry.metrics import _PROPOSERS
 from genesis_cluster.core.planning.kinds import SUBMITTED
 from genesis_cluster.faculties.mind.temperament.advisor import ROLES
+from genesis_cluster.frontends.dashboard.api.learning import CHANGES
 from genesis_cluster.frontends.dashboard.guard import STATIC
+from genesis_cluster.frontends.dashboard.working_tree import PatchState
 from genesis_cluster.stored.goal_pb2 import Event
 from genesis_cluster.v1 import dream_pb2, goal_pb2, memory_pb2, mind_pb2, tool_pb2, trust_pb2
 
@@ -62,4 +65,7 @@ def test_each_name_that_the_node_can_send_has_a_label():
     )
     names.update(f"evidence.{name}{ending}" for name in lists for ending in ("", ".about"))
     names.update(f"gauge.{name}{ending}" for name in ROLES for ending in ("", ".about"))
+    names.update(f"dream.{name}" for name in CHANGES)
+    states = set(get_args(PatchState)) - {"unapplied"}
+    names.update(f"tree.{name}{ending}" for name in states for ending in ("", ".about"))
     assert names - catalogue("en").keys() == set()

@@ -59,8 +59,8 @@ def test_a_goal_is_started_followed_applied_and_undone(page, url, tmp_path):
     expect(page.get_by_role("button", name="Apply patch")).to_be_visible()
     assert source.read_text() == BUGGY
     source.write_text("# mine\n")
-    press(page, "Apply patch")
-    expect(page.get_by_role("status")).to_contain_text("ages.py changed since")
+    expect(page.locator(".verdict")).to_contain_text("Your files have changed")
+    expect(page.locator(".summary .button")).to_have_count(0)
 
     page.get_by_role("searchbox").fill(f"EIGHTEEN {tmp_path.name}")
     expect(page).to_have_url(re.compile("text=EIGHTEEN"))
@@ -80,7 +80,8 @@ def test_requests_arrive_without_a_reload_and_are_decided(page, url, client, tmp
     approved.locator("summary").click()
     expect(approved.get_by_text(MARKUP)).to_be_visible()
     denied.get_by_role("button", name="Deny").click()
-    expect(denied).to_have_count(0)
+    expect(page.get_by_role("status")).to_contain_text("Denied")
+    expect(denied.get_by_role("button", name="Approve")).to_be_disabled()
     approved.get_by_role("button", name="Approve").click()
     expect(approved).to_have_count(0)
     assert [file.name for file in tmp_path.glob("*.txt")] == ["approved.txt"]
@@ -107,7 +108,7 @@ def test_memories_are_added_found_explored_and_reconciled(page, url, client):
 
     page.get_by_role("link", name="Conflicts").click()
     press(page, "Accept the newer")
-    expect(page.get_by_text("No conflicts")).to_be_visible()
+    expect(page.get_by_text("The newer holds")).to_be_visible()
     assert not memory.conflicts().conflicts
     assert page.locator("main img, main script").count() == 0
 

@@ -23,7 +23,7 @@ def opened(page, url):
     """Shows a goal that is made up, so that one page can have every kind of finding."""
 
     def show(goal):
-        unworked = {"applied": None, "steps": [], "events": [], "journal": [], "earlier_lines": 0}
+        unworked = {"patch_state": None, "steps": [], "events": [], "journal": [], "earlier_lines": 0}
         page.route("**/goals/one?*", lambda route: route.fulfill(json=result_of(goal) | unworked))
         page.goto(f"{url}#/goals?id={goal.id}")
 
@@ -118,11 +118,39 @@ def test_a_branch_is_verified_with_a_check_allowed(page, url, repo):
     git(repo, "switch", "main")
     fields = {"repo": repo, "base": "nowhere", "head": "tidy", "allow": "a_test_failed_before, safety_scan"}
     fill_in(page, url, "Verify a change", fields)
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("nowhere")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Base: 'nowhere' names no commit")
     page.locator("[name=base]").fill("main")
     press(page, "Start")
     expect(page.locator(".summary")).to_contain_text(re.compile(f"^Verified.*tidy.*{repo.name}"))
     expect(region(page, "Findings")).to_contain_text("Note")
+
+
+def test_a_forms_errors_name_its_fields_and_no_option(page, url, repo, tmp_path_factory):
+    page.goto(url)
+    page.get_by_role("button", name="New goal").click()
+    press(page, "Verify a change")
+    form, empty = page.get_by_role("dialog"), tmp_path_factory.mktemp("empty")
+    for typed, at_fault, words in (
+        ({"repo": repo / "absent"}, "repo", "Repository: .*folder in the field “Repository”"),
+        ({"repo": empty}, "repo", r"Repository: .*Name a repository in the field “Repository”\.$"),
+        ({"repo": repo}, "base", "Base: there is no change.*HEAD~1 in the field “Base”"),
+        ({"repo": repo, "base": "main", "head": "a..b"}, "head", "Head: .*the other in the field “Head”"),
+    ):
+        for name, value in typed.items():
+            form.locator(f"[name={name}]").fill(str(value))
+        press(page, "Start")
+        expect(form.get_by_role("alert")).to_contain_text(re.compile(words, re.DOTALL))
+        expect(form.get_by_role("alert")).not_to_contain_text("--")
+        expect(form.locator("[aria-invalid]:focus")).to_have_attribute("name", at_fault)
+
+
+def test_a_goals_reasons_name_fields_too_but_commands_stay_whole(page, opened):
+    goal = failed_search()
+    goal.reasons[:] = ["node --test failed\nName another with --test, as in `genesis solve with --test X`."]
+    opened(goal)
+    expect(page.locator(".reason")).to_have_text(
+        "node --test failed Name another in the field “Test command”, as in genesis solve with --test X."
+    )
 
 
 def test_a_repair_takes_targets(page, url, tmp_path):

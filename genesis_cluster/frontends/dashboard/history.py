@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from threading import Lock
 
 from genesis_cluster.client import Client
+from genesis_cluster.core.workspace.change import UNAPPLIED_PATCH
+from genesis_cluster.frontends.cli.formats.diffs import edited_paths
 from genesis_cluster.frontends.cli.formats.summary import is_submitted
 from genesis_cluster.frontends.cli.result import state_of, status_of
 from genesis_cluster.frontends.dashboard.paging import PAGE
+from genesis_cluster.frontends.dashboard.spending import Spending
 from genesis_cluster.v1.goal_pb2 import Goal, State, Status
 from genesis_cluster.v1.planner_pb2 import ListGoalsRequest
 
@@ -29,9 +32,7 @@ class Brief:
     """It looked for a patch, and neither a fault nor the user cut that short."""
     by_schema: bool
     candidates: int
-    tokens: int
-    spending: tuple[tuple[str, int, int], ...]
-    """Each model, with its input and output tokens."""
+    spending: Spending
 
 
 def brief_of(goal: Goal) -> Brief:
@@ -47,20 +48,22 @@ def brief_of(goal: Goal) -> Brief:
         searched=goal.HasField("expectation") and not cut_short,
         by_schema=bool(goal.schema),
         candidates=goal.usage.candidates,
-        tokens=goal.usage.model_tokens,
-        spending=tuple(
-            (model, read, goal.usage.output_tokens[model]) for model, read in goal.usage.input_tokens.items()
-        ),
+        spending=Spending.of(goal.usage),
     )
 
 
 def _title(goal: Goal) -> str:
     """Most repairs have no words of their own, and go by the first test that they fixed."""
     if is_submitted(goal):
-        return goal.change or goal.description.strip().partition("\n")[0]
+        change = goal.change or goal.description.strip().partition("\n")[0] or UNAPPLIED_PATCH
+        return f"{change}: {_first_of(paths)}" if (paths := edited_paths(goal.patch)) else change
     if (words := goal.description.strip()) or not (fixed := goal.evidence.fixed):
         return words.partition("\n")[0]
-    return fixed[0].rpartition("::")[2] + f" +{len(fixed) - 1}" * (len(fixed) > 1)
+    return _first_of([test.rpartition("::")[2] for test in fixed])
+
+
+def _first_of(names: Sequence[str]) -> str:
+    return f"{names[0]} +{len(names) - 1}" if len(names) > 1 else names[0]
 
 
 class History:

@@ -1,23 +1,29 @@
 """Approvals, the audit trail and permissions."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
 from genesis_cluster.errors import Conflict, InputError
+from genesis_cluster.faculties.mind.started_work import START_GOAL
 from genesis_cluster.faculties.trust.effectors.effector import Effector
+from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
+from genesis_cluster.faculties.trust.effectors.goals import Solve
 from genesis_cluster.frontends.cli.output import document_of
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
 from genesis_cluster.frontends.dashboard.paging import PAGE, Cursor, page_of
+from genesis_cluster.frontends.dashboard.working_tree import refuse_own_work, state_of_patch
 from genesis_cluster.v1.trust_pb2 import Action, Level, ListActionsRequest, Permission, Phase, Realm
 
 LevelName = Literal["unspecified", "supervised", "assisted", "autonomous", "full"]
+STARTED = re.compile(r"started goal (\w+)")
 
 
 class Actions(Area):
     def waiting(self) -> list[Action]:
-        return [
-            each for each in self.client.actions.audit(only_open=True) if each.phase == Phase.PHASE_WAITING
-        ]
+        """Oldest first, as in a queue."""
+        undecided = self.client.actions.audit(only_open=True)
+        return [each for each in undecided if each.phase == Phase.PHASE_WAITING][::-1]
 
     def pulse(self) -> Document:
         """What every view shows."""
@@ -30,7 +36,14 @@ class Actions(Area):
             return page.actions, page.next_page_token
 
         actions, following = page_of(fetch, after)
-        rows = [document_of(each) | {"reversible": self._is_reversible(each)} for each in actions]
+        goals = (
+            {goal.id: goal for goal in self.context.history.all()} if any(map(started_by, actions)) else {}
+        )
+        rows = [
+            document_of(each)
+            | {"reversible": self._is_reversible(each), "started": goals.get(started_by(each))}
+            for each in actions
+        ]
         return {"actions": rows, "next": following}
 
     def permissions(self) -> list[Permission]:
@@ -48,6 +61,8 @@ class Actions(Area):
 
     @changes
     def roll_back(self, id: str) -> None:
+        if (action := self.client.actions.get(id)).name == ApplyPatch.name:
+            refuse_own_work(self.client, action.goal)
         self.client.actions.roll_back(id)
 
     @changes
@@ -59,4 +74,14 @@ class Actions(Area):
     def _is_reversible(self, action: Action) -> bool:
         effector = self.client.actions.effectors.get(action.name)
         can_roll_back = effector is not None and effector.roll_back is not Effector.roll_back
-        return can_roll_back and action.phase == Phase.PHASE_SUCCEEDED
+        if not can_roll_back or action.phase != Phase.PHASE_SUCCEEDED:
+            return False
+        if action.name == ApplyPatch.name:
+            return state_of_patch(self.client, self.client.show(action.goal)) == "applied"
+        return True
+
+
+def started_by(action: Action) -> str:
+    """The goal's id, if it started one. Such an action succeeds at once, whatever becomes of the goal."""
+    started = action.name in (START_GOAL, Solve.name) and STARTED.match(action.history[-1].note)
+    return started[1] if started else ""

@@ -5,18 +5,15 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
 from os.path import expanduser, isabs
-from pathlib import Path
 
-from genesis_cluster.client.applied import was_applied
-from genesis_cluster.core.workspace.states import read_state
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.formats.summary import abridge, findings_of, lines_of
 from genesis_cluster.frontends.cli.output import document_of
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
 from genesis_cluster.frontends.dashboard.history import Brief, brief_of
 from genesis_cluster.frontends.dashboard.paging import PAGE, Cursor, page_of
-from genesis_cluster.v1.goal_pb2 import Finding, Goal, Status
-from genesis_cluster.v1.planner_pb2 import GetChangesRequest
+from genesis_cluster.frontends.dashboard.working_tree import refuse_own_work, state_of_patch
+from genesis_cluster.v1.goal_pb2 import Finding, Goal
 
 JOURNAL_LINES = 200
 FINDINGS_PER_CHECK = 5
@@ -48,7 +45,7 @@ class Goals(Area):
         journal = self.client.journal(goal.id)
         return {
             **result_of(goal),
-            "applied": self._is_applied(goal),
+            "patch_state": state_of_patch(self.client, goal),
             "steps": steps_of(note for line in journal for note in line.notes),
             "events": sorted({line.event for line in journal}),
             "journal": journal[-JOURNAL_LINES:],
@@ -91,22 +88,8 @@ class Goals(Area):
 
     @changes
     def undo(self, id: str) -> None:
+        refuse_own_work(self.client, id)
         self.client.undo(id)
-
-    def _is_applied(self, goal: Goal) -> bool | None:
-        """By the files themselves, since `git checkout` undoes a patch too. None offers no button."""
-        if not goal.patch or goal.status not in (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW):
-            return None
-        # A change that Genesis did not write is the user's own work, which Undo would destroy.
-        if not was_applied(self.client.home, goal):
-            return False if self.client.can_apply(goal.id) else None
-        patch = self.client.connection.ask(
-            lambda node: node.planner.GetChanges, GetChangesRequest(id=goal.id)
-        )
-        try:
-            return all(read_state(Path(goal.repo), state.path) == state for state in patch.after)
-        except OSError:
-            return False
 
 
 def result_of(goal: Goal) -> Document:

@@ -1,10 +1,14 @@
 """Schemas, experiments, the learning curve and dreams."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from statistics import fmean, median
 
 from genesis_cluster.base.enums import enum_name
+from genesis_cluster.errors import InputError
+from genesis_cluster.frontends.cli.output import document_of
+from genesis_cluster.frontends.dashboard.api.memory import excerpt
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
 from genesis_cluster.frontends.dashboard.history import Brief
 from genesis_cluster.frontends.dashboard.paging import Cursor, page_of
@@ -16,6 +20,8 @@ CURVE_POINTS = 20
 SMALLEST_GROUP = 2
 DREAMS = 10
 SOLVED = ("verified", "needs_review")
+# Conclusions first, and tidying last.
+CHANGES = ("principles", "procedures", "lessons", "patterns", "retired", "merged", "faded", "tagged")
 
 
 def curve_of(goals: Sequence[Brief]) -> list[Document]:
@@ -31,6 +37,24 @@ def curve_of(goals: Sequence[Brief]) -> list[Document]:
             "candidates": median(goal.candidates for goal in searches[start:end]),
         }
         for start, end in zip([0, *ends], ends, strict=False)
+    ]
+
+
+def learned_in(dream: Dream, text_of: Callable[[str, str], str | None]) -> list[Document]:
+    """Each kind of change to memory, with those of its memories that have not been forgotten since."""
+
+    def memories(change: str) -> list[Document]:
+        named = dict.fromkeys((each.project, each.id) for each in dream.memories if each.change == change)
+        return [
+            {"project": project, "id": memory_id, "text": text}
+            for project, memory_id in named
+            if (text := text_of(project, memory_id))
+        ]
+
+    return [
+        {"change": change, "count": dream.changes[change], "memories": memories(change)}
+        for change in CHANGES
+        if change in dream.changes
     ]
 
 
@@ -59,8 +83,19 @@ class Learning(Area):
         ]
         return {"verdict": found.verdict, "pairs": found.pairs, "tasks": found.tasks, "measures": measures}
 
-    def dreams(self) -> list[Dream]:
-        return self.client.learning.dreams()[:DREAMS]
+    def dreams(self) -> list[Document]:
+        """The latest, and those before it that changed something. Their memories are as they are now."""
+
+        @cache
+        def text_of(project: str, memory_id: str) -> str | None:
+            try:
+                return excerpt(self.client.memory(project).get(memory_id).text)
+            except InputError:
+                return None
+
+        dreams = self.client.learning.dreams()
+        shown = [*dreams[:1], *(each for each in dreams[1:] if each.changes)][:DREAMS]
+        return [document_of(dream) | {"learned": learned_in(dream, text_of)} for dream in shown]
 
     def schemas(self, after: Cursor = "") -> Document:
         def fetch(token: str) -> tuple[Sequence[Schema], str]:

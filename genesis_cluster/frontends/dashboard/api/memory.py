@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from genesis_cluster.base.enums import enum_name
+from genesis_cluster.base.project_names import DEFAULT_PROJECT
 from genesis_cluster.faculties.memory import decay
 from genesis_cluster.frontends.cli.output import document_of
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
@@ -24,7 +25,9 @@ class Memory(Area):
     def projects(self) -> list[Document]:
         """The one in which the command was typed comes first, and then the largest."""
         here = self.client.projects.of(repo) if (repo := self.context.repo) and Path(repo).is_dir() else ""
-        sizes = self.client.shards.overview().projects or {here or "default": 0}
+        sizes = dict(self.client.shards.overview().projects)
+        if here or not sizes:
+            sizes.setdefault(here or DEFAULT_PROJECT, 0)
         names = sorted(sizes, key=lambda name: (name != here, -sizes[name], name))
         return [{"name": name, "memories": sizes[name]} for name in names]
 
@@ -33,8 +36,8 @@ class Memory(Area):
         return {"memories": [_row(each) for each in memories], "next": following}
 
     def search(self, project: str, text: str) -> Document:
-        found = self.client.memory(project).recall(text, PAGE)
-        rows = [_row(hit.details) | {"id": hit.id, "text": _excerpt(hit.text)} for hit in found.hits]
+        found = self.client.memory(project).recall(text, PAGE, only_matches=True)
+        rows = [_row(hit.details) | {"id": hit.id, "text": excerpt(hit.text)} for hit in found.hits]
         return {"memories": rows, "keyword_only": found.keyword_only, "partial": found.partial}
 
     def one(self, project: str, id: str = "") -> Document | None:
@@ -51,7 +54,10 @@ class Memory(Area):
             seen.update(each["id"] for each in further[:FURTHER])
         return {
             # Rounded, or the page would be drawn again each time that it asks.
-            "memory": document_of(memory) | {"weight": round(memory.weight, 3)},
+            "memory": document_of(memory) | {"weight": round(memory.weight, 3), "doubt": _doubt_of(memory)},
+            "challengers": [each for each in neighbours if each["id"] in decay.challengers(memory)][
+                :NEIGHBOURS
+            ],
             "neighbours": ring,
             "left_out": len(neighbours) - len(ring),
             "decay": _decay_of(memory),
@@ -93,7 +99,9 @@ class Memory(Area):
         self.client.memory(project).forget(id)
 
     @changes
-    def resolve(self, project: str, id: str, other: str, how: Literal["accept", "keep", "dismiss"]) -> None:
+    def resolve(
+        self, project: str, id: str, other: str, how: Literal["accept", "keep", "dismiss", "reopen"]
+    ) -> None:
         resolution = pb.ResolveConflictRequest.Resolution.Value(f"RESOLUTION_{how.upper()}")
         self.client.memory(project).resolve(id, resolution, other)
 
@@ -112,19 +120,26 @@ class Memory(Area):
         ]
 
 
-def _excerpt(text: str) -> str:
+def excerpt(text: str) -> str:
     return text[:EXCERPT] + "…" * (len(text) > EXCERPT)
 
 
 def _row(memory: pb.Memory) -> Document:
     return {
         "id": memory.id,
-        "text": _excerpt(memory.text),
+        "text": excerpt(memory.text),
         "kind": enum_name(pb.Kind, memory.kind),
         "time": memory.time.ToJsonString(),
         "weight": round(memory.weight, 2),
         "links": len(memory.links),
+        "doubt": _doubt_of(memory),
     }
+
+
+def _doubt_of(memory: pb.Memory) -> str | None:
+    if decay.is_superseded(memory):
+        return "superseded"
+    return "disputed" if decay.challengers(memory) else None
 
 
 def _decay_of(memory: pb.Memory) -> Document | None:

@@ -6,12 +6,14 @@ from typing import Annotated
 import psutil
 from pydantic import BaseModel, StringConstraints, TypeAdapter
 
-from genesis_cluster.config import save_setting
 from genesis_cluster.core.models import catalogue
-from genesis_cluster.core.models.spec import Embedded, parse_spec
+from genesis_cluster.core.models.spec import Embedded
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
+from genesis_cluster.frontends.dashboard.context import Context
+from genesis_cluster.frontends.dashboard.saved_model import SavedModel
 
+ALWAYS_OFFERED = ("embedded", "none")
 HUB_RESULTS = 20
 HUB_SECONDS = 10
 # Of the catalogue's models: four-bit weights, and a third of the memory at most.
@@ -31,20 +33,33 @@ class HubEntry(BaseModel):
 
 
 class Models(Area):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._saved = SavedModel(self.client.home)
+
     def choices(self) -> Document:
         self.context.reread_settings()
-        memory = psutil.virtual_memory().total
+        memory, saved = psutil.virtual_memory().total, self._saved.get()
+        listed = catalogue.list_models(self.client.settings, os.environ)
+        models = {each.spec: each for each in listed}
+        for spec in (saved, *self._saved.replaced, *ALWAYS_OFFERED):
+            models.setdefault(spec, catalogue.ModelListing(spec, 0, False, False, ""))
         return {
             "memory": memory,
             "recommended": str(Embedded(catalogue.recommend(memory))),
-            "models": catalogue.list_models(self.client.settings, os.environ),
-            "setting": self.client.settings.model or "embedded",
+            # In an order that no choice changes.
+            "models": sorted(models.values(), key=lambda each: (not each.size, -each.size, each.spec)),
+            "saved": saved,
             "overridden": bool(os.environ.get("GENESIS_MODEL")),
         }
 
     @changes
     def use(self, spec: str) -> None:
-        save_setting(self.client.home, "model", str(parse_spec(spec)))
+        self._saved.set(spec)
+
+    @changes
+    def undo(self) -> None:
+        self._saved.undo()
 
     @changes
     def pull(self, spec: str) -> None:

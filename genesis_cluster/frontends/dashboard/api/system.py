@@ -1,13 +1,11 @@
 """The node, and all that is connected to it."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from genesis_cluster.base.home import Home
 from genesis_cluster.frontends.dashboard.calls import Area, Document, changes
-from genesis_cluster.frontends.dashboard.history import Brief
+from genesis_cluster.frontends.dashboard.context import Context
 from genesis_cluster.frontends.dashboard.paging import PAGE
-from genesis_cluster.frontends.gateway.prices import cost_of
+from genesis_cluster.frontends.dashboard.spending import Spending, priced
 from genesis_cluster.frontends.gateway.receipts import totals
 from genesis_cluster.frontends.setup.editors import connected_editors
 from genesis_cluster.v1.node_pb2 import NodeStatus
@@ -18,6 +16,11 @@ GOALS_FOLLOWED = 10
 
 
 class System(Area):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._finished: dict[str, Spending] = {}
+        """By experiment."""
+
     def status(self) -> NodeStatus:
         return self.client.status()
 
@@ -45,28 +48,23 @@ class System(Area):
 
     def usage(self) -> Document:
         home = self.client.home
-        return {"goals": spending_of(self.context.history.all(), home), "gateway": totals(home)}
+        return {
+            "goals": priced([goal.spending for goal in self.context.history.all()], home),
+            "experiments": priced(list(self._experiments()), home),
+            "gateway": totals(home),
+        }
 
     @changes
     def trust_peer(self, id: str, trusted: bool) -> None:
         self.client.peers.trust(id, trusted)
 
-
-def spending_of(goals: Sequence[Brief], home: Home) -> Document:
-    """`cost` leaves out the `unpriced` tokens, and is None if nothing else was paid for."""
-    read, written = Counter[str](), Counter[str]()
-    for goal in goals:
-        for model, input_tokens, output_tokens in goal.spending:
-            read[model] += input_tokens
-            written[model] += output_tokens
-    spent = read + written
-    costs = {model: cost_of(home, model, read[model], written[model]) for model in spent}
-    tokens, cost = sum(goal.tokens for goal in goals), sum(filter(None, costs.values()))
-    unpriced = tokens > sum(spent[model] for model in spent if costs[model] is not None)
-    return {
-        "count": len(goals),
-        "tokens": tokens,
-        "cost": None if unpriced and not cost else cost,
-        "unpriced": unpriced,
-        "models": [{"name": name, "tokens": used, "cost": costs[name]} for name, used in spent.most_common()],
-    }
+    def _experiments(self) -> Iterator[Spending]:
+        """Their trials are in no list of goals."""
+        for experiment in self.client.experiments.all():
+            if not (spending := self._finished.get(experiment.id)):
+                spending = Spending.of(
+                    *(each.usage for each in self.client.experiments.get(experiment.id).trials)
+                )
+            if experiment.status:
+                self._finished[experiment.id] = spending
+            yield spending

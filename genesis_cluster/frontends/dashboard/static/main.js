@@ -2,8 +2,9 @@ import { h, morph } from "./core/dom.js";
 import { listenToKeys } from "./core/keyboard.js";
 import { THEMES, applyPreferences, prefer } from "./core/preferences.js";
 import { link, route } from "./core/route.js";
+import { beginDrawing, holdingStill } from "./core/steady.js";
 import { ask, redraw, startDrawing } from "./core/store.js";
-import { LANGUAGES, rich, t, withCode } from "./core/words.js";
+import { LANGUAGES, rich, t } from "./core/words.js";
 import { act, messageOf, noteBar } from "./parts/acting.js";
 import { icon } from "./parts/icons.js";
 import { goTo, openPalette, palette } from "./parts/palette.js";
@@ -50,17 +51,18 @@ function sidebar(current, { data, error }) {
 }
 
 function paint() {
+  beginDrawing();
   const view = Object.hasOwn(VIEWS, route().view) ? route().view : "goals";
   const pulse = ask("actions/pulse");
   const { data, error } = pulse;
   const obstacle = OBSTACLES.includes(error?.code) && rich(`error.${error.code}`);
   const content = error
     ? h(".empty.whole", { role: "alert" }, h("h1", t("live.off")), h("p", obstacle || messageOf(error)))
-    : h(".view", { key: view }, data?.notice && h("p.notice", withCode(data.notice)), VIEWS[view]());
+    : h(".view", { key: view }, VIEWS[view]());
   document.title = `${data?.waiting ? `(${data.waiting}) ` : ""}${t(view)} · Genesis`;
   const skip = h("button.skip", { onclick: () => document.querySelector("main").focus() }, t("skip"));
-  const page = [skip, sidebar(view, pulse), h("main", { tabindex: -1 }, content), noteBar(), palette(commands), newGoalForm()];
-  morph(document.getElementById("app"), h("div", page));
+  const page = [skip, sidebar(view, pulse), h("main", { tabindex: -1 }, content), noteBar(data?.notice), palette(commands), newGoalForm()];
+  holdingStill(() => morph(document.getElementById("app"), h("div", page)));
 }
 
 let last = route();

@@ -7,6 +7,7 @@ const KEPT = 100;
 
 const queries = new Map();
 let wanted = new Set();
+let wantedBefore = new Set();
 let painter;
 let scheduled = false;
 
@@ -28,11 +29,17 @@ async function request(path, options) {
   }
 }
 
-/** The latest `{data}` or `{error}`; neither at first. With `keep`, the answer to other arguments stands in. */
+/**
+ * The latest `{data}` or `{error}`; neither at first. With `keep`, the answer to other arguments stands in.
+ * That one is `stale`, as is one that is left from an earlier visit.
+ */
 export function ask(path, parameters = {}, { seconds = 2, keep = false } = {}) {
   const url = `${path}?${new URLSearchParams(Object.entries(parameters).filter(([, value]) => value))}`;
   const standIn = keep && [...queries.values()].findLast((each) => each.path === path && each.answer.data);
   const query = queries.get(url) ?? { path, url, answer: standIn?.answer ?? {}, due: 0 };
+  if (!wantedBefore.has(query) && !wanted.has(query)) {
+    Object.assign(query, { answer: { data: query.answer.data, stale: true }, due: 0 });
+  }
   queries.delete(url);
   queries.set(url, Object.assign(query, { seconds }));
   wanted.add(query);
@@ -70,10 +77,9 @@ export function redraw() {
   scheduled = true;
   queueMicrotask(() => {
     scheduled = false;
-    const before = wanted;
+    wantedBefore = wanted;
     wanted = new Set();
     painter();
-    for (const query of wanted) if (!before.has(query) && query.answer.text !== undefined) query.due = 0;
     for (const url of [...queries.keys()].slice(0, -KEPT)) queries.delete(url);
     refreshDue();
   });

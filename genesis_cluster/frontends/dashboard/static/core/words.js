@@ -28,6 +28,21 @@ export const named = (group, name) => catalogue[`${group}.${name}`] ?? String(na
 /** Backticks mark code, as they do in the node's own messages. */
 export const withCode = (text) => text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
 
+// The node's advice names the command line's options. These have a field in the form for a new goal.
+const FIELDS = { repo: "goal.repo", test: "goal.test", base: "goal.base", head: "goal.head", target: "goal.targets", allow: "goal.allow" };
+const OPTION = `--(${Object.keys(FIELDS).join("|")})(?![\\w=-])`;
+const fieldOf = (option) => `the field “${t(FIELDS[option])}”`;
+const REWORDINGS = [
+  [/, (?:or [^,.]* with --patch|and --project)/g, () => ""],
+  [new RegExp(`\\b(?:with|in) ${OPTION}`, "g"), (_, option) => `in ${fieldOf(option)}`],
+  [new RegExp(`(?<=\\b(?:leave|start) |; )${OPTION}`, "g"), (_, option) => fieldOf(option)],
+  [new RegExp(`(?<=: )${OPTION} (\\S+)`, "g"), (_, option, value) => `${value} in ${fieldOf(option)}`],
+];
+const reworded = (text) => REWORDINGS.reduce((words, [pattern, other]) => words.replace(pattern, other), text);
+
+/** A message of the node's, with fields in place of options. A command in backticks stays as it is. */
+export const said = (text) => withCode(text).map((part) => (typeof part === "string" ? reworded(part) : part));
+
 export const rich = (key, values) => withCode(t(key, values));
 
 function format(kind, options) {

@@ -74,7 +74,7 @@ export const select = (label, options, chosen, choose) =>
   h(
     "select",
     { "aria-label": label, onchange: (event) => choose(event.target.value) },
-    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+    options.map(([value, text]) => h("option", { key: value, value, selected: value === chosen }, text)),
   );
 
 export const segments = (label, options, chosen, choose) =>

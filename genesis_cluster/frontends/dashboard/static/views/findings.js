@@ -1,7 +1,7 @@
 // What to look at: the checks' findings, or what a search that found nothing suspects.
 
 import { h } from "../core/dom.js";
-import { named, t, withCode } from "../core/words.js";
+import { named, said, t } from "../core/words.js";
 import { badge, card } from "../parts/blocks.js";
 import { diff } from "../parts/diff.js";
 
@@ -23,7 +23,7 @@ const finding = (each) =>
       each.path && h("code.place", placeOf(each)),
       each.severity === "review" && h("code.muted", each.check),
     ),
-    h("p", withCode(each.message)),
+    h("p", said(each.message)),
     excerpt(each.detail),
   );
 

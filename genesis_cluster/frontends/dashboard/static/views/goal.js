@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { ask } from "../core/store.js";
-import { clock, lastPart, named, number, percent, seconds, t, when, withCode } from "../core/words.js";
+import { clock, lastPart, named, number, percent, said, seconds, t, when } from "../core/words.js";
 import { action } from "../parts/acting.js";
 import { badge, card, facts, figures, meta, show, standing } from "../parts/blocks.js";
 import { diff } from "../parts/diff.js";
@@ -15,7 +15,7 @@ import { findings, nearestMiss, suspects } from "./findings.js";
 const STAGES = { baseline: "baseline_taken", survey: "surveyed", search: "batch_tried", evaluate: "judged" };
 const SEARCH = Object.keys(STAGES).indexOf("search");
 
-export const titleOf = (goal) => goal.title || (goal.submitted ? t("goal.submitted") : t("goal.untitled"));
+export const titleOf = (goal) => goal.title || t("goal.untitled");
 
 export const goalDetail = (id) =>
   show(ask("goals/one", { id }, { seconds: 1 }), (goal) => [
@@ -25,22 +25,26 @@ export const goalDetail = (id) =>
     goal.submitted ? [evidence(goal), patch(goal), journalCard(goal)] : [suspects(goal), nearestMiss(goal), patch(goal), evidence(goal), plan(goal)],
   ]);
 
-function buttons({ id, done, applied }) {
+/** What has become of the patch in the user's files. */
+export const patchState = ({ patch_state: state }) =>
+  state && state !== "unapplied" && term(badge(t(`tree.${state}`), state === "applied" && "good"), `tree.${state}.about`);
+
+function buttons({ id, done, patch_state: state }) {
   if (!done) return action(t("goal.cancel"), "goals/cancel", { id });
-  if (applied) return action(t("undo"), "goals/undo", { id }, { done: t("goal.undone") });
-  return applied === false && action(t("goal.apply"), "goals/apply", { id }, { look: "primary", done: t("goal.written") });
+  if (state === "applied") return action(t("undo"), "goals/undo", { id }, { done: t("goal.undone") });
+  return ["unapplied", "reverted"].includes(state) && action(t("goal.apply"), "goals/apply", { id }, { look: "primary", done: t("goal.written") });
 }
 
 function summary(goal) {
-  const verdict = h(".verdict", term(standing(goal.standing), `is.${goal.standing}.about`), goal.applied && badge(t("goal.applied"), "good"));
+  const verdict = h(".verdict", term(standing(goal.standing), `is.${goal.standing}.about`), patchState(goal));
   const details = [h("span", { title: goal.repo }, lastPart(goal.repo)), h("code", goal.id), when(goal.created)];
   return h(
     "section.card.summary",
     h("header", h("div", verdict, h("h2", titleOf(goal)), meta(details)), h(".tools", buttons(goal))),
     goal.description.trim() !== goal.title && goal.description && h("p.prose", goal.description),
     !goal.submitted && stages(goal),
-    goal.activity && h("p.notice", { "aria-live": "polite" }, withCode(goal.activity)),
-    goal.reasons.map((reason) => h("p.reason", withCode(reason))),
+    goal.activity && h("p.notice", { "aria-live": "polite" }, said(goal.activity)),
+    goal.reasons.map((reason) => h("p.reason", said(reason))),
   );
 }
 

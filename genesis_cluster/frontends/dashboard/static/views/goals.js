@@ -1,5 +1,6 @@
 import { h } from "../core/dom.js";
 import { adjust, route } from "../core/route.js";
+import { firstChoice } from "../core/steady.js";
 import { ask } from "../core/store.js";
 import { lastPart, named, t, when } from "../core/words.js";
 import { empty, heading, meta, pager, row, searchBox, select, show, split, standing } from "../parts/blocks.js";
@@ -13,7 +14,7 @@ const STANDINGS = "running queued waiting verified needs_review rejected failed 
 export function goals() {
   const { id, after, text, standing: wanted = "" } = route();
   const page = ask("goals/page", { after, text, standing: wanted }, { keep: true });
-  const chosen = id ?? page.data?.goals[0]?.id;
+  const chosen = id ?? firstChoice(["goal", after, text, wanted], () => page, (data) => data.goals[0]?.id);
   const start = () => h("button.button.primary", { onclick: openNewGoal }, icon("plus"), t("goal.new"));
   const line = (goal) =>
     row(goal.id, chosen, h(".grow", h(".main", titleOf(goal)), meta([lastPart(goal.repo), when(goal.created)])), standing(goal.standing));

@@ -1,20 +1,23 @@
 import { h } from "../core/dom.js";
 import { adjust, route } from "../core/route.js";
+import { firstChoice } from "../core/steady.js";
 import { ask } from "../core/store.js";
 import { named, number, percent, t, when } from "../core/words.js";
-import { action } from "../parts/acting.js";
-import { card, empty, heading, item, list, pager, select, show, standing, table } from "../parts/blocks.js";
+import { card, empty, heading, pager, select, show, standing, table } from "../parts/blocks.js";
 import { chart } from "../parts/chart.js";
 import { term } from "../parts/terms.js";
+import { dreams } from "./dreams.js";
 
 const SHARE = { style: "percent" };
 const UNITS = { solved: SHARE, score: SHARE, hidden: SHARE, seconds: { style: "unit", unit: "second", unitDisplay: "narrow" } };
 const SLOWLY = { seconds: 5 };
 
+const whole = (count) => (Number.isInteger(count) ? number(count) : "");
+
 function curve(key, measures, yText) {
   const line = (points, name) => ({ label: named("usage", name), points: points.map((each) => [each.goals, each[name]]) });
   const body = (points) =>
-    points.length ? chart(measures.map((name) => line(points, name)), { title: t(key), across: t("goals"), yText }) : empty("curve");
+    points.length ? chart(measures.map((name) => line(points, name)), { title: t(key), across: t("goals"), xText: whole, yText }) : empty("curve");
   return card(key, show(ask("learning/curve", {}, SLOWLY), body));
 }
 
@@ -25,12 +28,6 @@ function calibration({ bins }) {
     { label: t("calibration.ideal"), guide: true, points: [[0, 0], [1, 1]] },
   ];
   return points.length ? chart(lines, { title: t("calibration"), across: t("plan.chance"), xText: percent, yText: percent }) : empty("curve");
-}
-
-function dream({ number: count, started, ended, activity, changes }) {
-  const made = Object.entries(changes).filter(([, amount]) => amount).map(([name, amount]) => `${named("dream", name)}: ${number(amount)}`);
-  const details = ended ? (made.length ? made : [t("dreams.nothing")]) : [activity];
-  return item(count, t("dreams.one", { count }), details, ended ? h("span.muted", when(started)) : standing("running"));
 }
 
 function experiments({ experiments: all, next }) {
@@ -55,9 +52,11 @@ function measures({ verdict, pairs, measures: all }) {
   return [h("p", standing(verdict), " ", h("span.muted", t("comparison.pairs", { pairs }))), table(headings, all.map(cells))];
 }
 
-function comparison(all) {
+function comparison(run) {
+  const all = run.data.experiments;
   if (all.length < 2) return card("comparison", empty("comparison"), { wide: true });
-  const { baseline = all[1].id, challenger = all[0].id } = route();
+  const [latest, earlier] = firstChoice(["comparison", route().after], () => run, () => all.slice(0, 2));
+  const { baseline = earlier.id, challenger = latest.id } = route();
   const chosen = { baseline, challenger };
   const options = all.map(({ id, name }) => [id, `${name} · ${id.slice(0, 6)}`]);
   const picker = (side) => {
@@ -70,7 +69,6 @@ function comparison(all) {
 
 export function learning() {
   const run = ask("learning/experiments", { after: route().after }, SLOWLY);
-  const start = action(t("dreams.start"), "learning/dream", {}, { done: t("dreams.done") });
   return [
     heading("learning"),
     h(
@@ -78,9 +76,9 @@ export function learning() {
       curve("curve", ["solved", "by_schema"], percent),
       curve("effort", ["candidates"], number),
       card("calibration", show(ask("learning/calibration", {}, SLOWLY), calibration)),
-      card("dreams", show(ask("learning/dreams", {}, SLOWLY), (all) => list("dreams", all, dream)), { tools: start }),
+      dreams(),
       card("experiments", show(run, experiments), { wide: true }),
-      run.data && comparison(run.data.experiments),
+      run.data && comparison(run),
     ),
   ];
 }

@@ -1,5 +1,6 @@
 import { h } from "../core/dom.js";
 import { route } from "../core/route.js";
+import { firstChoice } from "../core/steady.js";
 import { ask } from "../core/store.js";
 import { lastPart, seconds, t, when } from "../core/words.js";
 import { badge, card, empty, meta, pager, row, searchBox, show, split } from "../parts/blocks.js";
@@ -12,11 +13,11 @@ function output(id) {
   return card("logs", show(ask("logs/one", { id, text: route().text }, { seconds: 5 }), body), { tools: searchBox(t("logs.filter"), { id }) });
 }
 
-export const logs = () =>
-  show(ask("logs/page", { after: route().after }, { seconds: 5 }), ({ runs, next }) => {
-    if (!runs.length) return card("logs", empty("logs"));
-    const chosen = route().id ?? runs[0].id;
-    const line = (run) =>
-      row(run.id, chosen, h(".grow", h(".main", h("code", run.command)), meta([lastPart(run.folder), when(run.started), seconds(run.seconds)])), ending(run));
-    return split([h("ul.rows", runs.map(line)), pager(next)], chosen, output);
-  });
+export function logs() {
+  const { id, after } = route();
+  const page = ask("logs/page", { after }, { seconds: 5 });
+  const chosen = id ?? firstChoice(["log", after], () => page, ({ runs }) => runs[0]?.id);
+  const line = (run) =>
+    row(run.id, chosen, h(".grow", h(".main", h("code", run.command)), meta([lastPart(run.folder), when(run.started), seconds(run.seconds)])), ending(run));
+  return show(page, ({ runs, next }) => (runs.length ? split([h("ul.rows", runs.map(line)), pager(next)], chosen, output) : card("logs", empty("logs"))));
+}

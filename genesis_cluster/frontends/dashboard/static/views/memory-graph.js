@@ -2,6 +2,7 @@
 
 import { h, svg } from "../core/dom.js";
 import { here, route } from "../core/route.js";
+import { firstChoice } from "../core/steady.js";
 import { ask } from "../core/store.js";
 import { named, t } from "../core/words.js";
 import { card, empty, show } from "../parts/blocks.js";
@@ -45,7 +46,7 @@ function picture(project, { memory, neighbours }) {
   const node = (each, { x, y }, radius, labelled = true) =>
     svg(
       "a.node",
-      { key: each.id, class: hue(each.kind), href: here({ project, id: each.id }), "aria-label": each.text },
+      { key: each.id, class: `${hue(each.kind)} ${each.doubt ?? ""}`, href: here({ project, id: each.id }), "aria-label": each.text },
       svg("title", each.text),
       svg("circle", { cx: x, cy: y, r: radius }),
       labelled && label(each.text, { x, y }, radius),
@@ -71,9 +72,12 @@ function picture(project, { memory, neighbours }) {
   );
 }
 
-export const graph = (project) =>
-  show(ask("memory/one", { project, id: route().id }, { seconds: 5, keep: true }), (one) =>
+export function graph(project) {
+  const around = (id) => ask("memory/one", { project, id }, { seconds: 5, keep: true });
+  const first = () => firstChoice(["memory", project], () => ask("memory/one", { project }, { seconds: 5 }), (one) => one.memory.id);
+  return show(around(route().id ?? first()), (one) =>
     one
       ? h(".grid", card("graph", picture(project, one), { wide: true }), memoryCard(project, one), links(project, one))
       : card("graph", empty("memory")),
   );
+}

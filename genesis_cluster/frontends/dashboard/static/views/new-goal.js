@@ -1,11 +1,21 @@
 import { h } from "../core/dom.js";
 import { link } from "../core/route.js";
 import { ONCE, ask, redraw } from "../core/store.js";
-import { t, withCode } from "../core/words.js";
+import { said, t } from "../core/words.js";
 import { act, isUnderWay, messageOf } from "../parts/acting.js";
 import { segments } from "../parts/blocks.js";
 
 const ROUTES = { repair: "goals/start", verify: "goals/verify" };
+// The field that each of the node's refusals is about.
+const AT_FAULT = {
+  no_repo: "repo",
+  no_commits: "repo",
+  no_change: "base",
+  no_merge_base: "base",
+  bad_revision: "base",
+  no_tests: "test",
+  bad_test_command: "test",
+};
 
 const dialog = () => document.getElementById("new-goal");
 let kind = "repair";
@@ -17,12 +27,18 @@ export function openNewGoal() {
   redraw();
 }
 
+function fieldAtFault({ code, message }, { head }) {
+  return code === "bad_revision" && head && message.slice(1).startsWith(`${head.trim()}'`) ? "head" : AT_FAULT[code];
+}
+
 async function onsubmit(event) {
   event.preventDefault();
   const form = event.target;
-  const { data, error } = await act(ROUTES[kind], Object.fromEntries(new FormData(form)), { quiet: true });
-  problem = error;
+  const values = Object.fromEntries(new FormData(form));
+  const { data, error } = await act(ROUTES[kind], values, { quiet: true });
+  problem = error && { ...error, field: fieldAtFault(error, values) };
   redraw();
+  if (problem?.field) form.elements[problem.field].focus();
   if (!data) return;
   form.reset();
   dialog().close();
@@ -35,7 +51,11 @@ function choose(chosen) {
   redraw();
 }
 
-const field = (key, control) => h("label.field", { key }, h("span", t(key)), control, h("small", t(`${key}.about`)));
+function field(key, control) {
+  if (control.name === problem?.field) control.setAttribute("aria-invalid", true);
+  return h("label.field", { key }, h("span", t(key)), control, h("small", t(`${key}.about`)));
+}
+
 const input = (name, placeholder) => h("input", { name, placeholder, spellcheck: "false" });
 
 export function newGoalForm() {
@@ -61,8 +81,8 @@ export function newGoalForm() {
         field("goal.targets", h("textarea", { name: "targets", rows: 2, spellcheck: "false" })),
         kind === "verify" && field("goal.allow", input("allow")),
       ),
-      notice && h("p.notice", withCode(notice)),
-      problem && h("p.problem", { role: "alert" }, messageOf(problem)),
+      notice && h("p.notice", said(notice)),
+      problem && h("p.problem", { role: "alert" }, problem.field && h("b", `${t(`goal.${problem.field}`)}: `), messageOf(problem)),
       h(
         ".tools",
         h("button.button", { type: "button", onclick: () => dialog().close() }, t("close")),

@@ -1,5 +1,5 @@
 import { h } from "../core/dom.js";
-import { route } from "../core/route.js";
+import { link, route } from "../core/route.js";
 import { ask } from "../core/store.js";
 import { percent, t } from "../core/words.js";
 import { action } from "../parts/acting.js";
@@ -8,9 +8,19 @@ import { term } from "../parts/terms.js";
 
 const side = (look, sign, code) => code.trimEnd().split("\n").map((line) => h(".line", { class: look }, ` ${sign} ${line}`));
 
-function schema({ id, rules, project, stage, confidence, tried, passed, retired_by_user: restore }) {
+const PRECEDENTS_SHOWN = 5;
+
+function precedent({ source, accepted }) {
+  const [kind, id = ""] = source.split(" ");
+  const origin = kind === "goal" ? h("a", { href: link({ view: "goals", id }) }, t("schemas.goal", { id })) : t("schemas.commit", { id: id.slice(0, 8) });
+  return [origin, !accepted && ` (${t("is.undone")})`];
+}
+
+function schema({ id, rules, precedents, project, stage, confidence, tried, passed, retired_by_user: restore }) {
   const rewrite = h(".diff", h("div", rules.map((rule) => [side("removed", "-", rule.before), side("added", "+", rule.after)])));
   const details = [h("code", id), project, t("schemas.confidence", { share: percent(confidence) }), tried > 0 && t("record", { passed, tried })];
+  const more = precedents.length - PRECEDENTS_SHOWN;
+  details.push(...precedents.slice(0, PRECEDENTS_SHOWN).map(precedent), more > 0 && t("more", { count: more }));
   const change = action(t(restore ? "schemas.restore" : "schemas.retire"), "learning/retire", { id, restore }, { done: t("saved"), undo: { id, restore: !restore } });
   return item(id, rewrite, details, term(standing(stage), "stage.about"), change);
 }

@@ -1,7 +1,7 @@
 import { h } from "../core/dom.js";
 import { link, route } from "../core/route.js";
 import { ask } from "../core/store.js";
-import { dollars, named, number, t, when } from "../core/words.js";
+import { dollars, named, number, t, when, withCode } from "../core/words.js";
 import { act, action } from "../parts/acting.js";
 import { badge, card, empty, facts, figures, heading, item, list, pager, show, standing, table, toggle } from "../parts/blocks.js";
 import { term } from "../parts/terms.js";
@@ -12,10 +12,15 @@ const RARELY = { seconds: 30 };
 const price = ({ cost, unpriced }) => (cost === null ? t("unknown") : `${unpriced ? "≥ " : ""}${dollars(cost)}`);
 const model = (each) => item(each.name, h("code", each.name), null, h("span.muted", `${number(each.tokens)} · ${price(each)}`));
 
-const usage = ({ goals, gateway }) => [
-  h("h3", t("goals")),
-  figures([t("goals"), number(goals.count)], [t("usage.model_tokens"), number(goals.tokens)], [term(t("usage.cost"), "usage.cost.about"), price(goals)]),
-  goals.models.length > 0 && h("ul.list", goals.models.map(model)),
+const spending = (key, spent) => [
+  h("h3", t(key)),
+  figures([t(key), number(spent.count)], [t("usage.model_tokens"), number(spent.tokens)], [term(t("usage.cost"), "usage.cost.about"), price(spent)]),
+  spent.models.length > 0 && h("ul.list", spent.models.map(model)),
+];
+
+const usage = ({ goals, experiments, gateway }) => [
+  spending("goals", goals),
+  experiments.count > 0 && spending("experiments", experiments),
   h("h3", t("gateway")),
   gateway.requests
     ? [
@@ -35,14 +40,19 @@ const actors = (status) =>
 const event = ({ goal, line }) =>
   item(goal + line.time + line.event, named("event", line.event), [h("a", { href: link({ view: "goals", id: goal }) }, h("code", goal)), when(line.time), line.summary]);
 
-const audited = ({ id, summary, source, phase, history, reversible }) =>
-  item(
+/** An action that started a goal stands as that goal does. */
+function audited({ id, summary, source, phase, history, reversible, started, goal }) {
+  const { time, note } = history.at(-1);
+  const about = started?.id ?? goal;
+  const toGoal = about && h("a", { href: link({ view: "goals", id: about }) }, t("approvals.goal"));
+  return item(
     id,
     summary,
-    [source, when(history.at(-1).time)],
+    [source, when(time), toGoal, phase !== "succeeded" && note && withCode(note)],
     reversible && action(t("undo"), "actions/roll_back", { id }, { done: t("undone") }),
-    standing(phase),
+    standing(started?.standing ?? phase),
   );
+}
 
 function peer({ id, name, address, connected, trusted, problem, last_seen: seen }) {
   const change = () => act("system/trust_peer", { id, trusted: !trusted }, { done: t("saved"), undo: { id, trusted } });
