@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Event, Thread
 
 import ray
+from ray._private.node import Node as RayNode
 
 from genesis_cluster.actors.node_actors import NodeActors
 from genesis_cluster.actors.remote import NodeConfig, kill_all
@@ -90,6 +91,10 @@ def _reach_ray(home: Home, record: NodeRecord, settings: NodeSettings) -> None:
         namespace = f"genesis-{digest(f'{os.uname().nodename} {home.path}'.encode())[:8]}"
         ray.init(address=settings.address, namespace=namespace)
         return
+    # One machine needs neither Ray's autoscaler nor the server behind its dashboard, which also reports
+    # usage. Each takes a second to start and 50 MB, and `ray.init` has no option for either.
+    for unneeded in ("start_monitor", "start_api_server"):
+        setattr(RayNode, unneeded, lambda *_, **__: None)
     ray.init(
         address="local",
         namespace="genesis",

@@ -117,3 +117,10 @@ def test_a_node_whose_temporary_folder_is_cleaned_is_replaced(own_genesis):
     assert own_genesis.json("status")["pid"] != old
     assert all(map(gone, processes))
     assert (own_genesis.home / "node.log").read_text().count("was deleted") == 1
+
+
+def test_a_lone_node_runs_neither_rays_autoscaler_nor_its_dashboard(genesis):
+    genesis.json("approvals")
+    processes = psutil.Process(genesis.json("status")["pid"]).children()
+    scripts = {word.rpartition("/")[2] for process in processes for word in process.cmdline()}
+    assert "log_monitor.py" in scripts and scripts.isdisjoint({"monitor.py", "dashboard.py"})
