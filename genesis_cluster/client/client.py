@@ -80,9 +80,9 @@ class Client(Session):
         spec.MergeFrom(self._search())
         return self._submit(spec, upload)
 
-    def prepare(self, repo: StrPath, test: str | None = None) -> GoalSpec:
-        """Send a repository as it is now. Returns the goal that would repair it without a model."""
-        return self._send(self._search(), self._freeze(repo, test, None))
+    def prepare(self, repo: StrPath, test: str | None = None, *, commit: str = "") -> GoalSpec:
+        """Send a working tree, or a commit by its id. Returns the goal that would repair it with no model."""
+        return self._send(self._search(), self._freeze(repo, test, None, commit=commit))
 
     def choose_models(self) -> ModelChoice:
         """Those that the settings name, fetched or reached."""
@@ -340,6 +340,7 @@ class Client(Session):
         *,
         in_words: bool = False,
         request: ChangeRequest | None = None,
+        commit: str = "",
     ) -> Upload:
         root, hidden = (None if path is None else Path(path) for path in (repo, hidden_tests))
         return freeze(
@@ -350,6 +351,7 @@ class Client(Session):
             hidden,
             in_words=in_words,
             request=request,
+            commit=commit,
             caller=self.caller,
         )
 

@@ -1,14 +1,15 @@
 """Freezes what is on the user's disk: the snapshot, the change, the environment and the hidden tests."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.client.project import Caller, settings_for
 from genesis_cluster.config import MEGABYTE, Settings
 from genesis_cluster.core.workspace.change import Change, ChangeRequest, find_change
+from genesis_cluster.core.workspace.commit_trees import read_sides
 from genesis_cluster.core.workspace.environment import detect_environment
 from genesis_cluster.core.workspace.snapshot import digest, find_root, read_content, take_snapshot
 from genesis_cluster.core.workspace.states import mode_of
@@ -30,6 +31,8 @@ class Upload:
     """With the project's own."""
     change: Change | None = None
     """What is to be judged. `snapshot` is then its base."""
+    stored: Mapping[str, bytes] = field(default_factory=dict)
+    """By digest, the contents that are in `snapshot` and not on the disk."""
 
     def digests(self) -> list[str]:
         return list({self.workspace.snapshot, *(file.digest for file in self.snapshot.files)})
@@ -49,7 +52,7 @@ class Upload:
 
     def reader(self) -> Callable[[str], bytes]:
         """Gives the content for any of its digests."""
-        sides = [self.change.base, self.change.head] if self.change else [Tree(self.root, self.snapshot)]
+        sides = [Tree(self.root, self.snapshot, self.stored), *([self.change.head] if self.change else [])]
         files = {file.digest: file for side in sides for file in side.snapshot.files}
         stored = {name: content for side in sides for name, content in side.stored.items()}
 
@@ -72,9 +75,13 @@ def freeze(
     *,
     in_words: bool = False,
     request: ChangeRequest | None = None,
+    commit: str = "",
     caller: Caller | None = None,
 ) -> Upload:
-    """A goal `in_words` may begin with no tests, as one with hidden tests may."""
+    """The working tree, or else a change or a `commit`.
+
+    A goal `in_words` may begin with no tests, as one with hidden tests may.
+    """
     root, caller = find_root(repo), caller or Caller()
     if test is not None and not test.strip():
         raise InputError("bad_test_command", "the test command is empty\nGive one, or leave --test out.")
@@ -82,11 +89,14 @@ def freeze(
     hidden_tests = _read_hidden_tests(concealed[1], root) if hidden else []
     max_bytes = settings.max_repo_mb * MEGABYTE
     snapshot = take_snapshot(root, exclude=concealed, max_files=settings.max_repo_files, max_bytes=max_bytes)
-    change = None
+    disk, change = Tree(root, snapshot), None
     if request:
-        disk = Tree(root, snapshot)
         change = find_change(disk, request, exclude=concealed, max_bytes=max_bytes, notify=caller.note)
-        snapshot = change.base.snapshot
+    elif commit:
+        sides = read_sides(disk, commit, commit, exclude=concealed, max_bytes=max_bytes, notify=caller.note)
+        change = Change(*sides, words="", base_commit=commit)
+    base = change.base if change else disk
+    snapshot = base.snapshot
     settings = settings_for(home, settings, root, test, change, caller)
     environment = detect_environment(
         root,
@@ -102,7 +112,7 @@ def freeze(
         environment=environment,
         limits=settings.limits(),
     )
-    return Upload(root, snapshot, workspace, hidden_tests, settings, change)
+    return Upload(root, snapshot, workspace, hidden_tests, settings, change if request else None, base.stored)
 
 
 def _read_hidden_tests(folder: Path, root: Path) -> list[FileState]:

@@ -1,4 +1,4 @@
-"""The background process behind `genesis watch-repo`: the mind's eyes and hands on the user's machine.
+"""The background process behind `genesis watch-repo`: it tests each commit, and performs approved actions.
 
 It never starts a node, and ends when its node does.
 """
@@ -95,7 +95,7 @@ class Watcher:
         client = self._client
         try:
             client.settings = load_settings(client.home, model=watch.model or None)
-            spec = client.prepare(self._repo, watch.test or None)
+            spec = client.prepare(self._repo, watch.test or None, commit=commit)
             ran = self._run_tests(spec.workspace, commit)
             if not ran.exit_code and not ran.exceeded:
                 return pb.ReportCommitRequest(condition=pb.CONDITION_PASSING)

@@ -65,6 +65,8 @@ def test_a_commit_that_breaks_a_test_is_repaired(own_genesis, tmp_path, stand_in
     genesis.run("down")
     assert not watchers(genesis.home)
     head = commit(repo, {"shapes.py": f"# Shapes.\n{BUGGY}"})
+    # Uncommitted work has no part in the check or the repair, though it would make the tests pass.
+    write(repo, {"shapes.py": FIXED})
     genesis.json("up", **hosted)
 
     # With more trust, it goes to a branch.
@@ -72,7 +74,7 @@ def test_a_commit_that_breaks_a_test_is_repaired(own_genesis, tmp_path, stand_in
     branch = f"genesis/{reaches(head, 'repaired').goal}"
     assert git(repo, "show", f"{branch}:shapes.py") == f"# Shapes.\n{FIXED}"
     assert git(repo, "rev-parse", f"{branch}^", "HEAD").split() == [head, head]
-    assert not git(repo, "status", "--porcelain")
+    assert git(repo, "status", "--porcelain") == " M shapes.py\n"
 
     # The watcher came back with the PATH that it began with, and performs what is approved.
     client.actions.permit(Realm.REALM_DESKTOP, level=Level.LEVEL_ASSISTED)
