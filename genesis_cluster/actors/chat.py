@@ -26,8 +26,8 @@ class ChatActor(Described):
 
     @on_first_use
     def conversations(self) -> Conversations:
-        around = ChatServices(lazy_memory(self.config), models_on_borrowed_engines(), self._narrative)
-        return Conversations(self.config.home.chats, around)
+        services = ChatServices(lazy_memory(self.config), models_on_borrowed_engines(), self._narrative)
+        return Conversations(self.config.home.chats, services)
 
     def _narrative(self) -> str:
         if self.config.settings.minds("narrative") and time.monotonic() > self._told_until:

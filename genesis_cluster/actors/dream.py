@@ -31,10 +31,10 @@ class DreamActor(Described):
 
         experience = faculties_of(self.config).part(lambda actor: actor.experience)
         library = experience.part(lambda experience: experience.library)
-        around = DreamServices(
+        services = DreamServices(
             lazy_memory(self.config), experience.remote, library.remote, find_planner().remote.busy
         )
-        return Dreamer(self.config.home.dreams, around)
+        return Dreamer(self.config.home.dreams, services)
 
 
 def dreamer_of(config: NodeConfig) -> Remote[Dreamer]:

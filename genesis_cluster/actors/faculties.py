@@ -95,7 +95,7 @@ class FacultiesActor(Described):
         from genesis_cluster.faculties.mind.services import MindServices
 
         memory, has_memory = lazy_memory(self.config), self._settings.has("memory")
-        around = MindServices(
+        services = MindServices(
             self._planner.remote,
             self.gate,
             self.temperament,
@@ -103,7 +103,7 @@ class FacultiesActor(Described):
             lambda: memory if has_memory and self._home.memory.exists() else None,
             self._planner.remote.start_dream,
         )
-        return Mind(self._home.mind, self._settings, around)
+        return Mind(self._home.mind, self._settings, services)
 
     @on_first_use
     def tick_thread(self) -> TickThread:

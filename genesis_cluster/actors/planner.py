@@ -59,6 +59,7 @@ class PlannerActor(Planner, Described):
         self.engines, breakers = Engines(config), Breakers()
         self._faculties, self._dreamer = faculties_of(config), dreamer_of(config)
         self._tools = RemoteTools(self._faculties)
+        self._learning_sleeps = settings.has("learning")
         self._trials: set[str] = set()
         self.services = Services(
             evaluator.remote,
@@ -77,10 +78,14 @@ class PlannerActor(Planner, Described):
             )
             Thread(target=self._autoscale, name="autoscaler", daemon=True).start()
 
+    def missing_blobs(self, digests: Sequence[str]) -> list[str]:
+        # The first sign of a goal. Learning starts while the client sends it, and while its tests run.
+        self._wake_learning()
+        return super().missing_blobs(digests)
+
     def take_on(self, state: GoalState, api_keys: Mapping[str, str]) -> Goal:
-        if kind_of(state) is GoalKind.SOLVE and self.config.settings.has("learning"):
-            # So that learning starts while the goal's tests do.
-            in_background(None, "learning", self._faculties.remote.prepare_advice)
+        if kind_of(state) is GoalKind.SOLVE:
+            self._wake_learning()
         return super().take_on(state, api_keys)
 
     def complete_for(self, call: str, prompt: Prompt) -> Completion:
@@ -108,6 +113,11 @@ class PlannerActor(Planner, Described):
         self._stopping.set()
         super().close()
         self.engines.unload()
+
+    def _wake_learning(self) -> None:
+        if self._learning_sleeps:
+            self._learning_sleeps = False
+            in_background(None, "learning", self._faculties.remote.prepare_advice)
 
     def _add_worker(self) -> Worker:
         # On a cluster each takes a CPU, which is what Ray scales by. A lone machine's Ray counts none.

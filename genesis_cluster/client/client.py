@@ -19,6 +19,7 @@ from genesis_cluster.client.local import NeedsNode
 from genesis_cluster.client.project import grant_consent
 from genesis_cluster.client.session import Session
 from genesis_cluster.client.upload import Upload, freeze
+from genesis_cluster.core.planning.patience import answer_or
 from genesis_cluster.core.workspace.apply import apply_changes, can_apply, undo_changes
 from genesis_cluster.core.workspace.change import ChangeRequest
 from genesis_cluster.core.workspace.identity import identify, provisional_project
@@ -51,6 +52,9 @@ if TYPE_CHECKING:
     from genesis_cluster.client.tools import Tools
 
 T = TypeVar("T")
+
+# Enough for the gate's actor to start on a busy machine.
+GATE_SECONDS = 30
 
 
 class Client(Session):
@@ -168,10 +172,8 @@ class Client(Session):
         apply_changes(Path(goal.repo), changes)
         self._report_use(goal, undone=False)
         if not self._without_node(""):
-            from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
-
-            with suppress(GenesisError):
-                self.actions.settle_offer(ApplyPatch(goal=goal.id))
+            # The files have been written, so a trust gate that hangs must not hold the command.
+            answer_or(None, "trust", lambda: self._settle_offer(goal), GATE_SECONDS)
         return goal
 
     def undo(self, goal_id: str) -> Goal:
@@ -384,6 +386,12 @@ class Client(Session):
             with suppress(NeedsNode):
                 return question(local)
         return question(self._node_goals)
+
+    def _settle_offer(self, applied: Goal) -> None:
+        from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
+
+        with suppress(GenesisError):
+            self.actions.settle_offer(ApplyPatch(goal=applied.id))
 
     def _solve_in(self, description: str, repo: str, test: str | None) -> Goal:
         return self.solve(description, repo=repo, test=test)

@@ -49,14 +49,14 @@ class Talk:
         self.path = path / "chats"
         self.model = Scripted()
         self.memory = MemoryStore(path / "memory", open_encoder=no_encoder)
-        self._around = ChatServices(
+        self._services = ChatServices(
             self.memory, lambda models, keys: self.model, lambda: "I fixed two goals."
         )
-        self.conversations = Conversations(self.path, self._around)
+        self.conversations = Conversations(self.path, self._services)
 
     def restart(self):
         self.conversations.close()
-        self.conversations = Conversations(self.path, self._around)
+        self.conversations = Conversations(self.path, self._services)
 
     def message(self, text, **fields):
         models = ModelChoice(endpoints=[ModelEndpoint(name="scripted")], required=True)

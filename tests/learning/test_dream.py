@@ -23,8 +23,8 @@ class Night:
         self.open()
 
     def open(self):
-        around = DreamServices(self.mind.store, self, Library(self.database), self.goal_running.is_set)
-        self.dreamer = Dreamer(self.path / "dreams", around)
+        services = DreamServices(self.mind.store, self, Library(self.database), self.goal_running.is_set)
+        self.dreamer = Dreamer(self.path / "dreams", services)
 
     def outcomes(self):
         return self.past

@@ -58,7 +58,7 @@ class World:
         if self.mind:
             self.mind.close()
         in_process = self.in_process
-        around = MindServices(
+        services = MindServices(
             self.planner,
             self.gate,
             self,
@@ -67,7 +67,7 @@ class World:
             lambda: self.dreams.append(self.clock()),
             self.clock,
         )
-        self.mind = Mind(in_process.home.mind, NodeSettings(**settings), around)
+        self.mind = Mind(in_process.home.mind, NodeSettings(**settings), services)
 
     def close(self):
         for part in (self.mind, self.planner, self.trust):

@@ -48,16 +48,16 @@ def test_releasing_a_ticket_ends_its_wait_for_a_worker():
 
 
 def test_the_pool_grows_with_the_queue_replaces_the_lost_and_keeps_those_in_use():
-    hired, dismissed, pool = [], [], Pool(["permanent"])
+    started, stopped, pool = [], [], Pool(["permanent"])
 
-    def reach(worker):
+    def ping(worker):
         if worker == "w1":
             raise TransientFault("actor_unavailable", "gone")
 
-    source = WorkerSource(lambda: hired.append(f"w{len(hired)}") or hired[-1], reach, dismissed.append)
+    source = WorkerSource(lambda: started.append(f"w{len(started)}") or started[-1], ping, stopped.append)
     autoscaler = Autoscaler(pool, source, least=1, most=4, spare_seconds=0)
     eventually(lambda: autoscaler.adjust(goals=100) or len(pool.workers) == 4)
-    assert (len(hired), dismissed) == (4, ["w1"])
+    assert (len(started), stopped) == (4, ["w1"])
     with pool.borrow("a"), pool.borrow("a") as busy:
         pass
     autoscaler.adjust(goals=0)

@@ -63,8 +63,8 @@ def extra_tools(in_process, quarantined=(), context_tokens=32_000):
     return AgentTools(in_process.services.tools, user, None, Lease(in_process.services), patience=60)
 
 
-def names(reach):
-    return [tool.name for tool in reach.offer(GO_ON, print)]
+def names(tools):
+    return [tool.name for tool in tools.offer(GO_ON, print)]
 
 
 def test_a_goal_waits_for_each_decision_across_a_restart(in_process, start):
@@ -132,13 +132,13 @@ def test_a_call_that_was_made_just_before_a_crash_is_not_made_again(in_process, 
 
 def test_a_call_that_a_crash_cut_short_is_not_made_again_and_demotes_nothing(in_process):
     permit(in_process, Realm.REALM_TOOLS)
-    names(reach := extra_tools(in_process))
+    names(tools := extra_tools(in_process))
     in_process.toolset.server_tools.call = lambda *_: exit()
     with pytest.raises(SystemExit):
-        reach.use(LOOK_UP, GO_ON)
+        tools.use(LOOK_UP, GO_ON)
     in_process.restart()
-    names(reach := extra_tools(in_process))
-    assert "may or may not" in reach.use(LOOK_UP, GO_ON).text
+    names(tools := extra_tools(in_process))
+    assert "may or may not" in tools.use(LOOK_UP, GO_ON).text
     assert (calls(in_process.home.path), audited(in_process)[-1].phase) == ([], Phase.PHASE_FRUITLESS)
     assert in_process.gate.permission(Realm.REALM_TOOLS).level == Level.LEVEL_FULL
 
@@ -228,9 +228,9 @@ def test_a_goal_may_forge_only_so_many_tools(in_process):
 
 
 def test_bad_arguments_never_reach_the_user(in_process):
-    names(reach := extra_tools(in_process))
+    names(tools := extra_tools(in_process))
     for arguments, told in [("{}", "word is missing"), ("[", "not a JSON object")]:
-        assert told in reach.use(ToolCall(name="s__look_up", arguments=arguments), GO_ON).text
+        assert told in tools.use(ToolCall(name="s__look_up", arguments=arguments), GO_ON).text
     assert not audited(in_process)
 
 

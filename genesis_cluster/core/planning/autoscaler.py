@@ -20,11 +20,11 @@ PULSE_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class WorkerSource(Generic[W]):
-    hire: Callable[[], W]
+    start: Callable[[], W]
     """Returns at once, before the worker has started."""
-    reach: Callable[[W], object]
+    ping: Callable[[W], object]
     """Blocks until it answers. Raises if it is lost."""
-    dismiss: Callable[[W], None]
+    stop: Callable[[W], None]
 
 
 class Autoscaler(Generic[W]):
@@ -37,45 +37,45 @@ class Autoscaler(Generic[W]):
         self._permanent = len(pool.workers)
         self._least, self._most = least, most
         self._spare_seconds = spare_seconds
-        self._hired: dict[W, Event] = {}
-        """Each with the event that says that it was dismissed."""
+        self._added: dict[W, Event] = {}
+        """Each with the event that says that it was stopped."""
         self._lock = Lock()
         self._resting_until = 0.0
 
     def adjust(self, goals: int) -> None:
         wanted = max(self._least, min(self._most, WORKERS_FOR_A_GOAL * goals)) - self._permanent
         with self._lock:
-            while len(self._hired) < wanted and time.monotonic() >= self._resting_until:
-                worker = self._source.hire()
-                self._hired[worker] = Event()
-                Thread(target=self._watch, args=[worker, self._hired[worker]], daemon=True).start()
+            while len(self._added) < wanted and time.monotonic() >= self._resting_until:
+                worker = self._source.start()
+                self._added[worker] = Event()
+                Thread(target=self._watch, args=[worker, self._added[worker]], daemon=True).start()
             # Those that have not started go first, so that no machine is started for them.
             working = self._pool.workers
-            for worker in sorted(self._hired, key=lambda each: each in working):
-                if len(self._hired) > wanted and self._pool.remove(worker, if_idle_for=self._spare_seconds):
-                    self._hired.pop(worker).set()
-                    self._source.dismiss(worker)
+            for worker in sorted(self._added, key=lambda each: each in working):
+                if len(self._added) > wanted and self._pool.remove(worker, if_idle_for=self._spare_seconds):
+                    self._added.pop(worker).set()
+                    self._source.stop(worker)
 
-    def _watch(self, worker: W, dismissed: Event) -> None:
+    def _watch(self, worker: W, stopped: Event) -> None:
         try:
-            self._source.reach(worker)
+            self._source.ping(worker)
             with self._lock:
-                if not dismissed.is_set():
+                if not stopped.is_set():
                     self._pool.add(worker)
-            while not dismissed.wait(PULSE_SECONDS):
-                self._source.reach(worker)
+            while not stopped.wait(PULSE_SECONDS):
+                self._source.ping(worker)
         except GenesisError as error:
             self.lose(worker, error.__cause__ or error)
 
     def lose(self, worker: W, cause: BaseException) -> None:
         """The next `adjust` replaces it."""
         with self._lock:
-            if dismissed := self._hired.pop(worker, None):
-                dismissed.set()
+            if stopped := self._added.pop(worker, None):
+                stopped.set()
                 log.warning("a sandbox worker was lost: %s", cause)
                 # One that could not even start, as on a machine without Genesis, is not replaced at once.
                 if worker not in self._pool.workers:
                     self._resting_until = time.monotonic() + PULSE_SECONDS
                 self._pool.remove(worker)
-                self._source.dismiss(worker)
+                self._source.stop(worker)
                 metrics.RESTARTS.note(label="sandbox")

@@ -37,10 +37,10 @@ class _Open:
 
 
 class Conversations:
-    def __init__(self, path: Path, around: ChatServices) -> None:
+    def __init__(self, path: Path, services: ChatServices) -> None:
         self._history = History(path)
         self._router = Router(self._history)
-        self._around = around
+        self._services = services
         self._open: dict[tuple[str, str], _Open] = {}
         self._changed = Condition()
 
@@ -134,7 +134,7 @@ class Conversations:
                 self._changed.notify_all()
 
         earlier = so_far.turns[: turn.number - 1]
-        reply = Reply(self._around, message, so_far.chat, earlier, turn, publish, under_way.cancel)
+        reply = Reply(self._services, message, so_far.chat, earlier, turn, publish, under_way.cancel)
         Thread(target=self._see_through, args=(reply, under_way), name="chat", daemon=True).start()
         return under_way
 

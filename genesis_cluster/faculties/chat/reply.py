@@ -30,7 +30,7 @@ class ChatServices:
 
 @dataclass
 class Reply:
-    around: ChatServices
+    services: ChatServices
     message: ChatMessage
     chat: Chat
     earlier: Sequence[ChatTurn]
@@ -42,7 +42,7 @@ class Reply:
 
     def make(self, router: Router) -> None:
         if self.message.models.endpoints:
-            self._model = self.around.open_model(self.message.models.endpoints, self.message.api_keys)
+            self._model = self.services.open_model(self.message.models.endpoints, self.message.api_keys)
         if held_secret(self.turn.message):
             self.turn.notes.append("a secret was taken out of the message")
         router.route(self.message, self.turn, self.earlier, self._ask_for_label)
@@ -73,7 +73,7 @@ class Reply:
                 "secret_refused",
                 "the message held a secret, so it was not remembered\nSay where the secret is kept instead.",
             )
-        stored = recollection.remember(self.around.memory, self.chat, self.turn)
+        stored = recollection.remember(self.services.memory, self.chat, self.turn)
         self.turn.memory_id = stored.id
         noun = "decision" if self.turn.intent == ChatIntent.INTENT_DECISION else "fact"
         self.turn.notes.append(
@@ -88,7 +88,7 @@ class Reply:
 
     def _answer(self) -> None:
         try:
-            sources = recollection.recall(self.around.memory, self.chat.project, self.turn.message)
+            sources = recollection.recall(self.services.memory, self.chat.project, self.turn.message)
         except GenesisError as error:
             sources = []
             self.turn.notes.append(f"memory was not searched: {_cause(error)}")
@@ -106,7 +106,7 @@ class Reply:
         """Have the model write the answer, and say whether there was one to do it."""
         if not self._model:
             return False
-        turn, narrative = self.turn, self.around.narrative()
+        turn, narrative = self.turn, self.services.narrative()
         drafted = draft(turn.message, aside, sources, self.earlier, narrative, self._model.context_tokens)
         labels, pieces = {source.label for source in drafted.sources}, []
 

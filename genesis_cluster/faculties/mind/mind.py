@@ -37,14 +37,14 @@ _STATE = "state"
 
 
 class Mind:
-    def __init__(self, path: Path, settings: NodeSettings, around: MindServices) -> None:
+    def __init__(self, path: Path, settings: NodeSettings, services: MindServices) -> None:
         self._settings = settings
-        self._around = around
+        self._services = services
         self._database = Database(path)
         self._table = Table(self._database, "state", MindState)
         self._state = self._table.get(_STATE) or MindState()
         self._watches = Watches(self._database)
-        self._work = StartedWork(self._database, around, self._watches, self._record)
+        self._work = StartedWork(self._database, services, self._watches, self._record)
         self._lock = RLock()
         status = self._state.status
         kept = {agenda.name: agenda for agenda in status.agendas}
@@ -71,7 +71,7 @@ class Mind:
             for agenda in () if self._state.passed_over else turns:
                 if added := agendas.back_off(agenda, view.now, period, view.gauge("satisfaction")):
                     text = f"the {agenda.name} agenda backed off for {added * period:g} s longer"
-                    self._around.gauges.note_decision("satisfaction", text)
+                    self._services.gauges.note_decision("satisfaction", text)
             status.ticks += 1
             status.last_tick.FromSeconds(int(view.now))
 
@@ -124,17 +124,17 @@ class Mind:
             return pb.Errands()
         errands = pb.Errands(watch=watch.shown)
         if watch.shown.condition == pb.CONDITION_REPAIRING and watch.shown.goal:
-            errands.missing_keys.extend(self._around.planner.get(watch.shown.goal).missing_keys)
+            errands.missing_keys.extend(self._services.planner.get(watch.shown.goal).missing_keys)
         # Another repository's watcher may be on another machine.
         others = {each.action for each in self.watches() if each.repo != repo}
-        for action in self._around.gate.page(ListActionsRequest(open=True)).actions:
+        for action in self._services.gate.page(ListActionsRequest(open=True)).actions:
             if action.id not in others and self._is_left_to_watchers(action):
                 errands.actions.append(action)
         return errands
 
     def remove_reminders(self, forgotten: Sequence[Memory]) -> None:
         with self._changing():
-            self._around.gate.remove_reminders(forgotten)
+            self._services.gate.remove_reminders(forgotten)
             self._work.remove_reminders(forgotten)
             for signal in self._state.status.signals:
                 signal.text = without_events(signal.text, forgotten)
@@ -147,10 +147,10 @@ class Mind:
             self._database.close()
 
     def _look(self) -> View:
-        around, state, now = self._around, self._state, self._around.clock()
-        goals = list(around.planner.page(ListGoalsRequest(page_size=GOALS_SEEN)).goals)
+        services, state, now = self._services, self._state, self._services.clock()
+        goals = list(services.planner.page(ListGoalsRequest(page_size=GOALS_SEEN)).goals)
         watches = self._watches.all()
-        seen = {schema.id: state.schemas_seen.get(schema.id, now) for schema in around.library.in_use()}
+        seen = {schema.id: state.schemas_seen.get(schema.id, now) for schema in services.library.in_use()}
         state.ClearField("schemas_seen")
         state.schemas_seen.update(seen)
         latest = next((f"{goal.id} {goal.state}" for goal in goals if goal.id not in state.own_goals), "")
@@ -159,7 +159,7 @@ class Mind:
             state.news = news
             for agenda in state.status.agendas:
                 agendas.rouse(agenda)
-        return View(around, self._settings, now, around.gauges.temperament(), goals, watches, seen)
+        return View(services, self._settings, now, services.gauges.temperament(), goals, watches, seen)
 
     def _sense(self, view: View, turns: Sequence[str]) -> list[Signal]:
         handled, signals = self._state.handled, list[Signal]()
@@ -208,7 +208,7 @@ class Mind:
         laborious = signal.work.action.on_node and signal.kind != "health"
         for need, applies in (("guidance", True), ("rest", laborious)):
             if applies and view.gauge(need) > NEEDY:
-                self._around.gauges.note_decision(
+                self._services.gauges.note_decision(
                     need, f"put off: {without_any_event(signal.work.action.summary)}"
                 )
                 return f"put off, for the need of {need}"
@@ -217,7 +217,7 @@ class Mind:
     def _act(self, view: View, signal: Signal, reflection: attention.Reflection) -> str:
         work, state = signal.work, self._state
         if work.action.name == START_GOAL and not signal.is_repair:
-            if self._around.planner.busy() or START_GOAL in self.under_way():
+            if self._services.planner.busy() or START_GOAL in self.under_way():
                 return "put off until no other goal runs"
             work.spec.budget.max_seconds = reflection.retry_seconds
         try:
@@ -228,7 +228,7 @@ class Mind:
         if action.name == START_GOAL:
             state.own_goals[:] = [work.id, *state.own_goals][:GOALS_SEEN]
         if signal.gauge:
-            self._around.gauges.note_decision(signal.gauge, f"proposed to {action.summary}")
+            self._services.gauges.note_decision(signal.gauge, f"proposed to {action.summary}")
         return f"proposed action {action.id}"
 
     def _is_left_to_watchers(self, action: Action) -> bool:
@@ -236,11 +236,11 @@ class Mind:
             return False
         approval = action.history[-1]
         unattended = action.source == SOURCE and not approval.by_user
-        return unattended or self._around.clock() - approval.time.seconds > HEAD_START_SECONDS
+        return unattended or self._services.clock() - approval.time.seconds > HEAD_START_SECONDS
 
     def _record(self, text: str) -> None:
         decision = Decision(text=redact(" ".join(text.split()))[:500])
-        decision.time.FromSeconds(int(self._around.clock()))
+        decision.time.FromSeconds(int(self._services.clock()))
         decisions = self._state.status.decisions
         decisions.insert(0, decision)
         del decisions[DECISIONS_KEPT:]

@@ -30,7 +30,7 @@ AgendaName = Literal["goals", "health"]
 class View:
     """What one tick knows."""
 
-    around: MindServices
+    services: MindServices
     settings: NodeSettings
     now: float
     temperament: Temperament
@@ -76,7 +76,7 @@ def failing_tests(view: View) -> Iterator[Signal]:
 
 
 def due_events(view: View) -> Iterator[Signal]:
-    if (memory := view.around.memory()) is None:
+    if (memory := view.services.memory()) is None:
         return
     for project in sorted(memory.overview(GetOverviewRequest()).projects):
         request = ListMemoriesRequest(project=project)
@@ -165,7 +165,7 @@ def _failures(view: View) -> Iterator[tuple[Goal, GoalSpec]]:
         searched = goal.evidence.targets.total and not goal.HasField("fault")
         overtaken = goal.repo in view.watches and view.watches[goal.repo].shown.goal != goal.id
         if failed and searched and not overtaken and view.now - goal.created.seconds < SNAPSHOT_SECONDS:
-            spec = view.around.planner.spec_of(goal.id)
+            spec = view.services.planner.spec_of(goal.id)
             # Hidden tests are gone by now, and a patch must not pass for want of them.
             if not spec.hidden_tests:
                 yield goal, spec

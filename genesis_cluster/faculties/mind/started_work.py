@@ -49,11 +49,11 @@ def chore(name: str) -> Undertaking:
 
 class StartedWork:
     def __init__(
-        self, database: Database, around: MindServices, watches: Watches, record: Callable[[str], None]
+        self, database: Database, services: MindServices, watches: Watches, record: Callable[[str], None]
     ) -> None:
         """`record` is told of each decision."""
         self._table = Table(database, "undertakings", Undertaking)
-        self._around = around
+        self._services = services
         self._watches = watches
         self._record = record
 
@@ -61,7 +61,7 @@ class StartedWork:
         return self._table.values()
 
     def propose(self, work: Undertaking) -> Action:
-        work.id, work.begun = new_id(), self._around.clock()
+        work.id, work.begun = new_id(), self._services.clock()
         action = self._ask(work, work.action)
         self._watches.mark(work, Condition.CONDITION_REPAIRING, _standing(action))
         self._record(_standing(action))
@@ -94,34 +94,34 @@ class StartedWork:
 
     def _advance(self, work: Undertaking) -> None:
         if work.started and work.action.name == START_GOAL:
-            if (goal := self._around.planner.get(work.id)).state == State.STATE_DONE:
+            if (goal := self._services.planner.get(work.id)).state == State.STATE_DONE:
                 self._offer(work, goal)
             return
-        action = self._around.gate.request(work.action)
+        action = self._services.gate.request(work.action)
         if action.on_node and action.phase in (Phase.PHASE_APPROVED, Phase.PHASE_RUNNING):
             action = self._perform(work)
         if action.phase not in OPEN:
             self._conclude(work, action)
-        elif not (work.commit or work.started) and self._around.clock() - work.begun > LAPSE_SECONDS:
+        elif not (work.commit or work.started) and self._services.clock() - work.begun > LAPSE_SECONDS:
             self._withdraw(work, "it was not carried out within a day")
 
     def _perform(self, work: Undertaking) -> Action:
-        around = self._around
-        action = around.gate.claim(ClaimActionRequest(id=work.action.id, claim=work.id))
+        services = self._services
+        action = services.gate.claim(ClaimActionRequest(id=work.action.id, claim=work.id))
         if action.phase != Phase.PHASE_RUNNING:
             return action
         # Starting a goal is the whole action. That it finds no patch says nothing against trusting it.
         outcome = FinishActionRequest(id=action.id, phase=Phase.PHASE_SUCCEEDED)
         try:
             if action.name == START_GOAL:
-                outcome.note = f"started goal {around.planner.submit(work.id, work.spec, {}).id}"
+                outcome.note = f"started goal {services.planner.submit(work.id, work.spec, {}).id}"
             else:
-                (around.planner.tidy if action.name == TIDY else around.dream)()
+                (services.planner.tidy if action.name == TIDY else services.dream)()
         except TransientFault:
             raise
         except GenesisError as error:
             outcome.phase, outcome.note = Phase.PHASE_FRUITLESS, error.message
-        return around.gate.finish(outcome)
+        return services.gate.finish(outcome)
 
     def _conclude(self, work: Undertaking, action: Action) -> None:
         succeeded = action.phase == Phase.PHASE_SUCCEEDED
@@ -162,23 +162,23 @@ class StartedWork:
             self.propose(Undertaking(action=notice.action()))
 
     def _goes_unasked(self, effector: type[Effector]) -> bool:
-        permission = self._around.gate.permission(effector.realm)
+        permission = self._services.gate.permission(effector.realm)
         return permission.allowed and permission.level >= LEVEL_NEEDED[effector.risk]
 
     def _ask(self, work: Undertaking, action: Action) -> Action:
         work.action.CopyFrom(action)
         work.action.id, work.action.source = new_id(), SOURCE
         self._table.put(work.id, work)
-        return self._around.gate.request(work.action)
+        return self._services.gate.request(work.action)
 
     def _withdraw(self, work: Undertaking, reason: str) -> None:
         # Either may have ended by now, or never have begun.
         with suppress(InputError):
-            if self._around.gate.get(work.action.id).phase in (Phase.PHASE_WAITING, Phase.PHASE_APPROVED):
+            if self._services.gate.get(work.action.id).phase in (Phase.PHASE_WAITING, Phase.PHASE_APPROVED):
                 withdrawal = FinishActionRequest(id=work.action.id, phase=Phase.PHASE_FRUITLESS, note=reason)
-                self._around.gate.finish(withdrawal)
+                self._services.gate.finish(withdrawal)
         with suppress(InputError):
-            self._around.planner.cancel(work.id)
+            self._services.planner.cancel(work.id)
         self._table.delete(work.id)
         self._record(f"{work.action.summary}: dropped, since {reason}")
 

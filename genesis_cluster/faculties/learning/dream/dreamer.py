@@ -41,7 +41,7 @@ class DreamServices:
 
 class Dreamer:
     def __init__(self, path: Path, services: DreamServices) -> None:
-        self._around = services
+        self._services = services
         self._database = Database(path)
         self._dreams = Table(self._database, "dreams", DreamState)
         self._written = Table(self._database, "insights", Insights)
@@ -84,7 +84,7 @@ class Dreamer:
         return pb.ListDreamsResponse(dreams=[state.dream for state in self._dreams.last(DREAMS_KEPT)])
 
     def learn(self, request: pb.LearnRequest) -> pb.LearnResponse:
-        return learn(request, self._around.library)
+        return learn(request, self._services.library)
 
     def close(self) -> None:
         self._closed.set()
@@ -120,7 +120,7 @@ class Dreamer:
             if state.dream.number >= self._wanted:
                 self._thread = None
                 return None
-        projects = sorted(self._around.memory.overview(GetOverviewRequest()).projects)
+        projects = sorted(self._services.memory.overview(GetOverviewRequest()).projects)
         state = DreamState(dream=pb.Dream(number=state.dream.number + 1), projects=projects)
         state.dream.started.GetCurrentTime()
         self._dreams.delete(_key(state.dream.number - DREAMS_KEPT))
@@ -128,10 +128,10 @@ class Dreamer:
 
     def _checkpoint(self, state: DreamState) -> bool:
         """Says whether to go on."""
-        if not state.dream.HasField("ended") and self._around.busy():
+        if not state.dream.HasField("ended") and self._services.busy():
             activity, state.dream.activity = state.dream.activity, WAITING
             self._save(state)
-            while self._around.busy() and not self._closed.wait(PAUSE_SECONDS):
+            while self._services.busy() and not self._closed.wait(PAUSE_SECONDS):
                 pass
             state.dream.activity = activity
         self._save(state)
@@ -144,15 +144,15 @@ class Dreamer:
 
     def _steps(self, state: DreamState) -> Iterator[None]:
         """Goes on from wherever `state` stands. A step that is done twice changes nothing the second time."""
-        dream, experience = state.dream, self._around.experience
+        dream, experience = state.dream, self._services.experience
         yield
         outcomes = experience.outcomes()
         # An insight is this instance's own word, so it names a peer's schema and does not quote it.
-        schemas = {each.id: in_words(each) for each in self._around.library.all() if not each.origin}
+        schemas = {each.id: in_words(each) for each in self._services.library.all() if not each.origin}
 
         def reflect(project: str) -> Iterator[Changes]:
             own = [outcome for outcome in outcomes if outcome.project == project]
-            return Reflection(self._around.memory, project, self._written).run(own, schemas)
+            return Reflection(self._services.memory, project, self._written).run(own, schemas)
 
         phases: list[tuple[str, Callable[[str], Iterator[Changes]]]] = [
             ("looking for contradictions", lambda project: self._compare(project, dream)),
@@ -182,13 +182,13 @@ class Dreamer:
         yield
 
     def _compare(self, project: str, dream: pb.Dream) -> Iterator[Changes]:
-        while (found := self._around.memory.conflicts(ListConflictsRequest(project=project))).incomplete:
+        while (found := self._services.memory.conflicts(ListConflictsRequest(project=project))).incomplete:
             yield []
         dream.conflicts += len(found.conflicts)
 
     def _consolidate(self, project: str, state: DreamState) -> Iterator[Changes]:
         while True:
-            done = self._around.memory.consolidate(
+            done = self._services.memory.consolidate(
                 ConsolidateRequest(project=project, page_token=state.page_token)
             )
             state.page_token = done.next_page_token

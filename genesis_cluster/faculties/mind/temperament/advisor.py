@@ -70,14 +70,14 @@ class TemperamentAdvisor:
 
     def temperament(self) -> Temperament:
         now, actions = self._clock(), conditions.latest_actions(self._gate)
-        around = conditions.measure(self._home, self._goals, self._settings.max_queue, self._gate, actions)
+        measured = conditions.measure(self._home, self._goals, self._settings.max_queue, self._gate, actions)
         diary = self._diary_store.diary
         past = list(diary.impressions)
         met = {name: decision.time.ToNanoseconds() / 1e9 for name, decision in diary.decisions.items()}
         temperament = Temperament(
             emotions=self._shown(gauges.emotions(past, now)),
-            vitals=self._shown(gauges.vitals(past, around, now)),
-            needs=self._shown(gauges.needs(past, around, met, now)),
+            vitals=self._shown(gauges.vitals(past, measured, now)),
+            needs=self._shown(gauges.needs(past, measured, met, now)),
             energy=self._shown({"energy": gauges.energy(past, now)})[0],
             quarantined=self._quarantines(actions, now),
             immune=diary.decisions.get(IMMUNE),

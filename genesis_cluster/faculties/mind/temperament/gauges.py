@@ -114,11 +114,11 @@ def energy(past: Sequence[Impression], now: float) -> float:
     return 1 - used * _left(now - then, ENERGY_HALF_LIFE)
 
 
-def vitals(past: Sequence[Impression], around: Conditions, now: float) -> dict[str, float]:
+def vitals(past: Sequence[Impression], measured: Conditions, now: float) -> dict[str, float]:
     return {
-        "disk": _clamped(around.free_disk_bytes / AMPLE_DISK_BYTES),
-        "ram": _clamped(around.free_ram_share / AMPLE_RAM_SHARE),
-        "queue": _clamped(1 - around.queue_share),
+        "disk": _clamped(measured.free_disk_bytes / AMPLE_DISK_BYTES),
+        "ram": _clamped(measured.free_ram_share / AMPLE_RAM_SHARE),
+        "queue": _clamped(1 - measured.queue_share),
         "models": MODELS.at(now, past),
         "sandboxes": SANDBOXES.at(now, past),
         "success": SUCCESS.at(now, past),
@@ -126,18 +126,18 @@ def vitals(past: Sequence[Impression], around: Conditions, now: float) -> dict[s
 
 
 def needs(
-    past: Sequence[Impression], around: Conditions, met: Mapping[str, float], now: float
+    past: Sequence[Impression], measured: Conditions, met: Mapping[str, float], now: float
 ) -> dict[str, float]:
     """`met` says when a need was last acted on. What built it up before then no longer counts."""
-    health = vitals(past, around, now)
+    health = vitals(past, measured, now)
     untidied = sum(each.time > met.get("upkeep", 0) and not is_use(each) for each in past)
     undreamt = (each for each in past if each.time > met.get("knowledge", 0))
-    disapproval = DISAPPROVAL.at(now, past, ((time, REBUFF) for time in around.rebuffs))
+    disapproval = DISAPPROVAL.at(now, past, ((time, REBUFF) for time in measured.rebuffs))
     return {
         "rest": 1 - min(energy(past, now), health["ram"], health["queue"]),
         "upkeep": max(1 - health["disk"], _clamped(untidied / GOALS_FOR_FULL_UPKEEP)),
         "knowledge": KNOWLEDGE.at(now, undreamt),
-        "guidance": max(disapproval, _clamped(around.waiting_actions / WAITING_FOR_FULL_GUIDANCE)),
+        "guidance": max(disapproval, _clamped(measured.waiting_actions / WAITING_FOR_FULL_GUIDANCE)),
     }
 
 
