@@ -9,7 +9,7 @@ from unittest import mock
 
 PRELOADED = (
     "frontends.cli.app",
-    "frontends.cli.solving",
+    "frontends.cli.solve_and_verify",
     "client.client",
     "client.connection",
     "client.projects",

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.faculties.trust.effectors.files import WriteFile
 from genesis_cluster.frontends.channels import news, outbox
 from genesis_cluster.frontends.channels.connection_check import try_channels
@@ -27,6 +28,17 @@ def smtp(rig):
 
 def subjects(web):
     return [(each["event"], each["id"]) for each in web.hooks]
+
+
+def test_a_goal_is_news_while_no_node_runs(rig, web, monkeypatch):
+    def stopped(**_):
+        raise EnvironmentFault("node_stopped", "no node is running")
+
+    monkeypatch.setattr(rig.actions, "audit", stopped)
+    rig.start(f'[webhook]\nurl = "{web.url}/hook"\n')
+    goal = rig.solve(**DONE)
+    rig.settle()
+    assert subjects(web) == [("goal_ended", goal.id)]
 
 
 def test_every_channel_gets_the_text_as_text_and_without_secrets(rig, sections, web, smtp, monkeypatch):

@@ -164,6 +164,12 @@ def test_hidden_tests_judge_the_change_and_are_then_deleted(client, repo, tmp_pa
             store.judge(handle, [], lambda files: pytest.fail("they are still held"))
 
 
+def test_the_judged_code_raises_no_warning_in_the_calling_program(client, repo, recwarn):
+    patch = FIX.replace("+1,2", "+1,3") + "+DIGIT = '\\d'\n"
+    assert client.wait(client.verify(patch, repo=repo, test=PYTEST).id).status == Status.STATUS_VERIFIED
+    assert [each for each in recwarn if "escape" in str(each.message)] == []
+
+
 def test_goals_wait_for_a_place_and_the_queue_has_an_end(client, repo):
     places = [Claims(client.home.claims / "places").make(name) for name in "01"]
     limited = Client(client.home.path, Settings(workers=2, max_queue=2))

@@ -1,6 +1,5 @@
 """What a client asks about goals, answered from the home's own store."""
 
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -8,6 +7,7 @@ from genesis_cluster.base.home import Home
 from genesis_cluster.client.local import NeedsNode, running
 from genesis_cluster.client.local.admitting import admit_change
 from genesis_cluster.client.local.background import hand_over, refuse_if_changed
+from genesis_cluster.client.local.verification import POLL_SECONDS, checkpointed
 from genesis_cluster.client.upload import Upload
 from genesis_cluster.config import NodeSettings
 from genesis_cluster.core.planning import history
@@ -17,8 +17,6 @@ from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
 from genesis_cluster.v1.memory_pb2 import Repository
 from genesis_cluster.v1.planner_pb2 import JournalLine, ListGoalsRequest, ListGoalsResponse
 from genesis_cluster.v1.workspace_pb2 import Changes
-
-POLL_SECONDS = 0.02
 
 
 class LocalGoals:
@@ -95,7 +93,8 @@ class LocalGoals:
             if claim := records.claims.take(goal_id):
                 running.start(self._home, claim, self._settings.workers)
             _require_claim(records, state.goal)
-            time.sleep(POLL_SECONDS)
+            with checkpointed:
+                checkpointed.wait_for(lambda: records.goals.has_moved_on(state), POLL_SECONDS)
         return records.goals.find(goal_id)
 
     def _kept_going(self, records: Records, goal: Goal) -> Goal:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from threading import Event, Thread, get_ident
+from threading import Condition, Event, Thread, get_ident
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.base.storage.claims import Claim, Claims
@@ -22,6 +22,9 @@ from genesis_cluster.v1.goal_pb2 import State
 
 POLL_SECONDS = 0.1
 FEWEST_PLACES = 2
+
+checkpointed = Condition()
+"""Notified of each checkpoint in this process. Those of other processes are found by polling."""
 
 
 class Verification(Thread):
@@ -50,7 +53,7 @@ class Verification(Thread):
         """Says whether the goal has ended."""
         with ExitStack() as held:
             evaluator = held.enter_context(closing(Evaluator(records.trees, self.home)))
-            run = GoalRun(state, records, Services(evaluator, Pool()))
+            run = GoalRun(state, records, Services(evaluator, Pool()), _announce)
             for job in (lambda: self._stop_when_told(records, run), lambda: tidy_if_due(self.home)):
                 (helper := Thread(target=job, daemon=True)).start()
                 held.callback(helper.join)
@@ -78,6 +81,11 @@ class Verification(Thread):
             if self.stopping.wait(POLL_SECONDS):
                 break
         return place
+
+
+def _announce(state: GoalState) -> None:
+    with checkpointed:
+        checkpointed.notify_all()
 
 
 @contextmanager

@@ -22,6 +22,9 @@ class Ending(Enum):
     SKIPPED = auto()
     MISSING = auto()
 
+    # Enum's own is written in Python, and a verdict looks up each test's ending dozens of times.
+    __hash__ = object.__hash__
+
 
 _ENDINGS = {
     Outcome.OUTCOME_PASSED: Ending.PASSED,

@@ -1,5 +1,6 @@
 """Where the evaluator takes requests, for any number of goals at once."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -41,6 +42,8 @@ class Evaluator(Leases):
         self._cache = BaselineCache(home.baselines)
         self._spool = Spool(home)
         self._manifest = Manifest()
+        # `ast.parse` warns of a project's code under this name, and the caller's filters could make it raise.
+        warnings.filterwarnings("ignore", module="<unknown>")
 
     def take_baseline(self, lease_id: str, request: BaselineRequest) -> Baseline:
         check_allowed(request.allow, CHECK_NAMES)

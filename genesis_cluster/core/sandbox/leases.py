@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event, Lock
 
+from genesis_cluster.core.sandbox.compiled_code import CompiledCode
 from genesis_cluster.core.sandbox.isolation.backends import open_sandbox
 from genesis_cluster.core.sandbox.suite import Suite
 from genesis_cluster.core.sandbox.trial_runner import TrialRunner
@@ -60,7 +61,9 @@ class Leases:
             if workspace.environment.HasField("kit"):
                 kit = lease.held.enter_context(self._trees.checkout(workspace.environment.kit.snapshot))
                 workspace, sandbox = unpack(workspace, kit, sandbox)
-            yield Suite(sandbox, tree, workspace, lease.cancel)
+            yield Suite(
+                sandbox, tree, workspace, lease.cancel, CompiledCode.beside(tree, workspace.environment)
+            )
 
     def release(self, lease_id: str) -> None:
         with self._lock:

@@ -54,6 +54,8 @@ class Orders:
     loading_cpu: float = 0
     brief: bool = False
     """Leave the compared values out of assertion messages."""
+    compiled_bytes: int = 0
+    """Record so much of what is compiled: see `compiled_code.py`."""
     replay: dict[str, object] | None = None
     """Questions for other versions of the code, once the tests have run: see `replay.py`."""
 
@@ -92,6 +94,7 @@ class Probe:
         self.loaded = Channel(self.open("loaded"))
         self._orders = self.open("orders")
         self._junit = self.open("junit.xml")
+        self._compiled = self.open("compiled")
         self._fallback = shlex.join(
             [
                 f"--junitxml={self.folder}/junit.xml",
@@ -119,9 +122,13 @@ class Probe:
         self._stack.callback(os.close, descriptor)
         return descriptor
 
-    def give(self, orders: Orders) -> None:
+    def give(self, orders: Orders, compiled: bytes = b"") -> None:
+        os.pwrite(self._compiled, compiled, 0)
         derived = {"root": self._box.root, "fallback": self._fallback, "only_files": files_of(orders.only)}
         os.pwrite(self._orders, pack(vars(orders) | derived), 0)
+
+    def compiled(self, limit: int) -> bytes:
+        return os.pread(self._compiled, min(limit, os.fstat(self._compiled).st_size), 0)
 
     def process_states(self) -> set[str]:
         """Those of the command's processes, as psutil names them."""

@@ -9,6 +9,7 @@ from threading import Event
 from genesis_cluster.config import Settings
 from genesis_cluster.core.ports import Box, Exit, Process, Sandbox
 from genesis_cluster.core.sandbox import junit
+from genesis_cluster.core.sandbox.compiled_code import CompiledCode, most_compiled
 from genesis_cluster.core.sandbox.probe.naming import pair_ids
 from genesis_cluster.core.sandbox.probing import Orders, Probe
 from genesis_cluster.core.sandbox.selection import too_slow
@@ -39,7 +40,15 @@ CANNOT_START = re.compile(r"^\S*python[\d.]*: (No module named|can't open file)"
 class Suite:
     """Safe to share between threads: a run keeps all its state to itself."""
 
-    def __init__(self, sandbox: Sandbox, tree: Tree, workspace: Workspace, cancel: Event) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        tree: Tree,
+        workspace: Workspace,
+        cancel: Event,
+        compiled: CompiledCode | None = None,
+    ) -> None:
+        self.compiled = compiled
         self.sandbox = sandbox
         self.tree = tree
         self.cancel = cancel
@@ -62,7 +71,12 @@ class Suite:
             trace=bool(options.traced),
             focus={path: set(lines.numbers) for path, lines in options.traced.items()},
         )
+        if self.compiled and not (changes or options.only or options.files or self.compiled.path.exists()):
+            orders = replace(orders, compiled_bytes=most_compiled(self.workspace.limits))
         return self._run(changes, orders)
+
+    def compiled_code(self, orders: Orders) -> bytes:
+        return self.compiled.read() if self.compiled and not orders.compiled_bytes else b""
 
     def survey(self, baseline: Baseline) -> TestReport:
         """The baseline's report with line coverage added. Outcomes and times stay those of the plain run.
@@ -122,9 +136,11 @@ class Suite:
                     self.sandbox.open(self.tree.path, self.workspace, changes, self.cancel)
                 )
                 probe = Probe(box, self.workspace.environment, stack)
-                probe.give(orders)
+                probe.give(orders, self.compiled_code(orders))
                 ended = _supervise(box.start(probe.command, probe.variables), probe, transcript, deadline)
                 loaded |= files.intersection(line.decode(errors="replace") for line in probe.loaded.lines())
+                if self.compiled and not report.runs and (records := probe.compiled(orders.compiled_bytes)):
+                    self.compiled.keep(records)
                 self._account(report, ended)
                 if not transcript.results:
                     _report_without_probe(report, box, probe, ended, files)

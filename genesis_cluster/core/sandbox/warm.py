@@ -63,7 +63,7 @@ class WarmRunner:
         with ExitStack() as stack:
             box = stack.enter_context(suite.sandbox.open(suite.tree.path, suite.workspace, (), suite.cancel))
             self._probe = Probe(box, suite.workspace.environment, stack, live=True)
-            self._probe.give(self._orders)
+            self._probe.give(self._orders, suite.compiled_code(self._orders))
             self._request = self._probe.open("request")
             self._bells = {
                 late: self._probe.open("late" if late else "early", pipe=True) for late in (False, True)

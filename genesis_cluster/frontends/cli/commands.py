@@ -23,9 +23,9 @@ class Entry(NamedTuple):
 
 SECTIONS = {
     "Start here": {
-        "solve": Entry("solving:solve", "Find a patch that makes the failing tests pass."),
+        "solve": Entry("solve_and_verify:solve", "Find a patch that makes the failing tests pass."),
         "apply": Entry("goals:apply", "Write a goal's patch to its repository."),
-        "verify": Entry("solving:verify", "Judge a change: the working tree, a branch or a patch."),
+        "verify": Entry("solve_and_verify:verify", "Judge a change: the working tree, a branch or a patch."),
         "dashboard": Entry(
             "dashboard:dashboard",
             "Serve a live page of goals, memory, learning and settings, in the background.",

@@ -17,7 +17,7 @@ from genesis_cluster.frontends.cli.output import (
     print_table,
     say,
 )
-from genesis_cluster.frontends.cli.solving import Model
+from genesis_cluster.frontends.cli.solve_and_verify import Model
 from genesis_cluster.v1.evolution_pb2 import Variant
 
 app = typer.Typer(help="Mutate prompts and search parameters, and keep what proves better.")

@@ -21,7 +21,7 @@ from genesis_cluster.frontends.cli.output import (
     say,
 )
 from genesis_cluster.frontends.cli.result import COLOURS
-from genesis_cluster.frontends.cli.solving import Model
+from genesis_cluster.frontends.cli.solve_and_verify import Model
 from genesis_cluster.v1.experiment_pb2 import Experiment, Strategy, TrialRecord
 from genesis_cluster.v1.goal_pb2 import Status, Tally
 

@@ -1,5 +1,6 @@
 """The entry point. It takes charge of Ctrl-C before it loads the commands, so it imports little itself."""
 
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,8 @@ def main() -> None:
     # gRPC would otherwise log to stderr whenever git or the node is started.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # At the default of 700, collecting takes a tenth of the time spent importing and reading syntax trees.
+    gc.set_threshold(50_000)
     from genesis_cluster.frontends.cli.app import run
 
     sys.exit(run(sys.argv[1:] or ["--help"]))

@@ -20,7 +20,7 @@ from genesis_cluster.frontends.cli.output import (
     print_table,
     say,
 )
-from genesis_cluster.frontends.cli.solving import Model, Test
+from genesis_cluster.frontends.cli.solve_and_verify import Model, Test
 from genesis_cluster.v1.mind_pb2 import Condition, Depth, MindStatus, WatchedRepo
 from genesis_cluster.v1.temperament_pb2 import Decision, Temperament
 

@@ -40,9 +40,10 @@ def open_sandbox(isolation: Isolation.ValueType, scratch: Path) -> Sandbox:
         raise InputError("bad_setting", f"there is no sandbox {isolation}\nUse auto, bubblewrap or landlock.")
     names = _CHOICES[isolation]
     for name in names:
+        if name == "bubblewrap" and not _absence(name) and _overlay_works(scratch):
+            return IsolatedSandbox(name, _OVERLAY, scratch)
         if not _problem(name):
-            overlay = name == "bubblewrap" and _overlay_works(scratch)
-            return IsolatedSandbox(name, _OVERLAY if overlay else _CONFINEMENT[name], scratch)
+            return IsolatedSandbox(name, _CONFINEMENT[name], scratch)
     causes = "; ".join(f"{name}: {_problem(name)}" for name in names)
     remedies = [_REMEDIES[name] for name in names] + (['set sandbox = "auto"'] if len(names) == 1 else [])
     raise EnvironmentFault(
@@ -64,6 +65,10 @@ def clear_scratch(scratch: Path) -> None:
 
 @cache
 def _problem(name: str) -> str | None:
+    return _absence(name) or _try(_CONFINEMENT[name], Path(tempfile.gettempdir()))
+
+
+def _absence(name: str) -> str | None:
     system = os.uname()
     if system.sysname != "Linux" or system.machine not in MACHINES:
         return f"it needs Linux on {' or '.join(MACHINES)}"
@@ -74,7 +79,7 @@ def _problem(name: str) -> str | None:
             landlock.abi_version()
         except OSError as error:
             return f"the kernel does not offer it ({error.strerror})"
-    return _try(_CONFINEMENT[name], Path(tempfile.gettempdir()))
+    return None
 
 
 @cache

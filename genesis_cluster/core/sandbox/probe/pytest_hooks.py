@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from .compiled import install_in_pytest
 from .orders import ORDERS
 from .recording import Recorder
 
@@ -18,6 +19,7 @@ def install(config_module: Any) -> None:
         if recorder:
             from .pytest_plugin import Plugin
 
+            install_in_pytest(config)
             # The probe did load, so the JUnit report that would stand in for it is not needed.
             options = os.environ.pop("PYTEST_ADDOPTS", "").replace(ORDERS["fallback"], "").strip()
             if options:

@@ -66,6 +66,9 @@ class Plugin:
         if ORDERS["trace"]:
             early_config.pluginmanager.register(TracedPhases(), "genesis-tracing")
         self._recorder.begin()
+        if ORDERS["round"] + 1 < ORDERS["rounds"]:
+            # The last round describes the same failures.
+            self._descriptions_left = 0
         if "conftest.py" in ORDERS["skip"]:
             # It hung or crashed the last run, and no test can run without it.
             os._exit(1)

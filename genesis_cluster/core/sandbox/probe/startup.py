@@ -24,6 +24,10 @@ def install() -> None:
         from .reads import note_open
 
         _listeners["open"] = note_open
+    if UNCLAIMED in os.environ:
+        from . import compiled
+
+        compiled.install()
     sys.addaudithook(_audit)
     sys.meta_path.insert(0, _RunnerFinder())
     if ORDERS["trace"]:

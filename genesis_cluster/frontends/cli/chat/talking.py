@@ -13,7 +13,7 @@ from genesis_cluster.frontends.cli.chat.session import Session
 from genesis_cluster.frontends.cli.following import connect
 from genesis_cluster.frontends.cli.memory.common import Project
 from genesis_cluster.frontends.cli.output import INTERRUPTED, AsJson, notify, print_json
-from genesis_cluster.frontends.cli.solving import Model, Repo, Test
+from genesis_cluster.frontends.cli.solve_and_verify import Model, Repo, Test
 
 PROMPT = "> "
 # Far beyond any message or command. Such a line may never end, so nothing after it is read.

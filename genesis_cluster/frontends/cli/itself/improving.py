@@ -29,7 +29,7 @@ from genesis_cluster.frontends.cli.output import (
     say,
 )
 from genesis_cluster.frontends.cli.result import result_document
-from genesis_cluster.frontends.cli.solving import Model, read_patch
+from genesis_cluster.frontends.cli.solve_and_verify import Model, read_patch
 from genesis_cluster.stored.version_pb2 import Version
 from genesis_cluster.v1.goal_pb2 import Goal
 

@@ -141,7 +141,7 @@ def read_patch(path: Path) -> bytes:
 
     try:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            # One byte over is enough for the node to refuse it.
+            # One byte over is enough for it to be refused.
             return file.read(MAX_PATCH_BYTES + 1)
     except OSError as error:
         raise InputError(
