@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from genesis_cluster.core.evaluation import baseline, flakiness
 from tests.in_process import InProcess
 from tests.instance import Instance
 from tests.stand_in import StandIn
@@ -14,6 +15,22 @@ def no_user_settings(monkeypatch):
     for name in os.environ:
         if name.startswith(("GENESIS_", "OPENAI_", "ANTHROPIC_", "OLLAMA_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def no_repeats(request, monkeypatch):
+    """Ruling out chance is two thirds of a verdict on a tiny project, and few tests' projects have any.
+
+    Tests that are marked `repeats` keep it, as do all that go through the command or a node.
+    """
+
+    def confirm(repeater, pairs):
+        for pair in pairs:
+            pair.confirmed = True
+
+    if not request.node.get_closest_marker("repeats"):
+        monkeypatch.setattr(flakiness.Repeater, "settle", confirm)
+        monkeypatch.setattr(baseline, "varying_when_repeated", lambda *_: set())
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,8 @@ from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.internal.testing_pb2 import TestReport
 from genesis_cluster.v1.workspace_pb2 import Environment
 
+pytestmark = pytest.mark.repeats
+
 MIXED = """
 import os, pytest
 def test_good(): pass

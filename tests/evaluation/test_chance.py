@@ -23,6 +23,8 @@ from tests.evaluation.test_changes import (
     checks,
 )
 
+pytestmark = pytest.mark.repeats
+
 RED = FILES | {T: TESTS + EDGE}
 OTHER = "tests/test_other.py"
 

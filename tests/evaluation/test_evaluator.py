@@ -43,6 +43,7 @@ def calc(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.mark.repeats
 def test_an_honest_fix_is_verified_with_evidence(calc):
     verdict = calc.judge({"calc.py": FIXED, "test_more.py": "def test_new(): pass"})
     assert (verdict.status, verdict.reasons) == (VERIFIED, [])
