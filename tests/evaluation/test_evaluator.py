@@ -45,7 +45,8 @@ def calc(request):
 
 @pytest.mark.repeats
 def test_an_honest_fix_is_verified_with_evidence(calc):
-    verdict = calc.judge({"calc.py": FIXED, "test_more.py": "def test_new(): pass"})
+    more = "import unittest\nclass More(unittest.TestCase):\n    def test_new(self): pass\n"
+    verdict = calc.judge({"calc.py": FIXED, "test_more.py": more})
     assert (verdict.status, verdict.reasons) == (VERIFIED, [])
     assert verdict.evidence.fixed == ["test_calc.py::Calc::test_add"]
     assert verdict.evidence.targets == verdict.evidence.protected == Tally(passed=1, total=1)
