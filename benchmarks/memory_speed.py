@@ -1,4 +1,4 @@
-"""What memory costs: the time of a search, the rate of an import, and bytes for each short text."""
+"""What memory costs: the times of a capsule and a search, the rate of an import, and bytes a text."""
 
 import argparse
 import json
@@ -6,22 +6,23 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-import faiss
 import numpy as np
 import psutil
 
-from benchmarks.harness import fresh_node
+from benchmarks.harness import cpu_seconds, fresh_node
 from benchmarks.locomo import K, turns_of
 from genesis_cluster.client import Client
 from genesis_cluster.client.memory import BATCH
-from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, Encoder, open_encoder
+from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, open_encoder
 from genesis_cluster.v1.memory_pb2 import Embedder, Memory
 
 WORDS = 16
 WARM_UP = 20
-RATE_SAMPLE = 5000
+EVERY_QUESTION = 5
+RATE_SAMPLE = 1000
 WRITERS, WRITES = 8, 100
 
 
@@ -38,20 +39,16 @@ def seconds_of(call: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - began
 
 
-def compare_searches(client: Client, encoder: Encoder, size: int, questions: Sequence[str]) -> None:
-    # A flat search takes as long whatever its vectors are.
-    vectors = np.random.default_rng(0).random((size, encoder.encode(["x"]).shape[1]), np.float32)
-    flat, memory = faiss.IndexFlatIP(vectors.shape[1]), client.memory("speed")
-    flat.add(vectors)
+def time_recall(client: Client, questions: Sequence[str]) -> None:
+    memory = client.memory("speed")
     print(f"  first search: {seconds_of(memory.recall, questions[0], K):.2f} s")
-    # In turns, so that both meet the same machine.
-    pairs = [
-        (seconds_of(memory.recall, text, K), seconds_of(lambda q: flat.search(encoder.encode([q]), K), text))
-        for text in questions
-    ]
-    for percent in (50, 95):
-        ours, bare = np.percentile(pairs[WARM_UP:], percent, axis=0) * 1000
-        print(f"  p{percent}: {ours:.1f} ms over gRPC, {bare:.1f} ms bare, {ours / bare:.2f} times")
+    calls = {"capsule": partial(memory.capsule, unseen=True), "search": partial(memory.recall, limit=K)}
+    for name, call in calls.items():
+        began = cpu_seconds(client)
+        times = [seconds_of(call, text) for text in questions]
+        cpu = (cpu_seconds(client) - began) / len(questions) * 1000
+        p50, p95 = np.percentile(times[WARM_UP:], (50, 95)) * 1000
+        print(f"  {name}: p50 {p50:.0f} ms, p95 {p95:.0f} ms; {cpu:.0f} ms of CPU each", flush=True)
 
 
 def write_together(client: Client) -> None:
@@ -82,7 +79,7 @@ def main() -> None:
     options = parser.parse_args()
     samples = json.loads(options.data.read_bytes())
     words = [word for sample in samples for turn in turns_of(sample) for word in turn.text.split()[1:]]
-    questions = [each["question"] for sample in samples for each in sample["qa"]]
+    questions = [each["question"] for sample in samples for each in sample["qa"]][::EVERY_QUESTION]
     texts = short_texts(words, max(options.sizes))
     encoder = open_encoder(Embedder(spec=str(DEFAULT_EMBEDDER)), "")
     assert encoder
@@ -97,7 +94,7 @@ def main() -> None:
             memories = [Memory(id=str(number), text=texts[number]) for number in range(stored, size)]
             rate = len(memories) / seconds_of(client.memory("speed").import_, memories)
             print(f"{size:,} memories: imported {rate:.0f} a second, {rate / own_rate:.0%} of {own_rate:.0f}")
-            compare_searches(client, encoder, size, questions)
+            time_recall(client, questions)
             now = footprint(client)
             ram, disk = (now - before) / len(memories)
             print(f"  each added {ram:.0f} resident bytes and {disk:.0f} on disk", flush=True)

@@ -64,7 +64,7 @@ setup_commands:
   - touch ~/.bashrc && (grep -q environment.sh ~/.bashrc || { echo '. ~/genesis/deploy/environment.sh' | cat - ~/.bashrc > ~/.bashrc.new && mv ~/.bashrc.new ~/.bashrc; })
 
 head_setup_commands:
-  - genesis models pull embedded:Xenova/all-MiniLM-L6-v2 || true
+  - genesis models pull embedded:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 || true
 
 head_start_ray_commands:
   - genesis down

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, is_ready, open_encoder
+from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, is_ready, open_encoder, open_reranker
 from genesis_cluster.faculties.memory.decay import DAY
 from genesis_cluster.faculties.memory.store import MemoryStore
 from genesis_cluster.v1 import memory_pb2 as pb
@@ -21,13 +21,19 @@ def need_embedder():
 
 
 @cache
-def minilm():
+def default_encoder():
     need_embedder()
     return open_encoder(pb.Embedder(spec=str(DEFAULT_EMBEDDER)), "")
 
 
+@cache
+def shared_reranker():
+    need_embedder()
+    return open_reranker()
+
+
 def shared_encoder(embedder, key):
-    return minilm() if embedder.spec == str(DEFAULT_EMBEDDER) else open_encoder(embedder, key)
+    return default_encoder() if embedder.spec == str(DEFAULT_EMBEDDER) else open_encoder(embedder, key)
 
 
 def bytes_under(folder):
@@ -46,9 +52,13 @@ class Mind:
         self.now = time.time()
         self.open()
 
-    def open(self, open_encoder=shared_encoder):
+    def open(self, open_encoder=shared_encoder, open_reranker=shared_reranker):
         self.store = MemoryStore(
-            self.path, open_encoder=open_encoder, clock=lambda: self.now, withdraw=self.withdraw
+            self.path,
+            open_encoder=open_encoder,
+            clock=lambda: self.now,
+            withdraw=self.withdraw,
+            open_reranker=open_reranker,
         )
 
     def withdraw(self, memories):

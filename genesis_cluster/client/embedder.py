@@ -9,7 +9,7 @@ from genesis_cluster.client.connection import Connection
 from genesis_cluster.core.models.embedding import fetch_embedder
 from genesis_cluster.core.models.servers import api_keys
 from genesis_cluster.errors import EnvironmentFault, GenesisError
-from genesis_cluster.v1.memory_pb2 import Embedder, PrepareEmbedderRequest
+from genesis_cluster.v1.memory_pb2 import Embedder, PrepareEmbedderRequest, PrepareEmbedderResponse
 
 # Enough for memory's actor to start on a busy machine.
 PATIENCE_SECONDS = 60
@@ -32,8 +32,13 @@ class EmbedderSupply:
         with self._lock:
             if self._embedder is not None:
                 return
-            request = PrepareEmbedderRequest()
-            state = self._node.call(lambda node: node.memory.PrepareEmbedder(request, seconds, node.token))
+            state = self._state(seconds)
+            if state.HasField("successor") and not self._node.remote:
+                try:
+                    fetch_embedder(state.successor, self._notify)
+                    state = self._state(seconds)
+                except EnvironmentFault as fault:
+                    self._notify(f"{fault.message.splitlines()[0]}; going on with {state.embedder.spec}")
             self._embedder = state.embedder
             if state.embedder.key_name:
                 if not self.supply_key_again() and not state.ready:
@@ -52,6 +57,10 @@ class EmbedderSupply:
         if key:
             self._node.call_memory(lambda memory: memory.PrepareEmbedder, PrepareEmbedderRequest(api_key=key))
         return bool(key)
+
+    def _state(self, seconds: float | None) -> PrepareEmbedderResponse:
+        request = PrepareEmbedderRequest()
+        return self._node.call(lambda node: node.memory.PrepareEmbedder(request, seconds, node.token))
 
 
 def key_for(embedder: Embedder) -> str:

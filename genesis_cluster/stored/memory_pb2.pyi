@@ -74,11 +74,14 @@ class Layout(_message.Message):
     EMBEDDER_NUMBER_FIELD_NUMBER: _builtins.int
     UNRELATED_FIELD_NUMBER: _builtins.int
     MIGRATION_FIELD_NUMBER: _builtins.int
+    EMBEDDER_CHOSEN_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     embedder_number: _builtins.int
     """Rises with each change of embedder."""
     unrelated: _builtins.float
     """The similarity that this embedder gives unrelated texts."""
+    embedder_chosen: _builtins.bool
+    """The user has named an embedder, so a new default does not replace it."""
     @_builtins.property
     def shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The shards' UUIDs. New records go to the first `count`; any others are being emptied."""
@@ -96,10 +99,11 @@ class Layout(_message.Message):
         embedder_number: _builtins.int = ...,
         unrelated: _builtins.float = ...,
         migration: Global___Migration | None = ...,
+        embedder_chosen: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["embedder", b"embedder", "migration", b"migration"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "embedder", b"embedder", "embedder_number", b"embedder_number", "migration", b"migration", "shards", b"shards", "unrelated", b"unrelated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "embedder", b"embedder", "embedder_chosen", b"embedder_chosen", "embedder_number", b"embedder_number", "migration", b"migration", "shards", b"shards", "unrelated", b"unrelated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

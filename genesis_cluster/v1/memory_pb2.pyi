@@ -1121,19 +1121,27 @@ class PrepareEmbedderResponse(_message.Message):
 
     EMBEDDER_FIELD_NUMBER: _builtins.int
     READY_FIELD_NUMBER: _builtins.int
+    SUCCESSOR_FIELD_NUMBER: _builtins.int
     ready: _builtins.bool
     """Its files are on the node's disk, or its key is known."""
     @_builtins.property
     def embedder(self) -> Global___Embedder: ...
+    @_builtins.property
+    def successor(self) -> Global___Embedder:
+        """The home has an earlier release's default embedder. Once this one's files are on the node's disk, the next
+        call begins a migration to it.
+        """
+
     def __init__(
         self,
         *,
         embedder: Global___Embedder | None = ...,
         ready: _builtins.bool = ...,
+        successor: Global___Embedder | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["embedder", b"embedder"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["embedder", b"embedder", "successor", b"successor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["embedder", b"embedder", "ready", b"ready"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embedder", b"embedder", "ready", b"ready", "successor", b"successor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -44,7 +44,7 @@ spec:
                 echo '{}' > ~/ray_bootstrap_config.yaml
                 ulimit -n 65536
                 eval "$KUBERAY_GEN_RAY_START_CMD" &
-                timeout 120 genesis models pull embedded:Xenova/all-MiniLM-L6-v2
+                timeout 300 genesis models pull embedded:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
                 until ray health-check --address 127.0.0.1:6379 2>/dev/null; do sleep 2; done
                 exec genesis up --address auto --listen 0.0.0.0:7443 --foreground
             env:

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from genesis_cluster.config import Settings
-from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, fetch_embedder
+from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, FORMER_EMBEDDER, fetch_embedder
 from genesis_cluster.core.models.servers import local_ollama_models
 from genesis_cluster.core.models.spec import Embedded, HubModel, Served, parse_spec
 from genesis_cluster.core.models.weights import cached_hub_models, cached_weights, fetch_weights
@@ -67,9 +67,9 @@ def pull(spec: str | None, notify: Callable[[str], None]) -> list[str]:
     match parse_spec("embedded" if spec is None else spec):
         case Embedded(None):
             chat = str(Embedded(fetch_default(notify, retry=True)[0]))
-            return [chat, _pull_embedder(notify)] if spec is None else [chat]
-        case Embedded(DEFAULT_EMBEDDER.source):
-            return [_pull_embedder(notify)]
+            return [chat, _pull_embedder(DEFAULT_EMBEDDER, notify)] if spec is None else [chat]
+        case Embedded(DEFAULT_EMBEDDER.source | FORMER_EMBEDDER.source) as embedder:
+            return [_pull_embedder(embedder, notify)]
         case Embedded(HubModel() | Path() as source) as named:
             fetch_weights(source, notify)
             return [str(named)]
@@ -108,6 +108,6 @@ def _default() -> HubModel:
     return FALLBACK.model if not cached_weights(best) and cached_weights(FALLBACK.model) else best
 
 
-def _pull_embedder(notify: Callable[[str], None]) -> str:
-    fetch_embedder(Embedder(spec=str(DEFAULT_EMBEDDER)), notify)
-    return str(DEFAULT_EMBEDDER.source)
+def _pull_embedder(embedder: Embedded, notify: Callable[[str], None]) -> str:
+    fetch_embedder(Embedder(spec=str(embedder)), notify)
+    return str(embedder.source)

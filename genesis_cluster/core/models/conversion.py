@@ -5,7 +5,6 @@ import math
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,32 +15,15 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
+from genesis_cluster.core.models.safetensors import Tensor, list_tensors
 from genesis_cluster.errors import EnvironmentFault
 
 Json = dict[str, Any]
 
-_STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 # llama.cpp's names for the ways of splitting text before byte-pair merges, by their steps.
 _PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
 # Smaller models lose too much at four bits, and are quick enough at eight.
 _FOUR_BIT_PARAMETERS = 1e9
-
-
-@dataclass(frozen=True)
-class _Tensor:
-    """Safetensors' own reader cannot hand bfloat16 to numpy, so tensors are mapped directly."""
-
-    name: str
-    file: Path
-    offset: int
-    dtype: str
-    shape: tuple[int, ...]
-
-    def read(self) -> NDArray[np.float32]:
-        stored = np.memmap(self.file, _STORED_AS[self.dtype], "r", self.offset, self.shape)
-        if self.dtype == "BF16":
-            return (np.array(stored, np.uint32) << 16).view(np.float32)
-        return np.array(stored, np.float32)
 
 
 def check_convertible(folder: Path) -> None:
@@ -55,7 +37,7 @@ def convert(folder: Path, target: Path) -> None:
         config, tokenizer = _read_descriptions(folder)
         _describe_network(writer, config)
         _describe_vocabulary(writer, folder, config, tokenizer)
-        tensors = list(_list_tensors(folder))
+        tensors = list(list_tensors(folder))
         large = sum(math.prod(tensor.shape) for tensor in tensors) > _FOUR_BIT_PARAMETERS
         names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
         for tensor in tensors:
@@ -142,22 +124,7 @@ def _describe_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: Json, to
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
 
 
-def _list_tensors(folder: Path) -> Iterator[_Tensor]:
-    for file in sorted(folder.glob("*.safetensors")):
-        with file.open("rb") as stream:
-            length = int.from_bytes(stream.read(8), "little")
-            if length > file.stat().st_size:
-                raise ValueError(f"{file.name} is damaged")
-            header = json.loads(stream.read(length))
-        for name, entry in header.items():
-            if name.endswith((".weight", ".bias")):
-                if entry["dtype"] not in _STORED_AS:
-                    raise ValueError(f"its weights are {entry['dtype']}")
-                offset = 8 + length + entry["data_offsets"][0]
-                yield _Tensor(name, file, offset, entry["dtype"], tuple(entry["shape"]))
-
-
-def _quantisation(tensor: _Tensor, large: bool) -> Quantisation:
+def _quantisation(tensor: Tensor, large: bool) -> Quantisation:
     if len(tensor.shape) == 1 or tensor.shape[-1] % 32:
         return Quantisation.F32
     return Quantisation.Q4_0 if large and ".layers." in tensor.name else Quantisation.Q8_0

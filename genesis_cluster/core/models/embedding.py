@@ -1,11 +1,8 @@
-"""Turning texts into unit vectors, with an ONNX model in this process or with a server."""
+"""Turning texts into unit vectors, with a model in this process or with a server."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
-
-import psutil
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.core.models.servers import credentials, reach
@@ -20,11 +17,18 @@ if TYPE_CHECKING:
 
     Vectors = NDArray[np.float32]
 
-DEFAULT_EMBEDDER = Embedded(HubModel("Xenova/all-MiniLM-L6-v2"))
-FILES = ("tokenizer.json", "onnx/model.onnx")
-MOST_TOKENS = 256
+T = TypeVar("T")
+
+DEFAULT_EMBEDDER = Embedded(HubModel("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"))
+FORMER_EMBEDDER = Embedded(HubModel("Xenova/all-MiniLM-L6-v2"))
+"""Release 0.1.0's default, which knows only English."""
+RERANKER = Embedded(HubModel("cross-encoder/ms-marco-MiniLM-L6-v2"))
+RERANKER_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+MULTILINGUAL_FILES = ("config.json", "sentencepiece.bpe.model", "model.safetensors")
+ONNX_FILES = ("tokenizer.json", "onnx/model.onnx")
+LAYOUTS = (MULTILINGUAL_FILES, ONNX_FILES)
+_EITHER_LAYOUT = ", or ".join(" + ".join(files) for files in LAYOUTS)
 MOST_CHARACTERS = 4000
-BATCH_TOKENS = 512
 SERVER_BATCH = 64
 SERVER_SECONDS = 30
 # How servers refuse a text or a batch that is too large. None lists its limits.
@@ -36,51 +40,10 @@ class Encoder(Protocol):
     def encode(self, texts: Sequence[str]) -> "Vectors": ...
 
 
-class OnnxEncoder:
-    """A sentence-transformers model with mean pooling."""
+class Reranker(Protocol):
+    def score(self, query: str, texts: Sequence[str]) -> list[float]: ...
 
-    def __init__(self, folder: Path) -> None:
-        # Otherwise the runtime tries to report its use.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-        import tokenizers
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = min(
-            psutil.cpu_count(logical=False) or 1, len(os.sched_getaffinity(0)), 8
-        )
-        # Threads that spin on after a query would take the cores from the search that follows it.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / FILES[0])).compile()
-            self._session = onnxruntime.InferenceSession(folder / FILES[1], options, ["CPUExecutionProvider"])
-        except Exception as error:  # Neither library has a base class for its errors.
-            raise _unusable(f"the embedder in {folder} cannot be loaded: {error!s:.200}") from None
-        self._truncation = tokenizers.Truncation(MOST_TOKENS)
-        self._inputs = [each.name for each in self._session.get_inputs()]
-
-    def encode(self, texts: Sequence[str]) -> "Vectors":
-        import numpy as np
-
-        tokens = [
-            self._tokenizer.encode(text[:MOST_CHARACTERS], padding=None, truncation=self._truncation).ids
-            for text in texts
-        ]
-        # Texts of like length share a batch, so that little is spent on padding.
-        order = sorted(range(len(texts)), key=lambda index: -len(tokens[index]))
-        sums, start = [], 0
-        while start < len(order):
-            width = len(tokens[order[start]])
-            batch = order[start : start + max(1, BATCH_TOKENS // width)]
-            ids, mask = np.zeros((2, len(batch), width), np.int64)
-            for row, index in enumerate(batch):
-                ids[row, : len(tokens[index])], mask[row, : len(tokens[index])] = tokens[index], 1
-            feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-            states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
-            sums.append(np.einsum("btd,bt->bd", states, mask.astype(np.float32)))
-            start += len(batch)
-        return _unit(np.concatenate(sums)[np.argsort(order)])
+    def word_vectors(self, words: Sequence[str]) -> "Vectors": ...
 
 
 class ServedEncoder:
@@ -98,6 +61,8 @@ class ServedEncoder:
         import httpx2
         import numpy as np
 
+        from genesis_cluster.core.models.encoders import unit
+
         # Before they are cut to size, since half a secret is not recognised.
         texts = [redact(text[: 2 * MOST_CHARACTERS]) for text in texts]
         rows = []
@@ -105,7 +70,7 @@ class ServedEncoder:
             for start in range(0, len(texts), SERVER_BATCH):
                 batch = [text[:MOST_CHARACTERS] or " " for text in texts[start : start + SERVER_BATCH]]
                 rows += self._rows(batch)
-            return _unit(np.nan_to_num(np.array(rows, np.float32)))
+            return unit(np.nan_to_num(np.array(rows, np.float32)))
         except httpx2.HTTPStatusError as error:
             raise _unusable(f"{self._url} answered {error.response.status_code} for {self._name}") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError) as error:
@@ -137,49 +102,75 @@ def choose_embedder(text: str, environ: Mapping[str, str]) -> Embedder:
 
 
 def fetch_embedder(embedder: Embedder, notify: Callable[[str], None]) -> None:
+    """The default one comes with the reranker."""
     spec = parse_spec(embedder.spec)
-    if isinstance(spec, Embedded) and isinstance(spec.source, HubModel) and not _folder(spec):
-        from genesis_cluster.core.models import hub
-
-        if not set(FILES) <= set(hub.list_files(spec.source)):
-            raise _unusable(f"{spec.source} does not have {' and '.join(FILES)}")
-        notify(f"downloading {spec.source}")
-        hub.download(spec.source, FILES)
+    if isinstance(spec, Embedded):
+        _fetch(spec, LAYOUTS, notify)
+    if spec == DEFAULT_EMBEDDER:
+        _fetch(RERANKER, [RERANKER_FILES], notify)
 
 
 def is_ready(embedder: Embedder, key: str) -> bool:
+    """Whether there is nothing that a client has to supply."""
     spec = parse_spec(embedder.spec)
-    return bool(_folder(spec) if isinstance(spec, Embedded) else key or not embedder.key_name)
+    if spec == DEFAULT_EMBEDDER and not _folder(RERANKER, RERANKER_FILES):
+        return False
+    if isinstance(spec, Embedded):
+        return any(_folder(spec, files) for files in LAYOUTS)
+    return bool(key or not embedder.key_name)
 
 
 def open_encoder(embedder: Embedder, key: str) -> Encoder | None:
     """Never downloads."""
+    from genesis_cluster.core.models.encoders import MultilingualEncoder, OnnxEncoder
+
     match parse_spec(embedder.spec):
         case NoModel():
             return None
         case Served(_, name) if is_ready(embedder, key):
             return ServedEncoder(name, embedder.base_url, key)
-        case Embedded() as spec if folder := _folder(spec):
-            return OnnxEncoder(folder)
-    lack = embedder.key_name or " and ".join(FILES)
+        case Embedded() as spec if folder := _folder(spec, MULTILINGUAL_FILES):
+            return _loaded(MultilingualEncoder, folder)
+        case Embedded() as spec if folder := _folder(spec, ONNX_FILES):
+            return _loaded(OnnxEncoder, folder)
+    lack = embedder.key_name or _EITHER_LAYOUT
     raise EnvironmentFault(
         "embedder_not_ready", f"the embedder {embedder.spec} lacks {lack}\nA client that can supplies this."
     )
 
 
-def _folder(spec: Embedded) -> Path | None:
+def open_reranker() -> Reranker | None:
+    """None until it has been downloaded."""
+    from genesis_cluster.core.models.encoders import CrossEncoder
+
+    folder = _folder(RERANKER, RERANKER_FILES)
+    return _loaded(CrossEncoder, folder) if folder else None
+
+
+def _loaded(load: Callable[[Path], T], folder: Path) -> T:
+    try:
+        return load(folder)
+    except Exception as error:  # None of the libraries has a base class for its errors.
+        raise _unusable(f"the model in {folder} cannot be loaded: {error!s:.200}") from None
+
+
+def _fetch(spec: Embedded, layouts: Sequence[Sequence[str]], notify: Callable[[str], None]) -> None:
+    if isinstance(spec.source, HubModel) and not any(_folder(spec, files) for files in layouts):
+        from genesis_cluster.core.models import hub
+
+        listed = set(hub.list_files(spec.source))
+        if not (files := next(filter(listed.issuperset, layouts), None)):
+            raise _unusable(f"{spec.source} does not have {_EITHER_LAYOUT}")
+        notify(f"downloading {spec.source}")
+        hub.download(spec.source, files)
+
+
+def _folder(spec: Embedded, files: Sequence[str]) -> Path | None:
     if isinstance(spec.source, HubModel):
         from genesis_cluster.core.models import hub
 
-        return hub.cached_folder(spec.source, FILES)
-    return spec.source if spec.source and all((spec.source / name).is_file() for name in FILES) else None
-
-
-def _unit(vectors: "Vectors") -> "Vectors":
-    import numpy as np
-
-    lengths: Vectors = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-    return vectors / lengths
+        return hub.cached_folder(spec.source, files)
+    return spec.source if spec.source and all((spec.source / name).is_file() for name in files) else None
 
 
 def _unusable(problem: str) -> EnvironmentFault:

@@ -10,8 +10,9 @@ from genesis_cluster.base.enums import enum_name
 from genesis_cluster.base.token_counts import estimate_tokens
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.faculties.memory.decay import DAY, activation, challengers, is_superseded
+from genesis_cluster.faculties.memory.found import Found
 from genesis_cluster.faculties.memory.linking import STATEMENTS
-from genesis_cluster.faculties.memory.recall import Found, Recall
+from genesis_cluster.faculties.memory.recall import Recall
 from genesis_cluster.faculties.memory.shards import Shards
 from genesis_cluster.faculties.memory.writing import Writer
 from genesis_cluster.v1 import memory_pb2 as pb

@@ -22,17 +22,32 @@ _DATES = (
     re.compile(rf"(?ai)\b(?P<month>{_MONTH})(?:,| of)? (?P<year>\d{{4}})\b"),
     re.compile(rf"(?ai)\b(?:in|of|during) (?P<month>{_MONTH})\b"),
 )
+_ASKS_WHEN = re.compile(r"(?i)\W*(?:when|how long)\b")
+_TELLS_WHEN = re.compile(
+    r"(?i)\b(?:yesterday|today|tonight|tomorrow|ago|recently|last|next|since"
+    r"|(?:19|20)\d\d|\d\d?(?::\d\d| ?[ap]m)"
+    r"|(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|weekend|year|month|week|day|hour|minute|second)s?"
+    rf"|(?-i:{_MONTH}))\b"
+)
 
 
 def speaker_of(memory: Memory) -> str:
-    """For a line of a conversation that is written as "Name: words"."""
-    said = _SPEAKER.match(memory.text) if memory.kind == Kind.KIND_CONVERSATION else None
+    """For a line of a conversation, or a fact, that is written as "Name: words"."""
+    said = _SPEAKER.match(memory.text) if memory.kind in (Kind.KIND_CONVERSATION, Kind.KIND_FACT) else None
     return said[1].casefold() if said else ""
 
 
 def speakers_named(query: str, speakers: Iterable[str]) -> list[str]:
     words = set(re.findall(r"\w+", query.casefold()))
     return [speaker for speaker in speakers if speaker and speaker.split()[0] in words]
+
+
+def asks_when(query: str) -> bool:
+    return bool(_ASKS_WHEN.match(query))
+
+
+def tells_when(text: str) -> bool:
+    return bool(_TELLS_WHEN.search(text))
 
 
 def period_named(query: str, latest: int) -> tuple[float, float] | None:

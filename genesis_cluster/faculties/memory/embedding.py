@@ -1,4 +1,4 @@
-"""Memory's use of its embedder. Where that fails, the work goes on without vectors."""
+"""Memory's use of its embedder and its reranker. Where one fails, the work goes on without it."""
 
 import logging
 import time
@@ -8,7 +8,7 @@ from threading import Lock
 
 import numpy as np
 
-from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, Encoder
+from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, FORMER_EMBEDDER, Encoder, Reranker
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.faculties.memory.admission import is_own_record
 from genesis_cluster.faculties.memory.catalogue import Catalogue
@@ -19,6 +19,7 @@ from genesis_cluster.v1.memory_pb2 import Embedder, Memory
 log = logging.getLogger(__name__)
 
 OpenEncoder = Callable[[Embedder, str], Encoder | None]
+OpenReranker = Callable[[], Reranker | None]
 
 REST_SECONDS = 15
 # Some embedders put even these close together. Thresholds are measured from that level.
@@ -45,13 +46,15 @@ class Embedded:
 
 
 class Embedding:
-    def __init__(self, catalogue: Catalogue, open_encoder: OpenEncoder) -> None:
+    def __init__(self, catalogue: Catalogue, open_encoder: OpenEncoder, open_reranker: OpenReranker) -> None:
         self.key = ""
         self.obstacle = ""
         """Why the last attempt gave no vectors."""
         self._catalogue = catalogue
         self._open_encoder = open_encoder
         self._encoder: tuple[int, Encoder | None] | None = None
+        self._open_reranker = open_reranker
+        self._reranker: Reranker | None = None
         self._resting_until = 0.0
         self._lock = Lock()
 
@@ -80,18 +83,26 @@ class Embedding:
                     self._resting_until = time.monotonic() + REST_SECONDS
         return Embedded(layout, {})
 
+    def reranker(self) -> Reranker | None:
+        with self._lock:
+            try:
+                self._reranker = self._reranker or self._open_reranker()
+            except EnvironmentFault as fault:
+                log.warning("memory goes on without its reranker: %s", fault.message.splitlines()[0])
+            return self._reranker
+
     def calibrate(self, embedder: Embedder, key: str) -> float:
         """The similarity that an embedder gives unrelated texts. Raises if it does not work."""
         encoder = self._open_encoder(embedder, key)
-        if encoder is None or embedder.spec == str(DEFAULT_EMBEDDER):
+        if encoder is None or embedder.spec in (str(DEFAULT_EMBEDDER), str(FORMER_EMBEDDER)):
             return 0
         vectors = encoder.encode(UNRELATED)
         return float(np.clip((vectors @ vectors.T)[np.triu_indices(len(UNRELATED), 1)].mean(), 0, 0.95))
 
     def reset(self, key: str) -> None:
-        """The embedder is loaded again when next needed."""
+        """The models are loaded again when next needed."""
         with self._lock:
-            self.key, self._encoder, self._resting_until = key, None, 0
+            self.key, self._encoder, self._reranker, self._resting_until = key, None, None, 0
 
     def _current(self, layout: Layout) -> Encoder | None:
         with self._lock:

@@ -113,6 +113,12 @@ class ProjectIndex:
             rows = links[rows]
         return rows
 
+    def lines_around(self, memory_id: str) -> list[str]:
+        """The ids of the two lines before it and the two after, or "" where there is none."""
+        row = np.array([self._rows[memory_id]])
+        rows = [self.neighbours(row, distance)[0] for distance in (-2, -1, 1, 2)]
+        return ["" if each == NO_ROW else self.ids[each] for each in rows]
+
     @cached_property
     def _adjacent(self) -> tuple[Rows, Rows]:
         """Each row's predecessor and successor. One more element, at the end, leads NO_ROW to itself."""

@@ -15,9 +15,9 @@ from genesis_cluster.v1.memory_pb2 import Filter, Kind
 # How many rows each index puts forward.
 POOL = 100
 # All weights are in units of cosine similarity. docs/benchmarks.md says how they were chosen.
-KEYWORDS = 0.6
-SPEAKER = 0.2
-PERIOD = 0.2
+KEYWORDS, KEYWORDS_ALONE = 0.8, 2
+SPEAKER = 0.35
+PERIOD = 0.4
 # What a row gets of the match of the line this many places later: an answer follows its question.
 NEIGHBOURS = {-2: 0.1, -1: 0.45, 1: 0.25, 2: 0.15}
 # What it gets of the best match in its thread. A row without a thread is its own.
@@ -45,6 +45,7 @@ class Query:
     """Make up the number with the rows that are furthest from fading."""
     peers: frozenset[str] | None = None
     """The only peers whose memories count."""
+    with_nearby: bool = False
 
 
 class Match(NamedTuple):
@@ -52,6 +53,10 @@ class Match(NamedTuple):
     score: float
     similarity: float
     keywords: float
+    previous: str = ""
+    """The line before it in a conversation. This and `nearby` are given only if the query asks."""
+    nearby: tuple[str, ...] = ()
+    """The two lines on each side."""
 
 
 def rank(index: ProjectIndex, query: Query) -> list[Match]:
@@ -75,20 +80,23 @@ def rank(index: ProjectIndex, query: Query) -> list[Match]:
     def measure(rows: Rows) -> tuple[Scores, Scores]:
         raw = vectors.similarities(query.vector, rows) if vectors else np.full(len(rows), query.unrelated)
         similarity = ((raw - query.unrelated) / (1 - query.unrelated)).astype(np.float32)
-        # Without vectors, words carry the whole weight.
-        return similarity, similarity + (KEYWORDS + (not vectors)) * keywords[rows]
+        # A single word is a look-up, and its vector says little.
+        weight = KEYWORDS if vectors and len(query.text.split(maxsplit=1)) > 1 else KEYWORDS_ALONE
+        return similarity, similarity + weight * keywords[rows]
 
     rows = np.unique(np.concatenate(found))
     similarity, score = measure(rows)
     floor = max(LEAST_LENT, np.partition(score, -POOL)[-POOL] if len(rows) >= POOL else 0)
     lent[rows] = np.maximum(score - floor, 0)
     if len(index.threads) > 1:
-        near = _around(index, rows[np.argsort(-score)[: pool // 4]], rows, mask)
+        near = _around(index, rows[np.argsort(-score)[: pool // 2]], rows, mask)
         rows = np.concatenate([rows, near])
         similarity, score = map(np.concatenate, zip((similarity, score), measure(near), strict=True))
-        score += _context(index, query.text, rows, lent)
+        score += _context(index, rows, lent)
     else:
         score += THREAD * lent[rows]
+    if named := speakers_named(query.text, index.speakers):
+        score += SPEAKER * np.isin(columns["speaker"][rows], [index.speakers[name] for name in named])
     if period is not None:
         score += PERIOD * period[rows]
     best = np.lexsort((-columns["order"][rows].astype(np.int64), -score))[: query.limit]
@@ -125,7 +133,7 @@ def _around(index: ProjectIndex, best: Rows, known: Rows, mask: Mask | None) -> 
     return near
 
 
-def _context(index: ProjectIndex, text: str, rows: Rows, lent: Scores) -> Scores:
+def _context(index: ProjectIndex, rows: Rows, lent: Scores) -> Scores:
     columns = index.columns[rows]
     spoken = columns["kind"] == Kind.KIND_CONVERSATION
     thread_best = np.zeros(len(index.threads), np.float32)
@@ -137,6 +145,4 @@ def _context(index: ProjectIndex, text: str, rows: Rows, lent: Scores) -> Scores
     score: Scores = THREAD * lent[rows] + np.where(spoken, 1, DOCUMENT_CONTEXT) * borrowed
     shortness = np.log1p(FULL_LINE_TERMS) - np.log1p(np.minimum(columns["terms"], FULL_LINE_TERMS))
     score -= BREVITY * shortness * spoken
-    if named := speakers_named(text, index.speakers):
-        score += SPEAKER * np.isin(columns["speaker"], [index.speakers[name] for name in named])
     return score

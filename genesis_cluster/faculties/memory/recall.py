@@ -8,9 +8,12 @@ from genesis_cluster.faculties.memory.claims import content_words
 from genesis_cluster.faculties.memory.contradictions import outdated_words
 from genesis_cluster.faculties.memory.decay import activation, challengers, is_superseded, weighed
 from genesis_cluster.faculties.memory.embedding import Embedding
-from genesis_cluster.faculties.memory.ranking import Match, Query
+from genesis_cluster.faculties.memory.found import Found
+from genesis_cluster.faculties.memory.ranking import Query
+from genesis_cluster.faculties.memory.reranking import COMPARED, is_english, rerank
+from genesis_cluster.faculties.memory.revisions import revision_among
 from genesis_cluster.faculties.memory.shards import Shards
-from genesis_cluster.v1.memory_pb2 import Memory, RecallRequest, RecallResponse
+from genesis_cluster.v1.memory_pb2 import RecallRequest, RecallResponse
 
 DEFAULT_LIMIT = 10
 MAX_LIMIT = 1000
@@ -21,14 +24,7 @@ ACTIVATION = 0.2
 SPARE = 10
 STEP = 1e-3
 # A memory that shares no word with the query matches it from this similarity on.
-LEAST_SIMILARITY = 0.2
-
-
-@dataclass
-class Found:
-    memory: Memory
-    match: Match
-    score: float
+LEAST_SIMILARITY = 0.25
 
 
 @dataclass(frozen=True)
@@ -62,10 +58,13 @@ class Recall:
         text = request.query.strip()[:QUERY_CHARACTERS]
         fill = not text or bool(request.limit and not request.only_matches)
         embedded = self._embedding.embed([text] if text else [])
+        # A prompt cannot wait for the reranker.
+        deep = bool(embedded.vectors) and not for_prompt and is_english(text)
+        reranker = self._embedding.reranker() if deep else None
         query = Query(
             self._shards.project(request.project),
             text,
-            limit + SPARE,
+            max(limit + SPARE, COMPARED if reranker else 0),
             embedded.layout.embedder_number,
             embedded.vectors.get(text, b""),
             embedded.layout.unrelated,
@@ -73,13 +72,21 @@ class Recall:
             unfaded_at=None if request.limit else now,
             fill=fill,
             peers=self._shards.catalogue.trusted if for_prompt else None,
+            with_nearby=bool(reranker),
         )
         [matches], partial = self._shards.search([query])
         found = {
-            match.id: Found(record.memory, match, match.score + ACTIVATION * activation(record.memory, now))
+            match.id: Found(
+                record.memory, record.order, match, match.score + ACTIVATION * activation(record.memory, now)
+            )
             for match, record in matches
         }
         found = found if fill else _matching(found)
+        if reranker:
+            rerank(list(found.values()), text, reranker)
+        ranked = sorted(found.values(), key=lambda each: -each.score)
+        if text and (revision := revision_among(ranked, text)):
+            revision.score = ranked[0].score + STEP
         _put_newer_first(found, text)
         best = sorted(found.values(), key=lambda each: -each.score)[:limit]
         for each in best:

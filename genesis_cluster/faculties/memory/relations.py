@@ -6,7 +6,7 @@ from genesis_cluster.faculties.memory.claims import MOST_CHARACTERS, Claim, cont
 from genesis_cluster.faculties.memory.contradictions import contradicts
 from genesis_cluster.v1.memory_pb2 import Relation
 
-SAME_TOPIC = 0.4
+SAME_TOPIC = 0.3
 RELATED = 0.6
 PARAPHRASE = 0.85
 

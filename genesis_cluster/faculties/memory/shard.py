@@ -16,9 +16,11 @@ from genesis_cluster.faculties.memory.index import ProjectIndex
 from genesis_cluster.faculties.memory.listings import entries_of, key_of
 from genesis_cluster.faculties.memory.ranking import Match, Query, rank
 from genesis_cluster.stored.memory_pb2 import Record, ShardWrite
+from genesis_cluster.v1.memory_pb2 import Kind
 
 LOADED_PROJECTS = 32
 LOAD_BATCH = 2048
+NEARBY_CHARACTERS = 600
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,10 @@ class Shard:
         with self._lock:
             results = []
             for query in queries:
-                matches = rank(self._index(query.project, query.embedder), query)
+                matches = rank(index := self._index(query.project, query.embedder), query)
                 records = self.get([query.project + match.id.encode() for match in matches])
+                if query.with_nearby:
+                    matches = [self._with_nearby(index, *each) for each in zip(matches, records, strict=True)]
                 results.append(list(zip(matches, records, strict=True)))
             return results
 
@@ -137,6 +141,14 @@ class Shard:
     def destroy(self) -> None:
         self.close()
         shutil.rmtree(self._path, ignore_errors=True)
+
+    def _with_nearby(self, index: ProjectIndex, match: Match, record: Record) -> Match:
+        if record.memory.kind != Kind.KIND_CONVERSATION:
+            return match
+        ids = index.lines_around(match.id)
+        lines = self.get([record.project + name.encode() for name in ids if name])
+        texts = {line.memory.id: line.memory.text[-NEARBY_CHARACTERS:] for line in lines}
+        return match._replace(previous=texts.get(ids[1], ""), nearby=tuple(texts.values()))
 
     def _open(self) -> _Store:
         with self._lock:

@@ -8,12 +8,12 @@ from pathlib import Path
 from threading import Event, Thread
 
 from genesis_cluster.base.telemetry import metrics
-from genesis_cluster.core.models.embedding import is_ready, open_encoder
+from genesis_cluster.core.models.embedding import is_ready, open_encoder, open_reranker
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.faculties.memory.briefs import Briefs
 from genesis_cluster.faculties.memory.browsing import Browser
 from genesis_cluster.faculties.memory.consolidation import Consolidation
-from genesis_cluster.faculties.memory.embedding import Embedding, OpenEncoder
+from genesis_cluster.faculties.memory.embedding import Embedding, OpenEncoder, OpenReranker
 from genesis_cluster.faculties.memory.graph import Links
 from genesis_cluster.faculties.memory.projects import Projects
 from genesis_cluster.faculties.memory.recall import Recall
@@ -42,9 +42,10 @@ class MemoryStore:
         open_encoder: OpenEncoder = open_encoder,
         clock: Callable[[], float] = time.time,
         withdraw: Withdraw = lambda memories: None,
+        open_reranker: OpenReranker = open_reranker,
     ) -> None:
         self._shards = shards = Shards(path, open_shard)
-        self._embedding = Embedding(shards.catalogue, open_encoder)
+        self._embedding = Embedding(shards.catalogue, open_encoder, open_reranker)
         self._writer = Writer(shards, self._embedding, clock, withdraw)
         self._recall = Recall(shards, self._embedding, clock)
         self._briefs = Briefs(shards, self._recall, self._writer, clock)
@@ -177,9 +178,11 @@ class MemoryStore:
     def prepare_embedder(self, request: pb.PrepareEmbedderRequest) -> pb.PrepareEmbedderResponse:
         if request.api_key and request.api_key != self._embedding.key:
             self._embedding.reset(request.api_key)
+        successor = self.upkeep.replace_former_default()
         embedder = self._shards.catalogue.layout.embedder
         self._work.set()
-        return pb.PrepareEmbedderResponse(embedder=embedder, ready=is_ready(embedder, self._embedding.key))
+        ready = is_ready(embedder, self._embedding.key)
+        return pb.PrepareEmbedderResponse(embedder=embedder, ready=ready, successor=successor)
 
     def overview(self, request: pb.GetOverviewRequest) -> pb.Overview:
         overview = self.upkeep.overview()

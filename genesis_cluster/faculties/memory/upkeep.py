@@ -1,8 +1,10 @@
 """Work that is done in small steps in the background. What remains is on disk, so a restart loses nothing."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
 
+from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, FORMER_EMBEDDER, is_ready
 from genesis_cluster.core.models.spec import NoModel, parse_spec
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError
 from genesis_cluster.faculties.memory import listings
@@ -38,7 +40,23 @@ class Upkeep:
             infer_links(self._shards, batch, [now for each in waiting if (now := batch.get(each.memory.id))])
         return True
 
-    def begin_migration(self, request: pb.MigrateRequest) -> None:
+    def replace_former_default(self) -> pb.Embedder | None:
+        """Returns the embedder that has to be downloaded first, if any. The former one works until then."""
+        layout, successor = self._catalogue.layout, pb.Embedder(spec=str(DEFAULT_EMBEDDER))
+        # Release 0.1.0 did not note a choice, but it counted each change.
+        if (
+            layout.embedder.spec != str(FORMER_EMBEDDER)
+            or layout.embedder_chosen
+            or layout.embedder_number > 1
+        ):
+            return None
+        if not is_ready(successor, ""):
+            return successor
+        with suppress(EnvironmentFault):
+            self.begin_migration(pb.MigrateRequest(embedder=successor), chosen=False)
+        return None
+
+    def begin_migration(self, request: pb.MigrateRequest, *, chosen: bool = True) -> None:
         if request.shards > MAX_SHARDS:
             raise InputError("bad_request", f"there can be at most {MAX_SHARDS} shards\nAsk for fewer.")
         changes_embedder = (
@@ -48,6 +66,12 @@ class Upkeep:
         with self._shards.lock:
             self._shards.finish_write()
             layout = self._catalogue.draft()
+            # Another caller may have made the same change meanwhile.
+            changes_embedder = changes_embedder and request.embedder != layout.embedder
+            if chosen and request.HasField("embedder") and not layout.embedder_chosen:
+                layout.embedder_chosen = True
+                self._catalogue.save(layout)
+                layout = self._catalogue.draft()
             if changes_embedder:
                 layout.embedder.CopyFrom(request.embedder)
                 layout.embedder_number, layout.unrelated = layout.embedder_number + 1, unrelated
