@@ -17,7 +17,7 @@ K = 10
 TUNED_ON = 3
 ADVERSARIAL = 5
 # What is imported beside each turn's id and text.
-FORMS = {"threads and times": (), "threads alone": ("time",), "bare texts": ("time", "thread")}
+FORMS = {"threads and times": (), "bare texts": ("time", "thread")}
 
 Sample = dict[str, Any]
 

@@ -2,8 +2,10 @@
 
 import json
 import os
+import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -26,9 +28,15 @@ class Tensor:
     def read_rows(self, rows: Sequence[int]) -> NDArray[np.float32]:
         """Not through a map, whose pages and their neighbours would count as this process's memory."""
         size = self.shape[1] * np.dtype(_STORED_AS[self.dtype]).itemsize
-        with self.file.open("rb", buffering=0) as stream:
-            stored = b"".join(os.pread(stream.fileno(), size, self.offset + row * size) for row in rows)
+        stored = b"".join(os.pread(self._descriptor, size, self.offset + row * size) for row in rows)
         return self._widened(np.frombuffer(stored, _STORED_AS[self.dtype]).reshape(len(rows), self.shape[1]))
+
+    @cached_property
+    def _descriptor(self) -> int:
+        """It stays open, so a model that is in use outlives the cleaning of its cache."""
+        descriptor = os.open(self.file, os.O_RDONLY)
+        weakref.finalize(self, os.close, descriptor)
+        return descriptor
 
     def _widened(self, stored: np.ndarray) -> NDArray[np.float32]:
         if self.dtype == "BF16":
