@@ -19,9 +19,11 @@ from genesis_cluster.client.backup_schedule import RETRY_SECONDS, Schedule
 from genesis_cluster.client.daemons import Daemons
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.faculties.backup.cipher import ArchiveKey, Encrypting
+from genesis_cluster.faculties.memory.store import MemoryStore
 from genesis_cluster.frontends.cli.checkup import CHECKS
 from genesis_cluster.frontends.gateway.decisions import Decisions
 from genesis_cluster.v1.chat_pb2 import ChatTurn
+from genesis_cluster.v1.memory_pb2 import RebuildRequest
 from tests.backup.homes import PASSPHRASE, back_up, refused, restore
 from tests.compatibility.past import AT_REST, RELEASES
 from tests.compatibility.test_stored import unpack
@@ -105,6 +107,21 @@ def test_damage_to_any_store_is_refused_by_every_command(home, archive, tmp_path
                 restore(tmp_path / "copy", unchecked)
         store.write_bytes(whole)
     assert archive.read_bytes() == good
+
+
+def test_a_home_that_has_lost_a_memory_shard_does_not_replace_its_archive(home, archive, tmp_path):
+    good = archive.read_bytes()
+    [shard] = [each.parent for each in stores_of(home / "memory") if each.parent.name != "catalogue"]
+    shard.rename(tmp_path / "aside")
+    with pytest.raises(EnvironmentFault, match=f"files are not at {shard}"):
+        back_up(home, archive)
+    assert CHECKS["stores"](Home(home), None)[0] == "fail"
+    assert archive.read_bytes() == good
+
+    with closing(MemoryStore(home / "memory")) as memory:
+        memory.rebuild(RebuildRequest(abandon_lost=True))
+    back_up(home, archive)
+    assert archive.read_bytes() != good
 
 
 def test_a_store_with_any_page_damaged_is_refused_or_can_be_read_through(home):

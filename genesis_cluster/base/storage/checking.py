@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError, Message
 
 from genesis_cluster.base.storage.database import FORMAT, FORMAT_KEY, format_in
 from genesis_cluster.base.storage.environment import open_lmdb
-from genesis_cluster.base.storage.faults import Damage, explained
+from genesis_cluster.base.storage.faults import Damage, explained, shard_lost
 from genesis_cluster.base.storage.pages import STORE_FILE, Pages, Unused
 from genesis_cluster.internal.evaluation_pb2 import HeldTests
 from genesis_cluster.stored import (
@@ -84,12 +84,21 @@ class Checked:
     records: int
     """In its tables."""
     unused: Unused
+    shards: list[str]
+    """The stores that this one names, if it is memory's catalogue."""
 
 
 def check_pages(pages: Pages, store: str) -> Checked:
     """`store` is the folder's name within the home. Raises `Damage`."""
     tables = next((each for pattern, each in TABLES.items() if re.fullmatch(pattern, store)), {})
     version = records = 0
+    shards: list[str] = []
+
+    def is_layout(table: str, key: bytes) -> bool:
+        return (store, table, key) == ("memory/catalogue", "", b"layout")
+
+    def note_shards(key: bytes, value: bytes) -> None:
+        shards.extend(f"memory/{name}" for name in memory_pb2.Layout.FromString(value).shards)
 
     def check_record(table: str, key: bytes, value: bytes) -> None:
         nonlocal version, records
@@ -97,14 +106,20 @@ def check_pages(pages: Pages, store: str) -> Checked:
         # The store's own keys come before its tables.
         if not table and key == FORMAT_KEY:
             version = format_in(value)
-        elif version <= FORMAT and (decode := tables.get(table)):
+        elif version <= FORMAT and (decode := note_shards if is_layout(table, key) else tables.get(table)):
             try:
                 decode(key, value)
             except (DecodeError, ValueError, msgpack.UnpackException):
                 raise Damage(f"a record in its table {table!r} is damaged") from None
 
     unused = pages.check(check_record)
-    return Checked(version, records, unused)
+    return Checked(version, records, unused, shards)
+
+
+def refuse_lost_shards(home: Path, checked: Checked, stores: Collection[str]) -> None:
+    for shard in checked.shards:
+        if shard not in stores:
+            raise shard_lost(home / shard)
 
 
 def check_store(home: Path, store: str) -> Checked:

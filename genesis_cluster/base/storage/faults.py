@@ -21,6 +21,14 @@ class Damage(Exception):
 _DAMAGE = (Damage, lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.VersionMismatchError)
 
 
+def shard_lost(store: Path) -> EnvironmentFault:
+    return EnvironmentFault(
+        "shard_lost",
+        f"a memory shard's files are not at {store}\n"
+        "Put them back, or go on without them: genesis memory rebuild --abandon-lost",
+    )
+
+
 @contextmanager
 def explained(store: Path) -> Iterator[None]:
     try:

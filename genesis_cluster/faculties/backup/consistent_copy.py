@@ -18,7 +18,7 @@ from typing import IO, TYPE_CHECKING
 
 import lmdb
 
-from genesis_cluster.base.storage.checking import check_pages
+from genesis_cluster.base.storage.checking import Checked, check_pages, refuse_lost_shards
 from genesis_cluster.base.storage.environment import open_lmdb
 from genesis_cluster.base.storage.faults import explained
 from genesis_cluster.base.storage.pages import Pages
@@ -61,10 +61,15 @@ class _Pages(io.RawIOBase):
         self._snapshot = self._lmdb.begin()
         self._pages = Pages(self._file)
 
-    def check(self, store: str) -> int:
-        """Before it is read. Gives its size."""
-        self._unused = check_pages(self._pages, store).unused
+    @property
+    def size(self) -> int:
         return self._pages.size
+
+    def check(self, store: str) -> Checked:
+        """Before it is read."""
+        checked = check_pages(self._pages, store)
+        self._unused = checked.unused
+        return checked
 
     def readable(self) -> bool:
         return True
@@ -135,9 +140,9 @@ def _members(
     # Stores go first and are let go at once: one cannot reuse its free pages while a snapshot is open.
     for name, store in stores.items():
         with explained((home / name).parent):
-            size = store.check(store_of(name))
+            refuse_lost_shards(home, store.check(store_of(name)), set(map(store_of, stores)))
         with io.BufferedReader(store) as pages:
-            yield Member(name, listed[name], size, pages)
+            yield Member(name, listed[name], store.size, pages)
     for name, status in listed.items():
         if name not in stores:
             with suppress(FileNotFoundError), files.get(name) or (home / name).open("rb") as file:

@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import RLock
 
 from genesis_cluster.base.storage.database import Database, Table, Transaction, scan
-from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.base.storage.faults import shard_lost
 from genesis_cluster.faculties.memory import listings
 from genesis_cluster.faculties.memory.index import ProjectIndex
 from genesis_cluster.faculties.memory.listings import entries_of, key_of
@@ -164,11 +164,7 @@ class Shard:
             if identity == self._path.name.encode():
                 return _Store(database, database.table("records"), database.table("lists"))
             database.close()
-        raise EnvironmentFault(
-            "shard_lost",
-            f"a memory shard's files are not at {self._path}\n"
-            "Put them back, or go on without them: genesis memory rebuild --abandon-lost",
-        )
+        raise shard_lost(self._path)
 
     def _replace(self, transaction: Transaction, key: bytes, record: Record | None) -> None:
         store = self._store
