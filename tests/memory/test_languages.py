@@ -95,6 +95,11 @@ def test_a_home_with_the_former_default_keeps_it_until_the_new_one_is_there(earl
     assert earlier_home.ids("food")[0] == "lunch"
 
 
+def test_the_search_that_begins_the_move_goes_by_meaning(earlier_home):
+    earlier_home.prepare()
+    assert earlier_home.ids("food")[:1] == ["lunch"]
+
+
 def test_an_embedder_that_the_user_has_named_stays(earlier_home):
     earlier_home.migrate(embedder={"spec": str(FORMER_EMBEDDER)})
     assert earlier_home.prepare().embedder.spec == str(FORMER_EMBEDDER)

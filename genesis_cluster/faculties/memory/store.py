@@ -89,6 +89,9 @@ class MemoryStore:
 
     def recall(self, request: pb.RecallRequest) -> pb.RecallResponse:
         with self._serving(), metrics.RECALL_SECONDS.timing():
+            # The first search after an upgrade begins a migration, and would find no vector to go by.
+            with suppress(GenesisError):
+                self.upkeep.migrate_first_page()
             self._warm_up()
             return self._recall.recall(request)
 

@@ -11,7 +11,7 @@ from genesis_cluster.faculties.memory import listings
 from genesis_cluster.faculties.memory.embedding import Embedding
 from genesis_cluster.faculties.memory.linking import LINKED_KINDS, infer_links, unlink
 from genesis_cluster.faculties.memory.shards import MAX_SHARDS, Shards
-from genesis_cluster.stored.memory_pb2 import Migration, Record
+from genesis_cluster.stored.memory_pb2 import Layout, Migration, Record
 from genesis_cluster.v1 import memory_pb2 as pb
 
 MIGRATION_STEP = 256
@@ -28,8 +28,8 @@ class Upkeep:
     def step(self) -> bool:
         """Do a little, and say whether there was anything to do."""
         self._shards.finish_write()
-        if self._catalogue.layout.HasField("migration"):
-            return self._migrate()
+        if (layout := self._catalogue.layout).HasField("migration"):
+            return self._migrate(layout)
         return self.embed() or any(map(self.link, self._catalogue.projects.values()))
 
     def link(self, project: bytes) -> bool:
@@ -136,13 +136,17 @@ class Upkeep:
         due = at_once or not self._embedding.can_wait(each.memory for each in waiting)
         return bool(waiting) and due and self._refresh(waiting)
 
-    def _migrate(self) -> bool:
+    def migrate_first_page(self) -> None:
         layout = self._catalogue.layout
+        if layout.HasField("migration") and not (layout.migration.done or layout.migration.shard):
+            self._migrate(layout)
+
+    def _migrate(self, layout: Layout) -> bool:
         records = self._shards.all[layout.migration.shard].page(layout.migration.after, MIGRATION_STEP)
         self._refresh(records)
         with self._shards.lock:
             if self._catalogue.layout is not layout:
-                return True  # Another migration has begun.
+                return True  # Another migration has begun, or another thread has done this step.
             draft = self._catalogue.draft()
             if records:
                 draft.migration.after = listings.key_of(records[-1])
