@@ -66,3 +66,67 @@ def test_a_change_back_counts(mind):
 def test_a_later_memory_stays_behind_if_the_query_is_for_the_earlier(mind, earlier, later, query):
     stored(mind, earlier, OFFICE, later)
     assert mind.ids(query)[0] == "0"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "query"),
+    [
+        (
+            "Uploads to the public API are limited to 25 MB per request, since the load balancer in front "
+            "buffers whole bodies in memory",
+            "Downloads from the public API are now limited to 100 MB per request",
+            "What is the limit on uploads to the public API?",
+        ),
+        (
+            "Session tokens expire after 15 minutes, which the security team asked for following the audit "
+            "of the admin console last spring",
+            "Password reset tokens now expire after 60 minutes",
+            "How long until session tokens expire?",
+        ),
+        (
+            "We deploy the backend with Docker, using the compose file in the ops folder and a nightly job "
+            "that prunes old images",
+            "We do not deploy the frontend with Docker",
+            "Do we deploy the backend with Docker?",
+        ),
+    ],
+    ids=["uploads", "tokens", "backend"],
+)
+def test_a_long_fact_is_not_revised_by_a_later_one_on_another_subject(mind, earlier, later, query):
+    first, _ = mind.add(earlier), mind.add(later)
+    assert mind.ids(query)[0] == mind.capsule(query).ids[0] == first
+
+
+def test_a_long_fact_is_revised_by_a_later_one_on_its_subject(mind):
+    mind.add(
+        "The monthly budget for cloud hosting is $400, which finance agreed on after a long talk last spring"
+    )
+    later = mind.add("Good news on cloud hosting: they raised our monthly budget to $650")
+    assert mind.conflicts() == []
+    assert mind.ids("What is the monthly budget for cloud hosting?")[0] == later
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "for_the_later", "for_the_earlier"),
+    [
+        (
+            "The release needs 2 approvals from maintainers",
+            "From now on three maintainers must sign off on a release",
+            "How many approvals does a release need?",
+            "Why did a release need 2 approvals?",
+        ),
+        (
+            "Orders are stored in PostgreSQL",
+            "We switched the database of orders to DynamoDB",
+            "Where are orders stored?",
+            "Why were orders stored in PostgreSQL?",
+        ),
+    ],
+    ids=["approvals", "orders"],
+)
+def test_a_query_in_the_older_ones_words_gets_its_successor(
+    mind, earlier, later, for_the_later, for_the_earlier
+):
+    old, new = mind.add(earlier), mind.add(later)
+    mind.link(new, "CONTRADICTS", old)
+    assert (mind.ids(for_the_later), mind.ids(for_the_earlier)) == ([new, old], [old, new])

@@ -49,6 +49,22 @@ def test_a_word_is_found_first_in_any_script(tmp_path, with_vectors):
     mind.store.close()
 
 
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("Резервные копии хранятся в облаке", "красные яблоки"),
+        ("ทีมงานประชุมทุกวันจันทร์ที่ห้องสมุด", "แมวกินปลา"),
+        ("배포는 금요일에 하지 않습니다", "고양이는 생선을 먹습니다"),
+        ("يتم تخزين السجلات لمدة شهر", "القطة تأكل السمك"),
+    ],
+    ids=["Russian", "Thai", "Korean", "Arabic"],
+)
+def test_a_few_letters_in_common_are_no_match(mind, text, query):
+    mind.add(text)
+    assert set(search_terms(text)) & set(search_terms(query, is_query=True))
+    assert mind.ids(query) == []
+
+
 def test_latin_text_is_searched_by_its_stems_alone():
     text = "The café’s parseInvoiceHeader isn't running — 5 µs, nai\u0308ve 🙂"
     assert search_terms(text) == search_terms(text, is_query=True) == terms_of(text)

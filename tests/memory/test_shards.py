@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from genesis_cluster.errors import EnvironmentFault
@@ -90,6 +91,20 @@ def test_a_served_embedder_takes_over_and_its_key_is_not_stored(mind, stand_in):
     assert server.headers[-1]["authorization"] == "Bearer only-in-memory"
     mind.restart()
     assert mind.recall("slumber").keyword_only
+
+
+def test_a_memory_without_a_vector_is_found_beside_an_embedder_that_puts_all_texts_close(mind):
+    class Close:
+        def encode(self, texts):
+            if "The vault opens at noon" in texts:
+                raise EnvironmentFault("embedder_not_ready", "not now")
+            return np.full((len(texts), 16), 0.25, np.float32)
+
+    mind.restart(open_encoder=lambda *_: Close())
+    mind.migrate(embedder={"spec": "ollama:close"})
+    mind.add("Parking is behind the office")
+    vault = mind.add("The vault opens at noon")
+    assert vault in mind.capsule("vault opens").ids
 
 
 def test_an_embedder_that_does_not_work_is_refused_and_changes_nothing(mind, dead_url):

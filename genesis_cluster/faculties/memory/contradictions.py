@@ -61,10 +61,15 @@ def contradicts(new: Claim, old: Claim, *, alike: bool) -> bool:
     return new.states and old.states and any(rule(pair) for rule in _RULES)
 
 
-def outdated_words(older: str, newer: str) -> set[str]:
-    """What the older of two conflicting statements says of their subject, and the newer does not."""
+def asks_for_older(asked: set[str], older: str, newer: str) -> bool:
+    """Whether a query's words name a number that only the older has, or all that only it says of the subject.
+
+    Some of its words are not enough: the newer one may have said the same in others.
+    """
     old, new = Claim.of(older), Claim.of(newer)
-    return set(old.words) - set(new.words) - old.subject
+    outdated = set(old.words) - set(new.words) - old.subject
+    named = outdated & asked
+    return bool(named) and (named == outdated or any(map(str.isdigit, "".join(named))))
 
 
 def _denial(pair: Pair) -> bool:

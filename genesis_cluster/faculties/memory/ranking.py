@@ -80,6 +80,8 @@ def rank(index: ProjectIndex, query: Query) -> list[Match]:
     def measure(rows: Rows) -> tuple[Scores, Scores]:
         raw = vectors.similarities(query.vector, rows) if vectors else np.full(len(rows), query.unrelated)
         similarity = ((raw - query.unrelated) / (1 - query.unrelated)).astype(np.float32)
+        # A row that waits for its vector is not less alike than an unrelated one.
+        similarity[raw == 0] = 0
         # A single word is a look-up, and its vector says little.
         weight = KEYWORDS if vectors and len(query.text.split(maxsplit=1)) > 1 else KEYWORDS_ALONE
         return similarity, similarity + weight * keywords[rows]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from genesis_cluster.errors import InputError
 from genesis_cluster.faculties.memory.claims import content_words
-from genesis_cluster.faculties.memory.contradictions import outdated_words
+from genesis_cluster.faculties.memory.contradictions import asks_for_older
 from genesis_cluster.faculties.memory.decay import activation, challengers, is_superseded, weighed
 from genesis_cluster.faculties.memory.embedding import Embedding
 from genesis_cluster.faculties.memory.found import Found
-from genesis_cluster.faculties.memory.ranking import Query
+from genesis_cluster.faculties.memory.ngrams import split_scripts
+from genesis_cluster.faculties.memory.ranking import Match, Query
 from genesis_cluster.faculties.memory.reranking import COMPARED, is_english, rerank
 from genesis_cluster.faculties.memory.revisions import revision_among
 from genesis_cluster.faculties.memory.shards import Shards
@@ -81,7 +82,7 @@ class Recall:
             )
             for match, record in matches
         }
-        found = found if fill else _matching(found)
+        found = found if fill else _matching(found, text)
         if reranker:
             rerank(list(found.values()), text, reranker)
         ranked = sorted(found.values(), key=lambda each: -each.score)
@@ -94,16 +95,20 @@ class Recall:
         return Findings(best, partial, keyword_only=bool(text) and not query.vector)
 
 
-def _matching(found: dict[str, Found]) -> dict[str, Found]:
+def _matching(found: dict[str, Found], query: str) -> dict[str, Found]:
     """Those that match, the lines of their threads, and whatever challenges them."""
-    own = [
-        each.memory
-        for each in found.values()
-        if each.match.keywords or each.match.similarity >= LEAST_SIMILARITY
-    ]
+    by_letters = bool(split_scripts(query, is_query=True)[1])
+    own = [each.memory for each in found.values() if _matches(each.match, by_letters)]
     ids = {name for memory in own for name in (memory.id, *challengers(memory))}
     threads = {memory.thread for memory in own} - {""}
     return {name: each for name, each in found.items() if name in ids or each.memory.thread in threads}
+
+
+def _matches(match: Match, by_letters: bool) -> bool:
+    # Any two texts of a script share some runs of letters. One without a vector has nothing else to go by.
+    if by_letters and match.similarity:
+        return match.similarity + match.keywords >= LEAST_SIMILARITY
+    return bool(match.keywords) or match.similarity >= LEAST_SIMILARITY
 
 
 def _put_newer_first(found: dict[str, Found], query: str) -> None:
@@ -112,7 +117,7 @@ def _put_newer_first(found: dict[str, Found], query: str) -> None:
     if not pairs:
         return
     asked = set(content_words(query))
-    pairs = [(old, new) for old, new in pairs if not asked & outdated_words(old.memory.text, new.memory.text)]
+    pairs = [(old, new) for old, new in pairs if not asks_for_older(asked, old.memory.text, new.memory.text)]
     # A chain of changes needs a pass for each; a circle of them has no right order.
     for _ in range(min(len(pairs), 8)):
         for old, new in pairs:

@@ -14,13 +14,13 @@ from genesis_cluster.faculties.memory.cues import period_named, speaker_of
 from genesis_cluster.faculties.memory.excerpts import excerpt
 from genesis_cluster.faculties.memory.found import Found
 from genesis_cluster.faculties.memory.keywords import search_terms
-from genesis_cluster.v1.memory_pb2 import Kind
+from genesis_cluster.v1.memory_pb2 import Kind, Memory
 
 CONSIDERED = 8
 STATEMENT_CHARACTERS = 150
 # The share of the best hit's match that a later one needs, and that one needs if it speaks of a change.
 AS_GOOD, NEARLY_AS_GOOD = 1.0, 0.6
-# Every term of a terse text says what it is about; in a short one, those of its subject do.
+# Every term of a terse text says what it is about. So does a subject, except in long lines of conversation.
 TERSE, SHORT = 6, 12
 # Two documents, goals or dates may well differ and both be true.
 UNREVISED = (Kind.KIND_KNOWLEDGE, Kind.KIND_EPISODE, Kind.KIND_EVENT)
@@ -56,20 +56,24 @@ class _Answer:
     """Those of the query that it has."""
     essential: set[str]
     """Those that a text on the same thing would have too."""
+    is_short: bool
     values: set[tuple[str, str]]
     """Each with its sort, such as money."""
     denies: bool
     tells_of_change: bool
 
     @classmethod
-    def of(cls, text: str, query: str) -> Self:
+    def of(cls, memory: Memory, query: str) -> Self:
+        text = memory.text
         asked, terms = set(search_terms(query, is_query=True)), search_terms(text[:2000])
         said = excerpt(text, query, STATEMENT_CHARACTERS)
         denied = asked.intersection(search_terms(" ".join(_DENIED.findall(said))))
         denies = 2 * len(denied) >= len(asked)
-        about = terms if len(terms) <= TERSE else Claim.of(text).subject if len(terms) <= SHORT else ()
+        is_short = len(terms) <= SHORT
+        has_subject = is_short or memory.kind != Kind.KIND_CONVERSATION
+        about = terms if len(terms) <= TERSE else Claim.of(text).subject if has_subject else ()
         shared, changes = asked.intersection(terms), bool(_CHANGE.search(said))
-        return cls(shared, shared.intersection(about), _values(said), denies, changes)
+        return cls(shared, shared.intersection(about), is_short, _values(said), denies, changes)
 
 
 def revision_among(ranked: Sequence[Found], query: str) -> Found | None:
@@ -77,17 +81,18 @@ def revision_among(ranked: Sequence[Found], query: str) -> Found | None:
     if len(ranked) < 2 or period_named(query, 0) or _ASKS_FOR_THE_PAST.search(query):
         return None
     best = current = ranked[0]
-    first = answer = _Answer.of(best.memory.text, query)
+    first = answer = _Answer.of(best.memory, query)
     named, known = _values(query), set(first.values)
     wanted = {sort for sort, asking in _ASKS_FOR.items() if asking.search(query)} or set(_ASKS_FOR)
     for hit in sorted(ranked[1:CONSIDERED], key=_when):
         if _when(hit) < _when(best) or not _comparable(hit, best):
             continue
-        later = _Answer.of(hit.memory.text, query)
+        later = _Answer.of(hit.memory, query)
         # As with "who opened port 8080?", or with "the API's port" and a later note on the database's.
         if named & (first.values - later.values) or first.essential - later.terms:
             continue
-        is_likely = later.tells_of_change or later.denies or (first.essential and first.terms <= later.terms)
+        restates = first.is_short and first.essential and first.terms <= later.terms
+        is_likely = later.tells_of_change or later.denies or restates
         if _share(hit, best) < (NEARLY_AS_GOOD if is_likely else AS_GOOD):
             continue
         # A passing mention does not undo a change that was announced.
