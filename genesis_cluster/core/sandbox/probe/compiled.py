@@ -1,12 +1,14 @@
 """Saves compiling the repository's files in every run, which for tests takes longer than running them.
 
 The unchanged snapshot's run records what it compiles, and the host gives that to the snapshot's later runs.
-A record is used only for the very source that it was made from.
+A record is used only for the very source that it was made from. A file whose compiling warns is not
+recorded, since a later run may listen for that warning, or make it an error.
 """
 
 from __future__ import annotations
 
 import _imp
+import _warnings
 import marshal
 import posix
 import sys
@@ -25,6 +27,26 @@ FILE = f"{FOLDER}/compiled"
 _records: dict[str, tuple[bytes, bytes]] = {}
 
 
+class _WarningListener:
+    """A warning filter that matches nothing. Unlike `catch_warnings`, it changes nothing for the tests."""
+
+    heard = False
+
+    def __enter__(self) -> _WarningListener:
+        # `warnings` may be the very module that is being compiled.
+        self._filters: Any = getattr(sys.modules.get("warnings"), "filters", _warnings.filters)
+        self._filter = ("default", self, Warning, None, 0)
+        self._filters.insert(0, self._filter)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._filter in self._filters:
+            self._filters.remove(self._filter)
+
+    def match(self, message: str) -> None:
+        self.heard = True
+
+
 def install() -> None:
     with open_file(FILE, "rb") as file:
         try:
@@ -39,8 +61,9 @@ def install() -> None:
         plain = type(loader) is SourceFileLoader and type(source) is bytes and not (more or named)
         code = _recall("import", str(path), source) if plain else None
         if code is None:
-            code = original(loader, source, path, *more, **named)
-            if plain:
+            with _WarningListener() as warning:
+                code = original(loader, source, path, *more, **named)
+            if plain and not warning.heard:
                 _record("import", str(path), source, code)
         return code
 
@@ -62,8 +85,9 @@ def install_in_pytest(config: Any) -> None:
         return code if code or not relative(str(path)) else _recall(kind(), str(path), _read(path))
 
     def rewrite_and_record(path: Any, *more: Any, **named: Any) -> Any:
-        made = rewrite_test(path, *more, **named)
-        if ORDERS["compiled_bytes"]:
+        with _WarningListener() as warning:
+            made = rewrite_test(path, *more, **named)
+        if ORDERS["compiled_bytes"] and not warning.heard:
             _record(kind(), str(path), _read(path), made[-1])
         return made
 
