@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.client.backups import PASSPHRASE_VARIABLE, AskPassphrase, refuse_if_remote
-from genesis_cluster.client.daemons import Daemon, Daemons
+from genesis_cluster.client.daemons import BACKUP, Daemon, Daemons
 from genesis_cluster.errors import GenesisError, InputError, from_os_error
 from genesis_cluster.faculties.backup.archive import (
     PARTIAL,
@@ -26,7 +26,6 @@ from genesis_cluster.faculties.backup.archive import (
 )
 from genesis_cluster.faculties.backup.cipher import ArchiveKey
 
-NAME = "backup"
 FEWEST_HOURS, MOST_HOURS = 0.01, 24 * 366
 # Sleep does not count the time for which a laptop's lid was shut, so the clock is read this often.
 LOOK_SECONDS = 30
@@ -63,7 +62,7 @@ class Schedule:
             ) from None
 
     def is_running(self) -> bool:
-        return self._daemons.running(NAME) is not None
+        return self._daemons.running(BACKUP) is not None
 
     def start(self, folder: Path, hours: float, keep: int, passphrase: AskPassphrase) -> Written:
         """It replaces any earlier schedule. The first archive is written before this returns."""
@@ -73,10 +72,10 @@ class Schedule:
         tempfile.TemporaryFile(dir=folder).close()
         series = earlier.series if earlier else secrets.token_hex(16)
         plan = Plan(folder=folder, hours=hours, keep=keep, archive_key=archive_key, series=series)
-        self._daemons.stop(NAME)
+        self._daemons.stop(BACKUP)
         with self._turn():
             self._save(plan)
-            self._daemons.start(NAME, Daemon(module=__name__, variables={PASSPHRASE_VARIABLE: None}))
+            self._daemons.start(BACKUP, Daemon(module=__name__, variables={PASSPHRASE_VARIABLE: None}))
             try:
                 return self._write(plan)
             except GenesisError as error:
@@ -87,8 +86,8 @@ class Schedule:
         """Says whether there was a schedule. Its archives stay."""
         if not self._file.exists():
             return False
-        self._daemons.stop(NAME)
-        self._daemons.remove(NAME)
+        self._daemons.stop(BACKUP)
+        self._daemons.remove(BACKUP)
         self._file.unlink()
         return True
 

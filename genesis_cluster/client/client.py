@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from genesis_cluster.base.home import StrPath
 from genesis_cluster.base.project_names import project_name
-from genesis_cluster.client.applied import may_undo, record_use
+from genesis_cluster.client.applied import has_open_action, may_undo, record_use
 from genesis_cluster.client.consent import Consents
 from genesis_cluster.client.local import NeedsNode
 from genesis_cluster.client.project import grant_consent
@@ -171,9 +171,8 @@ class Client(Session):
         goal, changes = self._patch_of(goal_id)
         apply_changes(Path(goal.repo), changes)
         self._report_use(goal, undone=False)
-        if not self._without_node(""):
-            # The files have been written, so a trust gate that hangs must not hold the command.
-            answer_or(None, "trust", lambda: self._settle_offer(goal), GATE_SECONDS)
+        # The files have been written, so a trust gate that hangs must not hold the command.
+        answer_or(None, "trust", lambda: self._settle_offer(goal), GATE_SECONDS)
         return goal
 
     def undo(self, goal_id: str) -> Goal:
@@ -388,10 +387,12 @@ class Client(Session):
         return question(self._node_goals)
 
     def _settle_offer(self, applied: Goal) -> None:
-        from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
-
+        """A node is started for this only if the gate has something open for the goal."""
         with suppress(GenesisError):
-            self.actions.settle_offer(ApplyPatch(goal=applied.id))
+            if not self._without_node("") or has_open_action(self.home, applied):
+                from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
+
+                self.actions.settle_offer(ApplyPatch(goal=applied.id))
 
     def _solve_in(self, description: str, repo: str, test: str | None) -> Goal:
         return self.solve(description, repo=repo, test=test)

@@ -23,6 +23,8 @@ from genesis_cluster.base.home import Home
 from genesis_cluster.errors import EnvironmentFault, GenesisError
 
 STOP_SECONDS = 5
+BACKUP = "backup"
+"""The one that needs no node."""
 
 
 class Daemon(BaseModel):
@@ -57,9 +59,9 @@ class Daemons:
                 daemon = daemon.model_copy(update={"port": earlier.port})
             return self._start(name, daemon)
 
-    def resume(self) -> None:
-        """Start the lasting ones that are not running."""
-        for entry in self._folder.glob("*.json"):
+    def resume(self, name: str = "*") -> None:
+        """Start the lasting ones that are not running, or the one of this name."""
+        for entry in self._folder.glob(f"{name}.json"):
             # A command must not fail because of a daemon that it has nothing to do with.
             with suppress(OSError, ValueError, GenesisError), self._starting():
                 if (daemon := Daemon.model_validate_json(entry.read_text())).lasting:

@@ -15,19 +15,25 @@ from genesis_cluster.base.folder_locks import locked
 from genesis_cluster.base.ids import episode_id
 from genesis_cluster.base.integrity import Manifest
 from genesis_cluster.base.storage.claims import Claims
+from genesis_cluster.base.storage.database import Database
 from genesis_cluster.base.storage.goals import GoalStore
 from genesis_cluster.client import Client
+from genesis_cluster.client.actions import Actions
 from genesis_cluster.client.connection import Connection
+from genesis_cluster.client.daemons import Daemon, Daemons
 from genesis_cluster.client.local import running
 from genesis_cluster.client.local.tidying import tidy_if_due
 from genesis_cluster.config import Settings
 from genesis_cluster.core.evaluation.hidden import HiddenTests
 from genesis_cluster.core.planning import records as records_module
 from genesis_cluster.core.planning.episodes import Episodes
+from genesis_cluster.core.planning.goal_run import GoalRun
 from genesis_cluster.core.planning.no_faculties import NoAdvisor, NoMemory
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.core.sandbox.isolation.backends import clear_scratch
 from genesis_cluster.errors import EnvironmentFault, InputError
+from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
+from genesis_cluster.faculties.trust.gate import Gate
 from genesis_cluster.v1.goal_pb2 import State, Status
 from genesis_cluster.v1.memory_pb2 import FoundProject
 from tests.instance import BUGGY, FIX, FIXED, PYTEST, TESTS, eventually, shapes, write
@@ -181,6 +187,44 @@ def test_goals_wait_for_a_place_and_the_queue_has_an_end(client, repo):
     places[1].let_go()
     assert client.wait(second).status == Status.STATUS_VERIFIED
     assert Claims(client.home.claims).names() == []
+
+
+def test_a_place_is_freed_although_a_forked_child_has_it_open(client, repo, monkeypatch):
+    inherited = []
+
+    def fork_and_end(run):
+        [place] = [each for each in psutil.Process().open_files() if "/places/" in each.path]
+        inherited.append(os.fdopen(os.dup(place.fd)))
+        run.cancel()
+
+    monkeypatch.setattr(GoalRun, "proceed", fork_and_end)
+    client.wait(client.verify(FIX, repo=repo, test=PYTEST).id)
+    with inherited[0]:
+        place = Claims(client.home.claims / "places").make("0")
+    assert place
+    place.let_go()
+
+
+def test_it_resumes_a_paused_backup_schedule_and_nothing_that_needs_a_node(client, repo, monkeypatch):
+    resumed, entry = [], Daemon(module="any").model_dump_json()
+    monkeypatch.setattr(Daemons, "_start", lambda _, name, daemon: resumed.append(name))
+    write(client.home.path, {"daemons/backup.json": entry, "daemons/gateway.json": entry})
+    client.cancel(client.verify(FIX, repo=repo, test=PYTEST).id)
+    assert resumed == ["backup"]
+
+
+def test_apply_turns_to_the_node_only_for_a_patch_that_is_on_offer(client, repo, monkeypatch):
+    settled = []
+    monkeypatch.setattr(Actions, "settle_offer", lambda _, done: settled.append(done.goal))
+    goal = client.wait(client.verify(FIX, repo=repo, test=PYTEST).id)
+    for offered in ("another", goal.id):
+        assert settled == []
+        offer = ApplyPatch(goal=offered).action()
+        offer.always_ask = True
+        with closing(Database(client.home.trust)) as database:
+            Gate(database).request(offer)
+        client.undo(client.apply(goal.id).id)
+    assert settled == [goal.id]
 
 
 def test_changed_locked_files_stop_it_before_any_test_runs(client, repo, monkeypatch):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from genesis_cluster.base.home import Home
+from genesis_cluster.client.daemons import BACKUP, Daemons
 from genesis_cluster.client.local import NeedsNode, running
 from genesis_cluster.client.local.admitting import admit_change
 from genesis_cluster.client.local.background import hand_over, refuse_if_changed
@@ -37,6 +38,9 @@ class LocalGoals:
             )
             running.start(self._home, claim, self._settings.workers)
         self.started.add(state.goal.id)
+        if self._starts_node:
+            # After a reboot, a home that is used for nothing else would never be backed up again.
+            Daemons(self._home).resume(BACKUP)
         return state.goal
 
     def get(self, goal_id: str) -> Goal:

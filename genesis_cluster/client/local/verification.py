@@ -59,7 +59,9 @@ class Verification(Thread):
                 held.callback(helper.join)
             held.callback(self.stopping.set)
             if place := self._wait_for_place():
-                with traces.span("goal", state.traceparent, goal=state.goal.id), place.file:
+                # Closing would not free it while a child that the program has forked lives on.
+                held.callback(place.remove)
+                with traces.span("goal", state.traceparent, goal=state.goal.id):
                     run.proceed()
         return records.goals.find(state.goal.id).goal.state == State.STATE_DONE
 

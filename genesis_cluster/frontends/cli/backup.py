@@ -176,7 +176,7 @@ def _print_schedule(schedule: "Schedule", as_json: bool) -> None:
         if schedule.is_running():
             say(f"The next is due at {_local(schedule.due(plan))}.")
         else:
-            say("The schedule is paused until the next node starts: `genesis up`.", colour="yellow")
+            say("The schedule is paused until the next `genesis verify` or `genesis up`.", colour="yellow")
         if plan.problem:
             say(f"The last attempt failed: {plan.problem}", colour="red")
     else:
