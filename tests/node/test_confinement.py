@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.instance import COMMAND, FIX, need, shapes
+from tests.instance import COMMAND, FIX, NO_PLUGINS, need, shapes
 
 LOOPBACK_ONLY = Path(__file__).parents[2] / "scripts" / "loopback-only"
 ADDRESS = re.compile(r'inet_addr\("([^"]+)"\)|inet_pton\(AF_INET6, "([^"]+)"')
@@ -17,7 +17,8 @@ ADDRESS = re.compile(r'inet_addr\("([^"]+)"\)|inet_pton\(AF_INET6, "([^"]+)"')
 
 def confined(script, home, *tracer):
     need(subprocess.run([LOOPBACK_ONLY, "true"]).returncode == 0, "namespaces")
-    variables = os.environ | {"GENESIS_HOME": str(home), "GENESIS_MODEL": "none", "G": str(COMMAND)}
+    settings = {"GENESIS_HOME": str(home), "GENESIS_MODEL": "none", "GENESIS_WORKERS": "1"}
+    variables = os.environ | NO_PLUGINS | settings | {"G": str(COMMAND)}
     command = [LOOPBACK_ONLY, *tracer, "sh", "-c", script]
     return subprocess.run(command, env=variables, capture_output=True, text=True)
 
