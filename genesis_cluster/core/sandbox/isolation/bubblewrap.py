@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,10 @@ from genesis_cluster.v1.workspace_pb2 import FileState
 
 # With --as-pid-1, bwrap exits only after the kernel has ended everything in the namespace.
 _ISOLATE = ("--unshare-all", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+# --die-with-parent misses a death that comes while bwrap is starting. So once it is in force, the command
+# sends a line to this process, and goes on only if it gets one back.
+_HANDSHAKE = ("/bin/sh", "-c", 'echo >&0 && read -r _ && exec "$@" </dev/null', "sh")
+_START_SECONDS = 120
 _TMP = Path("/tmp")
 
 
@@ -53,8 +58,16 @@ class BubblewrapConfinement:
             listed.seek(0)
             rules.seek(0)
             files = ["--args", str(listed.fileno()), "--seccomp", str(rules.fileno())]
-            command = [shutil.which("bwrap") or "bwrap", *files, *arguments]
-            return spawn(command, subprocess.DEVNULL, [listed.fileno(), rules.fileno()])
+            command = [shutil.which("bwrap") or "bwrap", *files, *_HANDSHAKE, *arguments]
+            ours, theirs = socket.socketpair()
+            with ours:
+                with theirs:
+                    warden = spawn(command, theirs.fileno(), [listed.fileno(), rules.fileno()])
+                ours.settimeout(_START_SECONDS)
+                # If bwrap has failed, its output says why.
+                with suppress(OSError):
+                    ours.sendall(ours.recv(1))
+            return warden
 
     def end(self, warden: Child) -> None:
         # Killing bwrap itself would return before the namespace is empty.
