@@ -1,7 +1,5 @@
 """Which changes Genesis wrote to a working tree itself, so that `undo` never takes back a user's own work."""
 
-from contextlib import closing
-
 from genesis_cluster.base.home import Home
 from genesis_cluster.core.workspace.change import UNAPPLIED_PATCH
 from genesis_cluster.v1.goal_pb2 import Goal
@@ -23,14 +21,3 @@ def was_applied(home: Home, goal: Goal) -> bool:
 def may_undo(home: Home, goal: Goal) -> bool:
     """A patch that was not yet in the tree when it was judged may be undone, whoever applied it."""
     return goal.change in ("", UNAPPLIED_PATCH) or was_applied(home, goal)
-
-
-def has_open_action(home: Home, goal: Goal) -> bool:
-    """Such as an offer to apply its patch. This reads the home's own store, and needs no node."""
-    if not home.trust.exists():
-        return False
-    from genesis_cluster.base.storage.database import Database
-    from genesis_cluster.faculties.trust.audit import Audit
-
-    with closing(Database(home.trust)) as database:
-        return any(action.goal == goal.id for action in Audit(database).unfinished())

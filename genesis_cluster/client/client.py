@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from genesis_cluster.base.home import StrPath
 from genesis_cluster.base.project_names import project_name
-from genesis_cluster.client.applied import has_open_action, may_undo, record_use
+from genesis_cluster.client.applied import may_undo, record_use
 from genesis_cluster.client.consent import Consents
 from genesis_cluster.client.local import NeedsNode
 from genesis_cluster.client.project import grant_consent
@@ -387,12 +387,16 @@ class Client(Session):
         return question(self._node_goals)
 
     def _settle_offer(self, applied: Goal) -> None:
-        """A node is started for this only if the gate has something open for the goal."""
-        with suppress(GenesisError):
-            if not self._without_node("") or has_open_action(self.home, applied):
-                from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
+        from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
 
-                self.actions.settle_offer(ApplyPatch(goal=applied.id))
+        done = ApplyPatch(goal=applied.id)
+        with suppress(GenesisError):
+            if not self._without_node(""):
+                self.actions.settle_offer(done)
+            elif self.home.trust.exists():
+                from genesis_cluster.client.local.offers import settle_offer
+
+                settle_offer(self.home, done.action())
 
     def _solve_in(self, description: str, repo: str, test: str | None) -> Goal:
         return self.solve(description, repo=repo, test=test)

@@ -18,7 +18,6 @@ from genesis_cluster.base.storage.claims import Claims
 from genesis_cluster.base.storage.database import Database
 from genesis_cluster.base.storage.goals import GoalStore
 from genesis_cluster.client import Client
-from genesis_cluster.client.actions import Actions
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.daemons import Daemon, Daemons
 from genesis_cluster.client.local import running
@@ -36,6 +35,7 @@ from genesis_cluster.faculties.trust.effectors.files import ApplyPatch
 from genesis_cluster.faculties.trust.gate import Gate
 from genesis_cluster.v1.goal_pb2 import State, Status
 from genesis_cluster.v1.memory_pb2 import FoundProject
+from genesis_cluster.v1.trust_pb2 import Phase
 from tests.instance import BUGGY, FIX, FIXED, PYTEST, TESTS, eventually, shapes, write
 
 
@@ -213,18 +213,13 @@ def test_it_resumes_a_paused_backup_schedule_and_nothing_that_needs_a_node(clien
     assert resumed == ["backup"]
 
 
-def test_apply_turns_to_the_node_only_for_a_patch_that_is_on_offer(client, repo, monkeypatch):
-    settled = []
-    monkeypatch.setattr(Actions, "settle_offer", lambda _, done: settled.append(done.goal))
+def test_apply_settles_the_offer_of_its_patch_and_no_other(client, repo):
     goal = client.wait(client.verify(FIX, repo=repo, test=PYTEST).id)
-    for offered in ("another", goal.id):
-        assert settled == []
-        offer = ApplyPatch(goal=offered).action()
-        offer.always_ask = True
-        with closing(Database(client.home.trust)) as database:
-            Gate(database).request(offer)
-        client.undo(client.apply(goal.id).id)
-    assert settled == [goal.id]
+    with closing(Database(client.home.trust)) as database:
+        gate = Gate(database)
+        offers = [gate.request(ApplyPatch(goal=each).action()) for each in (goal.id, "another")]
+        client.apply(goal.id)
+        assert [gate.get(offer.id).phase for offer in offers] == [Phase.PHASE_SUCCEEDED, Phase.PHASE_WAITING]
 
 
 def test_changed_locked_files_stop_it_before_any_test_runs(client, repo, monkeypatch):
