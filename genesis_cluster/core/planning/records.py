@@ -46,7 +46,9 @@ def shield(message: Message) -> None:
 
 def snapshots_in(workspace: Workspace) -> list[str]:
     environment = workspace.environment
-    return [workspace.snapshot] + [environment.kit.snapshot] * environment.HasField("kit")
+    if environment.HasField("kit"):
+        return [workspace.snapshot, environment.kit.snapshot]
+    return [workspace.snapshot]
 
 
 class Records:

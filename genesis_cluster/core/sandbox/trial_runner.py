@@ -100,7 +100,9 @@ class TrialRunner:
         return list(dict.fromkeys([*places.values(), *targets]))
 
     def _warm_runner(self, survey: TestReport, early: bool) -> WarmRunner | None:
-        able = [Runner.RUNNER_PYTEST] + [Runner.RUNNER_UNITTEST] * (not self._startup_only)
+        able = (
+            [Runner.RUNNER_PYTEST] if self._startup_only else [Runner.RUNNER_PYTEST, Runner.RUNNER_UNITTEST]
+        )
         if survey.runner not in able:
             return None
         orders = Orders(
