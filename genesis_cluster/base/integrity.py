@@ -118,7 +118,9 @@ class Manifest:
             changed = self.changed()
         if not changed:
             return ""
-        named = ", ".join(map(shown, changed[:MOST_NAMED])) + ", and more" * (len(changed) > MOST_NAMED)
+        named = ", ".join(map(shown, changed[:MOST_NAMED]))
+        if len(changed) > MOST_NAMED:
+            named += ", and more"
         return f"Genesis's locked files are not as they were installed: {named}\n{self.way_out()}"
 
     def way_out(self) -> str:

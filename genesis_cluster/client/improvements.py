@@ -135,7 +135,7 @@ class Improvements:
     def _ask_to_install(self, goal: Goal) -> Action:
         action = InstallVersion(goal=goal.id).action()
         action.id, action.source, action.typed = goal.id, "user", True
-        action.summary += f": {goal.description}" * bool(goal.description)
+        action.summary += f": {goal.description}" if goal.description else ""
         return self._node.ask(lambda node: node.trust.RequestAction, action)
 
     def _refuse(self, goal: Goal, refusals: list[str]) -> Goal:

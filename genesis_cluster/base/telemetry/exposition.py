@@ -21,7 +21,7 @@ class Exposition(Collector):
         for name, metric in METRICS.items():
             kind: Any = {"counter": Counter, "gauge": Gauge, "histogram": Histogram}[metric.kind]
             options = {"buckets": BUCKETS} if kind is Histogram else {}
-            labels = [metric.label] * bool(metric.label)
+            labels = [metric.label] if metric.label else []
             self._series[name] = kind(f"genesis_{name}", metric.help, labels, registry=None, **options)
             # A series that first appears at 1 has no increase to show.
             for value in metric.values if metric.label and kind is not Gauge else ():

@@ -76,7 +76,9 @@ def _names(before: FileState, after: FileState) -> str:
     def name(side: str, state: FileState) -> str:
         # The tab tells where a name with spaces ends.
         return (
-            "/dev/null" if state.absent else quote_path(f"{side}/{state.path}") + "\t" * (" " in state.path)
+            "/dev/null"
+            if state.absent
+            else quote_path(f"{side}/{state.path}") + ("\t" if " " in state.path else "")
         )
 
     return f"--- {name('a', before)}\n+++ {name('b', after)}\n"

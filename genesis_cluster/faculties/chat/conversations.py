@@ -165,7 +165,7 @@ def _account_of(goal: Goal) -> str:
     status = enum_name(Status, goal.status).replace("_", " ")
     lines = [f"Goal {goal.id} ended: {status}.", *goal.reasons[:3]]
     if goal.patch:
-        cut = "[... trimmed ...]" * (len(goal.patch) > PATCH_CHARACTERS)
+        cut = "[... trimmed ...]" if len(goal.patch) > PATCH_CHARACTERS else ""
         lines += [f"`genesis apply {goal.id}` writes its patch:", goal.patch[:PATCH_CHARACTERS] + cut]
     return "\n".join(lines).strip()
 

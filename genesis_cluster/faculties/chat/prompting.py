@@ -55,7 +55,9 @@ def draft(
     # These shares depend on the context alone, so that long sources do not move the prefix.
     exchanges = [_exchange(turn) for turn in earlier if turn.answer and not turn.HasField("fault")]
     history = _window(exchanges, min(MOST_HISTORY_TOKENS, context_tokens // 3))
-    self_view = f"\n\nAbout yourself: {narrative}" * (0 < estimate_tokens(narrative) <= context_tokens // 10)
+    self_view = (
+        f"\n\nAbout yourself: {narrative}" if 0 < estimate_tokens(narrative) <= context_tokens // 10 else ""
+    )
 
     spare = room - sum(map(_tokens, history)) - estimate_tokens(self_view)
     given = _fitting(sources, max(spare, room // 2))
@@ -82,13 +84,13 @@ def draft(
 
 def quotation(source: ChatSource) -> str:
     """Every line is marked, so that a source cannot pass for the user's message or for another source."""
-    heading = f"[{source.label}] {source.reference}" + f" ({source.about})" * bool(source.about)
+    heading = f"[{source.label}] {source.reference}" + (f" ({source.about})" if source.about else "")
     return "\n> ".join([" ".join(heading.split()), *source.text.splitlines()])
 
 
 def _question(message: str, aside: str, sources: Sequence[ChatSource]) -> str:
     quoted = [SOURCES_HEADING, *map(quotation, sources), f"{MESSAGE_HEADING} {message}"]
-    return "\n\n".join(quoted if sources else [message]) + f"\n\n({aside})" * bool(aside)
+    return "\n\n".join(quoted if sources else [message]) + (f"\n\n({aside})" if aside else "")
 
 
 def _fitting(sources: Sequence[ChatSource], room: int) -> list[ChatSource]:

@@ -33,7 +33,8 @@ def recall(memory: ChatMemory, project: str, query: str) -> list[ChatSource]:
                 ChatSource(
                     reference=f"memory {memory_id}",
                     about=", ".join(filter(None, (standing, whole.source, whole.place))),
-                    text=whole.text[:SOURCE_CHARACTERS] + "..." * (len(whole.text) > SOURCE_CHARACTERS),
+                    text=whole.text[:SOURCE_CHARACTERS]
+                    + ("..." if len(whole.text) > SOURCE_CHARACTERS else ""),
                 )
             )
     return sources

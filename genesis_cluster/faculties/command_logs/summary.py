@@ -74,7 +74,7 @@ class Summary:
         for rank, sign in enumerate(_SIGNS):
             if found := sign.search(f"\n{line.lower()}"):
                 start = max(0, found.start() - 60) if found.end() > LINE_CHARACTERS - 60 else 0
-                shown = "..." * bool(start) + line[start : start + LINE_CHARACTERS]
+                shown = ("..." if start else "") + line[start : start + LINE_CHARACTERS]
                 if not (_ALL_CLEAR.search(shown) or _PROGRESS.match(shown)):
                     self._open = rank, [(number, shown)]
                     if not (rank or line[0].isspace()):

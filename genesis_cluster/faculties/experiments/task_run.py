@@ -86,7 +86,7 @@ class TaskRun:
     def replay(self, recorded: TrialRecord) -> TrialRecord:
         with self._subject() as subject:
             self._conclude(
-                subject, b"".join(self._records.blobs.read([recorded.artifact] * bool(recorded.artifact)))
+                subject, b"".join(self._records.blobs.read([recorded.artifact] if recorded.artifact else []))
             )
         return self._record
 

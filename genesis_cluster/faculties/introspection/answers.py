@@ -54,7 +54,7 @@ def ask(question: str, project: ImportGraph | Path | str | None = None) -> Answe
     others = [[each.label for each in fits if each != s] for s, fits in zip(subjects, readings, strict=True)]
     notes = [
         f"Took {each.asked!r} as the {'whole ' * each.is_wider}{each.kind} {each.name}."
-        + f" It also fits {some_of(rest)}." * bool(rest)
+        + (f" It also fits {some_of(rest)}." if rest else "")
         for each, rest in zip(subjects, others, strict=True)
         if rest or each.is_wider
     ]
@@ -68,7 +68,7 @@ def ask(question: str, project: ImportGraph | Path | str | None = None) -> Answe
         for each, rest in zip(subjects, others, strict=True)
     ]
     return Answer(
-        "\n".join([*notes, *[""] * bool(notes), *lines]),
+        "\n".join([*notes, *([""] if notes else []), *lines]),
         {"kind": parsed.kind, "subjects": taken, **facts, "problems": problem_documents(graph)},
     )
 
@@ -99,7 +99,7 @@ def _dependencies(graph: ImportGraph, subject: Subject) -> Findings:
     outside = {each.imported for each in graph.library_imports if each.importer in subject.modules}
     libraries, standard = sorted(outside - sys.stdlib_module_names), sorted(outside & sys.stdlib_module_names)
     for label, names in (("Libraries", libraries), ("Standard library", standard)):
-        lines += [f"{label}: {some_of(names, MOST_LINES)}"] * bool(names)
+        lines += [f"{label}: {some_of(names, MOST_LINES)}"] if names else []
     return lines, _reach(graph, imports, direct, indirect) | {
         "libraries": libraries,
         "standard_library": standard,

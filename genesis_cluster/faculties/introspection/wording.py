@@ -25,7 +25,9 @@ def some_of(names: Collection[str], most: int = 5) -> str:
 
 
 def indented(lines: Sequence[str]) -> list[str]:
-    rest = [f"... and {len(lines) - MOST_LINES:,} more, which --json lists"] * (len(lines) > MOST_LINES)
+    rest = (
+        [f"... and {len(lines) - MOST_LINES:,} more, which --json lists"] if len(lines) > MOST_LINES else []
+    )
     return [f"  {line}" for line in (*lines[:MOST_LINES], *rest)]
 
 

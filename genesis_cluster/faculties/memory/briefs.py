@@ -105,7 +105,9 @@ def _line(memory: Memory, trusted: frozenset[str]) -> str:
     label = enum_name(Kind, memory.kind)
     if memory.kind == Kind.KIND_EVENT:
         label = f"due {memory.time.ToDatetime(UTC).astimezone():%Y-%m-%d}"
-    label += " from a peer" * bool(memory.origin) + ", disputed" * bool(challengers(memory, trusted))
+    label += (" from a peer" if memory.origin else "") + (
+        ", disputed" if challengers(memory, trusted) else ""
+    )
     return f"- {label}: {' '.join(memory.text[:4000].split())}"
 
 

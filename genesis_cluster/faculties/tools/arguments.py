@@ -25,7 +25,7 @@ def read_arguments(tool: ToolInfo, text: str) -> dict[str, Any]:
     properties, required = parameters_of(schema)
 
     def refusal(problem: str) -> InputError:
-        takes = ", ".join(name + "?" * (name not in required) for name in properties) or "none"
+        takes = ", ".join(name + ("?" if name not in required else "") for name in properties) or "none"
         return InputError("bad_arguments", f"{tool.name}: {problem}\nIts arguments are: {takes}.")
 
     if len(text.encode(errors="replace")) > MOST_BYTES:
@@ -42,7 +42,7 @@ def read_arguments(tool: ToolInfo, text: str) -> dict[str, Any]:
         # The command line and the agent's text protocol have only text.
         if isinstance(value, str) and wanted and "string" not in wanted:
             given[name] = value = _parsed(value)
-        fitting = {JSON_TYPES[type(value).__name__], *["number"] * (type(value) is int)}
+        fitting = {JSON_TYPES[type(value).__name__], *(["number"] if type(value) is int else [])}
         if strict and wanted and fitting.isdisjoint(wanted):
             raise refusal(f"{name} must be of type {' or '.join(wanted)}")
     return given

@@ -47,7 +47,7 @@ class GatedCalls:
             self._finish(action, Phase.PHASE_FRUITLESS, outcome.text)
         else:
             answer = redact(outcome.text[: 2 * KEPT_CHARACTERS])[:KEPT_CHARACTERS]
-            answer += "\n[the rest was not kept]" * (len(outcome.text) > KEPT_CHARACTERS)
+            answer += "\n[the rest was not kept]" if len(outcome.text) > KEPT_CHARACTERS else ""
             self._finish(action, Phase.PHASE_SUCCEEDED, "", answer=answer, tool=outcome.tool)
         return outcome
 

@@ -55,7 +55,7 @@ def _tell(telegram: Telegram, user: int, notice: Notice) -> None:
     service = NotifyTelegram(telegram.token.get_secret_value(), [str(user)], detect_owner=False, **_manners())
     service.notify_url = telegram.prefix
     # Even in plain text, Telegram makes a link of each /command and URL. Inside <pre> it does not.
-    body = f"<pre>{html.escape(notice.body, quote=False)}</pre>" * bool(notice.body.strip())
+    body = f"<pre>{html.escape(notice.body, quote=False)}</pre>" if notice.body.strip() else ""
     commands = " ".join(f"/{each.replace(' ', '_')[:COMMAND_CHARACTERS]}" for each in notice.commands)
     text = f"<b>{html.escape(notice.title)}</b><br>{body}{html.escape(commands)}"
     _send(service, "", text, NotifyFormat.HTML)

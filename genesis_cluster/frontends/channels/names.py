@@ -17,4 +17,6 @@ def of_address(address: str) -> str:
 def of_jobs(channels: Channels) -> list[str]:
     found = [BOT, *map(of_user, channels.telegram.users)] if channels.telegram else []
     found += map(of_address, channels.email.to if channels.email else ())
-    return list(dict.fromkeys(found + [WEBHOOK] * bool(channels.webhook) + [IMAP] * bool(channels.imap)))
+    return list(
+        dict.fromkeys(found + ([WEBHOOK] if channels.webhook else []) + ([IMAP] if channels.imap else []))
+    )

@@ -103,7 +103,7 @@ def _approve(client: Client, who: str, name: str, rest: str) -> Notice:
 
 
 def _deny(client: Client, who: str, name: str, why: str) -> Notice:
-    return wording.about_outcome(client.actions.deny(_named(name), f"by {who}" + f": {why}" * bool(why)))
+    return wording.about_outcome(client.actions.deny(_named(name), f"by {who}" + (f": {why}" if why else "")))
 
 
 def _named(name: str) -> str:

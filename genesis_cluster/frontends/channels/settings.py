@@ -239,7 +239,7 @@ def load_channels(home: Home, environ: Mapping[str, str] | None) -> Channels:
         what = "it is missing" if problem["type"] == "missing" else problem["msg"]
         raise InputError(
             "bad_setting",
-            f"{f'{where} in ' * bool(where)}{path}: {what.removeprefix('Value error, ')}\n"
+            f"{f'{where} in ' if where else ''}{path}: {what.removeprefix('Value error, ')}\n"
             "Correct that; docs/channels.md lists the settings.",
         ) from None
     except (ValueError, RecursionError) as error:

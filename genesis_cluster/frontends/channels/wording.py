@@ -41,7 +41,8 @@ def about_approval(action: Action) -> Notice:
         subject=action.id,
         title=f"Action {action.id} waits for approval ({stakes})",
         body="\n".join([action.summary, f"asked by: {action.source}", *arguments]),
-        commands=[f"show {action.goal}"] * bool(action.goal) + [f"approve {action.id}", f"deny {action.id}"],
+        commands=([f"show {action.goal}"] if action.goal else [])
+        + [f"approve {action.id}", f"deny {action.id}"],
     )
 
 

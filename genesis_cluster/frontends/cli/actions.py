@@ -56,14 +56,17 @@ def audit(
         print_json(document_of(action))
         return
     say(f"action {action.id}: {action.summary}", bold=True)
-    stakes = f"{enum_name(Realm, action.realm)}, {enum_name(Risk, action.risk)} risk" * bool(action.risk)
+    stakes = f"{enum_name(Realm, action.realm)}, {enum_name(Risk, action.risk)} risk" if action.risk else ""
     facts = [("what", action.name), ("realm", stakes), ("asked by", action.source), ("goal", action.goal)]
     for name, value in [*facts, *sorted(action.arguments.items())]:
         if value:
             say(f"  {name:<9} {textwrap.indent(value, ' ' * 12).lstrip()}")
     for entry in action.history:
         phase = enum_name(Phase, entry.phase) + " by you" * entry.by_user
-        say(f"  {local_time(entry.time)}  {phase}" + f": {' '.join(entry.note.split())}" * bool(entry.note))
+        say(
+            f"  {local_time(entry.time)}  {phase}"
+            + (f": {' '.join(entry.note.split())}" if entry.note else "")
+        )
 
 
 def act(

@@ -112,7 +112,7 @@ def _print_status(node: "NodeStatus", as_json: bool) -> None:
             }
         )
     elif node.running:
-        secure = f", and with TLS at {node.tls_address}" * bool(node.tls_address)
+        secure = f", and with TLS at {node.tls_address}" if node.tls_address else ""
         say(f"The node (pid {node.pid}) serves gRPC at {node.grpc_address}{secure}.")
         say(f"Its metrics are at {node.metrics_url}")
         print_table(

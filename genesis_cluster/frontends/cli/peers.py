@@ -166,7 +166,7 @@ def revoke(
             client.peers.purge(peer.id)
             peer.held.Clear()
     left = f"; `genesis peer purge {peer.id}` deletes its {peer.held.records:,} records"
-    _tell(peer, "is revoked" + left * bool(peer.held.records), as_json)
+    _tell(peer, "is revoked" + (left if peer.held.records else ""), as_json)
 
 
 @app.command()
@@ -194,7 +194,7 @@ def _size(shared: SharedProject) -> str:
 
 
 def _called(peer: Peer) -> str:
-    return f"peer {peer.id}" + f" ({peer.name})" * bool(peer.name)
+    return f"peer {peer.id}" + (f" ({peer.name})" if peer.name else "")
 
 
 def _tell(peer: Peer, predicate: str, as_json: bool) -> None:
@@ -203,12 +203,12 @@ def _tell(peer: Peer, predicate: str, as_json: bool) -> None:
 
 def _row(peer: Peer, state: str) -> tuple[str, ...]:
     record = peer.track_record
-    parts = [f"schemas passed {record.passed} of {record.tried}"] * bool(record.tried)
+    parts = [f"schemas passed {record.passed} of {record.tried}"] if record.tried else []
     parts += [f"{n} {word}" for word in ("kept", "undone", "refused") if (n := getattr(record, word))]
     trusted = "yes" if peer.trusted else "no"
     return peer.id, peer.name, peer.address, state, trusted, f"{peer.held.records:,}", ", ".join(parts)
 
 
 def _problems(peer: Peer) -> list[str]:
-    over = f"its quota kept out {peer.over_quota:,}; see `genesis peer quota`" * bool(peer.over_quota)
+    over = f"its quota kept out {peer.over_quota:,}; see `genesis peer quota`" if peer.over_quota else ""
     return [f"{_called(peer)}: {problem}" for problem in (peer.problem, over) if problem]

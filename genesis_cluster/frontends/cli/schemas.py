@@ -46,7 +46,7 @@ def explain(schema_id: SchemaId, as_json: AsJson = False) -> None:
     say(
         f"schema {schema.id}: {enum_name(Stage, schema.stage)}, confidence {schema.confidence:.2f}", bold=True
     )
-    rows = [("from", f"peer {schema.origin}")] * bool(schema.origin)
+    rows = [("from", f"peer {schema.origin}")] if schema.origin else []
     for rule in schema.rules:
         rows += [("finds", shown(rule.before)), ("writes", shown(rule.after) or "nothing")]
         rows += [
@@ -87,5 +87,5 @@ def _row(schema: Schema) -> tuple[str, ...]:
     from genesis_cluster.core.proposers.schemas.pattern import in_words
 
     rule = textwrap.shorten(in_words(schema).replace("`", ""), 80, placeholder="…")
-    project = schema.project + f" (peer {schema.origin})" * bool(schema.origin)
+    project = schema.project + (f" (peer {schema.origin})" if schema.origin else "")
     return schema.id, enum_name(Stage, schema.stage), f"{schema.confidence:.2f}", project, rule

@@ -125,7 +125,9 @@ def _document(change: Change) -> dict[str, object]:
 
 def _print_changes(changes: Sequence[Change], *, done: bool) -> None:
     for change in changes:
-        names = ", ".join(editor.name for editor in change.editors) + " (hook)" * (not change.servers)
+        names = ", ".join(editor.name for editor in change.editors) + (
+            " (hook)" if not change.servers else ""
+        )
         if change.problem:
             problem = change.problem.replace("\n", "\n  ")
             say(f"{names}: left {change.path} alone: {problem}", colour="yellow")
@@ -147,8 +149,8 @@ def _conclusion(changes: Sequence[Change], preview: bool, revert: bool) -> str:
         return "No client was found. `genesis setup --list` shows where Genesis looked."
     if preview or not any(change.is_due for change in changes):
         return "Nothing was changed."
-    return "Restart the clients for this to take effect." + " `genesis setup --revert` undoes it." * (
-        not revert
+    return "Restart the clients for this to take effect." + (
+        " `genesis setup --revert` undoes it." if not revert else ""
     )
 
 

@@ -63,7 +63,7 @@ def show(name: Name, as_json: AsJson = False) -> None:
     for argument, schema in properties.items():
         say(
             f"  {argument}: {' or '.join(types_of(schema)) or 'any'}"
-            + ", optional" * (argument not in required)
+            + (", optional" if argument not in required else "")
         )
     if tool.source:
         say(f"{stage}; runs that worked: {tool.successes}, that failed: {tool.failures}\n\n{tool.source}")

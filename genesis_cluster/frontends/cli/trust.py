@@ -63,7 +63,7 @@ def _change(name: str, as_json: bool, **change: Any) -> None:
         print_json(document_of(permission))
         return
     name, _, level, *_ = _row(permission)
-    closed = f", but forbidden until `genesis trust allow {name}`" * (not permission.allowed)
+    closed = f", but forbidden until `genesis trust allow {name}`" if not permission.allowed else ""
     say(f"{name} is {level}{closed}")
 
 
@@ -76,6 +76,6 @@ def _value(enum: Any, name: str) -> Any:
 
 
 def _row(permission: Permission) -> tuple[str, ...]:
-    record = f"{permission.successes} of {permission.attempts}" * bool(permission.attempts)
+    record = f"{permission.successes} of {permission.attempts}" if permission.attempts else ""
     realm, level = enum_name(Realm, permission.realm), enum_name(Level, permission.level)
     return realm, "yes" if permission.allowed else "no", level, record, permission.covers

@@ -63,7 +63,7 @@ def _openai_messages(message: Json) -> Iterator[Json]:
     text = _text(message, "image", "tool_use", "tool_result", *_THINKING)
     results = [block for block in blocks if block["type"] == "tool_result"]
     for result in results:
-        output = "Error: " * bool(result.get("is_error")) + _text(result)
+        output = ("Error: " if result.get("is_error") else "") + _text(result)
         yield {"role": "tool", "tool_call_id": result["tool_use_id"], "content": output}
     calls = [
         {

@@ -68,7 +68,7 @@ class Upstream:
                 f"Run `genesis gateway` again with {endpoint.key_name} set.",
             )
         if endpoint.base_url:
-            yield Access(endpoint.base_url + "/v1" * (self.provider == "anthropic"), self._key)
+            yield Access(endpoint.base_url + ("/v1" if self.provider == "anthropic" else ""), self._key)
             return
         request = BorrowModelRequest(loan=uuid.uuid4().hex, endpoint=endpoint)
         try:

@@ -57,7 +57,7 @@ def _work(answering: int) -> None:
 
     def answer(line: str) -> None:
         with suppress(BrokenPipeError), open(answering, "w") as pipe:
-            print(line, end="\n" * bool(line), file=pipe)
+            print(line, end="\n" if line else "", file=pipe)
 
     from genesis_cluster.frontends.setup.turns import handle
 

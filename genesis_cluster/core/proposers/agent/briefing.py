@@ -29,7 +29,7 @@ def opening(problem: Problem, context_tokens: int) -> str:
         Section("Test command:", problem.test_command),
     ]
     most = problem.policy.most_steps
-    planning = _PLAN_FIRST + f" The plan may have {most} steps at most." * bool(most)
+    planning = _PLAN_FIRST + (f" The plan may have {most} steps at most." if most else "")
     closing = Section("", planning if problem.description else "")
     needed = sum(estimate_tokens(s.render(s.text)) + 8 for s in (*essentials, closing))
     return fit([*essentials, recollection(problem), *_evidence(problem, share), closing], needed + share)

@@ -23,7 +23,7 @@ def listing(paths: Iterable[str], folder: str, tokens: int) -> str:
         raise Unusable(f"There are no files under {folder!r}.")
     top = folder.count("/") + 2 if folder else 1
     for depth in range(max(top, *map(len, names)), top - 1, -1):
-        counts = Counter("/".join(parts[:depth]) + "/" * (len(parts) > depth) for parts in names)
+        counts = Counter("/".join(parts[:depth]) + ("/" if len(parts) > depth else "") for parts in names)
         lines = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in counts.items()]
         shown, more = _page(lines, tokens)
         if not more:

@@ -21,7 +21,7 @@ _UNPLANNED = "No more plans are taken. Finish the work directly, then submit."
 
 def outline(plan: Plan) -> list[str]:
     return [
-        f"{number}. {_title(step)}: {step.intent}" + " (done)" * (number <= plan.verified)
+        f"{number}. {_title(step)}: {step.intent}" + (" (done)" if number <= plan.verified else "")
         for number, step in enumerate(plan.steps, 1)
     ]
 

@@ -147,7 +147,9 @@ def describe(tools: Tools) -> list[Tool]:
 def arguments_of(kind: type[Request] | Tool) -> dict[str, str]:
     """Each argument's name, and how a signature writes it."""
     if not isinstance(kind, Tool):
-        return {name: name + "?" * (not field.is_required()) for name, field in kind.model_fields.items()}
+        return {
+            name: name + ("?" if not field.is_required() else "") for name, field in kind.model_fields.items()
+        }
     properties, required = parameters_of(json.loads(kind.schema))
     return {
         name: f"{name}{'?' * (name not in required)}: {'|'.join(types_of(schema)) or 'any'}"

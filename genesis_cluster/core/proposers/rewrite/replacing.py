@@ -66,8 +66,8 @@ def _outcomes(lines: list[str], edit: Replacement) -> list[list[str]]:
             return [lines[:i] + _aligned(edit, lines[i : i + size]) + lines[i + size :] for i in starts[:2]]
     text, search = "\n".join(lines), "\n".join(edit.search)
     # Half a line may match, but not half a word: "count" is not in "discount".
-    pattern = r"\b" * bool(re.match(r"\w", search)) + f"(?={re.escape(search)}"
-    pattern += r"\b" * bool(re.match(r"\w", search[-1])) + ")"
+    pattern = (r"\b" if re.match(r"\w", search) else "") + f"(?={re.escape(search)}"
+    pattern += (r"\b" if re.match(r"\w", search[-1]) else "") + ")"
     starts = [match.start() for match in re.finditer(pattern, text)]
     return [(text[:i] + "\n".join(edit.replace) + text[i + len(search) :]).split("\n") for i in starts[:2]]
 

@@ -117,7 +117,10 @@ class Matcher:
             group for group in uses.values() if any(each[0].site.node in suspected for each in group)
         ]
         together = [choices for group in groups for choices in group]
-        for fit, group in [*((3, group) for group in groups), *[(1.2, together)] * (len(groups) > 1)]:
+        for fit, group in [
+            *((3, group) for group in groups),
+            *([(1.2, together)] if len(groups) > 1 else []),
+        ]:
             # The nth sweep fills each free hole with its nth choice.
             for rank in range(max(map(len, group))):
                 chosen = [choices[rank if rank < len(choices) else 0] for choices in group]

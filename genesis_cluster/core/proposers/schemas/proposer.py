@@ -64,7 +64,7 @@ def candidate_of(offer: Offer) -> Candidate | None:
     return Candidate(
         edits=sorted(edits, key=lambda edit: edit.path),
         summary=f"schema {offer.schema.id} at {first.source.path}:{first.node.lineno}"
-        + f" and {others} more" * bool(others),
+        + (f" and {others} more" if others else ""),
         blind=True,
         likelihood=2 * offer.schema.confidence * max(offer.fit, 0.25),
         kind=offer.schema.id,

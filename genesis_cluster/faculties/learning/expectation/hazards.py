@@ -68,5 +68,5 @@ def hazards_of(
             giving_up = (sum(effort.spent for effort in ended) + TRUST * giving_up) / at_risk
         chances.append((success, giving_up))
     every = [effort for efforts in levels for effort in efforts]
-    tokens = sum(effort.tokens for effort in every) + GUESSED_TOKENS_A_SECOND * bool(model)
+    tokens = sum(effort.tokens for effort in every) + (GUESSED_TOKENS_A_SECOND if model else 0)
     return Hazards(chances, tokens / (sum(effort.seconds for effort in every) + 1))

@@ -65,7 +65,7 @@ class TemperamentAdvisor:
         with _harmlessly("note the use of", state):
             if self._concerns(state) and (use := impressions.of_use(state, undone, now)):
                 showing = Showing(occasion=goal.id, time=now, failure="the user undid its patch" * undone)
-                self._diary_store.enter(use, [(f"schema:{goal.schema}", showing)] * bool(goal.schema), now)
+                self._diary_store.enter(use, [(f"schema:{goal.schema}", showing)] if goal.schema else [], now)
         return self._experience.note_use(state, undone)
 
     def temperament(self) -> Temperament:

@@ -22,7 +22,7 @@ class Typewriter:
             return
         if not answer.startswith(self._shown):
             typer.echo()
-            notify("that answer was withdrawn" + "; this one replaces it" * bool(answer))
+            notify("that answer was withdrawn" + ("; this one replaces it" if answer else ""))
             self._shown = ""
         typer.echo(answer.removeprefix(self._shown), nl=turn.done and bool(answer))
         self._shown = answer
@@ -34,7 +34,7 @@ def print_afterword(turn: ChatTurn) -> None:
         cited = [source for source in turn.sources if source.cited]
         say("Sources:" if cited else "The model cited none of what it was given:", bold=True)
         for source in cited or turn.sources:
-            say(f"  [{source.label}] {source.reference}" + f" ({source.about})" * bool(source.about))
+            say(f"  [{source.label}] {source.reference}" + (f" ({source.about})" if source.about else ""))
     for note in turn.notes:
         notify(note)
 

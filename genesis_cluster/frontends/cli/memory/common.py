@@ -39,7 +39,7 @@ def excerpt(text: str, characters: int = EXCERPT) -> str:
 def print_memory(memory: Memory, text: str) -> None:
     marks = [
         *dict.fromkeys(STANDINGS.get(link.relation) for link in memory.links if link.incoming),
-        f"from peer {memory.origin}" * bool(memory.origin),
+        f"from peer {memory.origin}" if memory.origin else "",
         "pinned" * memory.pinned,
         "archived" * memory.archived,
         " ".join(f"#{tag}" for tag in memory.tags),

@@ -121,7 +121,7 @@ class Memory(Area):
 
 
 def excerpt(text: str) -> str:
-    return text[:EXCERPT] + "…" * (len(text) > EXCERPT)
+    return text[:EXCERPT] + ("…" if len(text) > EXCERPT else "")
 
 
 def _row(memory: pb.Memory) -> Document:

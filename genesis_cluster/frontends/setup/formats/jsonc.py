@@ -31,7 +31,7 @@ def parse(text: str) -> Any:
 
 def insert(text: str, keys: Keys, value: Any) -> str:
     if not (plain := _plain(text)).strip():
-        return insert(text + "\n" * (text[-1:] not in "\n") + "{}\n", keys, value)
+        return insert(text + ("\n" if text[-1:] not in "\n" else "") + "{}\n", keys, value)
     parent = _find(plain, keys[:-1])
     siblings = _members(plain, parent.value)
     label = f"{json.dumps(keys[-1])}: " if isinstance(keys[-1], str) else ""

@@ -26,7 +26,7 @@ def insert(text: str, keys: Keys, value: Any) -> str:
     if len(keys) == 1:
         [(name, value)] = value.items()
         keys = (*keys, name)
-    gap = "\n" * bool(text) + "\n" * (text[-1:] not in "\n")
+    gap = ("\n" if text else "") + ("\n" if text[-1:] not in "\n" else "")
     fields = tomlkit.dumps({key: _inline(each) for key, each in value.items()})
     return f"{text}{gap}[{'.'.join(map(str, keys))}]\n{fields}"
 

@@ -92,7 +92,12 @@ def _content_end(text: str, following: int) -> int:
 
 def _with_block(text: str, at: int, value: Any, column: int) -> str:
     block = yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=math.inf)
-    return text[:at] + "\n" * (text[:at][-1:] not in "\n") + textwrap.indent(block, " " * column) + text[at:]
+    return (
+        text[:at]
+        + ("\n" if text[:at][-1:] not in "\n" else "")
+        + textwrap.indent(block, " " * column)
+        + text[at:]
+    )
 
 
 def _flow(value: Any) -> str:

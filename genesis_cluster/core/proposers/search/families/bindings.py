@@ -23,7 +23,7 @@ def initialise_variable(site: Site) -> Iterator[Change]:
         return
     mentions = (s for s in function.body if node.id in (*names_in(s), *names_in(s, ast.Store)))
     if first := next(mentions, None):
-        stored = [f"self.{node.id}"] * (node.id in site.module.attributes.get("self", ()))
+        stored = [f"self.{node.id}"] if node.id in site.module.attributes.get("self", ()) else []
         yield from _assignments(site, first, node.id, [*stored, *_FIRST_VALUES])
 
 

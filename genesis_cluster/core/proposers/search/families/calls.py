@@ -107,7 +107,7 @@ def add_argument(site: Site) -> Iterator[Change]:
     if function := site.module.functions.get(name):
         parameters = [p.arg for p in function.args.args if p.arg not in ("self", "cls")][len(node.args) :]
         for parameter in parameters + [p.arg for p in function.args.kwonlyargs]:
-            extras += [(f"{parameter}={parameter}", 1)] * (parameter in site.variables)
+            extras += [(f"{parameter}={parameter}", 1)] if parameter in site.variables else []
             extras += [(f"{parameter}={value}", 0.1) for value in ("True", "False")]
     extras += [(variable, 0.3) for variable, weight in site.variables.items() if weight == 1]
     arguments, callee = _arguments(site, node), site.code(node.func, Level.ATOM)
