@@ -1,4 +1,8 @@
+from genesis_cluster.base.secrets.known_secrets import KnownSecrets
+from genesis_cluster.core.planning.episodes import episode_of
 from genesis_cluster.errors import TransientFault
+from genesis_cluster.internal.testing_pb2 import Baseline
+from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1 import memory_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Status
 from tests.in_process import HOSTED
@@ -43,3 +47,10 @@ def test_secrets_in_a_goal_or_its_tests_output_never_reach_the_disk(in_process, 
     assert goal.description == "log in with [redacted GitHub token]"
     assert "ValueError: [redacted GitHub token]" in eventually(lambda: episodes(in_process, "repo"))[0].text
     assert GITHUB_TOKEN.encode() not in bytes_under(in_process.home.path)
+
+
+def test_a_change_that_brings_its_own_test_is_remembered_by_that_test():
+    goal = {"status": "STATUS_VERIFIED", "change": "a patch", "evidence": {"fixed": ["test_a.py::test_new"]}}
+    assert (
+        episode_of(GoalState(goal=goal), Baseline(), KnownSecrets()).text == "verified: test_a.py::test_new"
+    )

@@ -115,7 +115,9 @@ def episode_of(state: GoalState, baseline: Baseline, known: KnownSecrets) -> pb.
     goal = state.goal
     status = enum_name(Status, goal.status)
     # The outcome and the patch come first, since a capsule may cut the rest.
-    lines = [f"{status}: {' '.join(goal.description.split())[:300] or _names(baseline) or 'a goal'}"]
+    fixed = ", ".join(name[:200] for name in goal.evidence.fixed[:NAMES_KEPT])
+    subject = " ".join(goal.description.split())[:300] or _names(baseline) or fixed or goal.change[:300]
+    lines = [f"{status}: {subject or 'a goal'}"]
     # Which patch the hidden tests refused must not guide a later search.
     if not (state.spec.hidden_tests and goal.status == Status.STATUS_REJECTED):
         patch = redact(known.redact(without_secret_files(goal.patch)[:SCANNED_CHARACTERS]))
