@@ -91,7 +91,8 @@ def test_a_node_that_loses_a_vital_process_leaves_none_behind(own_genesis, victi
 
 def test_an_actor_that_cannot_start_says_why_and_is_not_left_dead(own_genesis):
     def damage(store):
-        (file := own_genesis.home / store / "data.mdb").unlink()
+        (file := own_genesis.home / store / "data.mdb").unlink(missing_ok=True)
+        file.parent.mkdir(exist_ok=True)
         file.write_bytes(b"x" * 20_000)
         return file
 
