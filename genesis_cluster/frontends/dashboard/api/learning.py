@@ -70,7 +70,13 @@ class Learning(Area):
         return {"experiments": [_row(each) for each in experiments], "next": following}
 
     def comparison(self, baseline: str, challenger: str) -> Document:
-        found = self.client.experiments.compare(baseline, challenger)
+        try:
+            found = self.client.experiments.compare(baseline, challenger)
+        except InputError as error:
+            # The page compares the latest two unasked, so this is an answer and no error of the user's.
+            if error.code != "incomparable":
+                raise
+            return {"incomparable": error.message}
         measures = [
             {
                 "name": name,

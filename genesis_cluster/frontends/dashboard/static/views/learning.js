@@ -42,7 +42,8 @@ function experiments({ experiments: all, next }) {
   return all.length ? [table(headings, all.map(cells)), pager(next)] : empty("experiments");
 }
 
-function measures({ verdict, pairs, measures: all }) {
+function measures({ incomparable, verdict, pairs, measures: all }) {
+  if (incomparable) return h("p.muted.prose", incomparable);
   function cells({ name, baseline, challenger, difference }) {
     const text = (value, more) => number(value, 1, { ...UNITS[name], ...more });
     const [mean, low, high] = difference.map((value) => (value === null ? "∞" : text(value, { signDisplay: "exceptZero" })));
