@@ -39,7 +39,8 @@ def test_a_goal_ends_without_memory_and_its_episode_is_written_later(in_process,
 
 
 def test_secrets_in_a_goal_or_its_tests_output_never_reach_the_disk(in_process, tmp_path):
-    leak = f"def test_leak():\n    raise ValueError('ghp_' + {GITHUB_TOKEN[4:]!r})\n"
+    # Joined as the test runs, so that neither the snapshot nor its compiled code holds the token.
+    leak = f"def test_leak():\n    raise ValueError(''.join(['ghp_', {GITHUB_TOKEN[4:]!r}]))\n"
     repo = write(shapes(tmp_path / "repo"), {"test_leak.py": leak})
     goal = in_process.until(
         in_process.submit(repo, description=f"log in with {GITHUB_TOKEN}", patch=FIX.encode())

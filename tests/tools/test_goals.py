@@ -119,7 +119,7 @@ def test_a_call_that_was_made_just_before_a_crash_is_not_made_again(in_process, 
         if calls(in_process.home.path):
             in_process.records.goals.checkpoint = checkpoint
             raise OSError("the power is gone")
-        checkpoint(event, state)
+        return checkpoint(event, state)
 
     in_process.records.goals.checkpoint = failing
     goal_id = start(LOOK_UP)
