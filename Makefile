@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := scripts/loopback-only --if-possible $(BIN)/python -m pytest -q --dist worksteal
 
-.PHONY: install demo test test-cluster test-k8s lint protos
+.PHONY: install demo test test-quick test-cluster test-k8s lint protos
 
 # Installing accepts the locked files as they are, and names those that had changed.
 install: .venv/installed
@@ -19,7 +20,10 @@ demo: install
 	$(BIN)/genesis solve --repo examples/bookshop
 
 test: install
-	scripts/loopback-only --if-possible $(BIN)/python -m pytest -q -n 2 --dist worksteal
+	$(PYTEST) -n 3
+
+test-quick: install
+	$(PYTEST) -n 2 -m 'not slow and not deployment'
 
 # Needs root, sshd, rsync and iproute2.
 test-cluster: install

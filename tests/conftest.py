@@ -6,15 +6,31 @@ import pytest
 
 from genesis_cluster.core.evaluation import baseline, flakiness
 from tests.in_process import InProcess
-from tests.instance import Instance
+from tests.instance import NO_PLUGINS, Instance
 from tests.stand_in import StandIn
+
+START_A_NODE_OR_GOALS = {"genesis", "own_genesis", "in_process"}
+START_SANDBOXES = {"make_suite", "sandboxed", "project"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        used = set(item.fixturenames)
+        if "proposers" in item.path.parts:
+            used.discard("project")  # Theirs runs in this process.
+        if used & (START_A_NODE_OR_GOALS | START_SANDBOXES):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)
-def no_user_settings(monkeypatch):
+def no_user_settings(request, monkeypatch):
     for name in os.environ:
         if name.startswith(("GENESIS_", "OPENAI_", "ANTHROPIC_", "OLLAMA_")):
             monkeypatch.delenv(name)
+    # For a `Client` in this process, as `Instance` does for the command.
+    if {"genesis", "own_genesis"} & set(request.fixturenames):
+        for name, value in NO_PLUGINS.items():
+            monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(autouse=True)

@@ -89,6 +89,7 @@ def test_a_released_archive_passes_the_check(release):
     assert backups.check(release / "home.backup", lambda: AT_REST["GENESIS_BACKUP_PASSPHRASE"]).files
 
 
+@pytest.mark.slow
 def test_damage_to_any_store_is_refused_by_every_command(home, archive, tmp_path):
     good, unchecked = archive.read_bytes(), tmp_path / "unchecked"
     assert len(stores_of(home)) >= 11

@@ -11,6 +11,7 @@ from genesis_cluster.v1.chat_pb2 import ChatIntent, ChatRouter, ChatTurn
 MESSAGES = [line.split(" ", 1) for line in Path(__file__).with_name("messages.txt").read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_the_classifier_takes_over_from_the_model_without_a_mistake(talk):
     routers = []
     for talk.model.label, text in MESSAGES:

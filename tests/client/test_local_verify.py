@@ -38,6 +38,8 @@ from genesis_cluster.v1.memory_pb2 import FoundProject
 from genesis_cluster.v1.trust_pb2 import Phase
 from tests.instance import BUGGY, FIX, FIXED, PYTEST, TESTS, eventually, shapes, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def client(tmp_path, monkeypatch):

@@ -6,6 +6,8 @@ from genesis_cluster.core.evaluation.interpreter import Interpreter
 from genesis_cluster.errors import InputError
 from genesis_cluster.v1.goal_pb2 import Status, Tally
 
+pytestmark = pytest.mark.slow
+
 VERIFIED, REVIEW, REJECTED = Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW, Status.STATUS_REJECTED
 BUGGY = "def add(a, b):\n    return a - b\n\ndef neg(a):\n    return -a\n"
 FIXED = BUGGY.replace("a - b", "a + b")

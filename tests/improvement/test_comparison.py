@@ -25,6 +25,8 @@ from genesis_cluster.v1.goal_pb2 import Goal, Status
 from tests.improvement.patches import FAMILIES, PROMPTS, appending, replacing, small_checkout
 from tests.in_process import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 TASKS = {task.name: task for task in held_out_tasks()}
 
 

@@ -122,6 +122,7 @@ def test_a_broken_file_is_named_and_keeps_its_imports(tmp_path):
     assert graph.problems["a.py"].startswith("line 3")
 
 
+@pytest.mark.slow
 def test_genesis_sees_itself_as_grimp_does():
     theirs = grimp.build_graph("genesis_cluster", cache_dir=None)
     assert edges(read_graph()) == {

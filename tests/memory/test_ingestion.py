@@ -166,6 +166,7 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, cause):
         read(write(tmp_path, {name: content}) / name)
 
 
+@pytest.mark.slow
 def test_speech_is_transcribed(tmp_path):
     ready = find_spec("onnx_asr") and cached_folder(HubModel(WHISPER), speech.FILES)
     need(ready and shutil.which("espeak-ng"), f"espeak-ng and {WHISPER}")

@@ -18,6 +18,8 @@ from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.internal.model_pb2 import Prompt, Turn
 from genesis_cluster.v1.model_pb2 import PROVIDER_EMBEDDED, ModelEndpoint
 
+pytestmark = pytest.mark.slow
+
 SMALL = HubModel("HuggingFaceTB/SmolLM2-135M-Instruct")
 
 

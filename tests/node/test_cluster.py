@@ -15,6 +15,8 @@ from genesis_cluster.node.runtime import make_runtime, node_environment, remove_
 from tests.deployment.projects import with_its_own_virtualenv
 from tests.instance import Instance, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):

@@ -9,7 +9,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.instance import COMMAND, FIX, NO_PLUGINS, need, shapes
+
+pytestmark = pytest.mark.slow
 
 LOOPBACK_ONLY = Path(__file__).parents[2] / "scripts" / "loopback-only"
 ADDRESS = re.compile(r'inet_addr\("([^"]+)"\)|inet_pton\(AF_INET6, "([^"]+)"')

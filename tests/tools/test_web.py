@@ -123,6 +123,7 @@ def test_a_server_that_dribbles_is_hung_up_on(sites, tmp_path, monkeypatch, star
         Web(tmp_path, ["127.0.0.1"]).read(f"{sites[0].url}/slow")
 
 
+@pytest.mark.slow
 def test_the_browser_runs_scripts_under_the_same_rules(sites, tmp_path):
     need(shutil.which("chromium"), "chromium")
     site, other = sites
