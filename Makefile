@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := scripts/loopback-only --if-possible $(BIN)/python -m pytest -q --dist worksteal
+PYTEST := scripts/loopback-only --if-possible $(BIN)/python -m pytest -q --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo test test-quick test-cluster test-k8s lint protos
 

@@ -13,6 +13,7 @@ START_A_NODE_OR_GOALS = {"genesis", "own_genesis", "in_process"}
 START_SANDBOXES = {"make_suite", "sandboxed", "project"}
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         used = set(item.fixturenames)
@@ -20,6 +21,10 @@ def pytest_collection_modifyitems(items):
             used.discard("project")  # Theirs runs in this process.
         if used & (START_A_NODE_OR_GOALS | START_SANDBOXES):
             item.add_marker(pytest.mark.slow)
+    # The longest files go first, so that no process is left alone with one at the end.
+    with_nodes = {item.path for item in items if {"genesis", "own_genesis"} & set(item.fixturenames)}
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda it: (it.path.parent.name != "node", it.path not in with_nodes, it.path not in slow))
 
 
 @pytest.fixture(autouse=True)

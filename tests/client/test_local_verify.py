@@ -148,7 +148,7 @@ def test_snapshots_are_collected_without_a_node_and_then_no_code_is_remembered(c
     assert client.undo(goal.id) == goal
 
     heard = Faculties(FoundProject(project="geometry")).hear_from(client.home)
-    assert heard.imports[0].memories[0].text == "verified: a goal"
+    assert heard.imports[0].memories[0].text == "verified: test_shapes.py::test_oblong"
     assert heard.reviews == heard.uses == []
 
 
