@@ -184,6 +184,8 @@ class Settings(BaseSettings, NodeSettings):
     """A test that takes longer is ended if it is in an endless loop."""
     slow_test_seconds: Seconds = 120
     """Any other test is ended after this long, which shows neither that it passes nor that it fails."""
+    evidence_seconds: Annotated[float, Field(ge=0, le=86400)] = 3
+    """What a verdict may spend on mutants and varied tests, on top of one run of the tests. 0 skips them."""
     memory_mb: Megabytes = 4096
     disk_mb: Megabytes = 2048
     setup_command: str = ""
@@ -244,6 +246,7 @@ class Settings(BaseSettings, NodeSettings):
             run_seconds=self.run_seconds,
             test_seconds=self.test_seconds,
             slow_test_seconds=self.slow_test_seconds,
+            evidence_seconds=self.evidence_seconds,
             memory_bytes=self.memory_mb * MEGABYTE,
             disk_bytes=self.disk_mb * MEGABYTE,
             output_bytes=MEGABYTE // 4,

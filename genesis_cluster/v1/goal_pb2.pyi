@@ -513,6 +513,10 @@ class Evidence(_message.Message):
     CHECKS_SKIPPED_FIELD_NUMBER: _builtins.int
     UNTESTED_FIELD_NUMBER: _builtins.int
     LOG_FIELD_NUMBER: _builtins.int
+    STRENGTH_FIELD_NUMBER: _builtins.int
+    DIFFERENCES_FIELD_NUMBER: _builtins.int
+    SUGGESTED_TESTS_FIELD_NUMBER: _builtins.int
+    CUT_SHORT_FIELD_NUMBER: _builtins.int
     test_command: _builtins.str
     sandbox: _builtins.str
     """The sandbox back end that ran the tests."""
@@ -520,6 +524,8 @@ class Evidence(_message.Message):
     environment_fingerprint: _builtins.str
     log: _builtins.str
     """The id under which `genesis log` has the output of the test runs, in the node's home."""
+    suggested_tests: _builtins.str
+    """Tests that the findings call for, as a diff to apply on top of the change."""
     @_builtins.property
     def fixed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tests that failed before the patch and pass with it."""
@@ -568,6 +574,18 @@ class Evidence(_message.Message):
     def untested(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceLine]:
         """Changed lines that no test ran."""
 
+    @_builtins.property
+    def strength(self) -> Global___Strength:
+        """Absent if none of it could be measured."""
+
+    @_builtins.property
+    def differences(self) -> _containers.RepeatedCompositeFieldContainer[Global___Difference]:
+        """A few of the inputs that the change answers in another way."""
+
+    @_builtins.property
+    def cut_short(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Work that the time budget cut short, each as a phrase such as "12 of 30 mutants"."""
+
     def __init__(
         self,
         *,
@@ -590,14 +608,89 @@ class Evidence(_message.Message):
         checks_skipped: _abc.Iterable[_builtins.str] | None = ...,
         untested: _abc.Iterable[Global___SourceLine] | None = ...,
         log: _builtins.str = ...,
+        strength: Global___Strength | None = ...,
+        differences: _abc.Iterable[Global___Difference] | None = ...,
+        suggested_tests: _builtins.str = ...,
+        cut_short: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["hidden", b"hidden", "protected", b"protected", "targets", b"targets"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hidden", b"hidden", "protected", b"protected", "strength", b"strength", "targets", b"targets"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "broken", b"broken", "cannot_run", b"cannot_run", "changed", b"changed", "checks_passed", b"checks_passed", "checks_skipped", b"checks_skipped", "environment_fingerprint", b"environment_fingerprint", "fixed", b"fixed", "flaky", b"flaky", "hidden", b"hidden", "log", b"log", "protected", b"protected", "removed", b"removed", "sandbox", b"sandbox", "snapshot", b"snapshot", "still_failing", b"still_failing", "targets", b"targets", "test_command", b"test_command", "untested", b"untested"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "broken", b"broken", "cannot_run", b"cannot_run", "changed", b"changed", "checks_passed", b"checks_passed", "checks_skipped", b"checks_skipped", "cut_short", b"cut_short", "differences", b"differences", "environment_fingerprint", b"environment_fingerprint", "fixed", b"fixed", "flaky", b"flaky", "hidden", b"hidden", "log", b"log", "protected", b"protected", "removed", b"removed", "sandbox", b"sandbox", "snapshot", b"snapshot", "still_failing", b"still_failing", "strength", b"strength", "suggested_tests", b"suggested_tests", "targets", b"targets", "test_command", b"test_command", "untested", b"untested"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Evidence: _TypeAlias = Evidence  # noqa: Y015
+
+@_typing.final
+class Strength(_message.Message):
+    """How hard the change was tested. A tally is absent if it was not measured."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINES_FIELD_NUMBER: _builtins.int
+    MUTANTS_FIELD_NUMBER: _builtins.int
+    INPUTS_COMPARED_FIELD_NUMBER: _builtins.int
+    INPUTS_DIFFERING_FIELD_NUMBER: _builtins.int
+    inputs_compared: _builtins.int
+    """Runs of a test with other inputs, made on the source with and without the change."""
+    inputs_differing: _builtins.int
+    """Those of them that ended in another way."""
+    @_builtins.property
+    def lines(self) -> Global___Tally:
+        """The changed lines of code that some test ran."""
+
+    @_builtins.property
+    def mutants(self) -> Global___Tally:
+        """The mutants of those lines that made some test fail, of all that were tried."""
+
+    def __init__(
+        self,
+        *,
+        lines: Global___Tally | None = ...,
+        mutants: Global___Tally | None = ...,
+        inputs_compared: _builtins.int = ...,
+        inputs_differing: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lines", b"lines", "mutants", b"mutants"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs_compared", b"inputs_compared", "inputs_differing", b"inputs_differing", "lines", b"lines", "mutants", b"mutants"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Strength: _TypeAlias = Strength  # noqa: Y015
+
+@_typing.final
+class Difference(_message.Message):
+    """One input, with its answers before and after the change."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INPUT_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    TEST_FIELD_NUMBER: _builtins.int
+    input: _builtins.str
+    """A call, or a statement of the test with what was varied in it."""
+    before: _builtins.str
+    """Such as "gives 3" or "raises ValueError"."""
+    after: _builtins.str
+    test: _builtins.str
+    """The test that it was derived from."""
+    def __init__(
+        self,
+        *,
+        input: _builtins.str = ...,
+        before: _builtins.str = ...,
+        after: _builtins.str = ...,
+        test: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "input", b"input", "test", b"test"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Difference: _TypeAlias = Difference  # noqa: Y015
 
 @_typing.final
 class Fault(_message.Message):

@@ -348,6 +348,7 @@ class Limits(_message.Message):
     DISK_BYTES_FIELD_NUMBER: _builtins.int
     OUTPUT_BYTES_FIELD_NUMBER: _builtins.int
     SLOW_TEST_SECONDS_FIELD_NUMBER: _builtins.int
+    EVIDENCE_SECONDS_FIELD_NUMBER: _builtins.int
     isolation: Global___Isolation.ValueType
     run_seconds: _builtins.float
     """One run of the test command."""
@@ -359,6 +360,8 @@ class Limits(_message.Message):
     """How much output is kept; the middle of anything longer is dropped."""
     slow_test_seconds: _builtins.float
     """One test that shows no endless loop. It is never less than `test_seconds`."""
+    evidence_seconds: _builtins.float
+    """What a verdict may spend on mutants and varied tests, on top of one run of the tests. Zero skips them."""
     def __init__(
         self,
         *,
@@ -369,12 +372,15 @@ class Limits(_message.Message):
         disk_bytes: _builtins.int = ...,
         output_bytes: _builtins.int = ...,
         slow_test_seconds: _builtins.float = ...,
+        evidence_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_evidence_seconds", b"_evidence_seconds", "evidence_seconds", b"evidence_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["disk_bytes", b"disk_bytes", "isolation", b"isolation", "memory_bytes", b"memory_bytes", "output_bytes", b"output_bytes", "run_seconds", b"run_seconds", "slow_test_seconds", b"slow_test_seconds", "test_seconds", b"test_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_evidence_seconds", b"_evidence_seconds", "disk_bytes", b"disk_bytes", "evidence_seconds", b"evidence_seconds", "isolation", b"isolation", "memory_bytes", b"memory_bytes", "output_bytes", b"output_bytes", "run_seconds", b"run_seconds", "slow_test_seconds", b"slow_test_seconds", "test_seconds", b"test_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__evidence_seconds: _TypeAlias = _typing.Literal["evidence_seconds"]  # noqa: Y015
+    _WhichOneofArgType__evidence_seconds: _TypeAlias = _typing.Literal["_evidence_seconds", b"_evidence_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__evidence_seconds) -> _WhichOneofReturnType__evidence_seconds | None: ...
 
 Global___Limits: _TypeAlias = Limits  # noqa: Y015
 

@@ -82,6 +82,7 @@ def check_workspace(workspace: Workspace, records: Records) -> None:
         run_seconds=limits.run_seconds,
         test_seconds=limits.test_seconds,
         slow_test_seconds=limits.slow_test_seconds,
+        evidence_seconds=limits.evidence_seconds,
     )
     for name in snapshots_in(workspace):
         _check_uploaded(name, records)
