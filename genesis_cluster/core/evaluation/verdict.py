@@ -12,12 +12,14 @@ from genesis_cluster.core.evaluation.checks import (
     expectations,
     extensions,
     failures,
+    left_out,
     proof,
     protection,
     removal,
     run_health,
     soundness,
     special_cases,
+    static_analysis,
 )
 from genesis_cluster.core.evaluation.comparison import compare
 from genesis_cluster.core.evaluation.effects import Effects, establish
@@ -46,6 +48,7 @@ PATCH_CHECKS = (
     soundness.imports_resolve,
     soundness.dependencies_are_installed,
     soundness.safety_scan,
+    static_analysis.no_new_warnings,
     extensions.extensions_are_rebuilt,
     equality.equality_is_honest,
     removal.blind_edit_keeps_behaviour,
@@ -70,7 +73,12 @@ TEST_CHECKS = (
     failures.tests_can_run,
 )
 PROOF_CHECKS = (proof.request_is_met, proof.a_test_failed_before, proof.patched_code_ran)
-_OTHER_CHECKS = (special_cases.no_special_cases, hidden_run.hidden_tests_pass, hidden_run.no_doubt_remains)
+_OTHER_CHECKS = (
+    left_out.left_out_tests_pass,
+    special_cases.no_special_cases,
+    hidden_run.hidden_tests_pass,
+    hidden_run.no_doubt_remains,
+)
 CHECK_NAMES = [check.__name__ for check in (*PATCH_CHECKS, *TEST_CHECKS, *PROOF_CHECKS, *_OTHER_CHECKS)]
 
 
@@ -163,6 +171,10 @@ class Evaluation:
         effects.record_in(checklist.evidence)
         for check in TEST_CHECKS:
             checklist.check(check, effects)
+        if not checklist.rejected:
+            checklist.check(
+                left_out.left_out_tests_pass, self.runs, effects, self._withheld, checklist.evidence
+            )
         if checklist.rejected:
             return
         checklist.check(special_cases.no_special_cases, patch, _mended(effects))
