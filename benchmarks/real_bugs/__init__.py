@@ -1,0 +1,1 @@
+"""`solve` on real bugs, each a commit's tests on its parent's source."""

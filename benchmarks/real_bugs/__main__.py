@@ -1,0 +1,54 @@
+"""`solve` with no model, 60 s each, on real bugs: a commit's tests on its parent's source.
+
+CLONES is a folder of scratch clones, each named as in bugs.txt and with a `.venv` that holds an editable
+install and its test dependencies. Commits are checked out in them by force, so edits there are lost.
+"""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.harness import Ledger
+from benchmarks.real_bugs.bugs import PARTS, listed
+from benchmarks.real_bugs.choosing import QUOTAS, choose
+from benchmarks.real_bugs.report import report
+from benchmarks.real_bugs.solving import run
+
+STEPS = {
+    "choose": "write bugs.txt again, by the rule",
+    "run": "have Genesis try the bugs that it has not yet tried",
+    "score": "print the measures, and the patches that have no label",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("step", choices=STEPS, help="; ".join(f"{k}: {v}" for k, v in STEPS.items()))
+    parser.add_argument("clones", type=Path, metavar="CLONES")
+    parser.add_argument("--part", choices=(*PARTS, "all"), default="tune")
+    parser.add_argument("--only", nargs="+", default=[""], help="beginnings of REPOSITORY/COMMIT or COMMIT")
+    parser.add_argument("--redo", nargs="*", metavar="STATUS", help="try again: all rows, or these")
+    parser.add_argument("--name", default="real-bugs", help="of the results files, one for each part")
+    options = parser.parse_args()
+    only = tuple(options.only)
+    if options.step == "choose":
+        choose(options.clones, [repository for repository in QUOTAS if repository.startswith(only)])
+        return
+    selected = [
+        bug
+        for bug in listed()
+        if options.part in ("all", bug.part)
+        and (f"{bug.repository}/{bug.commit}".startswith(only) or bug.commit.startswith(only))
+    ]
+    if not selected:
+        parser.error(f"no such bug is in the part '{options.part}'")
+    for part in PARTS:
+        if bugs := [bug for bug in selected if bug.part == part]:
+            attempts = Ledger(f"{options.name}-{part}")
+            if options.step == "run":
+                run(options.clones, bugs, attempts, options.redo)
+            else:
+                report(part, options.clones, bugs, attempts.rows)
+
+
+if __name__ == "__main__":
+    main()
