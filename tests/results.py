@@ -77,3 +77,40 @@ def failed_search():
         suspects=[{"path": "shapes.py", "line": 2}, {"path": "shapes.py", "line": 1}],
         nearest_miss={"patch": FIX, "test": "test_shapes.py::test_names", "message": "3 != 4"},
     )
+
+
+NEW_TEST = "--- /dev/null\n+++ b/test_more.py\n@@ -0,0 +1,2 @@\n+def test_more():\r\n+    assert 'é'\r\n"
+MUTANT = {
+    "check": "tests_catch_mutants",
+    "severity": "SEVERITY_NOTE",
+    "message": "no test fails with this mutant\n- return width * height\n+ return width**height",
+    "path": "shapes.py",
+    "line": 2,
+}
+
+
+def probed(*findings):
+    """With evidence beyond the tests."""
+    goal = judged("NEEDS_REVIEW", *findings)
+    evidence = {
+        "strength": {
+            "lines": {"passed": 11, "total": 14},
+            "mutants": {"passed": 9, "total": 11},
+            "inputs_compared": 240,
+            "inputs_differing": 31,
+        },
+        "differences": [
+            {
+                "input": f"area({n}, 0)",
+                "before": f"gives {n}",
+                "after": "gives 0",
+                "test": "test_shapes.py::test_flat",
+            }
+            for n in range(1, 5)
+        ],
+        "untested": [{"path": "shapes.py", "line": line} for line in (2, 5, 6)],
+        "suggested_tests": NEW_TEST,
+        "cut_short": ["12 of 30 mutants"],
+    }
+    goal.MergeFrom(Goal(evidence=evidence))
+    return goal

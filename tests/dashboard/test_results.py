@@ -9,7 +9,7 @@ from genesis_cluster.frontends.dashboard.api.goals import result_of
 from tests.dashboard.test_page import MARKUP, TEST, press
 from tests.frontends.test_learning import git
 from tests.instance import PYTEST, write
-from tests.results import BROKEN, DOUBT, FLAKY, failed_search, judged
+from tests.results import BROKEN, DOUBT, FLAKY, MUTANT, failed_search, judged, probed
 
 # Not the usual project: the shared instance learns from what is applied, and other tests expect a search.
 BUGGY = "def is_adult(age):\n    return age > 18\n"
@@ -76,6 +76,28 @@ def test_a_change_shows_its_verdict_findings_and_evidence(page, opened):
     log = evidence.get_by_role("link", name="Whole output")
     expect(log).to_have_attribute("href", "#/memory/logs?id=5c1d09aa")
 
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_diff_shows_the_strength_unrun_lines_and_findings_at_their_lines(page, opened):
+    doubt = DOUBT | {"path": "shapes.py", "line": 1, "test": "", "message": f"{MARKUP}\n- old\n+ new"}
+    goal = probed(doubt, MUTANT, DOUBT)
+    goal.evidence.differences[0].input = MARKUP
+    goal.evidence.strength.ClearField("mutants")
+    opened(goal)
+    change = region(page, "Change")
+    expect(change.locator(".figures dd")).to_have_text(["11 / 14", "240", "31"])
+    expect(change.locator(".marked")).to_have_text(re.compile(r"width \* heightnot run"))
+    expect(change.locator(".line:has-text('def area') + .remark")).to_contain_text(f"{MARKUP}- old+ new")
+    expect(change.locator(".remark")).to_have_count(2)
+    expect(change.get_by_text("+ return width**height")).to_be_hidden()
+    change.locator(".marked + .remark summary").click()
+    expect(change.get_by_text("+ return width**height")).to_be_visible()
+
+    evidence = region(page, "Evidence")
+    expect(evidence.locator(".differences li").first).to_have_text(f"{MARKUP}Beforegives 1Aftergives 0")
+    expect(evidence).to_contain_text(re.compile("--tests . git apply.*Cut short12 of 30 mutants", re.DOTALL))
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 

@@ -3,18 +3,21 @@
 import json
 import re
 import subprocess
+from contextlib import nullcontext
 from html.parser import HTMLParser
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
 from markdown_it import MarkdownIt
 
-from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.errors import EnvironmentFault, InputError
+from genesis_cluster.frontends.cli import goals
 from genesis_cluster.frontends.cli.following import Format, conclude, print_goal
 from genesis_cluster.frontends.cli.formats.diffs import diff_stat, edited_paths
 from genesis_cluster.v1.goal_pb2 import Goal
 from tests.instance import FIX, shapes, write
-from tests.results import BROKEN, DOUBT, FLAKY, failed_search, judged, repaired
+from tests.results import BROKEN, DOUBT, FLAKY, MUTANT, NEW_TEST, failed_search, judged, probed, repaired
 
 HOSTILE = [
     "<script>alert(1)</script><img src=x onerror=y> </details> <!--",
@@ -63,7 +66,13 @@ def saying(text, times=1):
         patch=FIX + "\n".join(names),
         suspects=[{"path": text, "line": 1}] * times,
         nearest_miss={"patch": "\n".join(names), "test": text, "message": "\n".join(names)},
-        evidence={"sandbox": "landlock", "test_command": text, **dict.fromkeys(lists, names)},
+        evidence={
+            "sandbox": "landlock",
+            "test_command": text,
+            **dict.fromkeys([*lists, "cut_short"], names),
+            "differences": [dict.fromkeys(("input", "before", "after", "test"), text)] * times,
+            "suggested_tests": "\n".join(names),
+        },
     )
 
 
@@ -306,3 +315,72 @@ def test_show_and_watch_print_only_the_document(genesis, tmp_path):
     watched = genesis.run("watch", goal_id, "--format", "sarif")
     assert watched.returncode == 1
     assert json.loads(watched.stdout)["runs"][0]["results"][0]["level"] == "error"
+
+
+STRENGTH = "11 of 14 changed lines run · 9 of 11 mutants caught · 240 inputs compared, 31 differ"
+
+
+def test_the_terminal_shows_how_strong_the_evidence_is(printed):
+    lines = printed(probed(DOUBT)).splitlines()
+    start = lines.index(f"  evidence  {STRENGTH}")
+    assert lines[start + 1 : start + 4] == [
+        "  differs   area(1, 0)",
+        "              before: gives 1",
+        "              after:  gives 0",
+    ]
+    assert lines[start + 10 : start + 15] == [
+        "            ... and 1 more: genesis show 804e7e014342",
+        "  untested  shapes.py:2",
+        "            shapes.py:5-6",
+        "  cut short 12 of 30 mutants",
+        "  suggested tests to add on top of the change: genesis show 804e7e014342 --tests | git apply",
+    ]
+    assert "area(4, 0)" in printed(probed(), whole=True)
+
+
+def test_markdown_shows_it_too(printed):
+    markdown = printed(probed(MUTANT), Format.MARKDOWN)
+    parts = [STRENGTH, "area(4, 0)\n  before: gives 4", "\n+ return width**height", "`12 of 30 mutants`"]
+    assert all(part in markdown for part in [*parts, "--tests | git apply", "+def test_more():"])
+
+
+def test_json_and_sarif_have_it_whole(printed, sarif):
+    evidence, properties = (
+        json.loads(printed(probed(), Format.JSON))["evidence"],
+        sarif(probed())["properties"],
+    )
+    assert evidence["strength"] == properties["strength"]
+    assert evidence["strength"]["mutants"] == {"passed": 9, "total": 11}
+    assert evidence["differences"] == properties["differences"]
+    assert evidence["differences"][3]["before"] == "gives 4"
+    assert evidence["suggested_tests"] == properties["suggestedTests"] == NEW_TEST
+    assert evidence["cut_short"] == properties["cutShort"] == ["12 of 30 mutants"]
+
+
+def test_what_was_not_measured_is_not_shown_as_zero(printed):
+    goal = judged("VERIFIED")
+    assert json.loads(printed(goal, Format.JSON))["evidence"]["strength"] is None
+    goal.evidence.strength.lines.total = 1
+    assert "  evidence  0 of 1 changed line run\n" in printed(goal)
+    assert "| Strength | 0 of 1 changed line run |" in printed(goal, Format.MARKDOWN)
+    strength = json.loads(printed(goal, Format.JSON))["evidence"]["strength"]
+    assert [name for name, value in strength.items() if value is not None] == ["lines"]
+
+
+def test_notes_do_not_drown_a_doubt_or_each_other(printed):
+    notes = [MUTANT | {"check": check, "message": f"{check} {n}"} for check in "xyz" for n in range(9)]
+    assert re.findall(r"\b[xyz] \d", printed(probed(DOUBT, *notes))) == ["x 0", "y 0", "z 0"]
+    assert "24 more findings" in printed(probed(DOUBT, *notes))
+    assert "21 more findings" in printed(probed(*notes))
+
+
+def test_suggested_tests_are_printed_for_git_apply(monkeypatch, capsysbinary, tmp_path):
+    client = SimpleNamespace(show={"with": probed(), "without": repaired()}.get)
+    monkeypatch.setattr(goals, "connect_regardless", lambda: nullcontext(client))
+    goals.show("with", tests=True)
+    subprocess.run(["git", "apply"], input=capsysbinary.readouterr().out, cwd=tmp_path, check=True)
+    assert (tmp_path / "test_more.py").read_bytes() == "def test_more():\r\n    assert 'é'\r\n".encode()
+    with pytest.raises(InputError, match="suggests no tests"):
+        goals.show("without", tests=True)
+    with pytest.raises(InputError, match="nothing else"):
+        goals.show("with", tests=True, as_json=True)

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from genesis_cluster.core.evaluation.verdict import Evaluation
 from genesis_cluster.core.planning.masked_project import MaskedProject
 from genesis_cluster.core.planning.schedule import AGENT
 from genesis_cluster.core.proposers.candidates import spliced
@@ -18,8 +19,9 @@ from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.sandbox_pb2 import RunRequest
 from genesis_cluster.v1.workspace_pb2 import Environment
 from tests.in_process import HOSTED, ScriptedModel
-from tests.instance import write
+from tests.instance import FIX, shapes, write
 from tests.proposers.agent.scripted import Scripted, call
+from tests.results import NEW_TEST
 
 PLACEHOLDER = re.compile(r"REDACTED_[0-9a-f]{12}")
 PASSING = (Status.STATUS_VERIFIED, Status.STATUS_NEEDS_REVIEW)
@@ -154,3 +156,23 @@ def test_a_judged_change_to_a_secret_file_is_not_remembered(in_process, tmp_path
     in_process.until(in_process.submit(repo, test="true", patch=patch.encode()))
     in_process.restart()
     assert "+two [redacted value of A]" in str(remembered) and "words" not in str(remembered)
+
+
+def test_evidence_loses_secrets_as_findings_do(in_process, tmp_path, monkeypatch):
+    phrase, key = "plain old words", "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
+    judge, suggestions = Evaluation.verdict, [NEW_TEST + f"+# {phrase}\n", NEW_TEST + f"+# {key}\n", NEW_TEST]
+    offered = iter(suggestions)
+
+    def verdict(evaluation):
+        found, said = judge(evaluation), f"{phrase} and {key}"
+        found.findings.add(check="safety_scan", message=said)
+        found.evidence.differences.add(input=said, before=said, after=said)
+        found.evidence.suggested_tests = next(offered)
+        return found
+
+    monkeypatch.setattr(Evaluation, "verdict", verdict)
+    repo = write(shapes(tmp_path / "repo"), {".env": f"PHRASE={phrase}\n"})
+    goals = [in_process.until(in_process.submit(repo, patch=FIX.encode())) for _ in suggestions]
+    assert [goal.evidence.suggested_tests for goal in goals] == ["", "", NEW_TEST]
+    assert goals[0].evidence.differences[-1].after.startswith("[redacted value of PHRASE] and [redacted ")
+    assert phrase not in str(goals) and key not in str(goals)

@@ -78,15 +78,17 @@ def replaced(text: str, secrets: Sequence[Secret], *, keep_lines: bool = False) 
 
 
 def redact_fields(message: Message, names: Set[str]) -> None:
-    """Redact the text fields with these names, at any depth outside maps."""
+    """Redact the text fields with these names or full names, at any depth outside maps."""
     for field, value in message.ListFields():
         if field.message_type:
             if not field.message_type.GetOptions().map_entry:
                 for inner in value if field.is_repeated else [value]:
                     redact_fields(inner, names)
-        elif field.name in names and field.is_repeated:
+        elif field.name not in names and field.full_name not in names:
+            continue
+        elif field.is_repeated:
             value[:] = [redact(text) for text in value]
-        elif field.name in names:
+        else:
             setattr(message, field.name, redact(value))
 
 

@@ -15,6 +15,7 @@ from genesis_cluster.core.evaluation.baseline_cache import BaselineCache
 from genesis_cluster.core.evaluation.cases import run_cases
 from genesis_cluster.core.evaluation.checklist import check_allowed
 from genesis_cluster.core.evaluation.hidden import HiddenTests
+from genesis_cluster.core.evaluation.redaction import redact_verdict
 from genesis_cluster.core.evaluation.rivals.comparison import compare
 from genesis_cluster.core.evaluation.runs import Runs
 from genesis_cluster.core.evaluation.verdict import CHECK_NAMES, Evaluation
@@ -58,6 +59,7 @@ class Evaluator(Leases):
         with self.suite(lease_id, request.workspace) as suite:
             runs = Runs(suite)
             verdict = Evaluation(runs, request, self._hidden, self._cache).verdict()
+            redact_verdict(verdict, suite.secrets.known)
         self._refuse_if_changed()
         if output := runs.transcript():
             # The verdict stands without its log.

@@ -35,13 +35,16 @@ SNAPSHOT_SECONDS = 7 * 86400
 # The fields that hold what a user, a test or a model said. Files and patches must stay as they are.
 PROSE = {"description", "intent", "message", "output", "summary", "reasons", "doubts", "opinion"}
 TRANSCRIPT = {"text", "arguments", "remark", "notes", "recap"}
+# By their full names, since other messages have an `input` that must stay as it is.
+EVIDENCE = {f"genesis_cluster.v1.Difference.{name}" for name in ("input", "before", "after")}
+EVIDENCE |= {f"genesis_cluster.v1.Evidence.{name}" for name in ("suggested_tests", "cut_short")}
 
 M = TypeVar("M", bound=Message)
 
 
 def shield(message: Message) -> None:
     """Take secrets out, before the message reaches the disk."""
-    redact_fields(message, PROSE | TRANSCRIPT)
+    redact_fields(message, PROSE | TRANSCRIPT | EVIDENCE)
 
 
 def snapshots_in(workspace: Workspace) -> list[str]:

@@ -1,5 +1,6 @@
 """Commands on goals that exist."""
 
+import sys
 import textwrap
 from datetime import datetime
 from typing import Annotated
@@ -16,7 +17,7 @@ from genesis_cluster.frontends.cli.following import (
     follow,
     print_goal,
 )
-from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, say
+from genesis_cluster.frontends.cli.output import AsJson, print_json, print_table, printable, say
 from genesis_cluster.frontends.cli.result import result_document, state_of, status_of
 from genesis_cluster.v1.goal_pb2 import Goal
 
@@ -38,6 +39,9 @@ def goals(as_json: AsJson = False) -> None:
 def show(
     goal_id: GoalId,
     journal: Annotated[bool, Option("--journal", help="Also list every event.")] = False,
+    tests: Annotated[
+        bool, Option("--tests", help="Print only the suggested tests, for `git apply`.")
+    ] = False,
     format: FormatOption = None,
     as_json: AsJson = False,
 ) -> None:
@@ -45,9 +49,14 @@ def show(
     format = choose_format(format, as_json)
     if journal and format in (Format.MARKDOWN, Format.SARIF):
         raise InputError("bad_usage", f"--format {format.value} has no journal\nLeave --journal out.")
+    if tests and (journal or format is not Format.TEXT):
+        raise InputError("bad_usage", "--tests prints a diff and nothing else\nLeave the other options out.")
     with connect_regardless() as client:
         goal = client.show(goal_id)
         lines = client.journal(goal.id) if journal else []
+    if tests:
+        _print_suggested_tests(goal)
+        return
     events = [
         {"time": line.time.ToJsonString(), "event": line.event, "summary": line.summary} for line in lines
     ]
@@ -87,6 +96,17 @@ def undo(goal_id: GoalId, as_json: AsJson = False) -> None:
     with connect_regardless() as client:
         goal = client.undo(goal_id)
     _report(goal, as_json, f"is undone in {goal.repo}")
+
+
+def _print_suggested_tests(goal: Goal) -> None:
+    if not (diff := goal.evidence.suggested_tests):
+        raise InputError(
+            "no_suggested_tests",
+            f"goal {goal.id} suggests no tests\n`genesis show {goal.id}` has its findings.",
+        )
+    # A pipe gets the exact bytes, line endings included, or the diff would not apply.
+    sys.stdout.buffer.write((printable(diff) if sys.stdout.isatty() else diff).encode())
+    sys.stdout.buffer.flush()
 
 
 def _report(goal: Goal, as_json: bool, outcome: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from genesis_cluster.base.enums import enum_name
 from genesis_cluster.errors import from_fault
 from genesis_cluster.frontends.cli.output import document_of, error_document
-from genesis_cluster.v1.goal_pb2 import Finding, Goal, Severity, State, Status, Tally
+from genesis_cluster.v1.goal_pb2 import Difference, Evidence, Finding, Goal, Severity, State, Status, Tally
 
 COLOURS = {"verified": "green", "needs_review": "yellow", "rejected": "red", "failed": "red"}
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -71,6 +71,10 @@ def result_document(goal: Goal) -> dict[str, Any]:
             "checks_passed": list(evidence.checks_passed),
             "checks_skipped": list(evidence.checks_skipped),
             "untested": [document_of(line) for line in evidence.untested],
+            "strength": strength_document(evidence),
+            "differences": [difference_document(each) for each in evidence.differences],
+            "suggested_tests": evidence.suggested_tests or None,
+            "cut_short": list(evidence.cut_short),
             "log": evidence.log or None,
             "targets": _tally(evidence.targets),
             "protected": _tally(evidence.protected),
@@ -78,6 +82,23 @@ def result_document(goal: Goal) -> dict[str, Any]:
         },
         **(error_document(from_fault(goal.fault)) if goal.HasField("fault") else {}),
     }
+
+
+def strength_document(evidence: Evidence) -> dict[str, object] | None:
+    """What was not measured is null."""
+    if not evidence.HasField("strength"):
+        return None
+    strength = evidence.strength
+    return {
+        "lines": _tally(strength.lines) if strength.HasField("lines") else None,
+        "mutants": _tally(strength.mutants) if strength.HasField("mutants") else None,
+        "inputs_compared": strength.inputs_compared or None,
+        "inputs_differing": strength.inputs_differing if strength.inputs_compared else None,
+    }
+
+
+def difference_document(difference: Difference) -> dict[str, object]:
+    return document_of(difference) | {"test": difference.test or None}
 
 
 def _tally(tally: Tally) -> dict[str, int]:

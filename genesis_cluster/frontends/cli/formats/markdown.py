@@ -19,6 +19,7 @@ BLOCK_BYTES = 8_000
 FINDINGS_PER_CHECK = 5
 DETAIL_LINES = 15
 NAMES_SHOWN = 20
+DIFFERENCES_SHOWN = 5
 PATCH_LINES = 200
 LINE_LENGTH = 300
 
@@ -34,9 +35,12 @@ def markdown_of(goal: Goal) -> str:
         *_findings(goal),
         _table(goal.evidence),
         _skipped(goal.evidence),
+        _cut_short(goal.evidence),
+        _differences(goal.evidence),
         _listed("Suspect lines", [summary.place_of(suspect) for suspect in goal.suspects]),
         _nearest_miss(goal.nearest_miss) if goal.HasField("nearest_miss") else "",
         _patch(goal.patch) if goal.patch and not summary.is_submitted(goal) else "",
+        _suggested_tests(goal),
         *_test_lists(goal.evidence),
     ]
     footer = _footer(goal)
@@ -73,6 +77,8 @@ def _finding(finding: Finding) -> str:
 
 def _table(evidence: Evidence) -> str:
     rows = summary.outcome_rows(evidence)
+    if strength := summary.strength_of(evidence):
+        rows.append(("strength", strength))
     if evidence.checks_passed:
         rows.append(("checks", f"{len(evidence.checks_passed)} passed"))
     if not rows:
@@ -85,6 +91,25 @@ def _table(evidence: Evidence) -> str:
 def _skipped(evidence: Evidence) -> str:
     names = ", ".join(map(_span, evidence.checks_skipped))
     return f"Skipped, because they could not look: {names}" if names else ""
+
+
+def _cut_short(evidence: Evidence) -> str:
+    phrases = ", ".join(map(_span, evidence.cut_short[:NAMES_SHOWN]))
+    return f"Cut short by the time budget: {phrases}" if phrases else ""
+
+
+def _differences(evidence: Evidence) -> str:
+    lines = [line for each in evidence.differences[:DIFFERENCES_SHOWN] for line in summary.answers_of(each)]
+    if rest := len(evidence.differences[DIFFERENCES_SHOWN:]):
+        lines.append(f"... and {rest:,} more")
+    return _listed("Inputs that the change answers differently", lines)
+
+
+def _suggested_tests(goal: Goal) -> str:
+    if not (tests := goal.evidence.suggested_tests):
+        return ""
+    advice = f"To add them on top of the change: {_span(summary.command_for_tests(goal))}"
+    return _folded("Suggested tests", f"{advice}\n\n{_diff(tests)}")
 
 
 def _test_lists(evidence: Evidence) -> list[str]:

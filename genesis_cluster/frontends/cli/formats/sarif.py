@@ -13,7 +13,7 @@ from genesis_cluster.core.workspace.git import query_git
 from genesis_cluster.frontends.cli.formats import summary
 from genesis_cluster.frontends.cli.formats.diffs import edited_paths
 from genesis_cluster.frontends.cli.output import printable
-from genesis_cluster.frontends.cli.result import status_of
+from genesis_cluster.frontends.cli.result import difference_document, status_of, strength_document
 from genesis_cluster.v1.goal_pb2 import Finding, Goal, Severity, Status
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -57,6 +57,10 @@ def sarif_of(goal: Goal) -> Json:
             "status": status_of(goal),
             "change": goal.change or None,
             "checksSkipped": list(goal.evidence.checks_skipped),
+            "strength": strength_document(goal.evidence),
+            "differences": [difference_document(each) for each in goal.evidence.differences],
+            "suggestedTests": goal.evidence.suggested_tests or None,
+            "cutShort": list(goal.evidence.cut_short),
             "log": goal.evidence.log or None,
         },
     }

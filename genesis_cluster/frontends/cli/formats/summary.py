@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
 from genesis_cluster.base.enums import enum_name
 from genesis_cluster.frontends.cli.result import state_of, status_of
-from genesis_cluster.v1.goal_pb2 import Evidence, Finding, Goal, Severity, SourceLine
+from genesis_cluster.v1.goal_pb2 import Difference, Evidence, Finding, Goal, Severity, SourceLine
 
 
 def verdict_of(goal: Goal) -> str:
@@ -32,15 +33,26 @@ def findings_of(goal: Goal) -> list[Finding]:
 
 
 def abridge(findings: Sequence[Finding], per_check: int) -> tuple[list[Finding], list[Finding]]:
-    """Those to show and the rest. The limit is by check, so that fifty broken tests hide nothing else."""
-    shown: list[Finding] = []
-    rest: list[Finding] = []
+    """Those to show and the rest. The limit is by check, so that fifty broken tests hide nothing else.
+
+    Notes also share one limit, which is tighter beside a doubt, and their checks take turns at it.
+    """
     seen: Counter[tuple[str, int]] = Counter()
+    ranks = []
     for finding in findings:
-        kind = (finding.check, finding.severity)
-        seen[kind] += 1
-        (rest if finding.check and seen[kind] > per_check else shown).append(finding)
-    return shown, rest
+        seen[finding.check, finding.severity] += 1
+        ranks.append(seen[finding.check, finding.severity] if finding.check else 0)
+    within = [index for index, rank in enumerate(ranks) if rank <= per_check]
+    notes = [index for index in within if findings[index].severity == Severity.SEVERITY_NOTE]
+    has_doubts = any(
+        each.severity in (Severity.SEVERITY_REJECT, Severity.SEVERITY_REVIEW) for each in findings
+    )
+    surplus = sorted(notes, key=ranks.__getitem__)[per_check if has_doubts else 2 * per_check :]
+    shown = set(within).difference(surplus)
+    return (
+        [finding for index, finding in enumerate(findings) if index in shown],
+        [finding for index, finding in enumerate(findings) if index not in shown],
+    )
 
 
 def label_of(finding: Finding) -> str:
@@ -98,3 +110,37 @@ def outcome_rows(evidence: Evidence) -> list[tuple[str, str]]:
         if any(groups.values()):
             rows.append((label, ", ".join(f"{len(ids):,} {name}" for name, ids in groups.items() if ids)))
     return rows
+
+
+def strength_of(evidence: Evidence) -> str:
+    """How hard the change was tested, in one line. What was not measured is left out."""
+    strength, parts = evidence.strength, []
+    if strength.lines.total:
+        parts.append(f"{strength.lines.passed:,} of {count(strength.lines.total, 'changed line')} run")
+    if strength.mutants.total:
+        parts.append(f"{strength.mutants.passed:,} of {count(strength.mutants.total, 'mutant')} caught")
+    if strength.inputs_compared:
+        differing = {0: "none differs", 1: "1 differs"}.get(strength.inputs_differing)
+        compared = count(strength.inputs_compared, "input")
+        parts.append(f"{compared} compared, {differing or f'{strength.inputs_differing:,} differ'}")
+    return " · ".join(parts)
+
+
+def untested_places(evidence: Evidence) -> list[str]:
+    """One for each run of adjacent lines, such as "shapes.py:4-6"."""
+    ordered = sorted({(line.path, line.line) for line in evidence.untested})
+    places = []
+    for (path, _), run in groupby(enumerate(ordered), lambda each: (each[1][0], each[1][1] - each[0])):
+        first, *rest = (number for _, (_, number) in run)
+        places.append(f"{path}:{first}-{rest[-1]}" if rest else f"{path}:{first}")
+    return places
+
+
+def answers_of(difference: Difference) -> list[str]:
+    """Its input, and then its answers before and after, each on one line."""
+    texts = (difference.input, f"  before: {difference.before}", f"  after:  {difference.after}")
+    return [text.replace("\r\n", "\n").strip("\n").replace("\n", "\\n") for text in texts]
+
+
+def command_for_tests(goal: Goal) -> str:
+    return f"genesis show {goal.id} --tests | git apply"

@@ -15,6 +15,7 @@ LABEL_COLOURS = {"reject": "red", "review": "yellow"}
 FINDINGS_PER_CHECK = 3
 DETAIL_LINES = 6
 NAMES_SHOWN = 5
+DIFFERENCES_SHOWN = 3
 MISS_LINES = 30
 LINE_LENGTH = 300
 WRAP = 96
@@ -32,7 +33,13 @@ def print_result(goal: Goal, *, whole: bool = False) -> None:
         say("  " + ": ".join(filter(None, [goal.change, stat])))
     _print_findings(goal, whole)
     say()
-    rows = [*_search_rows(goal), *_evidence_rows(goal.evidence), *_work_rows(goal)]
+    rows = [
+        *_search_rows(goal),
+        *_outcome_rows(goal.evidence),
+        *_strength_rows(goal, whole),
+        *_check_rows(goal.evidence),
+        *_work_rows(goal),
+    ]
     if whole:
         rows += _forecast_rows(goal)
     for label, text in rows:
@@ -120,14 +127,36 @@ def _search_rows(goal: Goal) -> list[Row]:
     return rows
 
 
-def _evidence_rows(evidence: Evidence) -> list[Row]:
+def _outcome_rows(evidence: Evidence) -> list[Row]:
     rows = []
     for label, text in summary.outcome_rows(evidence):
         names = summary.cut(evidence.fixed, NAMES_SHOWN) if label == "fixed" else []
         rows.append((label, "\n  ".join([text, *map(_shorten, names)])))
-    if evidence.untested:
-        places = [summary.place_of(line) for line in evidence.untested]
-        rows.append(("untested", "\n".join(summary.cut(places, NAMES_SHOWN))))
+    return rows
+
+
+def _strength_rows(goal: Goal, whole: bool) -> list[Row]:
+    evidence, places = goal.evidence, summary.untested_places(goal.evidence)
+    differences = []
+    for difference in evidence.differences[: None if whole else DIFFERENCES_SHOWN]:
+        lines = summary.answers_of(difference)
+        source = [f"  from {difference.test}"] if difference.test else []
+        differences += [*lines, *source] if whole else map(_shorten, lines)
+    if not whole and (rest := len(evidence.differences[DIFFERENCES_SHOWN:])):
+        differences.append(f"... and {rest:,} more: genesis show {goal.id}")
+    suggestion = f"tests to add on top of the change: {summary.command_for_tests(goal)}"
+    rows = [
+        ("evidence", summary.strength_of(evidence)),
+        ("differs", "\n".join(differences)),
+        ("untested", "\n".join(places if whole else summary.cut(places, NAMES_SHOWN))),
+        ("cut short", "\n".join(evidence.cut_short)),
+        ("suggested", suggestion if evidence.suggested_tests else ""),
+    ]
+    return [(label, text) for label, text in rows if text]
+
+
+def _check_rows(evidence: Evidence) -> list[Row]:
+    rows = []
     if evidence.checks_passed:
         rows.append(("checks", f"{len(evidence.checks_passed)} passed"))
     if evidence.checks_skipped:

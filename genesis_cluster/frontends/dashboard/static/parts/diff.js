@@ -4,8 +4,12 @@ import { t } from "../core/words.js";
 const MOST_LINES = 2000;
 const LOOKS = { "+": "added", "-": "removed" };
 
-/** A unified diff, with the line numbers of both sides. */
-export function diff(patch) {
+/** git writes the bytes of an unusual name in octal. */
+const unquoted = (name = "") =>
+  name.replace(/(\\[0-3][0-7]{2})+/g, (bytes) => new TextDecoder().decode(Uint8Array.from(bytes.match(/\d+/g), (each) => parseInt(each, 8))));
+
+/** A unified diff, with the line numbers of both sides. `about(path, line)` may give a line of the new side a `mark`, and `remarks` below it. */
+export function diff(patch, about) {
   const lines = patch.replace(/\n$/, "").split(/\r?\n/);
   const rows = [];
   let file, before, after;
@@ -21,15 +25,17 @@ export function diff(patch) {
     } else if (left > 0) {
       const [old, fresh] = [line[0] !== "+", line[0] !== "-"];
       left -= old + fresh;
-      rows.push(h(".line", { class: LOOKS[line[0]] }, h("i", old && before++), h("i", fresh && after++), line));
+      const { mark, remarks } = (fresh && about?.(unquoted(file), after)) || {};
+      const numbers = [h("i", old && before++), h("i", fresh && after++)];
+      rows.push(h(mark ? ".line.marked" : ".line", { class: LOOKS[line[0]] }, numbers, line, mark && h("span.mark", mark)), remarks);
     } else if (/^(diff --git|---|\+\+\+) /.test(line)) {
       // Up to three lines name one file, and any of them may be missing or say /dev/null.
       const name = line.match(/^diff .* "?b\/(.*?)"?$|^\S{3} "?[ab]\/(.*?)"?\t?$/)?.findLast(Boolean);
-      if (name && name !== file) rows.push(h(".file", (file = name)));
+      if (name && name !== file) rows.push(h(".file", unquoted((file = name))));
     } else if (!line.startsWith("index ")) {
       rows.push(h(".hunk", line));
     }
   }
   const more = lines.length > MOST_LINES && h(".hunk", t("more", { count: lines.length - MOST_LINES }));
-  return h(".diff", { tabindex: 0 }, h("div", rows, more));
+  return h(".diff", { class: about && "annotated", tabindex: 0 }, h("div", rows, more));
 }

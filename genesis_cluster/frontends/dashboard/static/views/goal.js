@@ -5,11 +5,10 @@ import { ask } from "../core/store.js";
 import { clock, lastPart, named, number, percent, said, seconds, t, when } from "../core/words.js";
 import { action } from "../parts/acting.js";
 import { badge, card, facts, figures, meta, show, standing } from "../parts/blocks.js";
-import { diff } from "../parts/diff.js";
 import { icon } from "../parts/icons.js";
 import { term } from "../parts/terms.js";
-import { evidence } from "./evidence.js";
-import { findings, nearestMiss, suspects } from "./findings.js";
+import { evidence, strength } from "./evidence.js";
+import { annotatedDiff, findings, nearestMiss, suspects } from "./findings.js";
 
 // Each stage, and the event that shows that it was reached.
 const STAGES = { baseline: "baseline_taken", survey: "surveyed", search: "batch_tried", evaluate: "judged" };
@@ -63,8 +62,9 @@ function stages({ events, done, standing: now, patch: found }) {
 
 function patch(goal) {
   if (!goal.patch) return null;
-  if (goal.submitted) return card("change", diff(goal.patch));
-  return card("patch", diff(goal.patch), { tools: goal.proposer && term(badge(named("proposer", goal.proposer)), "proposer.about") });
+  const body = [strength(goal), annotatedDiff(goal)];
+  if (goal.submitted) return card("change", body);
+  return card("patch", body, { tools: goal.proposer && term(badge(named("proposer", goal.proposer)), "proposer.about") });
 }
 
 function journalLines({ journal, earlier_lines: earlier }) {
