@@ -1,0 +1,1 @@
+"""`verify` on patches that make a failing test pass without being right."""
