@@ -108,6 +108,14 @@ def test_what_does_not_fit_in_the_time_is_said_and_skipped(project, monkeypatch)
     assert not found(verdict)
 
 
+def test_a_file_that_is_slow_to_load_does_not_starve_a_nearer_one(project, monkeypatch):
+    monkeypatch.setattr(outcome, "LEAST_SECONDS", 15)
+    monkeypatch.setattr(outcome, "FIRST_BATCH", 1)
+    files = {B: "import time\ntime.sleep(60)\n" + EDGE, "tests/test_post.py": LABEL}
+    verdict = project(FILES | files, ONLY_A).verify({"post.py": REGRESSED})
+    assert verdict.evidence.broken == ["tests/test_post.py::Case::test_label"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "files"),
     [("", {}), ("tests", {"examples/test_demo.py": LABEL}), (A, {B: "def test_apart():\n    pass\n"})],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from genesis_cluster.core.evaluation.effects import Effects
 from genesis_cluster.core.evaluation.flakiness import Repeater
@@ -14,11 +15,12 @@ from genesis_cluster.core.evaluation.results import Ending, Results, ending_of, 
 from genesis_cluster.core.evaluation.runs import Run, Runs
 from genesis_cluster.internal.testing_pb2 import Outcome, Runner, RunOptions, TestReport, TestResult
 
-LEAST_SECONDS = 20.0
+LEAST_SECONDS = 30.0
 """However few tests the command selects, the others get this long."""
 # A test that was stopped after this long, and needs a tenth of its time without the change, may be hanging.
 SUSPICIOUS_SECONDS = 5.0
 SLOWDOWN = 10
+FIRST_BATCH, BATCH_GROWTH = 4, 3
 
 
 @dataclass
@@ -106,23 +108,33 @@ def _files_to_run(effects: Effects) -> tuple[list[str], Callable[[str], bool]]:
         return [], bool
     near = distances(patch.head, patch.paths)
     reaching = files if effects.code.untraceable else [path for path in files if path in near]
-    reaching.sort(key=lambda path: (path in ran, near.get(path, len(near)), path))
-    return reaching, configuration.has_test
+    stems = {PurePosixPath(path).stem.strip("_") for path in patch.paths}
+
+    def remoteness(path: str) -> tuple[bool, bool, int, int]:
+        is_namesake = any(stem in PurePosixPath(path).stem for stem in stems)
+        return not is_namesake, path in ran, near.get(path, len(near)), len(patch.either[path])
+
+    return sorted(reaching, key=remoteness), configuration.has_test
 
 
 def _sweep(runs: Runs, run: Run, files: Sequence[str], outcome: LeftOut) -> TestReport:
-    if not files:
-        return TestReport()
-    try:
-        report = runs.one(Run(run.title, run.changes, RunOptions(files=files)))
-    except OutOfTime as stopped:
-        report = stopped.reports[0]
-        done = {test.path for test in report.tests} - {test.path for test in report.tests[-1:]}
-        outcome.cut_short.append(f"{len(set(files) - done)} of {len(files)} left-out test files")
-        outcome.is_complete = False
-    # 5 is the runners' exit code for finding no tests, as when the project's markers exclude them all.
-    outcome.is_complete &= report.finished and (bool(report.tests) or report.exit_code in (0, 5))
-    return report
+    """In growing batches, since a runner loads all its files before it runs a test, which can take long."""
+    tests: list[TestResult] = []
+    start, size = 0, FIRST_BATCH
+    while batch := files[start : start + size]:
+        try:
+            report = runs.one(Run(run.title, run.changes, RunOptions(files=batch)))
+        except OutOfTime as stopped:
+            reached = stopped.reports[0].tests
+            done = {test.path for test in reached} - {test.path for test in reached[-1:]}
+            outcome.cut_short.append(f"{len(set(files[start:]) - done)} of {len(files)} left-out test files")
+            outcome.is_complete = False
+            return TestReport(tests=[*tests, *reached])
+        # 5 is the runners' exit code for finding no tests, as when the project's markers exclude them all.
+        outcome.is_complete &= report.finished and (bool(report.tests) or report.exit_code in (0, 5))
+        tests += report.tests
+        start, size = start + size, size * BATCH_GROWTH
+    return TestReport(tests=tests)
 
 
 def _is_suspect(test: TestResult | None) -> bool:
