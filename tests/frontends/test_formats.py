@@ -160,7 +160,9 @@ def test_allow_is_suggested_only_where_nothing_rejects(printed, format):
 @pytest.mark.parametrize(("format", "left"), [(Format.TEXT, 47), (Format.MARKDOWN, 45)])
 def test_many_findings_of_one_check_do_not_hide_another(printed, format, left):
     goal = judged("REJECTED", *(BROKEN | {"line": line} for line in range(1, 51)), DOUBT)
+    goal.reasons.append("and 30 more findings")
     text = printed(goal, format)
+    assert "30 more findings" not in text
     assert "old_tests_hold" in text and "test_shapes.py:50" not in text
     assert re.search(f"{left} more findings: `?genesis show 804e7e014342", text)
     assert "test_shapes.py:50" in printed(goal, whole=True)

@@ -1,5 +1,6 @@
 """What the formats say of a goal, before any of them lays it out."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
@@ -24,6 +25,8 @@ def findings_of(goal: Goal) -> list[Finding]:
     """
     said = {finding.message.partition("\n")[0] for finding in goal.findings}
     said |= {finding.message for finding in goal.findings}
+    # It only counts findings that are here in full.
+    said |= {reason for reason in goal.reasons if re.fullmatch(r"and [\d,]+ more findings", reason)}
     reasons = dict.fromkeys([*goal.reasons, goal.fault.message])
     return [
         *(finding for finding in goal.findings if finding.severity != Severity.SEVERITY_NOTE),

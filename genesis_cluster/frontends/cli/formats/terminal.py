@@ -137,7 +137,7 @@ def _outcome_rows(evidence: Evidence) -> list[Row]:
 
 def _strength_rows(goal: Goal, whole: bool) -> list[Row]:
     evidence, places = goal.evidence, summary.untested_places(goal.evidence)
-    differences = []
+    differences: list[str] = []
     for difference in evidence.differences[: None if whole else DIFFERENCES_SHOWN]:
         lines = summary.answers_of(difference)
         source = [f"  from {difference.test}"] if difference.test else []

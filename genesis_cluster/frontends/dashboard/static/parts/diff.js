@@ -4,9 +4,8 @@ import { t } from "../core/words.js";
 const MOST_LINES = 2000;
 const LOOKS = { "+": "added", "-": "removed" };
 
-/** git writes the bytes of an unusual name in octal. */
-const unquoted = (name = "") =>
-  name.replace(/(\\[0-3][0-7]{2})+/g, (bytes) => new TextDecoder().decode(Uint8Array.from(bytes.match(/\d+/g), (each) => parseInt(each, 8))));
+/** In a diff, a name's quotes, backslashes and control characters are in octal. */
+const unquoted = (name = "") => name.replace(/\\([0-7]{3})/g, (_, code) => String.fromCharCode(parseInt(code, 8)));
 
 /** A unified diff, with the line numbers of both sides. `about(path, line)` may give a line of the new side a `mark`, and `remarks` below it. */
 export function diff(patch, about) {
