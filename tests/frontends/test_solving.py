@@ -11,6 +11,8 @@ import pytest
 from tests.instance import BEYOND_SEARCH, BUGGY, FIX, FIXED, PYTEST, TESTS, shapes, write
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "bookshop"
+# The node is shared, and learns from each patch that a test applies.
+UNLEARNED = {"GENESIS_SCHEMAS": "false"}
 
 
 def git(repo, *arguments, **options):
@@ -34,7 +36,7 @@ def verify(genesis, repo, tmp_path):
 
 def test_the_demo_shows_progress_the_diff_and_the_evidence(genesis):
     # As a user runs it: with whichever pytest plugins the machine has.
-    ended = genesis.run("solve", "--repo", EXAMPLE, PYTEST_DISABLE_PLUGIN_AUTOLOAD="")
+    ended = genesis.run("solve", "--repo", EXAMPLE, PYTEST_DISABLE_PLUGIN_AUTOLOAD="", **UNLEARNED)
     assert ended.returncode == 0
     assert "trying small edits" in ended.stderr
     assert "+        if books >= minimum:" in ended.stdout
@@ -52,7 +54,7 @@ def test_a_goal_sees_uncommitted_work_and_only_apply_changes_the_tree(genesis, t
     write(repo, {"shapes.py": BUGGY, "test_shapes.py": TESTS})
     index, files = (repo / ".git/index").read_bytes(), sorted(repo.rglob("*"))
 
-    result = genesis.json("solve", cwd=repo / "docs")
+    result = genesis.json("solve", cwd=repo / "docs", **UNLEARNED)
     assert (result["state"], result["status"], result["proposer"]) == ("done", "verified", "search")
     assert result["usage"]["model_tokens"] == 0 < result["usage"]["sandbox_runs"]
     assert ((repo / "shapes.py").read_text(), sorted(repo.rglob("*"))) == (BUGGY, files)
@@ -92,7 +94,7 @@ def test_a_patch_that_needs_review_is_applied_only_on_request(genesis, tmp_path)
 
 
 def test_a_goal_beyond_every_proposer_fails_with_no_patch(genesis, tmp_path):
-    result = genesis.json("solve", "--repo", write(tmp_path / "repo", BEYOND_SEARCH), code=1)
+    result = genesis.json("solve", "--repo", write(tmp_path / "repo", BEYOND_SEARCH), code=1, **UNLEARNED)
     assert (result["status"], result["patch"]) == ("failed", "")
     assert "test_shapes.py::test_names" in result["reasons"][1]
     assert genesis.json("show", result["id"])["status"] == "failed"
