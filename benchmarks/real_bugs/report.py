@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import median
 
 from benchmarks.commits.clone import Clone
 from benchmarks.harness import Row
@@ -15,6 +16,9 @@ def report(part: str, clones: Path, bugs: Sequence[Bug], attempts: Mapping[str, 
     tried = [(bug, attempts[bug.name]) for bug in bugs if bug.name in attempts]
     statuses = Counter(row["status"] for _, row in tried)
     print(f"{part}: {len(tried)} of {len(bugs)} bugs tried")
+    if misses := [row["candidates"] for _, row in tried if not row["patch"]]:
+        # The limit is on the clock, so this shows when other work has starved the search.
+        print(f"  candidates for a miss: median {median(misses):.0f}, from {min(misses)} to {max(misses)}")
     counts: Counter[tuple[str, str]] = Counter()
     for bug, row in tried:
         if not row["patch"]:

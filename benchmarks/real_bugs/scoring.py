@@ -81,14 +81,18 @@ def _output(clone: Clone, snippet: str) -> str:
 
 
 def _digest(clone: Clone, bug: Bug) -> str:
-    """Of the source files that now differ from the parent's, less their layout, comments and docstrings."""
-    paths = clone.git("diff", "--name-only", "-z", f"{bug.commit}^", "--", clone.source).split("\0")[:-1]
-    code = [f"{path}\n{_normal_form(clone, path)}" for path in paths]
+    """Of the source files that now differ from the parent's by more than layout, comments and docstrings."""
+    parent, code = f"{bug.commit}^", []
+    changes = clone.git("diff", "--name-status", "--no-renames", parent, "--", clone.source)
+    for kind, path in (line.split("\t") for line in changes.splitlines()):
+        old = "" if kind == "A" else _normal_form(path, clone.git("show", f"{parent}:{path}"))
+        new = "" if kind == "D" else _normal_form(path, clone.read(path))
+        if new != old:
+            code.append(f"{path}\n{new}")
     return hashlib.sha256("\0".join(code).encode()).hexdigest()[:12]
 
 
-def _normal_form(clone: Clone, path: str) -> str:
-    text = clone.read(path) if (clone.root / path).exists() else ""
+def _normal_form(path: str, text: str) -> str:
     return ast.unparse(_WithoutDocstrings().visit(ast.parse(text))) if path.endswith(".py") else text
 
 
