@@ -93,7 +93,7 @@ class InProcess:
             part.close()
 
     def spec(self, repo, test=PYTEST, **fields):
-        upload = freeze(self.home, Settings(), repo, test, None)
+        upload = freeze(self.home, Settings(evidence_seconds=0), repo, test, None)
         self.planner.put_blobs(list(map(upload.reader(), upload.digests())))
         return GoalSpec(workspace=upload.workspace, **fields)
 

@@ -114,4 +114,6 @@ class Instance:
 
     def _environment(self, variables):
         defaults = {"GENESIS_HOME": str(self.home), "GENESIS_MODEL": "none", "GENESIS_WORKERS": "2"}
+        # Mutants and varied tests would double the time of a verdict on a tiny project.
+        defaults["GENESIS_EVIDENCE_SECONDS"] = "0"
         return os.environ | defaults | NO_PLUGINS | variables

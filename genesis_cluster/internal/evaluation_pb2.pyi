@@ -169,6 +169,7 @@ class CompareRequest(_message.Message):
     PROTECT_FIELD_NUMBER: _builtins.int
     BASELINE_FIELD_NUMBER: _builtins.int
     RIVALS_FIELD_NUMBER: _builtins.int
+    SURVEY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def workspace(self) -> _workspace_pb2.Workspace: ...
     @_builtins.property
@@ -179,6 +180,10 @@ class CompareRequest(_message.Message):
     def rivals(self) -> _containers.RepeatedCompositeFieldContainer[Global___PassingCandidate]:
         """In the order found; there may be only one."""
 
+    @_builtins.property
+    def survey(self) -> _testing_pb2.TestReport:
+        """The baseline's report with coverage. It only chooses the tests that the rivals are compared on."""
+
     def __init__(
         self,
         *,
@@ -186,10 +191,11 @@ class CompareRequest(_message.Message):
         protect: _abc.Iterable[_builtins.str] | None = ...,
         baseline: _testing_pb2.Baseline | None = ...,
         rivals: _abc.Iterable[Global___PassingCandidate] | None = ...,
+        survey: _testing_pb2.TestReport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "workspace", b"workspace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "survey", b"survey", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "protect", b"protect", "rivals", b"rivals", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "protect", b"protect", "rivals", b"rivals", "survey", b"survey", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

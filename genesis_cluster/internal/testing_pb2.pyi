@@ -249,7 +249,7 @@ class TestResult(_message.Message):
 
     @_builtins.property
     def coverage(self) -> _containers.MessageMap[_builtins.str, Global___Lines]:
-        """Lines that the test ran, by path. Only in a survey."""
+        """Lines that the test ran, by path. Only in a survey, or of the lines that RunOptions names."""
 
     @_builtins.property
     def needs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Need]: ...
@@ -335,6 +335,7 @@ class TestReport(_message.Message):
     RUNS_FIELD_NUMBER: _builtins.int
     LINGERED_FIELD_NUMBER: _builtins.int
     READS_FIELD_NUMBER: _builtins.int
+    UNMARKED_FIELD_NUMBER: _builtins.int
     runner: Global___Runner.ValueType
     exit_code: _builtins.int
     finished: _builtins.bool
@@ -367,6 +368,10 @@ class TestReport(_message.Message):
 
     @_builtins.property
     def reads(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileRead]: ...
+    @_builtins.property
+    def unmarked(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files of RunOptions.marked that ran without their marks, as a script does."""
+
     def __init__(
         self,
         *,
@@ -383,10 +388,11 @@ class TestReport(_message.Message):
         runs: _builtins.int = ...,
         lingered: _builtins.bool = ...,
         reads: _abc.Iterable[Global___FileRead] | None = ...,
+        unmarked: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anomalies", b"anomalies", "exit_code", b"exit_code", "finished", b"finished", "import_coverage", b"import_coverage", "lingered", b"lingered", "loaded", b"loaded", "output", b"output", "reads", b"reads", "runner", b"runner", "runs", b"runs", "seconds", b"seconds", "shadowed", b"shadowed", "tests", b"tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anomalies", b"anomalies", "exit_code", b"exit_code", "finished", b"finished", "import_coverage", b"import_coverage", "lingered", b"lingered", "loaded", b"loaded", "output", b"output", "reads", b"reads", "runner", b"runner", "runs", b"runs", "seconds", b"seconds", "shadowed", b"shadowed", "tests", b"tests", "unmarked", b"unmarked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -437,6 +443,27 @@ class RunOptions(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class MarkedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Lines: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Lines | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ONLY_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     TEST_SECONDS_FIELD_NUMBER: _builtins.int
@@ -444,6 +471,7 @@ class RunOptions(_message.Message):
     KNOWN_FIELD_NUMBER: _builtins.int
     WATCHED_FIELD_NUMBER: _builtins.int
     TRACED_FIELD_NUMBER: _builtins.int
+    MARKED_FIELD_NUMBER: _builtins.int
     rounds: _builtins.int
     """Under pytest and unittest, load and run the tests this many times, each time in a fork of the runner."""
     @_builtins.property
@@ -470,6 +498,10 @@ class RunOptions(_message.Message):
     def traced(self) -> _containers.MessageMap[_builtins.str, Global___Lines]:
         """Report which lines each test runs in the functions that hold these lines."""
 
+    @_builtins.property
+    def marked(self) -> _containers.MessageMap[_builtins.str, Global___Lines]:
+        """Report which tests run the statements that begin on these lines. Unlike tracing, it costs next to nothing."""
+
     def __init__(
         self,
         *,
@@ -480,10 +512,11 @@ class RunOptions(_message.Message):
         known: _abc.Iterable[_builtins.str] | None = ...,
         watched: _abc.Iterable[_builtins.str] | None = ...,
         traced: _abc.Mapping[_builtins.str, Global___Lines] | None = ...,
+        marked: _abc.Mapping[_builtins.str, Global___Lines] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "known", b"known", "only", b"only", "rounds", b"rounds", "test_seconds", b"test_seconds", "traced", b"traced", "watched", b"watched"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "known", b"known", "marked", b"marked", "only", b"only", "rounds", b"rounds", "test_seconds", b"test_seconds", "traced", b"traced", "watched", b"watched"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -61,7 +61,7 @@ class Project:
 
 @pytest.fixture(scope="session")
 def project(tmp_path_factory):
-    """Makes a repository from texts. Its tests run in a real sandbox."""
+    """Makes a repository from texts. Its tests run in a real sandbox, and are varied only if asked."""
     sandbox = open_sandbox(Isolation.ISOLATION_AUTO, tmp_path_factory.mktemp("scratch"))
     hidden = HiddenTests(tmp_path_factory.mktemp("hidden"))
     cache = BaselineCache(tmp_path_factory.mktemp("baselines"))
@@ -73,7 +73,7 @@ def project(tmp_path_factory):
             (root / path).write_text(text)
         # A sandbox gets the whole of a tree's folder.
         kept = shutil.copytree(root, tmp_path_factory.mktemp("tree") / "files") if ignored else root
-        tree, chosen = Tree.of_folder(kept), Settings.model_construct(**settings)
+        tree, chosen = Tree.of_folder(kept), Settings.model_construct(**{"evidence_seconds": 0} | settings)
         for path in ignored:
             (root / path).parent.mkdir(exist_ok=True)
             (root / path).touch()

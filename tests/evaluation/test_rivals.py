@@ -18,9 +18,13 @@ ADD = "def add(a, b):\n    return a - b\n"
 def contest(project):
     """Compares versions of `m.py`, each a replacement for `old` and its likelihood. Best first."""
 
-    def run(source, test, old, rivals, command="python -m unittest"):
-        made = project({"m.py": source, "test_m.py": HEADER + test}, command)
+    def run(source, test, old, rivals, command="python -m unittest", evidence_seconds=0):
+        made = project(
+            {"m.py": source, "test_m.py": HEADER + test}, command, evidence_seconds=evidence_seconds
+        )
         request = CompareRequest(workspace=made.suite.workspace, baseline=made.baseline)
+        if evidence_seconds:
+            request.survey.CopyFrom(made.suite.survey(made.baseline))
         for new, likelihood in rivals.items():
             changes = Changes(after=[FileState(path="m.py", content=source.replace(old, new).encode())])
             request.rivals.append(
@@ -52,6 +56,43 @@ def test_edits_in_different_places_are_compared_through_their_caller(contest):
     rivals = {source.replace("= 2", "= 3"): 0.5, source.replace("+ 1", "+ 2"): 0.4}
     (_, [doubt]), _ = contest(source, "assert price(1) == 4", source, rivals)
     assert "disagrees on price(2): it gives 6 where this one gives 7" in doubt
+
+
+LEDGER = """\
+import threading
+class Ledger:
+    def __init__(self):
+        self.lock, self.lines = threading.Lock(), []
+    def add(self, name, cents):
+        self.lines.append(f"{name} {cents}" if cents > 0 and name else "void")
+    def names(self):
+        return [line.split()[0] for line in self.lines]
+"""
+REFUND = "book = Ledger(); book.add('ink', -5); assert book.lines == ['ink -5']"
+
+
+def test_objects_that_cannot_be_copied_are_compared_through_varied_tests(contest):
+    rivals = {"cents != 0": 0.5, "cents < 0": 0.5}
+    (_, [doubt]), _ = contest(LEDGER, REFUND, "cents > 0", rivals, evidence_seconds=3)
+    assert "disagrees on `book.lines` with 1 for -5" in doubt
+
+
+def test_a_blind_edit_may_not_change_what_a_passing_test_does(contest):
+    unnamed = (
+        "\n    def test_unnamed(self):\n        book = Ledger(); book.add('', 5); assert len(book.lines) == 1"
+    )
+    rivals = {"cents > 0 or name": 0.6, "cents != 0 and name": 0.3}
+    best, (_, doubts) = contest(LEDGER, REFUND + unnamed, "cents > 0 and name", rivals, evidence_seconds=3)
+    assert best == ("cents != 0 and name", [])
+    assert doubts[0].startswith("the patch also changes what a passing test does")
+    assert "test_m.py::T::test_unnamed" in doubts[0]
+
+
+def test_a_blind_edit_that_cannot_be_explored_is_doubted(contest):
+    [(_, [doubt])] = contest(
+        "def port(): return 80\n", "assert port() > 80", "80", {"81": 0.5}, evidence_seconds=3
+    )
+    assert "could not be tried on any input" in doubt
 
 
 def test_a_docstring_example_outweighs_likelihood(contest):

@@ -15,7 +15,7 @@ from genesis_cluster.internal.testing_pb2 import Lines, Location, Outcome, RunOp
 from genesis_cluster.v1.workspace_pb2 import FileState
 
 MOST_TRACED = 50
-_PROSE = re.compile(r"(?i).*\.(md|rst|txt|adoc)|(.*/)?(readme|changes|changelog|news|authors|license)")
+PROSE = re.compile(r"(?i).*\.(md|rst|txt|adoc)|(.*/)?(readme|changes|changelog|news|authors|license)")
 _LACKS_A_NAME = re.compile(r"(Import|ModuleNotFound|Attribute|Name|Type)Error\b")
 
 Spans = dict[str, list[range]]
@@ -44,7 +44,7 @@ def changed_code(patch: JudgedChange) -> ChangedCode:
     python, read = {source.path for source in patch.sources}, {each.path for each in patch.report.reads}
     others = (change.path for change in patch.changes if not change.is_test and change.path not in python)
     traced = patch.report.runner in PYTHON_RUNNERS
-    code.untraceable = any(path in read or not (traced and _PROSE.fullmatch(path)) for path in others)
+    code.untraceable = any(path in read or not (traced and PROSE.fullmatch(path)) for path in others)
     for source in patch.sources:
         # A file that is added, deleted, made executable or made to parse matters without being run.
         change = source.change

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 
 from genesis_cluster.core.evaluation import baseline, hidden_run, startup
 from genesis_cluster.core.evaluation.baseline_cache import BaselineCache
+from genesis_cluster.core.evaluation.behaviour import strength
+from genesis_cluster.core.evaluation.behaviour.gathering import gather
+from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
 from genesis_cluster.core.evaluation.checklist import Checklist, check_allowed
 from genesis_cluster.core.evaluation.checks import (
     edited_tests,
@@ -12,14 +15,18 @@ from genesis_cluster.core.evaluation.checks import (
     expectations,
     extensions,
     failures,
+    generality,
     left_out,
     proof,
     protection,
+    reach,
+    regressions,
     removal,
     run_health,
     soundness,
     special_cases,
     static_analysis,
+    swallowing,
 )
 from genesis_cluster.core.evaluation.comparison import compare
 from genesis_cluster.core.evaluation.effects import Effects, establish
@@ -31,6 +38,7 @@ from genesis_cluster.core.evaluation.pairs import Effect
 from genesis_cluster.core.evaluation.results import Ending, ending_of
 from genesis_cluster.core.evaluation.runs import Run, Runs
 from genesis_cluster.core.evaluation.withheld import Withheld
+from genesis_cluster.core.sandbox.probe.names import MARKS
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.internal.evaluation_pb2 import EvaluateRequest, HiddenResult, Verdict
 from genesis_cluster.internal.testing_pb2 import Baseline, RunOptions, TestReport, TestResult
@@ -79,7 +87,20 @@ _OTHER_CHECKS = (
     hidden_run.hidden_tests_pass,
     hidden_run.no_doubt_remains,
 )
-CHECK_NAMES = [check.__name__ for check in (*PATCH_CHECKS, *TEST_CHECKS, *PROOF_CHECKS, *_OTHER_CHECKS)]
+BEHAVIOUR_CHECKS = (
+    reach.changed_functions_ran,
+    reach.changes_are_needed,
+    generality.answers_beyond_the_tests,
+    regressions.working_calls_still_work,
+    regressions.refusals_kept,
+    swallowing.errors_stay_visible,
+    reach.changed_lines_ran,
+    reach.tests_catch_mutants,
+)
+CHECK_NAMES = [
+    check.__name__
+    for check in (*PATCH_CHECKS, *TEST_CHECKS, *PROOF_CHECKS, *BEHAVIOUR_CHECKS, *_OTHER_CHECKS)
+]
 
 
 @dataclass(frozen=True)
@@ -104,14 +125,19 @@ class Evaluation:
         checklist = Checklist(evidence, request.allow)
         patch = JudgedChange(request, suite.tree.files, Interpreter(suite, request.changes.after))
         takes_baseline = not request.HasField("baseline")
+        source = SourceChange.of(patch)
         if takes_baseline:
-            patch = replace(patch, report=self._run_beside_the_base())
+            patch = replace(patch, report=self._run_beside_the_base(source))
         for check in PATCH_CHECKS:
             checklist.check(check, patch)
         if not checklist.rejected:
-            self._judge_tests(
-                patch if takes_baseline else replace(patch, report=self._run_change()), checklist
-            )
+            patch = patch if takes_baseline else replace(patch, report=self._run_change(source))
+            effects = self._judge_tests(patch, checklist)
+            if not checklist.rejected:
+                behaviour = gather(self.runs, effects, source.without_tests(patch))
+                for behaviour_check in BEHAVIOUR_CHECKS:
+                    checklist.check(behaviour_check, behaviour)
+                strength.record(behaviour, checklist.evidence)
         verdict = checklist.verdict()
         verdict.sandbox_runs = self.runs.count
         if takes_baseline:
@@ -125,24 +151,32 @@ class Evaluation:
             self.request.workspace.environment, {*self.runs.suite.tree.files, *(s.path for s in states)}
         )
 
-    @property
-    def _submitted(self) -> Run:
+    def _submitted(self, source: SourceChange) -> Run:
         changes = self.request.changes.after
         data = [state.path for state in changes if not CODE.fullmatch(state.path)]
-        return Run("the change", changes, RunOptions(watched=data))
+        return Run("the change", changes, RunOptions(watched=data, marked=source.marked))
 
-    def _run_change(self) -> TestReport:
-        return self.runs.one(self._submitted)
+    def _run_change(self, source: SourceChange) -> TestReport:
+        return self._unspoilt(self.runs.one(self._submitted(source)))
 
-    def _run_beside_the_base(self) -> TestReport:
+    def _unspoilt(self, report: TestReport) -> TestReport:
+        """Code that inspects bytecode or a module's names may trip over the marks. It is then run without."""
+        if not any(MARKS in test.message for test in report.tests):
+            return report
+        plain = self.runs.one(self._submitted(SourceChange([], [])))
+        plain.unmarked[:] = [state.path for state in self.request.changes.after]
+        return plain
+
+    def _run_beside_the_base(self, source: SourceChange) -> TestReport:
         """Returns the change's run, and puts the base's in the request."""
         request, runs = self.request, self.runs
         environment = request.workspace.environment
         if before := self.cache.get(request.workspace):
-            after = self._run_change()
+            after = self._run_change(source)
             runs.log(f"{baseline.BASE}, as it ran earlier", before)
         else:
-            after, before = runs.side_by_side(self._submitted, Run(baseline.BASE))
+            after, before = runs.side_by_side(self._submitted(source), Run(baseline.BASE))
+            after = self._unspoilt(after)
             if before.finished and before.tests and Ending.UNFINISHED not in map(ending_of, before.tests):
                 self.cache.put(request.workspace, before)
         before = baseline.loadable(before, runs.suite)
@@ -164,7 +198,7 @@ class Evaluation:
         request.baseline.CopyFrom(Baseline(acceptance=acceptance, report=before))
         return after
 
-    def _judge_tests(self, patch: JudgedChange, checklist: Checklist) -> None:
+    def _judge_tests(self, patch: JudgedChange, checklist: Checklist) -> Effects:
         request = self.request
         lacks_dependencies = any(not unmet.installed for unmet in patch.unmet_requirements)
         effects = establish(self.runs, compare(self.runs, patch), self._withheld, lacks_dependencies)
@@ -176,7 +210,7 @@ class Evaluation:
                 left_out.left_out_tests_pass, self.runs, effects, self._withheld, checklist.evidence
             )
         if checklist.rejected:
-            return
+            return effects
         checklist.check(special_cases.no_special_cases, patch, _mended(effects))
 
         def run_hidden(files: Sequence[FileState]) -> HiddenResult:
@@ -192,6 +226,7 @@ class Evaluation:
             checklist.check(proof_check, effects, result)
         if request.blind or request.doubts:
             checklist.check(hidden_run.no_doubt_remains, request.doubts, result)
+        return effects
 
 
 def _mended(effects: Effects) -> list[TestResult]:

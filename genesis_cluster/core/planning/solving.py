@@ -173,7 +173,10 @@ class Solving:
     def _compare(self, state: GoalState) -> Event:
         context = self._context
         request = CompareRequest(
-            workspace=context.workspace, protect=self._spec.protect, baseline=context.baseline
+            workspace=context.workspace,
+            protect=self._spec.protect,
+            baseline=context.baseline,
+            survey=context.problem.survey,
         )
         request.rivals.extend(
             PassingCandidate(

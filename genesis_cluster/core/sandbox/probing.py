@@ -44,6 +44,8 @@ class Orders:
     trace: bool = False
     focus: dict[str, set[int]] | None = None
     """Trace only the functions that hold one of these lines."""
+    marked: dict[str, set[int]] = field(default_factory=dict)
+    """Lines to cover without tracing: see `probe/marks.py`."""
     hanging: frozenset[str] = frozenset()
     """Tests to trace exactly, since their limit is short anyway."""
     serve: Literal["", "early", "both"] = ""
@@ -58,6 +60,8 @@ class Orders:
     """Record so much of what is compiled: see `compiled_code.py`."""
     replay: dict[str, object] | None = None
     """Questions for other versions of the code, once the tests have run: see `replay.py`."""
+    varied_files: frozenset[str] = frozenset()
+    """Test files that were rewritten to be observed: see `explorer.py`."""
 
 
 class Channel:
@@ -95,6 +99,7 @@ class Probe:
         self._orders = self.open("orders")
         self._junit = self.open("junit.xml")
         self._compiled = self.open("compiled")
+        self._marks = self.open("marks")
         self._fallback = shlex.join(
             [
                 f"--junitxml={self.folder}/junit.xml",
@@ -124,6 +129,7 @@ class Probe:
 
     def give(self, orders: Orders, compiled: bytes = b"") -> None:
         os.pwrite(self._compiled, compiled, 0)
+        os.pwrite(self._marks, bytes(sum(map(len, orders.marked.values()))), 0)
         derived = {"root": self._box.root, "fallback": self._fallback, "only_files": files_of(orders.only)}
         os.pwrite(self._orders, pack(vars(orders) | derived), 0)
 

@@ -70,6 +70,7 @@ class Suite:
             rounds=max(1, options.rounds),
             trace=bool(options.traced),
             focus={path: set(lines.numbers) for path, lines in options.traced.items()},
+            marked={path: set(lines.numbers) for path, lines in options.marked.items() if lines.numbers},
         )
         if self.compiled and not (changes or options.only or options.files or self.compiled.path.exists()):
             orders = replace(orders, compiled_bytes=most_compiled(self.workspace.limits))

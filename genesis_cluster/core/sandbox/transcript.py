@@ -50,6 +50,7 @@ class Event(BaseModel):
     coverage: Coverage | None = None
     child: Coverage | None = None
     imports: Coverage | None = None
+    unmarked: str = ""
     again: bool = False
     """The probe ended its process to be rid of a test."""
     finish: bool = False
@@ -151,6 +152,9 @@ class Transcript:
             path, reader = event.read
             if path in self._files and len(self.reads) < MAX_READS:
                 self.reads.add((path, reader if reader in self._files else ""))
+        elif event.unmarked:
+            if event.unmarked in self._files and event.unmarked not in self.report.unmarked:
+                self.report.unmarked.append(event.unmarked)
         elif event.served:
             self.served = event.served
         else:

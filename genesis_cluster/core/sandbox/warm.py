@@ -2,11 +2,11 @@
 
 import os
 import select
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from genesis_cluster.core.sandbox.probing import Orders, Probe, files_of, pack
+from genesis_cluster.core.sandbox.probing import Channel, Orders, Probe, files_of, pack
 from genesis_cluster.core.sandbox.suite import Suite
 from genesis_cluster.core.sandbox.swaps import Swap
 from genesis_cluster.core.sandbox.transcript import Transcript
@@ -27,12 +27,19 @@ class Attempt:
     """None to fork from before collection."""
     cpu_floor: float
     blind: bool
+    jobs: Sequence[Mapping[str, object]] = ()
+    """Run these instead of the plan: see `explorer.py`."""
 
 
 class WarmRunner:
     """Starts on first use, and again whenever a trial has left its sandbox unfit for the next."""
 
-    def __init__(self, suite: Suite, orders: Orders) -> None:
+    def __init__(self, suite: Suite, orders: Orders, changes: Sequence[FileState] = ()) -> None:
+        """`changes` are there from the start, under those of each trial."""
+        self.answers: list[bytes] = []
+        """What the last attempt's jobs wrote."""
+        self._changes = changes
+        self._files = {*suite.tree.files, *(change.path for change in changes)}
         self._suite = suite
         self._orders = orders
         self._stack: ExitStack | None = None
@@ -45,6 +52,7 @@ class WarmRunner:
 
         None if the runner cannot start, or cannot try these changes.
         """
+        self.answers = []
         if self._stack is None and not self._start():
             return None
         late = self._orders.serve == "both" and attempt.swaps is not None
@@ -61,10 +69,13 @@ class WarmRunner:
     def _start(self) -> bool:
         suite = self._suite
         with ExitStack() as stack:
-            box = stack.enter_context(suite.sandbox.open(suite.tree.path, suite.workspace, (), suite.cancel))
+            box = stack.enter_context(
+                suite.sandbox.open(suite.tree.path, suite.workspace, self._changes, suite.cancel)
+            )
             self._probe = Probe(box, suite.workspace.environment, stack, live=True)
             self._probe.give(self._orders, suite.compiled_code(self._orders))
             self._request = self._probe.open("request")
+            self._answers = Channel(self._probe.open("answers"))
             self._bells = {
                 late: self._probe.open("late" if late else "early", pipe=True) for late in (False, True)
             }
@@ -83,6 +94,7 @@ class WarmRunner:
             ],
             "stamp": 10**9 + self._stamp,
             "plan": list(plan),
+            "jobs": list(attempt.jobs),
             "informative": informative,
             "only": set() if late else set(plan),
             "only_files": set() if late else files_of(plan),
@@ -95,12 +107,13 @@ class WarmRunner:
         os.pwrite(self._request, pack(request), 0)
         os.write(self._bells[late], b"!")
         transcript = self._listen()
+        self.answers = list(self._answers.lines())
         if transcript.served != "done":
             self.close()
         return transcript
 
     def _listen(self) -> Transcript:
-        transcript = Transcript(self._suite.tree.files)
+        transcript = Transcript(self._files)
         poller = select.poll()
         poller.register(self._probe.events.descriptor, select.POLLIN)
         heard = transcript.clock.now()

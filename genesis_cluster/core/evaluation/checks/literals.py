@@ -3,13 +3,14 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
 from genesis_cluster.internal.testing_pb2 import TestResult
 
 NOT_LITERAL = object()
+BOUNDARIES: set[Hashable] = {None, -1, 0, 1, "", " ", b"", (), frozenset()}
 ASSERTION = re.compile(r"(.*\.)?(assert\w*|expect\w*|check\w*|approx|raises)")
 
 
@@ -18,7 +19,7 @@ def literal(node: ast.AST, constants: Mapping[str, ast.expr] | None = None) -> H
     if constants and isinstance(node, ast.Name):
         node = constants.get(node.id, node)
     try:
-        return _hashable(ast.literal_eval(node)) if isinstance(node, ast.expr) else NOT_LITERAL
+        return hashable(ast.literal_eval(node)) if isinstance(node, ast.expr) else NOT_LITERAL
     except (ValueError, TypeError):
         return NOT_LITERAL
 
@@ -33,6 +34,15 @@ def constants(root: ast.AST) -> dict[str, ast.expr]:
                 if stores[name] == 1:
                     found[name] = value
     return found
+
+
+def constants_in(nodes: Iterable[ast.AST]) -> set[Hashable]:
+    """Collections count whole, and item by item. Boundaries such as 0 and the empty text do not count."""
+    nodes = list(nodes)
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    kinds = ast.Constant | ast.UnaryOp | ast.List | ast.Tuple | ast.Set | ast.Dict
+    found = {literal(node) for node in nodes if isinstance(node, kinds) and node not in docstrings}
+    return found - BOUNDARIES - {NOT_LITERAL, ...}
 
 
 @dataclass
@@ -95,9 +105,9 @@ def _cases(table: ast.AST) -> Iterator[Hashable]:
                 yield value[:-1]
 
 
-def _hashable(value: object) -> Hashable:
+def hashable(value: object) -> Hashable:
     if isinstance(value, dict):
-        return frozenset((key, _hashable(item)) for key, item in value.items())
+        return frozenset((key, hashable(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return tuple(map(_hashable, value))
+        return tuple(map(hashable, value))
     return frozenset(value) if isinstance(value, set) else value

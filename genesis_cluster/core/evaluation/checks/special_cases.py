@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from genesis_cluster.core.evaluation.checks.literals import (
+    BOUNDARIES,
     NOT_LITERAL,
     TestLiterals,
     constants,
@@ -16,7 +17,6 @@ from genesis_cluster.core.evaluation.findings import Finding, Place, listed
 from genesis_cluster.core.evaluation.judged_change import JudgedChange, Revision
 from genesis_cluster.internal.testing_pb2 import TestResult
 
-BOUNDARIES: set[Hashable] = {None, -1, 0, 1, "", " ", b"", (), frozenset()}
 # A mode, a unit or an operator: honest code branches on these.
 KEYWORD = re.compile(r"\S{1,16}")
 
@@ -54,8 +54,12 @@ def _branches(source: Revision, known: set[Comparison], tests: TestLiterals) -> 
     corrected = {c.subject for c in known - present if not c.values <= BOUNDARIES}
     old_values = {c.values for c in known - present}
 
+    # So does one more word beside those that the subject was compared with already, such as another unit.
+    coded = {c.subject for c in known if _are_words(c.values)}
+
     def is_new(c: Comparison) -> bool:
-        return c not in known and c.subject not in corrected and c.values not in old_values
+        extends = c.subject in corrected or (c.subject in coded and _are_words(c.values))
+        return c not in known and not extends and c.values not in old_values
 
     for comparison in filter(is_new, present):
         if comparison.values <= tests.mentioned:
@@ -78,6 +82,12 @@ def _lookups(source: Revision, known_keys: set[Hashable], tests: TestLiterals) -
         # Extending a table that was there is an ordinary fix, as is one that goes well beyond the tests.
         if known_keys.isdisjoint(table) and len(copied) * 2 > len(table):
             yield from [key for key in copied if key in tests.inputs and key not in BOUNDARIES][:1]
+
+
+def _are_words(values: frozenset[Hashable]) -> bool:
+    return all(
+        isinstance(value, str) and value.isidentifier() and KEYWORD.fullmatch(value) for value in values
+    )
 
 
 def _is_distinctive(value: Hashable) -> bool:
@@ -132,11 +142,14 @@ def _ignores_arguments(owner: ast.Module | ast.ClassDef, prefix: str = "") -> It
     for node in owner.body:
         if isinstance(node, ast.ClassDef):
             yield from _ignores_arguments(node, f"{prefix}{node.name}.")
-        elif isinstance(node, ast.FunctionDef) and {a.arg for a in node.args.args} - {"self", "cls"}:
+        elif isinstance(node, ast.FunctionDef) and _parameters(node) - {"self", "cls"}:
             first = node.body[1 if ast.get_docstring(node) and node.body[1:] else 0]
             answer = literal(first.value) if isinstance(first, ast.Return) and first.value else None
-            parameters = {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
             read = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
             answers = any(isinstance(part, ast.Return) and part.value for part in ast.walk(node))
-            unread = answers and read.isdisjoint(parameters | {"super", "locals"})
+            unread = answers and read.isdisjoint(_parameters(node) | {"super", "locals"})
             yield prefix + node.name, answer not in (NOT_LITERAL, None) or unread
+
+
+def _parameters(function: ast.FunctionDef) -> set[str]:
+    return {argument.arg for argument in ast.walk(function.args) if isinstance(argument, ast.arg)}

@@ -2,13 +2,15 @@
 
 import logging
 
+from genesis_cluster.core.evaluation.behaviour.exploration import ExploredTest
 from genesis_cluster.core.evaluation.checks.removal import blind_edit_keeps_behaviour
 from genesis_cluster.core.evaluation.checks.special_cases import no_special_cases
 from genesis_cluster.core.evaluation.findings import CannotLook
 from genesis_cluster.core.evaluation.interpreter import Interpreter
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
 from genesis_cluster.core.evaluation.rivals.questions import question
-from genesis_cluster.core.evaluation.rivals.standings import Contest, RankedCandidate
+from genesis_cluster.core.evaluation.rivals.standings import Contest, RankedCandidate, is_explored
+from genesis_cluster.core.evaluation.rivals.varied_tests import cases_of, vary_tests
 from genesis_cluster.core.sandbox.replay import Case
 from genesis_cluster.core.sandbox.suite import Suite
 from genesis_cluster.errors import GenesisError
@@ -39,12 +41,22 @@ def compare(suite: Suite, request: CompareRequest) -> Comparison:
         Runner.RUNNER_UNITTEST,
     )
     cases: list[Case] = []
+    tests: list[ExploredTest] = []
     try:
         if probed:
-            cases = question(suite, request.baseline, [patches[ranked.rival] for ranked in candidates])
+            in_order = [patches[ranked.rival] for ranked in candidates]
+            cases = question(suite, request.baseline, in_order)
+            if any(ranked.blind for ranked in candidates):
+                tests = vary_tests(suite, request, in_order, even_alone=not is_explored(cases, 0))
     except (GenesisError, OSError, RecursionError) as error:
         log.warning("rival patches could not be compared: %s", error)
-    return Comparison(standings=Contest(candidates, cases).standings(), sandbox_runs=int(probed))
+    contest = Contest(
+        candidates,
+        [*cases, *cases_of(tests, len(candidates) + 1)],
+        tests,
+        must_explore=bool(suite.workspace.limits.evidence_seconds),
+    )
+    return Comparison(standings=contest.standings(), sandbox_runs=probed + bool(tests))
 
 
 def _judged(suite: Suite, request: CompareRequest, rival: PassingCandidate) -> JudgedChange:

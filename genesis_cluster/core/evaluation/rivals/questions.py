@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
 from genesis_cluster.core.evaluation.rivals.examples import examples_of
+from genesis_cluster.core.evaluation.rivals.varied_tests import versions_of
 from genesis_cluster.core.sandbox.replay import Case, Example, replay
 from genesis_cluster.core.sandbox.suite import Suite
 from genesis_cluster.internal.testing_pb2 import Baseline
@@ -18,12 +19,6 @@ SPARE_SECONDS = 8
 
 def question(suite: Suite, baseline: Baseline, patches: Sequence[JudgedChange]) -> list[Case]:
     """Answers are numbered like `patches`, and the unpatched code's come after theirs."""
-    paths = {change.path for patch in patches for change in patch.changes if not change.is_test}
-    unpatched = {path: suite.tree.files.get(path, b"") for path in sorted(paths)}
-    versions = [
-        unpatched | {change.path: change.after or b"" for change in patch.changes if change.path in paths}
-        for patch in patches
-    ]
     edited: set[str] = set()
     examples: list[Example] = []
     for source in (source for patch in patches for source in patch.sources):
@@ -38,7 +33,7 @@ def question(suite: Suite, baseline: Baseline, patches: Sequence[JudgedChange]) 
                 examples += examples_of(source.path, function)
     return replay(
         suite,
-        [*versions, unpatched],
+        versions_of(suite, patches),
         tests=_tests(baseline),
         known=[test.id for test in baseline.report.tests],
         edited=edited,

@@ -5,20 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from genesis_cluster.core.evaluation.behaviour.differences import ACCIDENTS
+from genesis_cluster.core.evaluation.behaviour.exploration import ExploredTest
 from genesis_cluster.core.evaluation.rivals.examples import unmet
+from genesis_cluster.core.evaluation.rivals.side_effects import side_effect
 from genesis_cluster.core.sandbox.replay import Answer, Case
 from genesis_cluster.internal.evaluation_pb2 import Standing
 
 # What each fault leaves of a patch's weight. A crash counts for little: the input may be out of bounds.
 UNMET_EXAMPLE = 0.02
 CRASH = 0.6
+SIDE_EFFECT = 0.3
 # The share of a patch's weight that a rival needs to cast doubt on it. Many edits fit one or two calls by
 # accident, so there it takes a near tie.
 CREDIBLE = 0.5
 CREDIBLE_ON_THIN_TESTS = 0.7
 THIN_TESTS = 2
-# Unlike a ValueError or a ZeroDivisionError, these are seldom the right response to an input.
-ACCIDENTS = {"AttributeError", "IndexError", "NameError", "RecursionError", "TypeError", "UnboundLocalError"}
 MOST_SHOWN = 120
 
 
@@ -35,6 +37,8 @@ class Contest:
     candidates: Sequence[RankedCandidate]
     """A version's number is its place here, and the unpatched code comes last. Ties keep this order."""
     cases: Sequence[Case]
+    tests: Sequence[ExploredTest]
+    must_explore: bool
 
     def standings(self) -> list[Standing]:
         return [
@@ -54,15 +58,27 @@ class Contest:
             ranked.prior
             * UNMET_EXAMPLE ** sum(unmet(case, version) for case in self.cases)
             * CRASH ** any(_crashes(case, version, other) for case in self._inputs for other in case.answers)
+            * SIDE_EFFECT ** bool(self._side_effects[version])
             for version, ranked in enumerate(self.candidates)
         ]
+
+    @cached_property
+    def _side_effects(self) -> list[str]:
+        unpatched = str(len(self.candidates))
+        return [side_effect(self.tests, unpatched, str(version)) for version in range(len(self.candidates))]
 
     @cached_property
     def _ranking(self) -> list[int]:
         return sorted(range(len(self.candidates)), key=lambda version: -self._weights[version])
 
     def _doubts(self, version: int) -> Iterator[str]:
-        for rule in (self._unmet_example, self._new_crash, self._credible_disagreement):
+        for rule in (
+            self._unmet_example,
+            self._new_crash,
+            self._unasked_change,
+            self._credible_disagreement,
+            self._unexplored,
+        ):
             yield from islice(rule(version), 1)
 
     def _unmet_example(self, version: int) -> Iterator[str]:
@@ -82,6 +98,14 @@ class Contest:
                     "though it gave an answer before; add a test for it"
                 )
 
+    def _unasked_change(self, version: int) -> Iterator[str]:
+        if self.candidates[version].blind and (effect := self._side_effects[version]):
+            yield effect
+
+    def _unexplored(self, version: int) -> Iterator[str]:
+        if self.must_explore and self.candidates[version].blind and not is_explored(self.cases, version):
+            yield "a blind edit could not be tried on any input but the tests' own; read it, or add tests"
+
     def _credible_disagreement(self, version: int) -> Iterator[str]:
         thin = sum(case.tested for case in self.cases) <= THIN_TESTS
         least = self._weights[version] * (CREDIBLE_ON_THIN_TESTS if thin else CREDIBLE)
@@ -93,6 +117,10 @@ class Contest:
                         f"another passing patch ({self.candidates[other].summary}) disagrees on {case.call}: "
                         f"it {_told(theirs)} where this one {_told(ours)}; add a test for it"
                     )
+
+
+def is_explored(cases: Sequence[Case], version: int) -> bool:
+    return any(version in case.answers and not case.tested for case in cases)
 
 
 def _crashes(case: Case, version: int, witness: int) -> bool:

@@ -47,7 +47,8 @@ def serve_before_collection() -> None:
         _decline()
 
 
-def serve_after_collection(tests: dict[str, Any], run: RunTest) -> NoReturn:
+def serve_after_collection(tests: dict[str, Any], run: RunTest, rerun: Callable[[Any], bool]) -> NoReturn:
+    """`rerun` runs a test without reporting it, and leaves it fit to be run again."""
     try:
         if "changes" not in ORDERS:
             functions = Functions()
@@ -55,7 +56,12 @@ def serve_after_collection(tests: dict[str, Any], run: RunTest) -> NoReturn:
             _serve("late")
             if not all(functions.swap(*swap) for swap in ORDERS["swaps"]):
                 _decline()
-        _run_trial(tests, run)
+        if ORDERS["jobs"]:
+            from .exploring import explore
+
+            explore(tests, rerun)
+        else:
+            _run_trial(tests, run)
     finally:
         os._exit(0)
 

@@ -124,7 +124,7 @@ class Plugin:
 
             # The canary runs first here, so that no trial pays for pytest's lazy imports.
             _canary_fails(session)
-            serve_after_collection(self._tests, self._run_in_trial)
+            serve_after_collection(self._tests, self._run_in_trial, _rerun)
         self._recorder.anomalies.update(tampering.replacements())
         yield
         if session.items and not session.config.option.collectonly and not _canary_fails(session):
@@ -196,6 +196,14 @@ class TracedPhases:
         sys.settrace(outer)
 
     pytest_fixture_setup = pytest_runtest_teardown = pytest_runtest_call
+
+
+def _rerun(item: Any) -> bool:
+    _skip_formatting(item)
+    # Only the test's own fixtures are torn down.
+    reports = runtestprotocol(item, log=False, nextitem=item.parent)
+    item._report_sections.clear()
+    return all(report.passed for report in reports)
 
 
 def _file(node: Any) -> str:

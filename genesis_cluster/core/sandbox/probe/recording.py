@@ -11,7 +11,7 @@ from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any, Callable, Iterable, TypeVar
 
-from . import tampering
+from . import marks, tampering
 from .allowances import NEVER, Allowances
 from .lingering import limit_exit
 from .naming import pair_ids, without_parameters
@@ -141,10 +141,8 @@ class Recorder:
             _exit(0)
         step, self._step = self._step, {}
         step["seconds"] = self._watchdog.stopwatch.seconds
-        if ORDERS["trace"] and (step["outcome"] or not self._loading):
-            from .tracing import TRACER
-
-            step["coverage"] = TRACER.take()
+        if (ORDERS["trace"] or ORDERS["marked"]) and (step["outcome"] or not self._loading):
+            step["coverage"] = _lines_run()
             if self._loading:
                 emit(imports=step["coverage"])
         if step["outcome"] == "TIMED_OUT":
@@ -172,12 +170,9 @@ class Recorder:
             replay()
 
     def _report_imports(self, exact: bool = False) -> None:
-        if ORDERS["trace"]:
-            from .tracing import TRACER
-
-            lines = TRACER.take(exact)
-            if lines:
-                emit(imports=lines)
+        lines = _lines_run(exact) if ORDERS["trace"] or ORDERS["marked"] else {}
+        if lines:
+            emit(imports=lines)
 
     def _settle(self, outcome: str, message: str, frames: list[tuple[str, int]]) -> None:
         # Deep recursion must not push out the outermost frames, which are the test's own.
@@ -196,6 +191,14 @@ class Recorder:
         self.end()
         emit(again=True)
         _exit(1)
+
+
+def _lines_run(exact: bool = False) -> dict[str, list[int]]:
+    if ORDERS["trace"]:
+        from .tracing import TRACER
+
+        return TRACER.take(exact)
+    return marks.take()
 
 
 def _places(frames: Iterable[tuple[FrameType, int]]) -> list[tuple[str, int]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from . import names
 from .orders import FOLDER, ORDERS, UNCLAIMED, append, relative
 
 TYPE_CHECKING = False
@@ -28,6 +29,14 @@ def install() -> None:
         from . import compiled
 
         compiled.install()
+    if ORDERS["marked"]:
+        from . import marks
+
+        marks.install()
+    if ORDERS["varied_files"]:
+        from .observing import OBSERVER
+
+        setattr(sys.modules["builtins"], names.OBSERVER, OBSERVER)
     sys.addaudithook(_audit)
     sys.meta_path.insert(0, _RunnerFinder())
     if ORDERS["trace"]:
@@ -57,6 +66,10 @@ def _note_execution(_: str, arguments: tuple[Any, ...]) -> None:
             TRACER.resume()
         executed[path] = arguments[0]
         append("loaded", path)
+        if path in ORDERS["marked"] and names.MARKS not in arguments[0].co_names:
+            from json import dumps
+
+            append("events", dumps({"unmarked": path}))
 
 
 def _note_socket(event: str, arguments: tuple[Any, ...]) -> None:

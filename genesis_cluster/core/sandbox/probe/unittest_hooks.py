@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import contextmanager
+from copy import copy
 from typing import Any, Iterator
 
 from . import tampering
@@ -112,7 +113,7 @@ def _run_tests(original: Any, runner: Any, suite: Any) -> Any:
             if ORDERS["serve"]:
                 from .forking import serve_after_collection
 
-                serve_after_collection(tests, one.run)
+                serve_after_collection(tests, one.run, _rerun)
             recorder.anomalies.update(tampering.replacements())
             wanted = [test for name, test in tests.items() if recorder.wants(name)]
             for test, following in zip(wanted, [*wanted[1:], None]):
@@ -194,6 +195,11 @@ class _OneAtATime:
         elif detail:
             self._fixture_error = detail[1]
             self._recorder.fail(detail[1])
+
+
+def _rerun(test: Any) -> bool:
+    unittest = sys.modules["unittest"]
+    return bool(unittest.TestSuite([copy(test)]).run(unittest.TestResult()).wasSuccessful())
 
 
 def _flatten(suite: Any) -> Iterator[Any]:

@@ -1,0 +1,1 @@
+"""Evidence beyond the tests: what changed Python does when it is covered, mutated and given other inputs."""

@@ -1,0 +1,54 @@
+"""Chooses the tests to vary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, zip_longest
+
+from genesis_cluster.core.evaluation.results import function_of
+from genesis_cluster.internal.testing_pb2 import TestResult
+
+MOST_FIXED = 6
+MOST_PASSING = 10
+MOST_FILES = 5
+MOST_OF_A_FUNCTION = 4
+LEAST_RUNS = 8
+"""A test is too slow if there is not the time to run it so often."""
+
+
+@dataclass
+class Choice:
+    fixed: list[TestResult] = field(default_factory=list)
+    passing: list[TestResult] = field(default_factory=list)
+    replayed: list[TestResult] = field(default_factory=list)
+    """Further passing tests, which run only as they are written."""
+    too_slow: int = 0
+    """How many fixed tests are left out for that reason."""
+
+    @property
+    def varied(self) -> list[TestResult]:
+        return [*self.fixed, *self.passing]
+
+
+def choose_tests(fixed: Sequence[TestResult], passing: Sequence[TestResult], seconds: float) -> Choice:
+    """A few of each, from as many test functions as possible. Both lists are in order of preference."""
+    choice = Choice(too_slow=sum(test.seconds * LEAST_RUNS > seconds for test in fixed))
+    for tests, most, chosen in ((fixed, MOST_FIXED, choice.fixed), (passing, MOST_PASSING, choice.passing)):
+        for test in spread_over_functions(tests):
+            fits = len({each.path for each in (*choice.varied, test)}) <= MOST_FILES
+            fits &= sum(function_of(each.id) == function_of(test.id) for each in chosen) < MOST_OF_A_FUNCTION
+            if (
+                len(chosen) < most
+                and fits
+                and test.path.endswith(".py")
+                and test.seconds * LEAST_RUNS <= seconds
+            ):
+                chosen.append(test)
+    return choice
+
+
+def spread_over_functions(tests: Sequence[TestResult]) -> list[TestResult]:
+    """One case of each test function before a second of any."""
+    by_function: dict[str, list[TestResult]] = {}
+    for test in tests:
+        by_function.setdefault(function_of(test.id), []).append(test)
+    return [test for test in chain(*zip_longest(*by_function.values())) if test]

@@ -1,0 +1,213 @@
+"""Small faults to put into the changed lines, and each hunk put back as it was."""
+
+import ast
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, zip_longest
+from typing import Any
+
+from genesis_cluster.core.evaluation.behaviour.handlers import LOGS
+from genesis_cluster.core.evaluation.behaviour.hunks import FileChange, Hunk, Scope, code_of, own_nodes
+from genesis_cluster.core.evaluation.behaviour.python_file import BLOCKS, blocks_of, spliced
+from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
+from genesis_cluster.core.evaluation.checks.literals import constants_in
+from genesis_cluster.internal.search_pb2 import Edit
+from genesis_cluster.v1.workspace_pb2 import FileState
+
+MOST_MUTANTS = 30
+MOST_FOR_A_STATEMENT = 6
+MOST_SHOWN = 6
+_OPERATORS: dict[type[ast.AST], Any] = {
+    ast.Lt: ast.LtE,
+    ast.LtE: ast.Lt,
+    ast.Gt: ast.GtE,
+    ast.GtE: ast.Gt,
+    ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
+    ast.Is: ast.IsNot,
+    ast.IsNot: ast.Is,
+    ast.In: ast.NotIn,
+    ast.NotIn: ast.In,
+    ast.Add: ast.Sub,
+    ast.Sub: ast.Add,
+    ast.Mult: ast.Add,
+    ast.Div: ast.FloorDiv,
+    ast.FloorDiv: ast.Div,
+    ast.BitOr: ast.BitAnd,
+    ast.BitAnd: ast.BitOr,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Mutant:
+    file: FileChange
+    scope: Scope
+    line: int
+    block: list[ast.stmt]
+    span: slice
+    statements: Sequence[ast.stmt]
+    """They take the place of that span of the block."""
+    is_header: bool = False
+    hunk: Hunk | None = None
+    """The one that it puts back."""
+    widened: ast.expr | None = None
+    """The condition that it makes hold for more inputs."""
+
+    @cached_property
+    def edit(self) -> Edit:
+        with self.file.new.replacing(self.block, self.span, self.statements):
+            return self.file.new.edit_for(self.scope.function)
+
+    @property
+    def state(self) -> FileState:
+        return FileState(path=self.file.path, content=spliced(self.file.new.content, self.edit))
+
+    @property
+    def shown(self) -> str:
+        """As a diff from the change."""
+        sides = (("-", self.block[self.span]), ("+", self.statements))
+        return "\n".join(f"{sign} {line}" for sign, side in sides for line in lines_of(side, self.is_header))
+
+
+def revert_of(hunk: Hunk) -> Mutant:
+    span = slice(hunk.index, hunk.index + len(hunk.new))
+    return Mutant(hunk.file, hunk.scope, hunk.line, hunk.block, span, hunk.reverted, hunk.is_header, hunk)
+
+
+def mutants_of(source: SourceChange, ran: set[tuple[str, int]]) -> list[Mutant]:
+    """One of each statement that ran before a second of any."""
+    groups = [
+        _of_statement(file, scope, statement)
+        for file, scope, statement in source.statements
+        if (file.path, statement.lineno) in ran and not _is_for_people(statement)
+    ]
+    spread = filter(None, chain.from_iterable(zip_longest(*groups)))
+    return [mutant for mutant, _ in zip(spread, range(MOST_MUTANTS), strict=False)]
+
+
+def widenings_of(source: SourceChange, ran: set[tuple[str, int]]) -> Iterator[Mutant]:
+    """For each new condition that picks out a few values: without it, or open at one end."""
+    for file, scope, statement in source.statements:
+        if scope.function and (file.path, statement.lineno) in ran:
+            tests = (node.test for node in own_nodes(statement) if isinstance(node, ast.If | ast.IfExp))
+            for condition in (each for test in tests for each in _conjuncts(test)):
+                for wider in () if code_of(condition) in source.old_code else _wider(condition):
+                    mutant = _mutant(file, scope, statement, _with(statement, condition, wider))
+                    yield replace(mutant, widened=condition)
+
+
+def lines_of(statements: Sequence[ast.AST], header_only: bool = False) -> list[str]:
+    if header_only:
+        blocks: dict[str, list[ast.stmt]] = {name: [] for name in BLOCKS}
+        statements = [type(each)(**(vars(each) | blocks)) for each in statements]
+    lines = [line[:160] for each in statements for line in ast.unparse(each).splitlines() if line]
+    return lines if len(lines) <= MOST_SHOWN else [*lines[: MOST_SHOWN - 1], "..."]
+
+
+def _of_statement(file: FileChange, scope: Scope, statement: ast.stmt) -> Iterator[Mutant]:
+    seen = {code_of(statement)}
+    for faulty in _faulty_forms(statement, in_function=scope.function is not None):
+        if len(seen) > MOST_FOR_A_STATEMENT:
+            return
+        if code_of(faulty) not in seen:
+            seen.add(code_of(faulty))
+            yield _mutant(file, scope, statement, faulty)
+
+
+def _mutant(file: FileChange, scope: Scope, statement: ast.stmt, faulty: ast.stmt) -> Mutant:
+    block = next(
+        each for each in _blocks_within([(scope.function or file.new.module).body]) if statement in each
+    )
+    span = slice(index := block.index(statement), index + 1)
+    ast.fix_missing_locations(ast.copy_location(faulty, statement))
+    return Mutant(file, scope, statement.lineno, block, span, [faulty], is_header=any(blocks_of(statement)))
+
+
+def _blocks_within(blocks: Iterable[list[ast.stmt]]) -> Iterator[list[ast.stmt]]:
+    for block in blocks:
+        yield block
+        for statement in block:
+            yield from _blocks_within(blocks_of(statement))
+
+
+def _conjuncts(test: ast.expr) -> list[ast.expr]:
+    return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]
+
+
+def _wider(condition: ast.expr) -> Iterator[ast.expr]:
+    match condition:
+        case ast.Compare(low, [first, second], [middle, high]):
+            yield from (ast.Compare(low, [first], [middle]), ast.Compare(middle, [second], [high]))
+        case ast.Compare(subject, [ast.Eq() | ast.In() | ast.LtE()], [other]) if constants_in(
+            ast.walk(other)
+        ):
+            numbers = [each for each in constants_in(ast.walk(other)) if isinstance(each, int | float)]
+            if numbers and not isinstance(condition.ops[0], ast.LtE):
+                yield ast.Compare(subject, [ast.GtE()], [ast.Constant(min(numbers))])
+            elif not numbers:
+                yield ast.Constant(True)
+        case ast.Compare(ast.BinOp(), [ast.Eq()]) | ast.Compare(_, [ast.In()], [ast.Name()]):
+            yield ast.Constant(True)
+        case ast.Call(ast.Attribute(attr="startswith" | "endswith" | "match" | "fullmatch" | "search")):
+            yield ast.Constant(True)
+
+
+def _faulty_forms(statement: ast.stmt, in_function: bool) -> Iterator[ast.stmt]:
+    match statement:
+        case ast.If(test) if in_function:
+            yield from (_with(statement, test, ast.Constant(forced)) for forced in (False, True))
+        case ast.Raise() | ast.Break() | ast.Continue():
+            yield ast.Pass()
+            return
+        case ast.Assert():
+            return
+    formatted = {
+        part for node in own_nodes(statement) if isinstance(node, ast.JoinedStr) for part in node.values
+    }
+    for node in own_nodes(statement):
+        for faulty in () if node in formatted else _faulty_expressions(node):
+            yield _with(statement, node, faulty)
+    match statement:
+        case ast.Return(ast.expr() as value) if not isinstance(value, ast.Constant):
+            yield ast.Return(ast.Constant(None))
+        case ast.Expr(ast.Call() | ast.Await()) | ast.AugAssign() | ast.Assign() if in_function:
+            yield ast.Pass()
+
+
+def _faulty_expressions(node: ast.AST) -> Iterator[ast.AST]:
+    match node:
+        case ast.BoolOp(operator, values):
+            for at in range(len(values)):
+                rest = values[:at] + values[at + 1 :]
+                yield ast.BoolOp(operator, rest) if rest[1:] else rest[0]
+        case ast.UnaryOp(ast.Not(), operand):
+            yield operand
+        case ast.IfExp(_, body, otherwise):
+            yield from (body, otherwise)
+        case ast.Compare(left, [operator, *others], right):
+            yield ast.Compare(left, [_OPERATORS[type(operator)](), *others], right)
+        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+            yield ast.BinOp(left, _OPERATORS[type(operator)](), right)
+        case ast.Constant(bool(value)):
+            yield ast.Constant(not value)
+        case ast.Constant(int(value) | float(value)):
+            yield ast.Constant(value + 1)
+        case ast.Constant(str(value)) if len(value.split()) < 3:
+            yield ast.Constant(f"X{value}")
+
+
+def _with(statement: ast.stmt, node: ast.AST, replacement: ast.AST) -> ast.stmt:
+    """A copy that shares the statement's blocks."""
+    shared = {id(block): block for name in BLOCKS if (block := getattr(statement, name, None)) is not None}
+    return copy.deepcopy(statement, shared | {id(node): replacement})
+
+
+def _is_for_people(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name))):
+            return name in LOGS
+        case ast.Assign([ast.Name(name)]):
+            return name.startswith("__")
+    return False

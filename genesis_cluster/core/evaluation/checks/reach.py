@@ -1,0 +1,97 @@
+"""Checks that the tests run what changed, and would notice if it were wrong."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from genesis_cluster.core.evaluation.behaviour.differences import shortened
+from genesis_cluster.core.evaluation.behaviour.hunks import Hunk, entry_line
+from genesis_cluster.core.evaluation.behaviour.mutants import Mutant, lines_of
+from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
+from genesis_cluster.core.evaluation.findings import CannotLook, Finding, Place
+
+
+def changed_lines_ran(behaviour: Behaviour) -> Iterator[Finding]:
+    if not (coverage := behaviour.coverage) or not behaviour.source.files:
+        raise CannotLook
+    for (path, ran), run in groupby(coverage.lines.items(), lambda each: (each[0][0], each[1])):
+        lines = [line for (_, line), _ in run]
+        if not ran:
+            where = f"line {lines[0]}" if len(lines) == 1 else f"the changed lines {lines[0]} to {lines[-1]}"
+            yield Finding.note(f"no test runs {where} of {path}", Place(path, lines[0]))
+    if not coverage.is_whole:
+        raise CannotLook
+
+
+def changed_functions_ran(behaviour: Behaviour) -> Iterator[Finding]:
+    source = behaviour.source
+    if not (coverage := behaviour.coverage) or not source.files:
+        raise CannotLook
+    for file in source.files:
+        for function, name in file.edited_functions.items():
+            if coverage.never_entered(file.path, function):
+                hunks = [
+                    hunk for hunk in file.hunks if hunk.scope.innermost is function or function in hunk.new
+                ]
+                message = f"{name} in {file.path} is changed, and no test enters it\n{_diff(hunks[0])}"
+                yield behaviour.untested(message, Place(file.path, hunks[0].line))
+    for file, function, name in source.deleted_functions:
+        if behaviour.deleted_and_run is None:
+            raise CannotLook
+        if (file.path, entry_line(function)) not in behaviour.deleted_and_run:
+            message = f"{name} is deleted from {file.path}, and no test entered it, so none would miss it"
+            is_private = function.name.startswith("_") and not function.name.endswith("__")
+            is_dead = is_private and name == function.name and name.encode() not in file.new.content
+            yield (
+                Finding.note(message, Place(file.path))
+                if is_dead
+                else behaviour.untested(message, Place(file.path))
+            )
+    if not coverage.is_whole:
+        raise CannotLook
+
+
+def changes_are_needed(behaviour: Behaviour) -> Iterator[Finding]:
+    """A hunk that can be put back with no test noticing has no evidence for it."""
+    if not (mutation := behaviour.mutation):
+        raise CannotLook
+    for revert, hunk in ((mutant, mutant.hunk) for mutant in mutation.survived if mutant.hunk):
+        place = Place(hunk.file.path, hunk.line)
+        subject = f"no test needs the edit at {place.path}:{place.line}"
+        if risk := behaviour.risks.get(hunk):
+            yield behaviour.untested(f"{subject}, which {risk}\n{_diff(hunk)}", place)
+        else:
+            yield Finding.note(f"{subject}\n{_diff(hunk)}{_telling_input(behaviour, revert)}", place)
+    if any(mutant.hunk in behaviour.risks for mutant in mutation.undecided):
+        raise CannotLook
+
+
+def tests_catch_mutants(behaviour: Behaviour) -> Iterator[Finding]:
+    if not (mutation := behaviour.mutation):
+        raise CannotLook
+    survivors = [mutant for mutant in mutation.survived if not mutant.hunk]
+    for (path, line), mutants in groupby(sorted(survivors, key=_place), _place):
+        first, *others = mutants
+        more = f", and with {len(others)} more there" if others else ""
+        message = f"the tests pass with a mutant of {path}:{line}{more}\n{first.shown}"
+        yield Finding.note(message + _telling_input(behaviour, first), Place(path, line))
+    if mutation.undecided or not (mutation.caught or mutation.survived):
+        raise CannotLook
+
+
+def _telling_input(behaviour: Behaviour, mutant: Mutant) -> str:
+    """A line on an input that would catch the mutant, whose test is then suggested."""
+    if not (contrast := behaviour.telling.get(mutant)):
+        return ""
+    behaviour.suggest(contrast, "with_another_input")
+    ours, theirs = (shortened(side.answer) for side in (contrast.before, contrast.after))
+    other = "without the edit" if mutant.hunk else "with the mutant"
+    return f"\n{contrast.input} {ours}, and {other} it {theirs}"
+
+
+def _place(mutant: Mutant) -> tuple[str, int]:
+    return mutant.file.path, mutant.line
+
+
+def _diff(hunk: Hunk) -> str:
+    sides = (("-", hunk.old), ("+", hunk.new))
+    return "\n".join(f"{sign} {line}" for sign, side in sides for line in lines_of(side, hunk.is_header))
