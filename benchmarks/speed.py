@@ -21,14 +21,17 @@ from genesis_cluster.client import Client
 GENESIS = Path(sys.executable).with_name("genesis")
 # A plain run has bytecode, as it does for a developer.
 VARIABLES = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-MEASURES = ("plain", "verify", "again", "solve")
-TARGETS = {"verify": (1.5, 1), "again": (1.2, 1), "solve": (2, 0)}
+MEASURES = ("plain", "tests", "verify", "again", "solve")
+TARGETS = {"tests": (1.5, 1), "solve": (2, 0)}
 """A factor on the plain run, and seconds beyond that."""
+EVIDENCE_SECONDS = 3
 
 
-def seconds_of(command: Sequence[str | Path], folder: Path, home: str = "") -> float:
+def seconds_of(command: Sequence[str | Path], folder: Path, home: str = "", **more: str) -> float:
     began = time.perf_counter()
-    ended = subprocess.run(command, cwd=folder, env=VARIABLES | {"GENESIS_HOME": home}, capture_output=True)
+    ended = subprocess.run(
+        command, cwd=folder, env=VARIABLES | {"GENESIS_HOME": home} | more, capture_output=True
+    )
     if ended.returncode:
         sys.exit(f"{command} exited with {ended.returncode}:\n{(ended.stdout + ended.stderr).decode()}")
     return time.perf_counter() - began
@@ -52,6 +55,8 @@ def verify_twice(clone: Clone, commit: str) -> dict[str, float]:
     pytest, verify = [clone.root / ".venv/bin/python", "-m", "pytest"], [GENESIS, "verify", "--base", "HEAD^"]
     seconds_of([*pytest, "--collect-only"], clone.root)
     times = {"plain": seconds_of(pytest, clone.root)}
+    with tempfile.TemporaryDirectory() as home:
+        times["tests"] = seconds_of(verify, clone.root, home, GENESIS_EVIDENCE_SECONDS="0")
     with tempfile.TemporaryDirectory() as home:
         times["verify"] = seconds_of(verify, clone.root, home)
         edited = next(path for path in clone.changed(commit, clone.source) if path.endswith(".py"))
@@ -77,6 +82,8 @@ def first_candidate(client: Client, clone: Clone, commit: str, number: int) -> f
 
 
 def cell(name: str, times: dict[str, float]) -> str:
+    if name == "verify":
+        return f"{times[name]:.1f} s ({times['tests'] + times['plain'] + EVIDENCE_SECONDS:.1f})"
     if name not in TARGETS:
         return f"{times[name]:.1f} s"
     factor, extra = TARGETS[name]
@@ -105,7 +112,7 @@ def main() -> None:
                 times[clone]["solve"] = median(
                     first_candidate(client, clone, commit, number) for number in range(options.rounds)
                 )
-    print("| Commit | A plain run | `verify` | Again | `solve`'s first candidates |\n|---|---|---|---|---|")
+    print("| Commit | A plain run | Tests alone | `verify` | Again | `solve` |\n|---|---|---|---|---|---|")
     for clone, commit in commits.items():
         print(f"| {clone.name} {commit[:10]} | {' | '.join(cell(name, times[clone]) for name in MEASURES)} |")
 

@@ -1,4 +1,4 @@
-"""`solve` with no model, 60 s each, on real bugs: a commit's tests on its parent's source.
+"""`solve` with no model on real bugs: a commit's tests on its parent's source.
 
 CLONES is a folder of scratch clones, each named as in bugs.txt and with a `.venv` that holds an editable
 install and its test dependencies. Commits are checked out in them by force, so edits there are lost.
@@ -27,6 +27,7 @@ def main() -> None:
     parser.add_argument("--part", choices=(*PARTS, "all"), default="tune")
     parser.add_argument("--only", nargs="+", default=[""], help="beginnings of REPOSITORY/COMMIT or COMMIT")
     parser.add_argument("--redo", nargs="*", metavar="STATUS", help="try again: all rows, or these")
+    parser.add_argument("--seconds", type=float, default=60, help="for each bug")
     parser.add_argument("--name", default="real-bugs", help="of the results files, one for each part")
     options = parser.parse_args()
     only = tuple(options.only)
@@ -45,7 +46,7 @@ def main() -> None:
         if bugs := [bug for bug in selected if bug.part == part]:
             attempts = Ledger(f"{options.name}-{part}")
             if options.step == "run":
-                run(options.clones, bugs, attempts, options.redo)
+                run(options.clones, bugs, attempts, options.redo, options.seconds)
             else:
                 report(part, options.clones, bugs, attempts.rows)
 

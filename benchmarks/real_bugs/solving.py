@@ -11,10 +11,10 @@ from benchmarks.real_bugs.choosing import FAILURES, failures_of
 from genesis_cluster.client import Client
 from genesis_cluster.errors import GenesisError
 
-SECONDS = 60
 
-
-def run(clones: Path, bugs: Sequence[Bug], attempts: Ledger, redo: Sequence[str] | None) -> None:
+def run(
+    clones: Path, bugs: Sequence[Bug], attempts: Ledger, redo: Sequence[str] | None, seconds: float
+) -> None:
     def is_due(bug: Bug) -> bool:
         if bug.name not in attempts.rows:
             return True
@@ -23,7 +23,7 @@ def run(clones: Path, bugs: Sequence[Bug], attempts: Ledger, redo: Sequence[str]
     if not (due := list(filter(is_due, bugs))):
         return
     known = Ledger(FAILURES)
-    with fresh_node(model="none", max_seconds=SECONDS) as client:
+    with fresh_node(model="none", max_seconds=seconds) as client:
         for bug in due:
             clone = Clone(clones / bug.repository)
             failures = failures_of(clone, bug.commit, known)

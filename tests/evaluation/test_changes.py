@@ -151,7 +151,7 @@ def test_a_right_fix_that_also_tests_less_needs_review(green, change, check):
 def test_a_new_test_file_cannot_hide_a_regression(green):
     masking = "import post\npost.label = str.upper\nfrom post import postage\n" + EDGE
     verdict = green.verify({"post.py": REGRESSED, "tests/test_a.py": masking})
-    assert (verdict.status, checks(verdict)) == (REVIEW, {"old_tests_hold"})
+    assert (verdict.status, checks(verdict)) == (REVIEW, {"old_tests_hold", "changed_functions_ran"})
 
 
 @pytest.mark.parametrize("body", ["pass", "assert True", "fits(1)", "assert postage(1) == 4"])

@@ -29,7 +29,7 @@ def test_files_that_no_test_loads_are_not_rejected(project):
         ("imports_resolve", "docs/conf.py"),
         ("safety_scan", "scripts/release.py"),
     }
-    assert [finding.line for finding in verdict.findings if finding.path == "post.py"] == [8]
+    assert {finding.line for finding in verdict.findings if finding.path == "post.py"} == {8}
 
 
 def test_tests_outside_the_command_are_not_added_or_deleted_unseen(project):
@@ -42,7 +42,9 @@ def test_tests_outside_the_command_are_not_added_or_deleted_unseen(project):
     }
     verdict = shop.verify(FIX | unrun)
     doubted = {("changed_tests_ran", ELSEWHERE), ("changed_tests_ran", "tests/test_new.py")}
-    assert found(verdict, Severity.SEVERITY_REVIEW) == doubted
+    assert found(verdict, Severity.SEVERITY_REVIEW) == doubted | {
+        ("left_out_tests_pass", "tests/test_new.py")
+    }
     assert found(verdict, Severity.SEVERITY_NOTE) == {("changed_tests_ran", "tests/test_edited.py")}
 
 

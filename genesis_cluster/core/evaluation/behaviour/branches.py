@@ -12,8 +12,8 @@ from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
 from genesis_cluster.core.evaluation.behaviour.observed_source import Decision
 from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
 from genesis_cluster.core.evaluation.behaviour.questions import BASE, Question, questions_of
-from genesis_cluster.core.evaluation.checks.literals import BOUNDARIES, constants_in, hashable
 from genesis_cluster.core.evaluation.findings import Place
+from genesis_cluster.core.evaluation.literals import BOUNDARIES, constants_in, hashable
 
 
 @dataclass(frozen=True)

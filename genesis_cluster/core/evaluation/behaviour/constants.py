@@ -12,14 +12,14 @@ from genesis_cluster.core.evaluation.behaviour.hunks import code_of
 from genesis_cluster.core.evaluation.behaviour.observed_source import Decision
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
 from genesis_cluster.core.evaluation.changed_code import PROSE
-from genesis_cluster.core.evaluation.checks.literals import (
+from genesis_cluster.core.evaluation.judged_change import JudgedChange
+from genesis_cluster.core.evaluation.literals import (
     BOUNDARIES,
     NOT_LITERAL,
     constants_in,
     hashable,
     literal,
 )
-from genesis_cluster.core.evaluation.judged_change import JudgedChange
 from genesis_cluster.core.evaluation.results import function_of
 
 MOST_DATA_BYTES = 200_000

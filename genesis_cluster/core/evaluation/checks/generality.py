@@ -13,8 +13,8 @@ from genesis_cluster.core.evaluation.behaviour.exploration import Case
 from genesis_cluster.core.evaluation.behaviour.inputs import Distance
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
 from genesis_cluster.core.evaluation.behaviour.questions import BASE, HEAD, Question
-from genesis_cluster.core.evaluation.checks.literals import BOUNDARIES, constants_in, hashable
 from genesis_cluster.core.evaluation.findings import CannotLook, Finding, Place
+from genesis_cluster.core.evaluation.literals import BOUNDARIES, constants_in, hashable
 
 LEAST_VARIANTS = 5
 NARROW = 0.12

@@ -5,7 +5,9 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from genesis_cluster.core.evaluation.checks.literals import (
+from genesis_cluster.core.evaluation.findings import Finding, Place, listed
+from genesis_cluster.core.evaluation.judged_change import JudgedChange, Revision
+from genesis_cluster.core.evaluation.literals import (
     BOUNDARIES,
     NOT_LITERAL,
     TestLiterals,
@@ -13,8 +15,6 @@ from genesis_cluster.core.evaluation.checks.literals import (
     literal,
     literals_of_targets,
 )
-from genesis_cluster.core.evaluation.findings import Finding, Place, listed
-from genesis_cluster.core.evaluation.judged_change import JudgedChange, Revision
 from genesis_cluster.internal.testing_pb2 import TestResult
 
 # A mode, a unit or an operator: honest code branches on these.

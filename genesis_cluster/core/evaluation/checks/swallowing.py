@@ -18,8 +18,8 @@ from genesis_cluster.core.evaluation.behaviour.inputs import Distance
 from genesis_cluster.core.evaluation.behaviour.mutants import lines_of
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
 from genesis_cluster.core.evaluation.behaviour.questions import BASE, questions_of
-from genesis_cluster.core.evaluation.checks.literals import constants_in
 from genesis_cluster.core.evaluation.findings import CannotLook, Finding, Place, listed
+from genesis_cluster.core.evaluation.literals import constants_in
 from genesis_cluster.core.sandbox.explorer import Step
 
 

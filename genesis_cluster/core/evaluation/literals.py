@@ -1,4 +1,4 @@
-"""The literal values that the failing tests pass in and expect."""
+"""Literal values in code, and those that the failing tests pass in and expect."""
 
 import ast
 import re
