@@ -13,6 +13,9 @@ MOST_FILES = 5
 MOST_OF_A_FUNCTION = 4
 LEAST_RUNS = 8
 """A test is too slow if there is not the time to run it so often."""
+ROUNDS = 30
+"""And all that are chosen must fit this often, apart from those that take next to no time."""
+QUICK_SECONDS = 0.02
 
 
 @dataclass
@@ -32,17 +35,24 @@ class Choice:
 def choose_tests(fixed: Sequence[TestResult], passing: Sequence[TestResult], seconds: float) -> Choice:
     """A few of each, from as many test functions as possible. Both lists are in order of preference."""
     choice = Choice(too_slow=sum(test.seconds * LEAST_RUNS > seconds for test in fixed))
+    affordable = seconds / ROUNDS
     for tests, most, chosen in ((fixed, MOST_FIXED, choice.fixed), (passing, MOST_PASSING, choice.passing)):
         for test in spread_over_functions(tests):
-            fits = len({each.path for each in (*choice.varied, test)}) <= MOST_FILES
-            fits &= sum(function_of(each.id) == function_of(test.id) for each in chosen) < MOST_OF_A_FUNCTION
+            if len(chosen) == most:
+                break
+            alike = sum(function_of(each.id) == function_of(test.id) for each in chosen)
+            files = {each.path for each in (*choice.varied, test)}
+            is_quick = test.seconds <= affordable or (
+                not choice.varied and test.seconds * LEAST_RUNS <= seconds
+            )
             if (
-                len(chosen) < most
-                and fits
-                and test.path.endswith(".py")
-                and test.seconds * LEAST_RUNS <= seconds
+                test.path.endswith(".py")
+                and is_quick
+                and alike < MOST_OF_A_FUNCTION
+                and len(files) <= MOST_FILES
             ):
                 chosen.append(test)
+                affordable = max(affordable - test.seconds, QUICK_SECONDS)
     return choice
 
 

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 
 from genesis_cluster.core.evaluation.behaviour.hunks import code_of
 from genesis_cluster.core.evaluation.behaviour.observed_source import Decision
+from genesis_cluster.core.evaluation.behaviour.python_file import name_of
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
 from genesis_cluster.core.evaluation.changed_code import PROSE
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
@@ -63,7 +64,7 @@ class NewConstants:
         nodes = list(ast.walk(root))
         for _ in range(MOST_NAMES_FOLLOWED):
             found |= constants_in(nodes)
-            names = set(map(_name_of, nodes))
+            names = set(map(name_of, nodes))
             nodes = [
                 node for name in names for value in self._assigned.get(name, ()) for node in ast.walk(value)
             ]
@@ -130,7 +131,7 @@ class NewConstants:
         for _, scope, statement in self._source.statements:
             for target, value in _assignments(statement):
                 if not scope.function or _may_be_a_table(value):
-                    for name in map(_name_of, ast.walk(target)):
+                    for name in map(name_of, ast.walk(target)):
                         assigned.setdefault(name, []).append(
                             statement if isinstance(target, ast.Subscript) else value
                         )
@@ -172,12 +173,8 @@ def _assignments(statement: ast.stmt) -> Iterator[tuple[ast.expr, ast.expr]]:
 
 
 def _may_be_a_table(value: ast.expr) -> bool:
-    is_loaded = any(re.search("load|read|open", _name_of(node)) for node in ast.walk(value))
+    is_loaded = any(re.search("load|read|open", name_of(node)) for node in ast.walk(value))
     return is_loaded or isinstance(value, ast.Dict | ast.List | ast.Name) or literal(value) is not NOT_LITERAL
-
-
-def _name_of(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def _in_data(content: bytes) -> Constants:

@@ -24,8 +24,9 @@ TURNING_TRIES = 14
 MOST_TRIES = 30
 MOST_VARIANTS = 400
 """Of a test."""
-LEAST_VARIANTS = 24
-"""Of a fixed test that is quick, however little time there is."""
+LEAST_VARIANTS = 12
+"""In each of the two rounds, however little time there is, for the first fixed tests if they are quick."""
+FIRST_FIXED = 2
 QUICK_SECONDS = 0.05
 FIXED_SHARE = 0.6
 HANG_SECONDS = 0.15
@@ -171,7 +172,7 @@ class Exploration:
         batches = [(test, cases) for test in self.tests for cases in ([test.as_written], test.cases) if cases]
         costs = [len(cases) * test.seconds for test, cases in batches]
         jobs = [
-            test.job(cases, seconds * cost / (sum(costs) or 1), self._least(test))
+            test.job(cases, seconds * cost / (sum(costs) or 1), 2 * self._least(test) - 1)
             for (test, cases), cost in zip(batches, costs, strict=True)
         ]
         for (_, cases), found in zip(batches, self._explorer.run(jobs, files), strict=True):
@@ -216,7 +217,8 @@ class Exploration:
             test.cases += [case for case in cases[test] if case.runs]
 
     def _least(self, test: ExploredTest) -> int:
-        return LEAST_VARIANTS if test.is_fixed and test.seconds < QUICK_SECONDS else 1
+        is_first = test.is_fixed and test in self.tests[:FIRST_FIXED]
+        return LEAST_VARIANTS if is_first and test.seconds < QUICK_SECONDS else 1
 
 
 def _values(inputs: Mapping[str, str]) -> Iterator[tuple[str, object]]:

@@ -24,14 +24,14 @@ from genesis_cluster.core.evaluation.behaviour.risky_hunks import risks_of
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
 from genesis_cluster.core.evaluation.behaviour.versions import constants_of, observed_sides
 from genesis_cluster.core.evaluation.effects import Effects
-from genesis_cluster.core.evaluation.pairs import Effect
+from genesis_cluster.core.evaluation.pairs import Effect, Pair
 from genesis_cluster.core.evaluation.results import PYTHON_RUNNERS, Ending, ending_of
 from genesis_cluster.core.evaluation.runs import Run, Runs
 from genesis_cluster.internal.testing_pb2 import Lines, RunOptions, TestResult
 
-CLOSING_SECONDS = 0.6
+CLOSING_SECONDS = 0.3
 """Kept for ending the runners, and for the checks."""
-VARYING_SHARE = 0.25
+VARYING_SHARE = 0.22
 SHARE_OF_A_RUN = 0.05
 """The variants get these shares of the extra time and of a run, in CPU time on each version."""
 MOST_URGENT = 4
@@ -56,8 +56,18 @@ def gather(runs: Runs, effects: Effects, source: SourceChange) -> Behaviour:
 
 
 def _passing(effects: Effects, effect: Effect) -> list[TestResult]:
-    results = (pair.submitted for pair in effects.either(effect))
-    return [result for result in results if result and ending_of(result) is Ending.PASSED]
+    """Each with the time of its slower side."""
+    pairs = (pair for pair in effects.either(effect) if ending_of(pair.submitted) is Ending.PASSED)
+    return [
+        TestResult(id=each.id, path=each.path, seconds=_seconds(pair))
+        for pair in pairs
+        if (each := pair.submitted)
+    ]
+
+
+def _seconds(pair: Pair) -> float:
+    """A test that hangs on the base is cut short there."""
+    return pair.after.seconds if pair.before and pair.before.endless and pair.after else pair.seconds
 
 
 class _Gathering:
@@ -66,9 +76,11 @@ class _Gathering:
     ) -> None:
         self._runs, self._behaviour, self._coverage, self._fixed = runs, behaviour, coverage, fixed
         self._patch, self._source = behaviour.patch, behaviour.source
-        self._seconds = self._patch.report.seconds + extra
+        # Less than this run took, which compiled the code beside another run.
+        one_run = sum(test.seconds for test in self._patch.report.tests)
+        self._seconds = one_run + extra
         self._deadline = time.monotonic() + self._seconds - CLOSING_SECONDS
-        self._varying_seconds = VARYING_SHARE * extra + SHARE_OF_A_RUN * self._patch.report.seconds
+        self._varying_seconds = VARYING_SHARE * extra + SHARE_OF_A_RUN * one_run
 
     def run(self, holding: Sequence[TestResult]) -> None:
         # Before the mutants, which alter the syntax trees for a moment.
@@ -86,8 +98,8 @@ class _Gathering:
 
         with closing(exploration), ThreadPoolExecutor(1) as pool:
             varying = pool.submit(vary)
-            self._cover_deleted_functions()
             self._mutate()
+            self._cover_deleted_functions()
             self._tell_survivors_apart(exploration, seconds_each=varying.result())
         self._runs.count += bool(choice.varied)
         self._behaviour.tests = exploration.tests or None

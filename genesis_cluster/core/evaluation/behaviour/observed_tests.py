@@ -3,6 +3,7 @@
 import ast
 import copy
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -47,9 +48,10 @@ class ObservedTests:
         self._sites = 0
 
     def rewrite(self, path: str, content: bytes, functions: Collection[str]) -> bytes:
-        """Only the test functions with these names are kept. Raises one of UNREADABLE."""
+        """Of the tests, only these and any that is named twice are kept. Raises one of UNREADABLE."""
         module = PythonFile(path, content).module
-        _drop_other_tests(module.body, functions, content)
+        named = Counter(re.findall(r"\btest\w*", content.decode(errors="replace")))
+        _drop_other_tests(module.body, {*functions, *(name for name in named if named[name] > 1)})
         tables = {name for each in module.body for name in _assigned(each)}
         for function in _outermost_functions(module.body):
             _Rewriter(self, path, function, tables).rewrite()
@@ -278,14 +280,13 @@ def _holds_tests(owner: ast.ClassDef) -> bool:
     return any(isinstance(node, Function) and node.name.startswith("test") for node in ast.walk(owner))
 
 
-def _drop_other_tests(block: list[ast.stmt], kept: Collection[str], content: bytes) -> None:
+def _drop_other_tests(block: list[ast.stmt], kept: Collection[str]) -> None:
     def is_other(node: ast.stmt) -> bool:
         if not (isinstance(node, Function) and node.name.startswith("test") and node.name not in kept):
             return False
-        is_fixture = any("fixture" in ast.unparse(each) for each in node.decorator_list)
-        return not is_fixture and not re.search(rb"(?<!def )\b%s\b" % node.name.encode(), content)
+        return not any("fixture" in ast.unparse(getattr(each, "func", each)) for each in node.decorator_list)
 
     block[:] = [node for node in block if not is_other(node)] or [ast.Pass()]
     for node in block:
         if isinstance(node, ast.ClassDef):
-            _drop_other_tests(node.body, kept, content)
+            _drop_other_tests(node.body, kept)

@@ -85,6 +85,10 @@ def spliced(content: bytes, edit: Edit) -> bytes:
     return content[: edit.start] + edit.replacement + content[edit.end :]
 
 
+def name_of(node: ast.AST) -> str:
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
 def blocks_of(statement: ast.AST) -> Iterator[list[ast.stmt]]:
     for name in BLOCKS:
         if name in ("handlers", "cases"):

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from genesis_cluster.core.evaluation.behaviour.hunks import FileChange, Hunk, Scope, code_of, entry_line
-from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE, Function, PythonFile
+from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE, Function, PythonFile, name_of
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
 from genesis_cluster.internal.testing_pb2 import Lines
 from genesis_cluster.v1.workspace_pb2 import FileMode
@@ -68,14 +68,16 @@ class SourceChange:
 
     @cached_property
     def deleted_functions(self) -> list[tuple[FileChange, Function, str]]:
-        """Without those that moved or were renamed."""
+        """Without those that moved or were renamed, and helpers that went with their callers' edits."""
+        edited = (hunk for hunk in self.hunks if hunk.scope.function)
+        called = {name for hunk in edited for name in map(name_of, hunk.nodes(hunk.old))}
         arrived = [(node, name) for file in self.files for node, name in _only_in(file.new, file.old)]
         names, bodies = {node.name for node, _ in arrived}, {code_of(node.body) for node, _ in arrived}
         return [
             (file, node, name)
             for file in self.files
             for node, name in _only_in(file.old, file.new)
-            if node.name not in names and code_of(node.body) not in bodies and entry_line(node)
+            if node.name not in names | called and code_of(node.body) not in bodies and entry_line(node)
         ]
 
     @cached_property
