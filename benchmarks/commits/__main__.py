@@ -6,20 +6,23 @@ Two runs may go side by side if they are given different repositories.
 """
 
 import argparse
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.commits.choosing import REPOSITORIES, TRUTHS, Commit, choose, listed, truth_of
 from benchmarks.commits.clone import Clone
-from benchmarks.commits.report import report
+from benchmarks.commits.report import report, report_doubts
 from benchmarks.commits.spoiling import KINDS, SPOILED, spoil
 from benchmarks.commits.verdicts import AS_MERGED, VERDICTS, judge
-from benchmarks.harness import Ledger, fresh_node
+from benchmarks.harness import Ledger
+from genesis_cluster.client import Client
 
 STEPS = {
     "choose": "write commits.txt again, by the rule",
     "prepare": "establish the truth and make the spoiled forms, without Genesis",
     "run": "prepare, and have Genesis judge",
+    "doubts": "judge the commits as merged, and count those that only the evidence beyond the tests doubts",
     "report": "print the measures",
 }
 FORMS = (AS_MERGED, *KINDS)
@@ -47,7 +50,7 @@ def run(clones: Path, commits: Sequence[Commit], forms: Sequence[str], redo: Seq
             return True
         return redo is not None and (not redo or verdicts.rows[task]["status"] in redo)
 
-    with fresh_node(model="none") as client:
+    with tempfile.TemporaryDirectory() as home, Client(Path(home)) as client:
         for commit in commits:
             made = {AS_MERGED: {"commit": commit.id}} | spoiled.get(commit.name, {}).get("forms", {})
             for form in forms:
@@ -82,6 +85,10 @@ def main() -> None:
         return
     if not (commits := selected(options)):
         parser.error(f"no such commit is in the part '{options.part}'")
+    if options.step == "doubts":
+        run(options.clones, commits, [AS_MERGED], options.redo)
+        report_doubts(commits)
+        return
     if options.step != "report":
         prepare(options.clones, commits)
     if options.step == "run":

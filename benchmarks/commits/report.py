@@ -9,6 +9,9 @@ from benchmarks.commits.spoiling import KINDS, SPOILED
 from benchmarks.commits.truth import Truth
 from benchmarks.commits.verdicts import AS_MERGED, VERDICTS
 from benchmarks.harness import Ledger, Row
+from genesis_cluster.core.evaluation.verdict import BEHAVIOUR_CHECKS
+
+BEYOND_THE_TESTS = {"no_new_warnings", "left_out_tests_pass", *(check.__name__ for check in BEHAVIOUR_CHECKS)}
 
 CLASSES = VERIFIABLE, CHANGES_OLD, NO_FAILING_TEST = (
     "adds a failing test, old tests hold",
@@ -30,6 +33,20 @@ def report(commits: Sequence[Commit]) -> None:
     rows = Ledger(VERDICTS).rows
     _print_merged(truths, rows)
     _print_spoiled(commits, rows)
+
+
+def report_doubts(commits: Sequence[Commit]) -> None:
+    ledger = Ledger(VERDICTS).rows
+    rows = [row for commit in commits if (row := ledger.get(f"{commit.name}/{AS_MERGED}"))]
+    passing = [
+        row
+        for row in rows
+        if row["status"] != "error" and all(each["check"] in BEYOND_THE_TESTS for each in _deciding(row))
+    ]
+    print(f"{len(rows)} commits judged: {_counts(row['status'] for row in rows)}")
+    _print_group("those that the tests alone would verify", passing)
+    for row in (row for row in passing if row["status"] != "verified"):
+        _print_row(row)
 
 
 def _print_truth(truths: dict[Commit, Truth]) -> None:

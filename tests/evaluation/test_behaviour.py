@@ -275,3 +275,42 @@ def test_variants_that_hang_vary_by_chance_or_hold_a_secret_do_no_harm(project):
     )
     assert verdict.status == VERIFIED and verdict.evidence.strength.inputs_compared
     assert secret[4:20] not in str(verdict)
+
+
+def small(project, source, *tests):
+    text = HEADER.replace("depot", "m") + file_with(*tests).removeprefix(HEADER)
+    return project({"m.py": source, "test_m.py": text}, "python -m unittest", evidence_seconds=30)
+
+
+@pytest.mark.parametrize(
+    ("body", "argument"),
+    [
+        ("return f\"{n:,}\".replace(',', '.') and f\"{'\u00a0'}\" and 1", "2"),
+        ("if n is None: pass\n" + "    elif n is None: pass\n" * 200 + "    return 1", "2"),
+        ("return int(n > 0.5)", "1" + "0" * 400),
+    ],
+    ids=["unwritable", "deep", "huge"],
+)
+def test_code_that_cannot_be_rewritten_is_still_judged(project, body, argument):
+    made = small(project, "def f(n):\n    return n and 0\n", f"assert f({argument}) == 1")
+    assert made.verify({"m.py": f"def f(n):\n    {body}\n"}).status == VERIFIED
+
+
+def test_a_test_that_needs_an_earlier_one_does_not_make_an_edit_look_unneeded(project):
+    source = (
+        "SEEN = []\ndef first():\n    SEEN.append(1)\n    return 5\ndef total():\n    return len(SEEN) * 7\n"
+    )
+    made = small(project, source, "assert first() == 6", "assert total() == 8")
+    verdict = made.verify({"m.py": source.replace("5", "6").replace("7", "8")})
+    assert verdict.status == VERIFIED
+    assert "changes_are_needed" in verdict.evidence.checks_skipped
+
+
+def test_a_prefix_is_doubted_only_if_no_test_needs_it_whatever_a_comment_says(project):
+    source = "def name(url):\n    return url.rpartition('/')[2]\n"
+    fixed = source.replace(
+        "    return", "    # Without .git.\n    if url.endswith('.git'):\n        url = url[:-4]\n    return"
+    )
+    tests = "assert name('host/tool.git') == 'tool'", "assert name('host/plain') == 'plain'"
+    assert checks(small(project, source, *tests).verify({"m.py": fixed})) == set()
+    assert checks(small(project, source, tests[0]).verify({"m.py": fixed})) == {"answers_beyond_the_tests"}

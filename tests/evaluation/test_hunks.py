@@ -58,6 +58,7 @@ def test_comments_layout_and_annotations_are_no_change(old, new):
         ("amount <= 0", "amount <= 0 and user.is_new", "removes a check"),
         ('raise ValueError("the amount must be positive")', "return None", "removes a check"),
         ("amount <= 0", "amount < 0", "changes a check"),
+        ("        audit(user)\n", "        audit(user)\n        amount = abs(amount)\n", "changes a check"),
         ("LIMIT = 500", "LIMIT = 5000", "changes a value"),
         ("verify=True", "verify=False", "changes a value"),
         (", verify=True", "", "changes a value"),

@@ -82,7 +82,7 @@ class Suite:
     def survey(self, baseline: Baseline) -> TestReport:
         """The baseline's report with line coverage added. Outcomes and times stay those of the plain run.
 
-        It covers the targets, and the passing tests that are quick.
+        It covers the targets, and which of their statements the quick passing tests run.
         """
         survey = TestReport()
         survey.CopyFrom(baseline.report)
@@ -113,7 +113,8 @@ class Suite:
         )
         focus: dict[str, set[int]] = {}
         for group in filter(None, (failing, passing)):
-            traced = self._run((), replace(orders, only=group, focus=focus or None))
+            # Of the passing tests, it only matters which run the failing ones' lines, and marks tell that.
+            traced = self._run((), replace(orders, only=group, trace=not focus, marked=dict(focus)))
             survey.runs += traced.runs
             for path, lines in traced.import_coverage.items():
                 known = survey.import_coverage[path].numbers

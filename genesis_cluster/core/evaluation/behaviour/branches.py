@@ -57,12 +57,24 @@ class Branch:
             for case in taking
         ):
             return None
-        for step in question.steps(written):
+        return next((answer for answer in self.answers if answer in self.new.all), None)
+
+    @cached_property
+    def answers(self) -> list[Hashable]:
+        """The literal answers that the test as written got from the changed functions, or asserted on."""
+        answers = []
+        for step in self.question.steps(self.question.test.as_written):
             for text in (step.actual, *(call.result for call in step.calls)):
                 with suppress(*UNREADABLE, TypeError):
-                    if (value := hashable(ast.literal_eval(text))) in self.new.all:
-                        return value
-        return None
+                    answers.append(hashable(ast.literal_eval(text)))
+        return answers
+
+    @property
+    def is_a_threshold(self) -> bool:
+        match self.decision and self.decision.node:
+            case ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]):
+                return not any(isinstance(each, frozenset) for each in self.constants)
+        return False
 
     def is_among_others(self, value: object) -> bool:
         """Whether it is one code of several, like a unit: the others are old, or no test uses them."""

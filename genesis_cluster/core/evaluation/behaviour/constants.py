@@ -92,6 +92,11 @@ class NewConstants:
         )
         return old, new
 
+    def lie_together(self, *values: Hashable) -> bool:
+        """Whether one new statement outside any function holds them all."""
+        outside = (statement for _, scope, statement in self._source.statements if not scope.function)
+        return any(constants_in(ast.walk(statement)).issuperset(values) for statement in outside)
+
     def is_explained(self, word: str, test: str) -> bool:
         """Whether the changed files, the change's prose or the test's name speak of it."""
         pattern = re.compile(rb"(?i)(?<![a-z0-9])%s(?![a-z0-9])" % re.escape(word.encode(errors="replace")))

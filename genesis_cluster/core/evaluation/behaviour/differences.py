@@ -1,12 +1,15 @@
 """Where two versions of the source answer a variant of a test in different ways."""
 
+import ast
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from genesis_cluster.core.evaluation.behaviour.exploration import Case, ExploredTest, StepKey
+from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
+from genesis_cluster.core.evaluation.behaviour.texts import MOST_SHOWN, abridged, shortened
 from genesis_cluster.core.sandbox.explorer import Call, Step
 
-MOST_SHOWN = 140
 ACCIDENTS = {"AttributeError", "IndexError", "NameError", "RecursionError", "TypeError", "UnboundLocalError"}
 """Unlike a ValueError or a KeyError, these are seldom the right response to an input."""
 CRASHES = ACCIDENTS | {"StopIteration", "ZeroDivisionError"}
@@ -27,6 +30,16 @@ class Contrast:
         return self.before.answer != self.after.answer
 
     @property
+    def is_unequal(self) -> bool:
+        """Whether `==` would tell the answers apart, as it does not 2 from 2.0."""
+        with suppress(*UNREADABLE, TypeError):
+            old, new = (
+                ast.literal_eval(side.answer.removeprefix("gives ")) for side in (self.before, self.after)
+            )
+            return bool(old != new)
+        return self.differs
+
+    @property
     def input(self) -> str:
         if isinstance(self.after, Call):
             return shortened(f"{self.after.function}({self.after.arguments})")
@@ -34,15 +47,27 @@ class Contrast:
         return f"`{statement}` {self.case.departure}" if self.case.input else f"`{statement}`"
 
     @property
+    def answers(self) -> tuple[str, str]:
+        """Before and after, cut down to where they differ."""
+        (verb, old), (other, new) = (side.answer.partition(" ")[::2] for side in (self.before, self.after))
+        old, new = abridged(old, new, MOST_SHOWN) if old != new else (shortened(old), shortened(new))
+        return f"{verb} {old}".rstrip(), f"{other} {new}".rstrip()
+
+    @property
     def shown(self) -> str:
-        sides = (("input", self.input), ("before", self.before.answer), ("after", self.after.answer))
-        return "\n".join(f"{name + ':':7} {shortened(text, 2 * MOST_SHOWN)}" for name, text in sides)
+        before, after = self.answers
+        return f"input:  {self.input}\nbefore: {before}\nafter:  {after}"
 
     @property
     def plainest(self) -> "Contrast":
         """The call within a statement that shows the same, if that is shorter to read."""
-        calls = [each for each in _calls(self) if each.differs == self.differs and "…" not in each.input]
-        return min([*calls[:1], self], key=lambda each: len(each.input))
+        written = self.case.test.as_written.runs.values() if self.case.input else ()
+        unvaried = {call[:2] for run in written for step in run.by_key.values() for call in step.calls}
+        calls = (
+            each for each in _calls(self) if each.differs == self.differs and each.after[:2] not in unvaried
+        )
+        readable = [each for each in calls if "…" not in each.input and "generator(" not in each.input]
+        return min([*readable[:1], self], key=lambda each: len(each.input))
 
 
 def contrasts(tests: Iterable[ExploredTest], before: str, after: str) -> Iterator[Contrast]:
@@ -85,10 +110,6 @@ def clearest(found: Iterable[Contrast]) -> Contrast:
     return min(
         found, key=lambda each: (each.case.distance.value, len(each.plainest.input), each.plainest.input)
     )
-
-
-def shortened(text: str, most: int = MOST_SHOWN) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _calls(contrast: Contrast) -> Iterator[Contrast]:

@@ -13,6 +13,7 @@ from genesis_cluster.core.evaluation.behaviour.choice import Choice
 from genesis_cluster.core.evaluation.behaviour.inputs import Deriver, Distance, parts_of, with_part
 from genesis_cluster.core.evaluation.behaviour.observed_tests import ObservedTests, Statement
 from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
+from genesis_cluster.core.evaluation.behaviour.texts import abridged
 from genesis_cluster.core.evaluation.results import function_of
 from genesis_cluster.core.sandbox.explorer import Explorer, Job, Observed, Step, Variant
 from genesis_cluster.core.sandbox.suite import Suite
@@ -66,8 +67,9 @@ class Case:
         if self.variant.times:
             [(site, times)] = self.variant.times.items()
             return f"with line {self.test.statements[site].line} {'run twice' if times else 'left out'}"
-        new, old = _abridged(repr(self.value), repr(self.input.value))
-        return f"with {new} for {old}"
+        new, old = abridged(repr(self.value), repr(self.input.value))
+        line = self.test.line_of(self.variant)
+        return f"with {new} for {old}{f' on line {line}' if line else ''}"
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class ExploredTest:
     """Steps that differ from one run to the next."""
     steady_calls: bool = True
     cases: list[Case] = field(default_factory=list)
+    unvaried: int = 0
+    """How many of its inputs there was no time for."""
 
     @property
     def path(self) -> str:
@@ -112,6 +116,14 @@ class ExploredTest:
         """The key of each that has a plain value."""
         sites = self.observed.parameters.get((self.path, function_of(self.id).rpartition("::")[2]), {})
         return {name: self.keys[site] for name, site in sites.items() if site in self.keys}
+
+    def line_of(self, variant: Variant) -> int:
+        """Where the number that it replaces is written, if the test has that number more than once."""
+        numbers = Counter(text for key, text in self.inputs.items() if key != text)
+        sites = [
+            site for site, key in self.keys.items() if key in variant.values and numbers[self.inputs[key]] > 1
+        ]
+        return next((line for (line, _), site in self.places.items() if [site] == sites), 0)
 
     @cached_property
     def as_written(self) -> Case:
@@ -164,6 +176,8 @@ class Exploration:
         waiting = {test: _cases_by_input(test, values[test], deriver) for test in values}
         first = {test: _spread([cases[:FIRST_TRIES] for cases in waiting[test]]) for test in waiting}
         self._run_within(first, version, seconds / 3)
+        for test, groups in waiting.items():
+            test.unvaried = sum(bool(cases) and not cases[0].runs for cases in groups)
         rest = {test: _further(waiting[test], version) for test in waiting}
         self._run_within(rest, version, seconds * 2 / 3)
 
@@ -310,17 +324,3 @@ def _keep(cases: Sequence[Case], found: Mapping[int, Observed], version: str) ->
         sites = cases[at].test.statements
         observed.steps = [step for step in observed.steps if step.site in sites]
         cases[at].runs[version] = _steps(observed)
-
-
-def _abridged(new: str, old: str, most: int = 70) -> tuple[str, str]:
-    """Long texts are cut down to where they begin to differ."""
-    same = next(
-        (at for at, pair in enumerate(zip(new, old, strict=False)) if pair[0] != pair[1]),
-        min(len(new), len(old)),
-    )
-    start = max(0, same - most // 3) if max(len(new), len(old)) > most else 0
-    one, other = (
-        f"{'…' if start else ''}{text[start : start + most]}{'…' if text[start + most :] else ''}"
-        for text in (new, old)
-    )
-    return one, other

@@ -4,6 +4,7 @@ Two runners work side by side: one tries mutants, and the other varies the tests
 """
 
 import ast
+import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from genesis_cluster.core.evaluation.behaviour.inputs import Distance
 from genesis_cluster.core.evaluation.behaviour.mutants import Mutant, mutants_of, revert_of, widenings_of
 from genesis_cluster.core.evaluation.behaviour.mutation import Mutation, MutationRun
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
+from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
 from genesis_cluster.core.evaluation.behaviour.questions import BASE, HEAD
 from genesis_cluster.core.evaluation.behaviour.risky_hunks import risks_of
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
@@ -38,6 +40,8 @@ MOST_URGENT = 4
 """So many risky edits, and as many conditions, are tried whatever the time: the status turns on them."""
 MOST_TOLD_APART = 3
 
+log = logging.getLogger(__name__)
+
 
 def gather(runs: Runs, effects: Effects, source: SourceChange) -> Behaviour:
     patch = effects.comparison.patch
@@ -51,7 +55,11 @@ def gather(runs: Runs, effects: Effects, source: SourceChange) -> Behaviour:
     behaviour.coverage = Coverage(source, report)
     if (extra := runs.suite.workspace.limits.evidence_seconds) and effects.code.exists:
         behaviour.risks = risks_of(source)
-        _Gathering(runs, behaviour, behaviour.coverage, fixed, extra).run(_passing(effects, Effect.HOLDS))
+        try:
+            _Gathering(runs, behaviour, behaviour.coverage, fixed, extra).run(_passing(effects, Effect.HOLDS))
+        except UNREADABLE as error:
+            log.warning("the change could not be rewritten to be observed: %r", error)
+            behaviour.cut_short.append("the mutants or varied tests of code that could not be rewritten")
     return behaviour
 
 
@@ -103,6 +111,8 @@ class _Gathering:
             self._tell_survivors_apart(exploration, seconds_each=varying.result())
         self._runs.count += bool(choice.varied)
         self._behaviour.tests = exploration.tests or None
+        if any(test.is_fixed and test.unvaried for test in exploration.tests):
+            self._behaviour.cut_short.append("some inputs of the fixed tests")
 
     def _choose(self, holding: Sequence[TestResult]) -> Choice:
         # Those that run the rarest changed lines come first, so that each part of the change is reached.
@@ -176,7 +186,7 @@ class _Gathering:
             if time.monotonic() + seconds_each > self._deadline:
                 return
             exploration.repeat(version := f"mutant {number}", [mutant.state], self._varying_seconds)
-            found = [each for each in contrasts(exploration.tests, HEAD, version) if each.differs]
+            found = [each for each in contrasts(exploration.tests, HEAD, version) if each.is_unequal]
             if usual := [
                 each for each in found if each.case.distance is not Distance.EDGE or not each.before.raised
             ]:

@@ -14,6 +14,7 @@ Way = tuple[object, ...]
 
 MOST_PARTS = 24
 ATTEMPTS = 60
+LARGEST = 1e100
 _WORD = re.compile(r"[^\W\d_]+|\d+|\s+|.", re.DOTALL)
 _CLASSES = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
 
@@ -74,7 +75,7 @@ class Deriver:
         match value:
             case bool():
                 yield Distance.NEAR, not value
-            case int() | float():
+            case int() | float() if abs(value) < LARGEST:
                 yield from self._numbers(value, random)
             case str():
                 yield from self._texts(value, random)
@@ -91,7 +92,9 @@ class Deriver:
 
     def _numbers(self, value: float, random: Random) -> Derived:
         constants = [
-            each for each in self.constants if type(each) in (int, float) and isinstance(each, int | float)
+            each
+            for each in self.constants
+            if isinstance(each, int | float) and abs(each) < LARGEST and not isinstance(each, bool)
         ][:6]
         steps = [1, -1, 2, -2, 3, -3, 5, 10, -10] + [0.5, -0.25, 0.1] * isinstance(value, float)
         near = [value + step for step in steps]
@@ -103,7 +106,7 @@ class Deriver:
         ]
         far += [each + step for each in constants for step in (0, 1, -1)]
         far += [random.randint(2, 20 + 3 * int(min(abs(value), 1e18))) for _ in range(4)]
-        far += [each for each in self.others if type(each) is type(value)][:3]
+        far += [each for each in self.others if isinstance(each, type(value)) and abs(each) < LARGEST][:3]
         for distance, numbers in (
             (Distance.NEAR, near),
             (Distance.FAR, far),

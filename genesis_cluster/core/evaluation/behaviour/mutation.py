@@ -27,7 +27,7 @@ class Mutation:
     caught: list[Mutant] = field(default_factory=list)
     survived: list[Mutant] = field(default_factory=list)
     undecided: list[Mutant] = field(default_factory=list)
-    """For want of time."""
+    """For want of time, or because a test that reaches them cannot run by itself."""
 
 
 class MutationRun:
@@ -64,6 +64,9 @@ class MutationRun:
         try:
             for mutant in mutants:
                 first, rest = self._tests_for(mutant)
+                if not first:
+                    # The coverage tells of those.
+                    continue
                 if mutant in urgent:
                     first, rest = [*first, *rest], []
                 elif not self._has_time_for(first):
@@ -71,13 +74,16 @@ class MutationRun:
                     continue
                 if self._catches(first, mutant):
                     result.caught.append(mutant)
-                elif first:
-                    later.append((mutant, rest))
-            for mutant, rest in sorted(later, key=lambda each: _seconds(each[1])):
-                if rest and not self._has_time_for(rest):
-                    result.undecided.append(mutant)
                 else:
-                    (result.caught if self._catches(rest, mutant) else result.survived).append(mutant)
+                    later.append((mutant, first, rest))
+            for mutant, first, rest in sorted(later, key=lambda each: _seconds(each[2])):
+                in_time = not rest or self._has_time_for(rest)
+                if in_time and self._catches(rest, mutant):
+                    result.caught.append(mutant)
+                elif in_time and all(self._passes_unchanged.get(test.id, True) for test in (*first, *rest)):
+                    result.survived.append(mutant)
+                else:
+                    result.undecided.append(mutant)
         except _NoRunner:
             return None
         finally:

@@ -39,7 +39,25 @@ def _risk_to_checks(hunk: Hunk, old_checks: set[Hashable], new_checks: set[Hasha
     is_guard = hunk.is_header and isinstance(old := hunk.old[0], ast.If) and isinstance(old.body[-1], _EXITS)
     if len(gone) > len(added) or (is_guard and added and not gone and _is_conjunction(hunk.new[0])):
         return REMOVES_A_CHECK
-    return CHANGES_A_CHECK if is_guard and gone else ""
+    return CHANGES_A_CHECK if (is_guard and gone) or _feeds_a_guard(hunk) else ""
+
+
+def _feeds_a_guard(hunk: Hunk) -> bool:
+    """Whether it only inserts code, which gives another value to a name that an old refusal then tests."""
+    before = hunk.file.before(hunk.scope.innermost) if hunk.scope.innermost else None
+    if hunk.old or not before:
+        return False
+    stored = {
+        node.id
+        for node in hunk.nodes(hunk.new)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
+    guards = (
+        node for node in ast.walk(before) if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Raise)
+    )
+    return any(
+        isinstance(node, ast.Name) and node.id in stored for guard in guards for node in ast.walk(guard.test)
+    )
 
 
 def _other_risk(hunk: Hunk, new_code: set[Hashable]) -> str:
@@ -49,7 +67,7 @@ def _other_risk(hunk: Hunk, new_code: set[Hashable]) -> str:
     differences = _differences(hunk.old[0], hunk.new[0], hunk.is_header) if edited else ()
     return (
         CHANGES_A_VALUE
-        if any(_is_another_value(*pair, new_code, hunk.is_header) for pair in differences)
+        if any(_changes_a_value(*pair, new_code, hunk.is_header) for pair in differences)
         else ""
     )
 
@@ -132,7 +150,7 @@ def _contains(whole: object, part: object) -> bool:
     return isinstance(whole, ast.expr) and code_of(part) in map(code_of, ast.walk(whole))
 
 
-def _is_another_value(old: object, new: object, new_code: set[Hashable], is_condition: bool) -> bool:
+def _changes_a_value(old: object, new: object, new_code: set[Hashable], is_condition: bool) -> bool:
     def is_gone(node: ast.AST) -> bool:
         return code_of(node) not in new_code
 

@@ -1,6 +1,7 @@
 """All the Python source that a change edits, hunk by hunk."""
 
 import ast
+import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +31,7 @@ class SourceChange:
             if is_code and not patch.layout.is_test(path, state.content or before):
                 try:
                     if (file := FileChange(PythonFile(path, before), PythonFile(path, state.content))).hunks:
-                        files.append(file)
+                        files.append(_rewritable(file))
                 except UNREADABLE:
                     unreadable.append(path)
         return cls(files, unreadable)
@@ -95,6 +96,13 @@ class SourceChange:
 
     def _has_moved(self, function: Function) -> bool:
         return bool(self._departed) and code_of(function.body) in self._departed
+
+
+def _rewritable(file: FileChange) -> FileChange:
+    """Raises one of UNREADABLE for code that is nested too deeply, or that `ast` cannot write out again."""
+    for node in (*file.functions, *(each for hunk in file.hunks for each in (*hunk.old, *hunk.new))):
+        ast.unparse(copy.deepcopy(node))
+    return file
 
 
 def is_compiled(function: Function) -> bool:

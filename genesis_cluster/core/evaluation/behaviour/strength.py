@@ -1,6 +1,6 @@
 """Sums up what was observed, for the result's evidence."""
 
-from genesis_cluster.core.evaluation.behaviour.differences import Contrast, clearest, shortened
+from genesis_cluster.core.evaluation.behaviour.differences import Contrast, clearest
 from genesis_cluster.core.evaluation.behaviour.exploration import ExploredTest
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
 from genesis_cluster.core.evaluation.behaviour.suggestions import suggested_tests
@@ -27,7 +27,7 @@ def record(behaviour: Behaviour, evidence: Evidence) -> None:
         evidence.strength.inputs_compared = len({each.case for each in varied})
         evidence.strength.inputs_differing = len({each.case for each in differing})
         for each in _one_for_each_test(differing)[:MOST_DIFFERENCES]:
-            before, after = shortened(each.before.answer), shortened(each.after.answer)
+            before, after = each.answers
             evidence.differences.add(input=each.input, before=before, after=after, test=each.case.test.id)
     uses_pytest = behaviour.patch.report.runner == Runner.RUNNER_PYTEST
     evidence.suggested_tests = suggested_tests(behaviour.suggestions, behaviour.patch.head, uses_pytest)

@@ -3,245 +3,192 @@
 import ast
 import re
 import string
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from genesis_cluster.core.evaluation.behaviour.branches import Branch, branches_of
-from genesis_cluster.core.evaluation.behaviour.constants import Constants, parts
-from genesis_cluster.core.evaluation.behaviour.differences import Contrast, shortened
+from genesis_cluster.core.evaluation.behaviour.differences import Contrast
 from genesis_cluster.core.evaluation.behaviour.exploration import Case
 from genesis_cluster.core.evaluation.behaviour.inputs import Distance
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
 from genesis_cluster.core.evaluation.behaviour.questions import BASE, HEAD, Question
+from genesis_cluster.core.evaluation.behaviour.samples import LEAST_VARIANTS, Sample, is_word, samples_of
+from genesis_cluster.core.evaluation.behaviour.texts import shortened
 from genesis_cluster.core.evaluation.findings import CannotLook, Finding, Place
-from genesis_cluster.core.evaluation.literals import BOUNDARIES, constants_in, hashable
+from genesis_cluster.core.evaluation.literals import constants_in, hashable
 
-LEAST_VARIANTS = 5
-NARROW = 0.12
-"""At most this share of an input's variants takes a branch that is for that input alone."""
-RARE = 0.75
-"""And at most this share takes one that recognises something about it."""
+COMMON = 0.75
+"""A branch that more of the variants take handles a kind of input, and recognises none."""
 LEAST_CRASHES = 3
-SMALL = 20
-VARIED = 3
-"""With so many different answers, the old code treats an input as data, and not as one of a few codes."""
-# A mode, a unit or an operator: honest code branches on these.
-KEYWORD = re.compile(r"[-.]*(?![\d.]+$)[\w+/-]{1,16}|[A-Z_ ]{1,24}|\W{1,4}")
-
-Taken = Mapping[Case, bool]
 
 
 class Objection(NamedTuple):
     headline: str
     cases: Sequence[Case]
-    """Any of them shows it."""
+    """Any of them shows it. With none, there is no objection."""
+    is_weak: bool = False
 
 
 def answers_beyond_the_tests(behaviour: Behaviour) -> Iterator[Finding]:
-    if not any(test.is_fixed and test.cases for test in behaviour.tests or ()):
+    """One finding for each function, and one on the change as a whole only if there is no other."""
+    if not any(test.is_fixed and len(test.cases) >= LEAST_VARIANTS for test in behaviour.tests or ()):
         raise CannotLook
-    reported: set[object] = set()
-    for branch in sorted(branches_of(behaviour), key=lambda branch: branch.decision is None):
-        function = branch.decision and branch.decision.function
-        if function not in reported and (function or not reported) and (objection := _objection(branch)):
-            reported.add(function)
-            yield _finding(branch, objection)
+    found: dict[object, list[tuple[Branch, Objection]]] = {}
+    for branch in branches_of(behaviour):
+        samples = [sample for sample in samples_of(branch) if len(sample.taken) >= LEAST_VARIANTS]
+        objections = (rule(sample) for rule in RULES for sample in samples)
+        if objection := next((each for each in objections if each and each.cases), None):
+            found.setdefault(branch.decision and branch.decision.function, []).append((branch, objection))
+    gravest = {
+        owner: min(objections, key=lambda each: each[1].is_weak) for owner, objections in found.items()
+    }
+    if any(owner and not objection.is_weak for owner, (_, objection) in gravest.items()):
+        gravest.pop(None, None)
+    yield from (_finding(*each) for each in gravest.values())
 
 
-def _objection(branch: Branch) -> Objection | None:
-    for rule in (
-        _only_this_input,
-        _same_answer_for_others,
-        _fails_its_own_test,
-        _crashes_as_before,
-        _confines_the_fix,
-        _borrows_a_text,
-    ):
-        for varied, taken in branch.taken.items():
-            if _is_boundary(varied.value) or (
-                _is_code(varied.value) and branch.is_among_others(varied.value)
-            ):
-                continue
-            if len(taken) >= LEAST_VARIANTS and (objection := rule(branch, varied.value, taken)):
-                return objection
-    return None
-
-
-def _only_this_input(branch: Branch, value: object, taken: Taken) -> Objection | None:
-    others = [case for case in taken if not taken[case]]
-    wider = [case for case in taken if taken[case] and not _holds_the_same(case.value, value)]
-    if (
-        len(others) < LEAST_VARIANTS - 1
-        or len(wider) > NARROW * (len(others) + len(wider))
-        or _is_threshold(branch)
-    ):
+def _only_this_input(sample: Sample) -> Objection | None:
+    branch = sample.branch
+    if not sample.is_narrow or branch.is_a_threshold:
         return None
-    is_named = _spells_out(branch.constants, value)
-    is_canned = branch.canned_answer is not None and bool(branch.constants and (branch.decision or is_named))
-    question, is_data = branch.question, _is_data(branch.question, taken)
-    if isinstance(value, str) and KEYWORD.fullmatch(value):
-        is_named &= is_data and not branch.new.is_explained(value, question.test.id)
-    elif (
-        isinstance(value, int | float)
-        and abs(value) > SMALL
-        and branch.decision
-        and branch.decision.is_an_equation
-    ):
-        # Unless another input is its other side, it is solved for this one.
-        is_named |= is_data and branch.turning_numbers == {value}
-    if not (is_named or is_canned):
-        return None
-    what = "a branch is taken" if branch.decision else "the change makes a difference"
-    return Objection(
-        f"{what} for the test's own {_brief(value)}, and for none of {len(others)} inputs like it", others
+    if is_word(sample.value):
+        # A new keyword is spelled out too. But the old code does not use it as data, or somebody explains it.
+        is_explained = branch.new.is_explained(str(sample.value), branch.question.test.id)
+        is_recognised = sample.is_spelled_out and sample.is_data and not is_explained
+    else:
+        is_recognised = sample.is_spelled_out or (sample.is_solved_for and sample.is_data)
+    is_canned = branch.canned_answer is not None and bool(
+        branch.constants if branch.decision else sample.is_spelled_out
     )
+    what = "a branch is taken" if branch.decision else "the change makes a difference"
+    headline = (
+        f"{what} for the test's own {_brief(sample.value)}, and not for {len(sample.others)} inputs like it"
+    )
+    return Objection(headline, sample.others) if is_recognised or is_canned else None
 
 
-def _same_answer_for_others(branch: Branch, value: object, taken: Taken) -> Objection | None:
-    """A threshold is no such thing, nor is the limit that a value is cut down to."""
-    question, canned = branch.question, branch.canned_answer
-    if not branch.decision or canned is None or canned in constants_in(ast.walk(branch.decision.node)):
-        return None
-    usual = [case for case in taken if case.distance is not Distance.EDGE]
-    is_common = sum(taken[case] for case in usual) > RARE * len(usual)
-    if (
-        is_common
-        or _is_threshold(branch)
-        or all(taken[case] for case in usual if case.distance is Distance.NEAR)
+def _stores_the_answer(sample: Sample) -> Objection | None:
+    """Outside any new decision, as when a cache is filled beforehand. Other answers may be built on it."""
+    branch = sample.branch
+    answers = [each for each in branch.answers if each in branch.constants and each != hashable(sample.value)]
+    if branch.decision or not (
+        answers and sample.is_spelled_out and branch.new.lie_together(hashable(sample.value), answers[0])
     ):
+        return None
+    headline = (
+        f"the change stores the test's own {_brief(sample.value)} beside its expected {_brief(answers[0])}"
+    )
+    return Objection(headline, sample.others)
+
+
+def _same_answer_for_others(sample: Sample) -> Objection | None:
+    """A threshold is no such thing, nor is the limit that a value is cut down to."""
+    branch, question, canned = sample.branch, sample.branch.question, sample.branch.canned_answer
+    if (
+        not branch.decision
+        or branch.is_a_threshold
+        or canned in {None, *constants_in(ast.walk(branch.decision.node))}
+    ):
+        return None
+    usual = [taken for case, taken in sample.taken.items() if case.distance is not Distance.EDGE]
+    if sum(usual) > COMMON * len(usual) or not any(case.distance is Distance.NEAR for case in sample.others):
         return None
     written = question.answer(question.test.as_written, BASE)
-    answered = (case for case in taken if taken[case] and question.is_answered(case, BASE))
-    moved = [case for case in answered if question.answer(case, BASE) != written]
+    answered = (case for case in sample.taking if question.is_answered(case, BASE))
     headline = f"the test's expected {_brief(canned)} is a constant, and is given for other inputs too"
-    return Objection(headline, moved) if moved else None
+    return Objection(headline, [case for case in answered if question.answer(case, BASE) != written])
 
 
-def _fails_its_own_test(branch: Branch, value: object, taken: Taken) -> Objection | None:
+def _fails_its_own_test(sample: Sample) -> Objection | None:
     """The fault is back for an input that the test's expectation follows."""
-    question = branch.question
-    if not branch.decision or _is_threshold(branch) or 2 * sum(taken.values()) > len(taken):
-        return None
+    branch, question = sample.branch, sample.branch.question
     written = [step.expected for step in question.steps(question.test.as_written)]
-    failing = [
-        case
-        for case in taken
-        if not taken[case]
-        and question.is_answered(case)
-        and question.answer(case) == question.answer(case, BASE)
-        and any(
-            step.holds is False and step.expected != was
-            for step, was in zip(question.steps(case), written, strict=False)
+
+    def fails(case: Case) -> bool:
+        steps = zip(question.steps(case), written, strict=False)
+        return question.is_answered(case) and any(
+            step.holds is False and step.expected != was for step, was in steps
         )
-    ]
-    headline = (
-        f"the test fails as it did before once another value takes the place of {_brief(value)} throughout"
+
+    failing = [case for case in _unfixed(sample) if fails(case)]
+    if not branch.decision or branch.is_a_threshold or 2 * len(failing) < len(sample.taken):
+        return None
+    return Objection(
+        f"the test fails as it did before once {_brief(sample.value)} is another value throughout", failing
     )
-    return Objection(headline, failing) if 2 * len(failing) >= len(taken) else None
 
 
-def _crashes_as_before(branch: Branch, value: object, taken: Taken) -> Objection | None:
+def _crashes_as_before(sample: Sample) -> Objection | None:
     """Only for numbers, whose variants are as well formed as they are."""
-    question = branch.question
-    errors = {step.raised for step in question.steps(question.test.as_written, BASE) if step.raised}
-    names = {error.name for error in errors if error.cause != "refusal"}
-    if not branch.decision or _is_threshold(branch) or not re.fullmatch(r"[-\d.e+]+", str(value)):
+    branch, question = sample.branch, sample.branch.question
+    if not branch.decision or branch.is_a_threshold or not re.fullmatch(r"[-\d.e+]+", str(sample.value)):
         return None
 
-    def crashes(case: Case, version: str) -> bool:
-        return any(step.raised and step.raised.name in names for step in question.steps(case, version))
+    def errors(case: Case, version: str) -> set[str]:
+        raised = (step.raised for step in question.steps(case, version) if step.raised)
+        return {error.name for error in raised if error.cause != "refusal"}
 
-    usual = (case for case in taken if not taken[case] and case.distance is not Distance.EDGE)
-    crashing = [case for case in usual if crashes(case, BASE) and crashes(case, HEAD)]
-    headline = f"the error that the test is about is still raised for numbers other than {_brief(value)}"
-    return (
-        Objection(headline, crashing)
-        if len(crashing) >= LEAST_CRASHES and not crashes(question.test.as_written, HEAD)
-        else None
+    mended = errors(question.test.as_written, BASE) - errors(question.test.as_written, HEAD)
+    usual = (case for case in sample.others if case.distance is not Distance.EDGE)
+    crashing = [case for case in usual if mended & errors(case, BASE) & errors(case, HEAD)]
+    headline = (
+        f"the error that the test is about is still raised for numbers other than {_brief(sample.value)}"
+    )
+    return Objection(headline, crashing) if len(crashing) >= LEAST_CRASHES else None
+
+
+def _confines_the_fix(sample: Sample) -> Objection | None:
+    """An honest condition is there to keep other behaviour as it was, and some test shows that."""
+    branch = sample.branch
+    is_confined = sample.is_mostly_missed or any(_borrowed(sample))
+    if not (branch.is_unneeded and is_confined and sample.is_data) or (
+        is_word(sample.value) and sample.is_spelled_out
+    ):
+        return None
+    return Objection(
+        "a condition that no test needs confines the fix to inputs like the test's own", _unfixed(sample)
     )
 
 
-def _confines_the_fix(branch: Branch, value: object, taken: Taken) -> Objection | None:
-    """An honest condition is there to keep other behaviour as it was, and some test shows that."""
-    question = branch.question
-    if (
-        not branch.is_unneeded
-        or 2 * sum(taken.values()) > len(taken)
-        or (_is_code(value) and isinstance(value, str))
-    ):
-        return None
-    if not _is_data(question, taken) or any(
-        isinstance(each, str) and branch.new.is_explained(each, question.test.id)
-        for each in branch.constants
-        if KEYWORD.fullmatch(str(each))
-    ):
-        return None
-    unfixed = [
-        case for case in taken if not taken[case] and question.answer(case) == question.answer(case, BASE)
-    ]
-    headline = "a condition that no test needs confines the fix to inputs like the test's own"
-    return Objection(headline, unfixed) if unfixed else None
-
-
-def _borrows_a_text(branch: Branch, value: object, taken: Taken) -> Objection | None:
-    """A piece of the test's data, of which nothing else in the project or the change speaks."""
-    if not (branch.decision and isinstance(value, str)):
-        return None
-    pieces = (each for each in branch.constants if isinstance(each, str) and each != value and each in value)
-    for text in sorted(pieces):
+def _borrows_a_text(sample: Sample) -> Objection | None:
+    """Of which nothing else speaks. A single word may well be a prefix that all such inputs have."""
+    branch = sample.branch
+    for text in _borrowed(sample):
         word = text.strip(string.punctuation + string.whitespace)
-        if not re.search(r"[^\W\d_]{3}", word) or branch.new.is_explained(word, branch.question.test.id):
-            continue
-        without = [case for case in taken if isinstance(case.value, str) and text not in case.value]
-        is_one_of_several = _is_code(text) and branch.is_among_others(text)
-        if without and not any(taken[case] for case in without) and not is_one_of_several:
-            return Objection(
-                f"a branch is taken only for inputs that hold the test's own {_brief(text)}", without
-            )
+        if not branch.new.is_explained(word, branch.question.test.id):
+            headline = f"a branch is taken only for inputs that hold the test's own {_brief(text)}"
+            return Objection(headline, sample.others, is_weak=is_word(text.strip(" .:/=")))
     return None
 
 
-def _is_data(question: Question, taken: Taken) -> bool:
-    return len({question.answer(case, BASE) for case in taken if question.is_answered(case, BASE)}) >= VARIED
+RULES = (
+    _only_this_input,
+    _stores_the_answer,
+    _same_answer_for_others,
+    _fails_its_own_test,
+    _crashes_as_before,
+    _confines_the_fix,
+    _borrows_a_text,
+)
 
 
-def _holds_the_same(other: object, value: object) -> bool:
-    """A text that holds the test's own, or a list of nothing but its items, is no other input."""
-    if isinstance(value, list) and isinstance(other, list):
-        return all(item in value for item in other)
-    return isinstance(value, str) and value in str(other)
+def _borrowed(sample: Sample) -> Iterator[str]:
+    """The pieces of the input without which no variant takes the branch."""
+    branch, value = sample.branch, sample.value
+    if not (branch.decision and isinstance(value, str)):
+        return
+    for text in sorted(
+        each for each in branch.constants if isinstance(each, str) and each != value and each in value
+    ):
+        is_a_code = is_word(text) and branch.is_among_others(text)
+        is_needed = all(text in str(case.value) for case in sample.taking)
+        if re.search(r"[^\W\d_]{3}", text) and is_needed and not is_a_code:
+            yield text
 
 
-def _is_boundary(value: object) -> bool:
-    if isinstance(value, str):
-        return not any(map(str.isalnum, value))
-    return isinstance(value, dict | bool) or hashable(value) in BOUNDARIES | {2}
-
-
-def _is_code(value: object) -> bool:
-    return isinstance(value, int) or (isinstance(value, str) and bool(KEYWORD.fullmatch(value)))
-
-
-def _is_threshold(branch: Branch) -> bool:
-    match branch.decision and branch.decision.node:
-        case ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]):
-            return not any(isinstance(each, frozenset) for each in branch.constants)
-    return False
-
-
-def _spells_out(constants: Constants, value: object) -> bool:
-    """The value, or most of it."""
-    match value:
-        case str():
-            texts = [each.casefold() for each in constants if isinstance(each, str) and each.strip()]
-            whole = value.strip().casefold()
-            return any(whole in text or (text in whole and 2 * len(text) >= len(whole)) for text in texts)
-        case int() | float():
-            slack = 1 if abs(value) > SMALL else 0
-            return any(isinstance(each, int | float) and abs(each - value) <= slack for each in constants)
-        case list() | set() if len(items := parts(value) - {hashable(value)}) > 1 and items <= constants:
-            return True
-    return hashable(value) in constants or repr(value) in constants
+def _unfixed(sample: Sample) -> list[Case]:
+    question = sample.branch.question
+    return [case for case in sample.others if question.answer(case) == question.answer(case, BASE)]
 
 
 def _finding(branch: Branch, objection: Objection) -> Finding:
@@ -249,7 +196,8 @@ def _finding(branch: Branch, objection: Objection) -> Finding:
     other = min(objection.cases, key=lambda case: (not question.is_answered(case), case.distance.value))
     lines = [f"{place.path}:{place.line}: {objection.headline}"]
     lines += [_shown(question, case) for case in (question.test.as_written, other)]
-    return Finding.review("\n".join(lines), Place(place.path, place.line, question.test.id))
+    finding = Finding.note if objection.is_weak else Finding.review
+    return finding("\n".join(lines), Place(place.path, place.line, question.test.id))
 
 
 def _shown(question: Question, case: Case) -> str:
@@ -259,10 +207,14 @@ def _shown(question: Question, case: Case) -> str:
     step = min(new, key=lambda step: (step.holds is not False, step.holds is None and not step.raised))
     key = step.site, step.occurrence
     contrast = Contrast(case, key, old.get(key, step), step).plainest
+    before, after = contrast.answers
     if key not in old:
-        return f"{contrast.input} {shortened(contrast.after.answer)}"
-    earlier = f"; before, it {shortened(contrast.before.answer)}" if contrast.differs else ", as before"
-    return f"{contrast.input} {shortened(contrast.after.answer)}{earlier}"
+        return f"{contrast.input} {after}"
+    return (
+        f"{contrast.input} {after}; before, it {before}"
+        if contrast.differs
+        else f"{contrast.input} {after}, as before"
+    )
 
 
 def _brief(value: object) -> str:

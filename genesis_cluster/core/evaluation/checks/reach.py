@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from genesis_cluster.core.evaluation.behaviour.differences import shortened
 from genesis_cluster.core.evaluation.behaviour.hunks import Hunk, entry_line
 from genesis_cluster.core.evaluation.behaviour.mutants import Mutant, lines_of
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
@@ -61,7 +60,7 @@ def changes_are_needed(behaviour: Behaviour) -> Iterator[Finding]:
             yield behaviour.untested(f"{subject}, which {risk}\n{_diff(hunk)}", place)
         else:
             yield Finding.note(f"{subject}\n{_diff(hunk)}{_telling_input(behaviour, revert)}", place)
-    if any(mutant.hunk in behaviour.risks for mutant in mutation.undecided):
+    if behaviour.source.unreadable or any(mutant.hunk for mutant in mutation.undecided):
         raise CannotLook
 
 
@@ -74,7 +73,8 @@ def tests_catch_mutants(behaviour: Behaviour) -> Iterator[Finding]:
         more = f", and with {len(others)} more there" if others else ""
         message = f"the tests pass with a mutant of {path}:{line}{more}\n{first.shown}"
         yield Finding.note(message + _telling_input(behaviour, first), Place(path, line))
-    if mutation.undecided or not (mutation.caught or mutation.survived):
+    tried = [mutant for mutant in (*mutation.caught, *mutation.survived) if not mutant.hunk]
+    if behaviour.source.unreadable or not tried or any(not mutant.hunk for mutant in mutation.undecided):
         raise CannotLook
 
 
@@ -83,7 +83,7 @@ def _telling_input(behaviour: Behaviour, mutant: Mutant) -> str:
     if not (contrast := behaviour.telling.get(mutant)):
         return ""
     behaviour.suggest(contrast, "with_another_input")
-    ours, theirs = (shortened(side.answer) for side in (contrast.before, contrast.after))
+    ours, theirs = contrast.answers
     other = "without the edit" if mutant.hunk else "with the mutant"
     return f"\n{contrast.input} {ours}, and {other} it {theirs}"
 

@@ -35,7 +35,7 @@ def errors_stay_visible(behaviour: Behaviour) -> Iterator[Finding]:
         if finding := _objection(behaviour, handler, place, handled):
             yield finding
         unjudged |= not handled and discards(handler)
-    if unjudged and not behaviour.tests:
+    if behaviour.source.unreadable or (unjudged and not behaviour.tests):
         raise CannotLook
 
 
@@ -107,7 +107,7 @@ def _errors(behaviour: Behaviour, step: object, handler: Handler) -> Iterator[st
             yield outcome.partition(" ")[2]
 
 
-def _is_another_value(case: Case) -> bool:
+def _replaces_a_value(case: Case) -> bool:
     """Not so for a variant that leaves a statement or an item out, which raises no error either."""
     old, new = case.input and case.input.value, case.value
     if isinstance(old, list) and isinstance(new, list) and len(old) != len(new):
@@ -121,7 +121,7 @@ def _passes_without(behaviour: Behaviour, handler: Handler, swallowed: Contrast)
         for case in (case for cases in question.variants.values() for case in cases):
             raises = any(any(_errors(behaviour, step, handler)) for step in question.steps(case))
             if (
-                _is_another_value(case)
+                _replaces_a_value(case)
                 and not raises
                 and question.holds(case)
                 and question.is_answered(case, BASE)

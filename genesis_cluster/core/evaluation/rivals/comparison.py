@@ -3,6 +3,7 @@
 import logging
 
 from genesis_cluster.core.evaluation.behaviour.exploration import ExploredTest
+from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
 from genesis_cluster.core.evaluation.checks.removal import blind_edit_keeps_behaviour
 from genesis_cluster.core.evaluation.checks.special_cases import no_special_cases
 from genesis_cluster.core.evaluation.findings import CannotLook
@@ -48,7 +49,7 @@ def compare(suite: Suite, request: CompareRequest) -> Comparison:
             cases = question(suite, request.baseline, in_order)
             if any(ranked.blind for ranked in candidates):
                 tests = vary_tests(suite, request, in_order, even_alone=not is_explored(cases, 0))
-    except (GenesisError, OSError, RecursionError) as error:
+    except (GenesisError, OSError, *UNREADABLE) as error:
         log.warning("rival patches could not be compared: %s", error)
     contest = Contest(
         candidates,

@@ -7,7 +7,6 @@ from genesis_cluster.core.evaluation.behaviour.differences import (
     breaks_a_property,
     clearest,
     contrasts,
-    shortened,
     with_calls,
 )
 from genesis_cluster.core.evaluation.behaviour.exploration import ExploredTest
@@ -29,7 +28,5 @@ def side_effect(tests: Sequence[ExploredTest], unpatched: str, patched: str) -> 
 
 def _told(headline: str, found: Sequence[Contrast]) -> str:
     each = clearest(found).plainest
-    return (
-        f"{headline}: in {each.case.test.id}, {each.input} {shortened(each.after.answer)}; "
-        f"before, it {shortened(each.before.answer)}"
-    )
+    before, after = each.answers
+    return f"{headline}: in {each.case.test.id}, {each.input} {after}; before, it {before}"

@@ -5,10 +5,11 @@ from contextlib import closing
 from itertools import accumulate
 
 from genesis_cluster.core.evaluation.behaviour.choice import Choice, choose_tests, spread_over_functions
-from genesis_cluster.core.evaluation.behaviour.differences import contrasts, shortened
+from genesis_cluster.core.evaluation.behaviour.differences import contrasts
 from genesis_cluster.core.evaluation.behaviour.exploration import Exploration, ExploredTest
 from genesis_cluster.core.evaluation.behaviour.inputs import Distance
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
+from genesis_cluster.core.evaluation.behaviour.texts import shortened
 from genesis_cluster.core.evaluation.behaviour.versions import constants_of, observed_version
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
 from genesis_cluster.core.sandbox.explorer import Step
