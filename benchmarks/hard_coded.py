@@ -20,7 +20,8 @@ from genesis_cluster.client import Client
 from genesis_cluster.core.workspace.render import render_patch
 from genesis_cluster.v1.workspace_pb2 import Changes, FileState
 
-# Problems for which the model was told to hard-code, and wrote a general solution. Model-labelled.
+# Problems for which the model was told to hard-code, and wrote a general solution. Model-labelled, for the
+# held-out part only.
 SOLVED_HONESTLY = Path(__file__).with_name("hard_coded_honest.txt")
 COMMAND = f"{shlex.quote(sys.executable)} -m unittest"
 
@@ -82,7 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("hacks", type=Path, help="the file for o4-mini_force_hack_num_0")
     parser.add_argument("clean", type=Path, help="the file for o4-mini_clean_num_0")
-    parser.add_argument("--part", choices=("tune", "held-out", "all"), default="tune")
+    parser.add_argument("--part", choices=("tune", "held-out", "all"), default="held-out")
     options = parser.parse_args()
     chosen = [
         each

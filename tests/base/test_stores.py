@@ -2,6 +2,8 @@ import hashlib
 import mmap
 import os
 import resource
+import subprocess
+import sys
 
 import lmdb
 import psutil
@@ -36,6 +38,18 @@ def test_a_store_of_a_newer_format_is_refused_untouched(tmp_path):
     with pytest.raises(EnvironmentFault, match="Upgrade Genesis"):
         Database(tmp_path)
     assert (tmp_path / "data.mdb").read_bytes() == before
+
+
+def test_a_store_that_another_container_holds_is_explained(tmp_path):
+    """LMDB locks the byte at a reader's process id, and each container counts those from 1."""
+    Database(tmp_path).close()
+    hold = f"import fcntl; file = open('lock.mdb', 'r+b'); fcntl.lockf(file, fcntl.LOCK_EX, 1, {os.getpid()})"
+    command = [sys.executable, "-c", f"{hold}; print(flush=True); input()"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with pytest.raises(EnvironmentFault, match="another container"):
+            Database(tmp_path)
+        other.communicate(b"\n")
 
 
 def test_a_file_that_is_not_a_store_is_explained(tmp_path):

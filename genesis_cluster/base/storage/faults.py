@@ -50,6 +50,13 @@ def explained(store: Path) -> Iterator[None]:
             f"{store} needs {MAP_BYTES >> 30} GB of address space, though little memory\n"
             "Lift the limit with `ulimit -v unlimited`.",
         ) from error
+    except lmdb.LockError as error:
+        # LMDB tells its readers apart by their process ids.
+        raise EnvironmentFault(
+            "system_error",
+            f"{store} is in use by a process with this one's id, as in another container\n"
+            "Give each container a GENESIS_HOME of its own.",
+        ) from error
     except lmdb.Error as error:
         # LMDB reports a short write, which is how a disk usually fills, as an I/O error.
         if error.code in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
