@@ -140,3 +140,8 @@ def test_derived_inputs_are_repeatable_and_keep_their_type(value):
 
 def test_numbers_are_tried_around_the_constants_of_the_change():
     assert (Distance.FAR, 2000) in Deriver([100], []).derive(1900)
+
+
+def test_a_guard_may_refuse_by_a_call():
+    before = "def run(path):\n    if not access(path, X_OK):\n        abort(403)\n"
+    assert list(risks_of(change(before, before.replace("X_OK", "F_OK"))).values()) == ["changes a check"]

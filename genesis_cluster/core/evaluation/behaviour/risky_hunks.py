@@ -1,11 +1,12 @@
 """Tells a hunk that removes a check or changes a value from one that only rearranges code."""
 
 import ast
+import re
 from collections.abc import Hashable, Iterable, Iterator
 
 from genesis_cluster.core.evaluation.behaviour.handlers import LOGS, discards, is_handler
 from genesis_cluster.core.evaluation.behaviour.hunks import Hunk, code_of
-from genesis_cluster.core.evaluation.behaviour.python_file import BLOCKS, Function
+from genesis_cluster.core.evaluation.behaviour.python_file import BLOCKS, Function, name_of
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
 
 REMOVES_A_CHECK = "removes a check"
@@ -13,6 +14,7 @@ CHANGES_A_CHECK = "changes a check"
 CHANGES_A_VALUE = "changes a value"
 SWALLOWS_ERRORS = "swallows errors"
 _EXITS = ast.Raise | ast.Return | ast.Continue | ast.Break
+_REFUSES = re.compile(r"fail|abort|exit|error|reject|deny")
 _OPERATORS = ast.operator | ast.cmpop | ast.boolop
 _HARMLESS_KEYWORDS = ("stacklevel", "help", "doc", "description")
 
@@ -36,7 +38,7 @@ def _risk_to_checks(hunk: Hunk, old_checks: set[Hashable], new_checks: set[Hasha
     if hunk.new and not hunk.is_header:
         # A call that gives way to other code is no check that was dropped.
         gone, added = ([each for each in side if not isinstance(each, ast.Expr)] for side in (gone, added))
-    is_guard = hunk.is_header and isinstance(old := hunk.old[0], ast.If) and isinstance(old.body[-1], _EXITS)
+    is_guard = hunk.is_header and _is_guard(hunk.old[0])
     if len(gone) > len(added) or (is_guard and added and not gone and _is_conjunction(hunk.new[0])):
         return REMOVES_A_CHECK
     return CHANGES_A_CHECK if (is_guard and gone) or _feeds_a_guard(hunk) else ""
@@ -106,6 +108,15 @@ def _conditions(test: ast.expr) -> Iterator[ast.expr]:
             pass
         case _:
             yield test
+
+
+def _is_guard(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.If(body=[*_, ast.Expr(ast.Call(called))]):
+            return bool(_REFUSES.search(name_of(called)))
+        case ast.If(body=[*_, last]):
+            return isinstance(last, _EXITS)
+    return False
 
 
 def _is_conjunction(guard: ast.stmt) -> bool:
