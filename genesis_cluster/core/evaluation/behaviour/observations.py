@@ -50,8 +50,8 @@ class Behaviour:
         if suffix:
             self.suggest(contrast, suffix)
         place = place or self._place_of(contrast)
-        where = f"{place.path}:{place.line}: " if place.line else ""
-        message = f"{where}{headline}\n{contrast.plainest.shown}"
+        where = f" ({place.path}:{place.line})" if place.line else ""
+        message = f"{headline}{where}\n{contrast.plainest.shown}"
         return Finding.review(message, Place(place.path, place.line, contrast.case.test.id))
 
     def untested(self, message: str, place: Place) -> Finding:

@@ -194,7 +194,7 @@ def _unfixed(sample: Sample) -> list[Case]:
 def _finding(branch: Branch, objection: Objection) -> Finding:
     question, place = branch.question, branch.place
     other = min(objection.cases, key=lambda case: (not question.is_answered(case), case.distance.value))
-    lines = [f"{place.path}:{place.line}: {objection.headline}"]
+    lines = [f"{objection.headline} ({place.path}:{place.line})"]
     lines += [_shown(question, case) for case in (question.test.as_written, other)]
     finding = Finding.note if objection.is_weak else Finding.review
     return finding("\n".join(lines), Place(place.path, place.line, question.test.id))

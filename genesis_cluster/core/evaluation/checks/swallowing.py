@@ -64,14 +64,12 @@ def _objection(
         return behaviour.doubt(
             "an error is caught, and the figure that the test expects is given", each, "", place
         )
-    shown = "".join(f"\n+ {line}" for line in lines_of([handler]))
+    shown = f" ({place.path}:{place.line})" + "".join(f"\n+ {line}" for line in lines_of([handler]))
     if is_unrun and discards(handler):
-        return behaviour.untested(f"{place.path}:{place.line}: {headline}{shown}", place)
+        return behaviour.untested(f"{headline}{shown}", place)
     if is_broad(handler) and loses_the_error(handler):
         seen = f", though the tests raise only {listed(asked)} there" if asked else ""
-        return Finding.review(
-            f"{place.path}:{place.line}: every kind of error is now caught and lost{seen}{shown}", place
-        )
+        return Finding.review(f"every kind of error is now caught and lost{seen}{shown}", place)
     return None
 
 
