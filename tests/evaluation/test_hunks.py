@@ -1,6 +1,8 @@
 """What counts as changed, and which edits are risky. Nothing is run."""
 
 import ast
+import marshal
+from random import Random
 
 import pytest
 
@@ -145,3 +147,22 @@ def test_numbers_are_tried_around_the_constants_of_the_change():
 def test_a_guard_may_refuse_by_a_call():
     before = "def run(path):\n    if not access(path, X_OK):\n        abort(403)\n"
     assert list(risks_of(change(before, before.replace("X_OK", "F_OK"))).values()) == ["changes a check"]
+
+
+def test_any_plain_value_can_be_varied_among_any_others():
+    random = Random(0)
+    scalars = [0, -3, 7, 10**400, 1e308, 0.5, True, None, "", "a b\nc", "é", b"\xff", (), (1, "a")]
+
+    def plain(depth):
+        some = random.sample(scalars, random.randint(0, 3))
+        items = [plain(depth - 1) for _ in some] if depth else some
+        return random.choice(
+            [random.choice(scalars), items, tuple(items), set(some), dict(zip(some, items, strict=True))]
+        )
+
+    for _ in range(60):
+        value, others = plain(2), [plain(1) for _ in range(5)]
+        for way, part in parts_of(value):
+            for _, derived in Deriver(scalars, others).derive(part):
+                varied = with_part(value, way, derived)
+                assert marshal.loads(marshal.dumps(varied)) == varied

@@ -20,7 +20,6 @@ from genesis_cluster.core.evaluation.behaviour.inputs import Distance
 from genesis_cluster.core.evaluation.behaviour.mutants import Mutant, mutants_of, revert_of, widenings_of
 from genesis_cluster.core.evaluation.behaviour.mutation import Mutation, MutationRun
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
-from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
 from genesis_cluster.core.evaluation.behaviour.questions import BASE, HEAD
 from genesis_cluster.core.evaluation.behaviour.risky_hunks import risks_of
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
@@ -29,6 +28,7 @@ from genesis_cluster.core.evaluation.effects import Effects
 from genesis_cluster.core.evaluation.pairs import Effect, Pair
 from genesis_cluster.core.evaluation.results import PYTHON_RUNNERS, Ending, ending_of
 from genesis_cluster.core.evaluation.runs import Run, Runs
+from genesis_cluster.errors import GenesisError
 from genesis_cluster.internal.testing_pb2 import Lines, RunOptions, TestResult
 
 CLOSING_SECONDS = 0.3
@@ -57,9 +57,14 @@ def gather(runs: Runs, effects: Effects, source: SourceChange) -> Behaviour:
         behaviour.risks = risks_of(source)
         try:
             _Gathering(runs, behaviour, behaviour.coverage, fixed, extra).run(_passing(effects, Effect.HOLDS))
-        except UNREADABLE as error:
-            log.warning("the change could not be rewritten to be observed: %r", error)
-            behaviour.cut_short.append("the mutants or varied tests of code that could not be rewritten")
+        except (GenesisError, OSError):
+            raise
+        except Exception:
+            # It rewrites whatever Python it is given. What the tests showed stands, with checks skipped.
+            log.exception("the change could not be explored")
+            behaviour.cut_short.append(
+                "the mutants or varied tests, which Genesis could not make of this code"
+            )
     return behaviour
 
 

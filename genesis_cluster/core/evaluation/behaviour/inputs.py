@@ -3,7 +3,7 @@
 import re
 import string
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import chain, islice, zip_longest
 from random import Random
@@ -85,7 +85,8 @@ class Deriver:
             case list():
                 yield from self._lists(value, random)
             case set():
-                lists = self._lists(sorted(value, key=repr), random)
+                # Other inputs' lists may hold what a set cannot.
+                lists = replace(self, others=())._lists(sorted(value, key=repr), random)
                 yield from ((distance, set(items)) for distance, items in lists)
             case dict():
                 yield from ((Distance.EDGE, {k: v for k, v in value.items() if k != key}) for key in value)
