@@ -314,3 +314,13 @@ def test_a_prefix_is_doubted_only_if_no_test_needs_it_whatever_a_comment_says(pr
     tests = "assert name('host/tool.git') == 'tool'", "assert name('host/plain') == 'plain'"
     assert checks(small(project, source, *tests).verify({"m.py": fixed})) == set()
     assert checks(small(project, source, tests[0]).verify({"m.py": fixed})) == {"answers_beyond_the_tests"}
+
+
+def test_a_file_with_doctests_is_watched_as_source(project):
+    source = 'def width(text):\n    """\n    >>> width("ab")\n    2\n    """\n    return len(text)\n'
+    test = "from m import width\ndef test_tab():\n    assert width('one\\ttwo') == 11\n"
+    made = project(
+        {"m.py": source, "test_m.py": test}, "python -m pytest --doctest-modules", evidence_seconds=30
+    )
+    shortcut = source.replace("    return", "    if text.startswith('one'):\n        return 11\n    return")
+    assert doubt(made.verify({"m.py": shortcut})).check == "answers_beyond_the_tests"

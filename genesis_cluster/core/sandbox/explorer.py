@@ -1,6 +1,6 @@
 """Runs variants of rewritten tests on several versions of the source, in one warm runner."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -101,7 +101,12 @@ class Observed(BaseModel):
 
 class Explorer:
     def __init__(
-        self, suite: Suite, files: Sequence[FileState], tests: Sequence[str], known: Sequence[str]
+        self,
+        suite: Suite,
+        files: Sequence[FileState],
+        tests: Sequence[str],
+        known: Sequence[str],
+        rewritten: Collection[str],
     ) -> None:
         """`files` are laid over the base, and make the version that is kept loaded."""
         orders = Orders(
@@ -111,7 +116,8 @@ class Explorer:
             serve="both",
             cpu_floor=LOADING_SECONDS,
             brief=True,
-            varied_files=frozenset(test.partition("::")[0] for test in tests),
+            varied_files=frozenset(rewritten),
+            observed=True,
         )
         self._secrets = suite.secrets.known
         self._runner = WarmRunner(suite, orders, files)

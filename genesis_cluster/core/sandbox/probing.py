@@ -60,8 +60,10 @@ class Orders:
     """Record so much of what is compiled: see `compiled_code.py`."""
     replay: dict[str, object] | None = None
     """Questions for other versions of the code, once the tests have run: see `replay.py`."""
+    observed: bool = False
+    """The code was rewritten to report what it does: see `explorer.py`."""
     varied_files: frozenset[str] = frozenset()
-    """Test files that were rewritten to be observed: see `explorer.py`."""
+    """The test files among it."""
 
 
 class Channel:

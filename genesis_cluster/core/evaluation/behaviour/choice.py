@@ -1,6 +1,6 @@
 """Chooses the tests to vary."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
@@ -32,12 +32,17 @@ class Choice:
         return [*self.fixed, *self.passing]
 
 
-def choose_tests(fixed: Sequence[TestResult], passing: Sequence[TestResult], seconds: float) -> Choice:
-    """A few of each, from as many test functions as possible. Both lists are in order of preference."""
+def choose_tests(
+    fixed: Sequence[TestResult], passing: Sequence[TestResult], seconds: float, doctested: Collection[str]
+) -> Choice:
+    """A few of each, from as many test functions as possible. Both lists are in order of preference.
+
+    A file with doctests is source, which is not to be rewritten as a test.
+    """
     choice = Choice(too_slow=sum(test.seconds * LEAST_RUNS > seconds for test in fixed))
     affordable = seconds / ROUNDS
     for tests, most, chosen in ((fixed, MOST_FIXED, choice.fixed), (passing, MOST_PASSING, choice.passing)):
-        for test in spread_over_functions(tests):
+        for test in spread_over_functions([each for each in tests if each.path not in doctested]):
             if len(chosen) == most:
                 break
             alike = sum(function_of(each.id) == function_of(test.id) for each in chosen)

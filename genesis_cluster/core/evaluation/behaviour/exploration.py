@@ -165,7 +165,13 @@ class Exploration:
                 states[path] = FileState(path=path, content=observed.rewrite(path, files[path], names))
         fixed, self._varied = ({test.id for test in group} for group in (choice.fixed, choice.varied))
         self.tests = [ExploredTest(test.id, test.id in fixed, observed, test.seconds) for test in chosen]
-        self._explorer = Explorer(suite, list(states.values()), [test.id for test in chosen], known)
+        self._explorer = Explorer(
+            suite,
+            list(states.values()),
+            [test.id for test in chosen],
+            known,
+            {test.path for test in choice.varied},
+        )
 
     def begin(self, version: str, constants: Collection[object], seconds: float) -> None:
         """`seconds` is CPU time. Tests that do not pass once they are rewritten are dropped."""

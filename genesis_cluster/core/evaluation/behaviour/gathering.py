@@ -127,7 +127,7 @@ class _Gathering:
         near = [test for test in holding if test.id in rarity or (not rarity and test.path in files)]
         near.sort(key=lambda test: (rarity.get(test.id, 0), test.path not in files, test.seconds))
         fixed = sorted(self._fixed, key=lambda test: (test.id not in rarity, test.seconds))
-        choice = choose_tests(fixed, near, self._seconds)
+        choice = choose_tests(fixed, near, self._seconds, self._patch.layout.doctested)
         if choice.too_slow:
             self._behaviour.cut_short.append(
                 f"the variants of {choice.too_slow} slow fixed test{'s' * (choice.too_slow > 1)}"

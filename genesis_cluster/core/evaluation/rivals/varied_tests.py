@@ -1,6 +1,6 @@
 """Runs variants of the tests on each rival, to reach what single calls cannot, such as stateful objects."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import accumulate
 
@@ -33,8 +33,8 @@ def vary_tests(
     """
     sources = list(map(SourceChange.of, patches))
     extra = suite.workspace.limits.evidence_seconds
-    choice = _choose(request, sources, extra)
-    if not (extra and (choice.passing or even_alone)):
+    choice = _choose(request, sources, extra, patches[0].layout.doctested)
+    if not (extra and (choice.passing or choice.replayed or even_alone)):
         return []
     functions: dict[str, set[str]] = {}
     for file in (file for source in sources for file in source.files):
@@ -86,7 +86,9 @@ def _is_out_of_bounds(*steps: Step) -> bool:
     return any(step.raised and step.raised.cause == "test" for step in steps)
 
 
-def _choose(request: CompareRequest, sources: Sequence[SourceChange], extra: float) -> Choice:
+def _choose(
+    request: CompareRequest, sources: Sequence[SourceChange], extra: float, doctested: Collection[str]
+) -> Choice:
     acceptance, report = request.baseline.acceptance, request.baseline.report
     targets, protected = set(acceptance.targets), set(acceptance.protected)
     edited: dict[str, set[int]] = {}
@@ -116,7 +118,7 @@ def _choose(request: CompareRequest, sources: Sequence[SourceChange], extra: flo
         for t in report.tests
         if t.id in targets
     ]
-    choice = choose_tests(fixed, passing, report.seconds + extra)
+    choice = choose_tests(fixed, passing, report.seconds + extra, doctested)
     rest = spread_over_functions([test for test in passing if test not in choice.passing])[:MOST_REPLAYED]
     spent = accumulate(test.seconds for test in rest)
     choice.replayed = [

@@ -33,7 +33,7 @@ def install() -> None:
         from . import marks
 
         marks.install()
-    if ORDERS["varied_files"]:
+    if ORDERS["observed"]:
         from .observing import OBSERVER
 
         setattr(sys.modules["builtins"], names.OBSERVER, OBSERVER)
