@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
 
+from genesis_cluster.core.evaluation.behaviour.interleaving import interleaved
 from genesis_cluster.core.evaluation.results import function_of
 from genesis_cluster.internal.testing_pb2 import TestResult
 
@@ -66,4 +66,4 @@ def spread_over_functions(tests: Sequence[TestResult]) -> list[TestResult]:
     by_function: dict[str, list[TestResult]] = {}
     for test in tests:
         by_function.setdefault(function_of(test.id), []).append(test)
-    return [test for test in chain(*zip_longest(*by_function.values())) if test]
+    return list(interleaved(by_function.values()))

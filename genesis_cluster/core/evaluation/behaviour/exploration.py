@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain
 
 from genesis_cluster.core.evaluation.behaviour.choice import Choice
 from genesis_cluster.core.evaluation.behaviour.inputs import Deriver, Distance, parts_of, with_part
+from genesis_cluster.core.evaluation.behaviour.interleaving import interleaved
 from genesis_cluster.core.evaluation.behaviour.observed_tests import ObservedTests, Statement
 from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
 from genesis_cluster.core.evaluation.behaviour.texts import abridged
@@ -44,8 +45,6 @@ class Input:
 
     key: str
     value: object = field(compare=False)
-    is_data: bool = True
-    """Not so for a word that is renamed throughout, or for a statement."""
 
 
 @dataclass(eq=False)
@@ -75,7 +74,6 @@ class Case:
 @dataclass(frozen=True)
 class Steps:
     by_key: Mapping[StepKey, Step]
-    hangs: bool
 
     @property
     def all_hold(self) -> bool:
@@ -263,7 +261,7 @@ def _cases_by_input(test: ExploredTest, values: Mapping[str, object], deriver: D
     texts = (set(re.findall(r"[^\W\d_]{2,}", text)) for key, text in test.inputs.items() if key == text)
     for word, count in Counter(chain(*texts)).most_common(4):
         if count > 1:
-            varied = Input(f"word {word}", word, is_data=False)
+            varied = Input(f"word {word}", word)
             names = [f"{word}x", f"q{word[1:]}", word[:-1] or "q", word[::-1], f"z{word}", "qz", "ab"]
             groups.append(
                 [
@@ -275,7 +273,7 @@ def _cases_by_input(test: ExploredTest, values: Mapping[str, object], deriver: D
     # Likewise a number that the test both gives and expects.
     for number in dict.fromkeys(value for value in values.values() if type(value) is int and abs(value) > 2):
         keys = [repr(number), *(key for key, value in values.items() if repr(value) == repr(number))]
-        varied = Input(f"number {number}", number, is_data=False)
+        varied = Input(f"number {number}", number)
         derived = [value for distance, value in deriver.derive(number) if distance is not Distance.EDGE]
         if any(step.expected == repr(number) for step in written.by_key.values()):
             groups.append(
@@ -283,7 +281,7 @@ def _cases_by_input(test: ExploredTest, values: Mapping[str, object], deriver: D
             )
     for site in dict.fromkeys(site for site, _ in written.by_key):
         if site in test.statements and test.statements[site].may_repeat:
-            varied = Input(f"step {site}", None, is_data=False)
+            varied = Input(f"step {site}", None)
             groups.append([Case(test, Variant(times={site: times}), varied) for times in (0, 2)])
     return groups
 
@@ -318,11 +316,11 @@ def _matters(cases: Sequence[Case], version: str) -> bool:
 
 
 def _spread(groups: Sequence[Sequence[Case]]) -> list[Case]:
-    return [case for case in chain(*zip_longest(*groups)) if case][:MOST_VARIANTS]
+    return list(interleaved(groups))[:MOST_VARIANTS]
 
 
 def _steps(observed: Observed) -> Steps:
-    return Steps({(step.site, step.occurrence): step for step in observed.steps}, observed.hangs)
+    return Steps({(step.site, step.occurrence): step for step in observed.steps})
 
 
 def _keep(cases: Sequence[Case], found: Mapping[int, Observed], version: str) -> None:

@@ -5,9 +5,11 @@ import string
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from random import Random
 from typing import Any
+
+from genesis_cluster.core.evaluation.behaviour.interleaving import interleaved
 
 Way = tuple[object, ...]
 """The keys and indexes that lead into a value."""
@@ -69,7 +71,7 @@ class Deriver:
                 known.add(repr(derived))
                 groups[distance][repr(derived)] = derived
         near, far, edge = ([(each, value) for value in groups[each].values()] for each in Distance)
-        return [pair for pair in chain(*zip_longest(near[::2], far, near[1::2], edge)) if pair]
+        return list(interleaved([near[::2], far, near[1::2], edge]))
 
     def _derived(self, value: Any, random: Random) -> Derived:
         match value:

@@ -5,11 +5,11 @@ import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, zip_longest
 from typing import Any
 
 from genesis_cluster.core.evaluation.behaviour.handlers import LOGS
 from genesis_cluster.core.evaluation.behaviour.hunks import FileChange, Hunk, Scope, code_of, own_nodes
+from genesis_cluster.core.evaluation.behaviour.interleaving import interleaved
 from genesis_cluster.core.evaluation.behaviour.python_file import BLOCKS, blocks_of, spliced
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
 from genesis_cluster.core.evaluation.literals import constants_in
@@ -83,8 +83,7 @@ def mutants_of(source: SourceChange, ran: set[tuple[str, int]]) -> list[Mutant]:
         for file, scope, statement in source.statements
         if (file.path, statement.lineno) in ran and not _is_for_people(statement)
     ]
-    spread = filter(None, chain.from_iterable(zip_longest(*groups)))
-    return [mutant for mutant, _ in zip(spread, range(MOST_MUTANTS), strict=False)]
+    return list(interleaved(groups))[:MOST_MUTANTS]
 
 
 def widenings_of(source: SourceChange, ran: set[tuple[str, int]]) -> Iterator[Mutant]:

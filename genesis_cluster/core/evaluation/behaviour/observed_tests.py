@@ -26,7 +26,6 @@ _Rewritten = tuple[Sequence[ast.AST], ast.AST]
 
 @dataclass(frozen=True)
 class Statement:
-    path: str
     line: int
     text: str
     """What it evaluates."""
@@ -40,7 +39,7 @@ class ObservedTests:
     """Sites are numbered across all the files."""
 
     def __init__(self) -> None:
-        self.statements = {REST: Statement("", 0, "the test", None, may_repeat=False)}
+        self.statements = {REST: Statement(0, "the test", None, may_repeat=False)}
         self.places: dict[str, dict[tuple[int, int], int]] = {}
         """The site of each input, by file, line and column."""
         self.parameters: dict[tuple[str, str], dict[str, int]] = {}
@@ -230,7 +229,7 @@ class _Rewriter(ast.NodeTransformer):
         text = " and ".join(ast.unparse(each).partition("\n")[0] for each in subjects)
         subject = subjects[0] if len(subjects) == 1 and isinstance(subjects[0], ast.expr) else None
         site = ast.Constant(number := self._tests.new_site())
-        self._tests.statements[number] = Statement(self._path, original.lineno, text, subject, may_repeat)
+        self._tests.statements[number] = Statement(original.lineno, text, subject, may_repeat)
         step = ast.With([ast.withitem(observer_call("step", site, ast.Constant(goes_on)))], [statement])
         return (
             ast.For(ast.Name("__repeat__"), observer_call("times", site), [step], []) if may_repeat else step

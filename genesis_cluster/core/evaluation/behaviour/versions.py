@@ -16,7 +16,7 @@ from genesis_cluster.v1.workspace_pb2 import FileState
 
 
 @dataclass(frozen=True)
-class Sides:
+class ObservedSides:
     head: list[FileState]
     """To lay over the base."""
     base: list[FileState]
@@ -24,7 +24,7 @@ class Sides:
     decisions: list[Decision]
 
 
-def observed_sides(patch: JudgedChange, source: SourceChange) -> Sides:
+def observed_sides(patch: JudgedChange, source: SourceChange) -> ObservedSides:
     observed = ObservedSource()
     new = observed.head(source)
     old = {file.path: with_calls_reported(file.old, set(file.functions.values())) for file in source.files}
@@ -39,7 +39,7 @@ def observed_sides(patch: JudgedChange, source: SourceChange) -> Sides:
         for each in patch.changes
         if not (each.is_test or each.is_link) and (each.before is not None or each.path.endswith(".py"))
     ]
-    return Sides(head, base, observed.decisions)
+    return ObservedSides(head, base, observed.decisions)
 
 
 def observed_version(files: Mapping[str, bytes], functions: Mapping[str, set[str]]) -> list[FileState]:

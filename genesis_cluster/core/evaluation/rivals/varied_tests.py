@@ -31,10 +31,11 @@ def vary_tests(
 
     Nothing is run if no passing test reaches an edit, unless `even_alone` asks for the targets' variants.
     """
+    if not (extra := suite.workspace.limits.evidence_seconds):
+        return []
     sources = list(map(SourceChange.of, patches))
-    extra = suite.workspace.limits.evidence_seconds
     choice = _choose(request, sources, extra, patches[0].layout.doctested)
-    if not (extra and (choice.passing or choice.replayed or even_alone)):
+    if not (choice.passing or choice.replayed or even_alone):
         return []
     functions: dict[str, set[str]] = {}
     for file in (file for source in sources for file in source.files):
