@@ -11,6 +11,7 @@ from typing import Protocol, runtime_checkable
 from genesis_cluster.internal.model_pb2 import Completion, Prompt, Tool, ToolCall
 from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, TestReport
+from genesis_cluster.internal.values_pb2 import Recording, RecordRequest
 from genesis_cluster.stored.goal_pb2 import Awaited, GoalState, Policy
 from genesis_cluster.v1 import memory_pb2
 from genesis_cluster.v1.tool_pb2 import ToolInfo, ToolOutcome
@@ -226,6 +227,9 @@ class ProposerRuns(Protocol):
 
     def test(self, edits: Sequence[Edit], files: Sequence[str] = ()) -> TestReport:
         """The test command; with `files`, on those test files where the runner allows it."""
+
+    def record(self, request: RecordRequest) -> Recording:
+        """Of the unpatched code. Empty where the runner does not allow it."""
 
 
 class ExtraTools(Protocol):

@@ -147,7 +147,13 @@ class GoalContext:
     @cached_property
     def _runs(self) -> PooledRuns:
         return PooledRuns(
-            self.workspace, self.secrets, self.records, self.services, self.lease, self._spending
+            self.workspace,
+            self.problem,
+            self.secrets,
+            self.records,
+            self.services,
+            self.lease,
+            self._spending,
         )
 
     @cached_property

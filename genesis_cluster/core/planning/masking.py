@@ -15,6 +15,7 @@ from genesis_cluster.core.proposers.rewrite.replies import Unusable
 from genesis_cluster.internal.model_pb2 import Completion, Prompt, Tool, ToolCall
 from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
 from genesis_cluster.internal.testing_pb2 import TestReport
+from genesis_cluster.internal.values_pb2 import Recording, RecordRequest
 from genesis_cluster.stored.goal_pb2 import Awaited
 from genesis_cluster.v1.tool_pb2 import ToolOutcome
 
@@ -51,6 +52,13 @@ class MaskedRuns:
         for test in report.tests:
             test.message = self.project.mask_output(test.message)
         return report
+
+    def record(self, request: RecordRequest) -> Recording:
+        recording = self.runs.record(request)
+        for value in recording.values:
+            value.text = self.project.mask_output(value.text)
+            value.members[:] = map(self.project.mask_output, value.members)
+        return recording
 
 
 @dataclass(frozen=True)

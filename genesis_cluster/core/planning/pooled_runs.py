@@ -9,10 +9,11 @@ from genesis_cluster.core.planning.lease import Lease
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.core.planning.services import Services
 from genesis_cluster.core.planning.spending import Spending
-from genesis_cluster.core.ports import Exit
+from genesis_cluster.core.ports import Exit, Problem
 from genesis_cluster.core.workspace.project_secrets import WITHHELD, ProjectSecrets
 from genesis_cluster.internal.search_pb2 import Candidate, Edit
 from genesis_cluster.internal.testing_pb2 import RunOptions, TestReport
+from genesis_cluster.internal.values_pb2 import Recording, RecordRequest
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, Writes
 from genesis_cluster.v1.workspace_pb2 import Changes, FileState, Snapshot, Workspace
 
@@ -22,6 +23,7 @@ _WITHHELD = re.compile(rf"{WITHHELD}(?!_[0-9a-f])".encode())
 @dataclass(frozen=True)
 class PooledRuns:
     workspace: Workspace
+    problem: Problem
     secrets: ProjectSecrets
     records: Records
     services: Services
@@ -52,6 +54,14 @@ class PooledRuns:
             report = worker.test(lease_id, self.workspace, Candidate(edits=edits), RunOptions(files=files))
         self.spending.sandbox_runs.append(report.runs)
         return report
+
+    def record(self, request: RecordRequest) -> Recording:
+        with self.services.pool.borrow(lease_id := self.lease.id) as worker:
+            if (recording := worker.record(lease_id, request)) is None:
+                worker.prepare(lease_id, self.workspace, self.problem.acceptance, self.problem.survey)
+                recording = worker.record(lease_id, request)
+        self.spending.sandbox_runs.append(1)
+        return recording or Recording()
 
     def _without_secrets(self) -> Workspace:
         """For commands, which could print a secret in any disguise."""

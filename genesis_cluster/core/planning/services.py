@@ -24,6 +24,7 @@ from genesis_cluster.internal.evaluation_pb2 import (
 )
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, RunOptions, TestReport
+from genesis_cluster.internal.values_pb2 import Recording, RecordRequest
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
 from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
@@ -65,6 +66,9 @@ class Worker(LeaseHolder, Protocol):
         self, lease_id: str, candidates: Sequence[Candidate], cold: bool
     ) -> list[Trial] | None:
         """None if the lease is not prepared, as after a restart."""
+
+    def record(self, lease_id: str, request: RecordRequest) -> Recording | None:
+        """Likewise."""
 
     def test(
         self, lease_id: str, workspace: Workspace, candidate: Candidate, options: RunOptions

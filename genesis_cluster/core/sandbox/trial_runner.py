@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from genesis_cluster.core.sandbox.probing import Orders
+from genesis_cluster.core.sandbox.recordings import record
 from genesis_cluster.core.sandbox.scoring import Scorer, first_broken, mark_regressed
 from genesis_cluster.core.sandbox.selection import targets_are_reported, too_slow
 from genesis_cluster.core.sandbox.suite import Suite
@@ -24,6 +25,7 @@ from genesis_cluster.internal.testing_pb2 import (
     TestReport,
     TestResult,
 )
+from genesis_cluster.internal.values_pb2 import Recording, RecordRequest
 from genesis_cluster.v1.workspace_pb2 import FileState
 
 # CPU seconds that a test gets on top of SLOWDOWN times what it took at the baseline. Blind edits often loop
@@ -82,6 +84,12 @@ class TrialRunner:
     def try_candidates(self, candidates: Sequence[Candidate]) -> list[Trial]:
         quick = iter(self._try_quickly([each for each in candidates if not self._rearranges(each)]))
         return [self._try_whole(each) if self._rearranges(each) else next(quick) for each in candidates]
+
+    def record(self, request: RecordRequest) -> Recording:
+        """Empty without a warm runner."""
+        if not self._warm or self._startup_only:
+            return Recording()
+        return record(self._warm, request, self.secrets.known)
 
     def _rearranges(self, candidate: Candidate) -> bool:
         """Whether the survey may no longer say which tests and files there are."""

@@ -29,6 +29,8 @@ class Attempt:
     blind: bool
     jobs: Sequence[Mapping[str, object]] = ()
     """Run these instead of the plan: see `explorer.py`."""
+    recorded: Mapping[str, object] | None = None
+    """Run the whole plan, and record values: see `recordings.py`."""
 
 
 class WarmRunner:
@@ -37,7 +39,7 @@ class WarmRunner:
     def __init__(self, suite: Suite, orders: Orders, changes: Sequence[FileState] = ()) -> None:
         """`changes` are there from the start, under those of each trial."""
         self.answers: list[bytes] = []
-        """What the last attempt's jobs wrote."""
+        """What the last attempt's jobs or recording wrote."""
         self._changes = changes
         self._files = {*suite.tree.files, *(change.path for change in changes)}
         self._suite = suite
@@ -95,6 +97,7 @@ class WarmRunner:
             "stamp": 10**9 + self._stamp,
             "plan": list(plan),
             "jobs": list(attempt.jobs),
+            "recorded": attempt.recorded,
             "informative": informative,
             "only": set() if late else set(plan),
             "only_files": set() if late else files_of(plan),

@@ -15,6 +15,7 @@ from genesis_cluster.core.workspace.edits import changes_from
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, Baseline, Outcome, RunOptions, TestReport
+from genesis_cluster.internal.values_pb2 import Recording, RecordRequest
 from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
 from genesis_cluster.v1.workspace_pb2 import Workspace
 
@@ -52,6 +53,10 @@ class SandboxWorker(Leases):
             for trial in trials:
                 trial.message = lease.trial_runner.secrets.known.redact(trial.message)
             return trials
+
+    def record(self, lease_id: str, request: RecordRequest) -> Recording | None:
+        with self.lease(lease_id) as lease:
+            return lease.trial_runner.record(request) if lease.trial_runner else None
 
     def test(
         self, lease_id: str, workspace: Workspace, candidate: Candidate, options: RunOptions

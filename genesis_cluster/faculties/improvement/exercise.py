@@ -20,6 +20,7 @@ from genesis_cluster.core.ports import Exit, Problem
 from genesis_cluster.core.sandbox.scoring import Scorer, first_broken, mark_regressed
 from genesis_cluster.internal.search_pb2 import Edit, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance, Outcome, Runner, TestReport, TestResult
+from genesis_cluster.internal.values_pb2 import Recording, RecordRequest
 
 PROGRAM, TESTS = "program.py", "test_program.py"
 # Counting lines ends an endless loop at the same point on any machine. The timer is for one endless line.
@@ -69,6 +70,9 @@ class Exercise:
         report.import_coverage.MergeFrom(loading.coverage)
         report.tests.extend(_observe(f"{TESTS}::{n}", tests[n]) for n in tests if n.startswith("test_"))
         return report
+
+    def record(self, request: RecordRequest) -> Recording:
+        return Recording()
 
     def run(self, edits: Sequence[Edit], command: str, seconds: float) -> Exit:
         began = time.monotonic()

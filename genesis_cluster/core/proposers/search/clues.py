@@ -21,6 +21,8 @@ _MOST_LITERALS = 40
 
 class Clues:
     def __init__(self, problem: Problem, sources: Sources) -> None:
+        self.frozen = frozenset(problem.acceptance.frozen_paths)
+        """The paths of the tests, and others that may not be changed."""
         targets = set(problem.acceptance.targets)
         failing = [test for test in problem.survey.tests if test.id in targets][:_MOST_TESTS]
         self.text = "\n".join(test.message for test in failing).strip() or problem.survey.output[-4000:]

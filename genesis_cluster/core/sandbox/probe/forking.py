@@ -60,6 +60,10 @@ def serve_after_collection(tests: dict[str, Any], run: RunTest, rerun: Callable[
             from .exploring import explore
 
             explore(tests, rerun)
+        elif ORDERS["recorded"]:
+            from .states import record
+
+            record(tests, run)
         else:
             _run_trial(tests, run)
     finally:

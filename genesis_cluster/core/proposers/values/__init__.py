@@ -1,0 +1,1 @@
+"""What variables and expressions are worth while the tests run."""
