@@ -170,6 +170,8 @@ class Settings(BaseSettings, NodeSettings):
     max_candidates: Annotated[int, Field(gt=0, lt=1 << 32)] | None = None
     seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
 
+    git_history: bool = True
+    """Let edit search suspect the lines that changed lately, and try taking those changes back."""
     schemas: bool = True
     """Try fixes that were learned from earlier ones first."""
     priors: bool = False

@@ -18,7 +18,7 @@ from genesis_cluster.client.consent import Consents
 from genesis_cluster.client.local import NeedsNode
 from genesis_cluster.client.project import grant_consent
 from genesis_cluster.client.session import Session
-from genesis_cluster.client.upload import Upload, freeze
+from genesis_cluster.client.upload import Upload, freeze, with_history
 from genesis_cluster.core.planning.patience import answer_or
 from genesis_cluster.core.proposers.external.choice import AgentChoice, choose_agents
 from genesis_cluster.core.workspace.apply import apply_changes, can_apply, undo_changes
@@ -92,13 +92,13 @@ class Client(Session):
             named = [agents] if isinstance(agents, str) else agents
             choice = choose_agents(named, attempts, list(map(Path, agent_writes)))
             return self._solve_here(spec, choice, repo, test, hidden_tests)
-        upload = self._freeze(repo, test, hidden_tests, in_words=bool(description.strip()))
+        upload = with_history(self._freeze(repo, test, hidden_tests, in_words=bool(description.strip())))
         spec.models.CopyFrom(self.choose_models())
         return self._submit(spec, upload)
 
     def prepare(self, repo: StrPath, test: str | None = None, *, commit: str = "") -> GoalSpec:
         """Send a working tree, or a commit by its id. Returns the goal that would repair it with no model."""
-        return self._send(self._search(), self._freeze(repo, test, None, commit=commit))
+        return self._send(self._search(), with_history(self._freeze(repo, test, None, commit=commit), commit))
 
     def choose_models(self) -> ModelChoice:
         """Those that the settings name, fetched or reached."""
@@ -384,7 +384,7 @@ class Client(Session):
                 f"an agent runs on this machine, and cannot work for the node at {node}\n"
                 "Run this without the `node` setting.",
             )
-        upload = self._freeze(repo, test, hidden_tests, in_words=bool(spec.description.strip()))
+        upload = with_history(self._freeze(repo, test, hidden_tests, in_words=bool(spec.description.strip())))
         environment = upload.workspace.environment
         agents.check_outside([environment.root, *environment.concealed, *environment.mounts])
         repository = identify(self.home, upload.root) or Repository()

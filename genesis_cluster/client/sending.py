@@ -29,6 +29,8 @@ class Sender:
     def workspace(self, upload: Upload, kept_mounts: Sequence[str]) -> None:
         """If the tests will run on other machines, the workspace is changed to name a kit."""
         self._snapshot(f"repository {upload.root}", upload.snapshot, upload.reader())
+        if upload.history:
+            self.blobs([digest(upload.history)], lambda _: upload.history)
         if self._node.elsewhere():
             packed = pack(upload.workspace.environment, kept_mounts)
             if packed.too_large:

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.client.project import Caller, settings_for
 from genesis_cluster.config import MEGABYTE, Settings
 from genesis_cluster.core.languages.environment import detect_environment
+from genesis_cluster.core.languages.registry import LANGUAGES
 from genesis_cluster.core.workspace.change import Change, ChangeRequest, find_change
 from genesis_cluster.core.workspace.commit_trees import read_sides
+from genesis_cluster.core.workspace.history import read_history
 from genesis_cluster.core.workspace.snapshot import digest, find_root, read_content, take_snapshot
 from genesis_cluster.core.workspace.states import mode_of
 from genesis_cluster.core.workspace.trees import Tree
@@ -33,6 +35,8 @@ class Upload:
     """What is to be judged. `snapshot` is then its base."""
     stored: Mapping[str, bytes] = field(default_factory=dict)
     """By digest, the contents that are in `snapshot` and not on the disk."""
+    history: bytes = b""
+    """A serialised `History`, for a search."""
 
     def digests(self) -> list[str]:
         return list({self.workspace.snapshot, *(file.digest for file in self.snapshot.files)})
@@ -40,6 +44,7 @@ class Upload:
     def describe_in(self, spec: GoalSpec) -> None:
         """Add the workspace, the change's words, and the terms that the settings give."""
         spec.workspace.CopyFrom(self.workspace)
+        spec.history = digest(self.history) if self.history else ""
         spec.change = self.change.words if self.change else ""
         spec.protect[:] = [self.anchored(pattern) for pattern in (*self.settings.protect, *spec.protect)]
         spec.allow[:] = dict.fromkeys([*self.settings.allow, *spec.allow])
@@ -100,6 +105,16 @@ def freeze(
     workspace = workspace_of(base, settings, concealed, change, may_lack_tests=in_words or bool(hidden_tests))
     judged = change if request else None
     return Upload(root, base.snapshot, workspace, hidden_tests, settings, judged, base.stored)
+
+
+def with_history(upload: Upload, commit: str = "") -> Upload:
+    """For a search. `commit` is the one that was frozen, if it was not the working tree."""
+    if not upload.settings.git_history:
+        return upload
+    tree = Tree(upload.root, upload.snapshot, upload.stored)
+    suffixes = [suffix for language in LANGUAGES for suffix in language.suffixes]
+    history = read_history(tree, upload.workspace.environment, suffixes, commit)
+    return replace(upload, history=history.SerializeToString(deterministic=True))
 
 
 def workspace_of(

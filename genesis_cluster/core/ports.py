@@ -15,7 +15,7 @@ from genesis_cluster.internal.values_pb2 import Recording, RecordRequest
 from genesis_cluster.stored.goal_pb2 import Awaited, GoalState, Policy
 from genesis_cluster.v1 import memory_pb2
 from genesis_cluster.v1.tool_pb2 import ToolInfo, ToolOutcome
-from genesis_cluster.v1.workspace_pb2 import Changes, FileState, Isolation, Workspace
+from genesis_cluster.v1.workspace_pb2 import Changes, FileState, History, Isolation, Workspace
 
 TMP = "/tmp/"
 """Begins the path of a file in a box's temporary folder. All other paths are relative to its root."""
@@ -167,6 +167,8 @@ class Problem:
     """The user's patterns for paths that may be neither changed nor added."""
     links: Mapping[str, str] = field(default_factory=dict)
     """The snapshot's symbolic links, each with its target as written."""
+    history: History = field(default_factory=History)
+    """The latest changes to the source files. No model may be shown it."""
 
 
 class Advisor(Protocol):

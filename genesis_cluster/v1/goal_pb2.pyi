@@ -237,6 +237,7 @@ class GoalSpec(_message.Message):
     ALLOW_FIELD_NUMBER: _builtins.int
     CHANGE_FIELD_NUMBER: _builtins.int
     AGENTS_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     hidden_tests: _builtins.str
     """A handle from EvaluatorService.HoldTests."""
@@ -251,6 +252,8 @@ class GoalSpec(_message.Message):
     """Instead of `patch`: the id of an uploaded Snapshot, judged as a change to the workspace's."""
     change: _builtins.str
     """What `patch` or `head` is, in words, such as "the working tree against main (3f2a9c1)"."""
+    history: _builtins.str
+    """The digest of an uploaded History of the workspace's snapshot. It guides edit search, and may be empty."""
     @_builtins.property
     def workspace(self) -> _workspace_pb2.Workspace: ...
     @_builtins.property
@@ -293,10 +296,11 @@ class GoalSpec(_message.Message):
         allow: _abc.Iterable[_builtins.str] | None = ...,
         change: _builtins.str = ...,
         agents: _abc.Iterable[_builtins.str] | None = ...,
+        history: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "faculties", b"faculties", "models", b"models", "patch", b"patch", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "agents", b"agents", "allow", b"allow", "budget", b"budget", "change", b"change", "description", b"description", "faculties", b"faculties", "head", b"head", "hidden_tests", b"hidden_tests", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "agents", b"agents", "allow", b"allow", "budget", b"budget", "change", b"change", "description", b"description", "faculties", b"faculties", "head", b"head", "hidden_tests", b"hidden_tests", "history", b"history", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__patch: _TypeAlias = _typing.Literal["patch"]  # noqa: Y015
     _WhichOneofArgType__patch: _TypeAlias = _typing.Literal["_patch", b"_patch"]  # noqa: Y015

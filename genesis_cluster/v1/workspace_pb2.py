@@ -24,19 +24,21 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"genesis_cluster/v1/workspace.proto\x12\x12genesis_cluster.v1\"^\n\x04\x46ile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12*\n\x04mode\x18\x03 \x01(\x0e\x32\x1c.genesis_cluster.v1.FileMode\x12\x0c\n\x04size\x18\x04 \x01(\x04\"3\n\x08Snapshot\x12\'\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x18.genesis_cluster.v1.File\"f\n\tFileState\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12*\n\x04mode\x18\x03 \x01(\x0e\x32\x1c.genesis_cluster.v1.FileMode\x12\x0e\n\x06\x61\x62sent\x18\x04 \x01(\x08\"f\n\x07\x43hanges\x12-\n\x06\x62\x65\x66ore\x18\x01 \x03(\x0b\x32\x1d.genesis_cluster.v1.FileState\x12,\n\x05\x61\x66ter\x18\x02 \x03(\x0b\x32\x1d.genesis_cluster.v1.FileState\"f\n\x03Kit\x12\x10\n\x08snapshot\x18\x01 \x01(\t\x12\x0e\n\x06python\x18\x02 \x01(\t\x12\x13\n\x0bvirtualenvs\x18\x03 \x03(\t\x12\x0f\n\x07outputs\x18\x04 \x03(\t\x12\x17\n\x0fwithout_secrets\x18\x05 \x01(\x08\"\x17\n\x08GitFacts\x12\x0b\n\x03tag\x18\x01 \x01(\t\"\xd4\x03\n\x0b\x45nvironment\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x14\n\x0ctest_command\x18\x02 \x01(\t\x12\x15\n\rsetup_command\x18\x03 \x01(\t\x12\x13\n\x0binterpreter\x18\x04 \x01(\t\x12\x0e\n\x06mounts\x18\x05 \x03(\t\x12\x11\n\tconcealed\x18\x06 \x03(\t\x12\x14\n\x0cimport_paths\x18\x07 \x03(\t\x12\x41\n\tvariables\x18\x08 \x03(\x0b\x32..genesis_cluster.v1.Environment.VariablesEntry\x12\x13\n\x0b\x66ingerprint\x18\t \x01(\t\x12$\n\x03kit\x18\n \x01(\x0b\x32\x17.genesis_cluster.v1.Kit\x12\x1b\n\x13\x62ypassed_virtualenv\x18\x0b \x01(\t\x12\x16\n\x0ewithheld_paths\x18\x0c \x03(\t\x12\x1a\n\x12withheld_variables\x18\r \x03(\t\x12)\n\x03git\x18\x0e \x01(\x0b\x32\x1c.genesis_cluster.v1.GitFacts\x12\x10\n\x08services\x18\x0f \x03(\t\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xf4\x01\n\x06Limits\x12\x30\n\tisolation\x18\x01 \x01(\x0e\x32\x1d.genesis_cluster.v1.Isolation\x12\x13\n\x0brun_seconds\x18\x02 \x01(\x01\x12\x14\n\x0ctest_seconds\x18\x03 \x01(\x01\x12\x14\n\x0cmemory_bytes\x18\x04 \x01(\x04\x12\x12\n\ndisk_bytes\x18\x05 \x01(\x04\x12\x14\n\x0coutput_bytes\x18\x06 \x01(\x04\x12\x19\n\x11slow_test_seconds\x18\x07 \x01(\x01\x12\x1d\n\x10\x65vidence_seconds\x18\x08 \x01(\x01H\x00\x88\x01\x01\x42\x13\n\x11_evidence_seconds\"\x7f\n\tWorkspace\x12\x10\n\x08snapshot\x18\x01 \x01(\t\x12\x34\n\x0b\x65nvironment\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.v1.Environment\x12*\n\x06limits\x18\x03 \x01(\x0b\x32\x1a.genesis_cluster.v1.Limits*R\n\x08\x46ileMode\x12\x15\n\x11\x46ILE_MODE_REGULAR\x10\x00\x12\x18\n\x14\x46ILE_MODE_EXECUTABLE\x10\x01\x12\x15\n\x11\x46ILE_MODE_SYMLINK\x10\x02*Q\n\tIsolation\x12\x12\n\x0eISOLATION_AUTO\x10\x00\x12\x18\n\x14ISOLATION_BUBBLEWRAP\x10\x01\x12\x16\n\x12ISOLATION_LANDLOCK\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"genesis_cluster/v1/workspace.proto\x12\x12genesis_cluster.v1\"^\n\x04\x46ile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12*\n\x04mode\x18\x03 \x01(\x0e\x32\x1c.genesis_cluster.v1.FileMode\x12\x0c\n\x04size\x18\x04 \x01(\x04\"3\n\x08Snapshot\x12\'\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x18.genesis_cluster.v1.File\"f\n\tFileState\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12*\n\x04mode\x18\x03 \x01(\x0e\x32\x1c.genesis_cluster.v1.FileMode\x12\x0e\n\x06\x61\x62sent\x18\x04 \x01(\x08\"f\n\x07\x43hanges\x12-\n\x06\x62\x65\x66ore\x18\x01 \x03(\x0b\x32\x1d.genesis_cluster.v1.FileState\x12,\n\x05\x61\x66ter\x18\x02 \x03(\x0b\x32\x1d.genesis_cluster.v1.FileState\"S\n\x04Hunk\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\x12\r\n\x05\x63ount\x18\x03 \x01(\r\x12\x0b\n\x03old\x18\x04 \x03(\x0c\x12\x13\n\x0bold_unknown\x18\x05 \x01(\x08\"P\n\x08Revision\x12\x0e\n\x06\x63ommit\x18\x01 \x01(\t\x12\x0b\n\x03\x61ge\x18\x02 \x01(\r\x12\'\n\x05hunks\x18\x03 \x03(\x0b\x32\x18.genesis_cluster.v1.Hunk\"\xa5\x01\n\x07History\x12/\n\trevisions\x18\x01 \x03(\x0b\x32\x1c.genesis_cluster.v1.Revision\x12\x39\n\x07\x64igests\x18\x02 \x03(\x0b\x32(.genesis_cluster.v1.History.DigestsEntry\x1a.\n\x0c\x44igestsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"f\n\x03Kit\x12\x10\n\x08snapshot\x18\x01 \x01(\t\x12\x0e\n\x06python\x18\x02 \x01(\t\x12\x13\n\x0bvirtualenvs\x18\x03 \x03(\t\x12\x0f\n\x07outputs\x18\x04 \x03(\t\x12\x17\n\x0fwithout_secrets\x18\x05 \x01(\x08\"\x17\n\x08GitFacts\x12\x0b\n\x03tag\x18\x01 \x01(\t\"\xd4\x03\n\x0b\x45nvironment\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x14\n\x0ctest_command\x18\x02 \x01(\t\x12\x15\n\rsetup_command\x18\x03 \x01(\t\x12\x13\n\x0binterpreter\x18\x04 \x01(\t\x12\x0e\n\x06mounts\x18\x05 \x03(\t\x12\x11\n\tconcealed\x18\x06 \x03(\t\x12\x14\n\x0cimport_paths\x18\x07 \x03(\t\x12\x41\n\tvariables\x18\x08 \x03(\x0b\x32..genesis_cluster.v1.Environment.VariablesEntry\x12\x13\n\x0b\x66ingerprint\x18\t \x01(\t\x12$\n\x03kit\x18\n \x01(\x0b\x32\x17.genesis_cluster.v1.Kit\x12\x1b\n\x13\x62ypassed_virtualenv\x18\x0b \x01(\t\x12\x16\n\x0ewithheld_paths\x18\x0c \x03(\t\x12\x1a\n\x12withheld_variables\x18\r \x03(\t\x12)\n\x03git\x18\x0e \x01(\x0b\x32\x1c.genesis_cluster.v1.GitFacts\x12\x10\n\x08services\x18\x0f \x03(\t\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xf4\x01\n\x06Limits\x12\x30\n\tisolation\x18\x01 \x01(\x0e\x32\x1d.genesis_cluster.v1.Isolation\x12\x13\n\x0brun_seconds\x18\x02 \x01(\x01\x12\x14\n\x0ctest_seconds\x18\x03 \x01(\x01\x12\x14\n\x0cmemory_bytes\x18\x04 \x01(\x04\x12\x12\n\ndisk_bytes\x18\x05 \x01(\x04\x12\x14\n\x0coutput_bytes\x18\x06 \x01(\x04\x12\x19\n\x11slow_test_seconds\x18\x07 \x01(\x01\x12\x1d\n\x10\x65vidence_seconds\x18\x08 \x01(\x01H\x00\x88\x01\x01\x42\x13\n\x11_evidence_seconds\"\x7f\n\tWorkspace\x12\x10\n\x08snapshot\x18\x01 \x01(\t\x12\x34\n\x0b\x65nvironment\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.v1.Environment\x12*\n\x06limits\x18\x03 \x01(\x0b\x32\x1a.genesis_cluster.v1.Limits*R\n\x08\x46ileMode\x12\x15\n\x11\x46ILE_MODE_REGULAR\x10\x00\x12\x18\n\x14\x46ILE_MODE_EXECUTABLE\x10\x01\x12\x15\n\x11\x46ILE_MODE_SYMLINK\x10\x02*Q\n\tIsolation\x12\x12\n\x0eISOLATION_AUTO\x10\x00\x12\x18\n\x14ISOLATION_BUBBLEWRAP\x10\x01\x12\x16\n\x12ISOLATION_LANDLOCK\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'genesis_cluster.v1.workspace_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_HISTORY_DIGESTSENTRY']._loaded_options = None
+  _globals['_HISTORY_DIGESTSENTRY']._serialized_options = b'8\001'
   _globals['_ENVIRONMENT_VARIABLESENTRY']._loaded_options = None
   _globals['_ENVIRONMENT_VARIABLESENTRY']._serialized_options = b'8\001'
-  _globals['_FILEMODE']._serialized_start=1391
-  _globals['_FILEMODE']._serialized_end=1473
-  _globals['_ISOLATION']._serialized_start=1475
-  _globals['_ISOLATION']._serialized_end=1556
+  _globals['_FILEMODE']._serialized_start=1726
+  _globals['_FILEMODE']._serialized_end=1808
+  _globals['_ISOLATION']._serialized_start=1810
+  _globals['_ISOLATION']._serialized_end=1891
   _globals['_FILE']._serialized_start=58
   _globals['_FILE']._serialized_end=152
   _globals['_SNAPSHOT']._serialized_start=154
@@ -45,16 +47,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FILESTATE']._serialized_end=309
   _globals['_CHANGES']._serialized_start=311
   _globals['_CHANGES']._serialized_end=413
-  _globals['_KIT']._serialized_start=415
-  _globals['_KIT']._serialized_end=517
-  _globals['_GITFACTS']._serialized_start=519
-  _globals['_GITFACTS']._serialized_end=542
-  _globals['_ENVIRONMENT']._serialized_start=545
-  _globals['_ENVIRONMENT']._serialized_end=1013
-  _globals['_ENVIRONMENT_VARIABLESENTRY']._serialized_start=965
-  _globals['_ENVIRONMENT_VARIABLESENTRY']._serialized_end=1013
-  _globals['_LIMITS']._serialized_start=1016
-  _globals['_LIMITS']._serialized_end=1260
-  _globals['_WORKSPACE']._serialized_start=1262
-  _globals['_WORKSPACE']._serialized_end=1389
+  _globals['_HUNK']._serialized_start=415
+  _globals['_HUNK']._serialized_end=498
+  _globals['_REVISION']._serialized_start=500
+  _globals['_REVISION']._serialized_end=580
+  _globals['_HISTORY']._serialized_start=583
+  _globals['_HISTORY']._serialized_end=748
+  _globals['_HISTORY_DIGESTSENTRY']._serialized_start=702
+  _globals['_HISTORY_DIGESTSENTRY']._serialized_end=748
+  _globals['_KIT']._serialized_start=750
+  _globals['_KIT']._serialized_end=852
+  _globals['_GITFACTS']._serialized_start=854
+  _globals['_GITFACTS']._serialized_end=877
+  _globals['_ENVIRONMENT']._serialized_start=880
+  _globals['_ENVIRONMENT']._serialized_end=1348
+  _globals['_ENVIRONMENT_VARIABLESENTRY']._serialized_start=1300
+  _globals['_ENVIRONMENT_VARIABLESENTRY']._serialized_end=1348
+  _globals['_LIMITS']._serialized_start=1351
+  _globals['_LIMITS']._serialized_end=1595
+  _globals['_WORKSPACE']._serialized_start=1597
+  _globals['_WORKSPACE']._serialized_end=1724
 # @@protoc_insertion_point(module_scope)

@@ -166,6 +166,126 @@ class Changes(_message.Message):
 Global___Changes: _TypeAlias = Changes  # noqa: Y015
 
 @_typing.final
+class Hunk(_message.Message):
+    """Lines of a snapshot's file that one change wrote, and no later one has touched."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    OLD_FIELD_NUMBER: _builtins.int
+    OLD_UNKNOWN_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    line: _builtins.int
+    """Counted from 1. If `count` is zero, the old lines stood before this one."""
+    count: _builtins.int
+    old_unknown: _builtins.bool
+    """What they replaced is not given: the file was new, the text was long, or a later change took part of the hunk."""
+    @_builtins.property
+    def old(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """The lines that they replaced, without line endings."""
+
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        line: _builtins.int = ...,
+        count: _builtins.int = ...,
+        old: _abc.Iterable[_builtins.bytes] | None = ...,
+        old_unknown: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "line", b"line", "old", b"old", "old_unknown", b"old_unknown", "path", b"path"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Hunk: _TypeAlias = Hunk  # noqa: Y015
+
+@_typing.final
+class Revision(_message.Message):
+    """A commit, or the changes that are not committed yet."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMIT_FIELD_NUMBER: _builtins.int
+    AGE_FIELD_NUMBER: _builtins.int
+    HUNKS_FIELD_NUMBER: _builtins.int
+    commit: _builtins.str
+    """Empty for the uncommitted changes."""
+    age: _builtins.int
+    """Zero for those; 1 for the latest commit that changed a source file, and so on."""
+    @_builtins.property
+    def hunks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hunk]:
+        """By path and line."""
+
+    def __init__(
+        self,
+        *,
+        commit: _builtins.str = ...,
+        age: _builtins.int = ...,
+        hunks: _abc.Iterable[Global___Hunk] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["age", b"age", "commit", b"commit", "hunks", b"hunks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Revision: _TypeAlias = Revision  # noqa: Y015
+
+@_typing.final
+class History(_message.Message):
+    """How a snapshot's source files came to be as they are. It is uploaded as a blob."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class DigestsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    REVISIONS_FIELD_NUMBER: _builtins.int
+    DIGESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def revisions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Revision]:
+        """Newest first."""
+
+    @_builtins.property
+    def digests(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By path, the digest of each file that the hunks are placed in."""
+
+    def __init__(
+        self,
+        *,
+        revisions: _abc.Iterable[Global___Revision] | None = ...,
+        digests: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digests", b"digests", "revisions", b"revisions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___History: _TypeAlias = History  # noqa: Y015
+
+@_typing.final
 class Kit(_message.Message):
     """What the tests need besides the repository, for machines that cannot see the client's disk."""
 

@@ -28,6 +28,8 @@ def admit_goal(
     _export_spans()
     with records.sparing_blobs(), traces.span("verify" if upload.change else "solve"):
         _store(records, upload, upload.snapshot)
+        if upload.history:
+            records.blobs.put([upload.history])
         if upload.change:
             spec.head = _store(records, upload, upload.change.head.snapshot)
         state = admit(new_id(), spec, records)

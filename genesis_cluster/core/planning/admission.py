@@ -18,7 +18,7 @@ from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
-from genesis_cluster.v1.workspace_pb2 import Changes, Snapshot, Workspace
+from genesis_cluster.v1.workspace_pb2 import Changes, History, Snapshot, Workspace
 
 MAX_DESCRIPTION = 100_000
 # Every answer about the goal carries its diff.
@@ -126,6 +126,8 @@ def _check(spec: GoalSpec, records: Records) -> None:
         raise InputError("bad_request", "the goal has agents, and a change or a model too\nGive one of them.")
     _check_seconds(max_seconds=spec.budget.max_seconds)
     check_workspace(spec.workspace, records)
+    if spec.history:
+        records.load(History, spec.history)
 
 
 def _check_seconds(**fields: float) -> None:

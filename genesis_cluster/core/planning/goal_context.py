@@ -25,7 +25,7 @@ from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.internal.testing_pb2 import Baseline, TestReport
 from genesis_cluster.stored.goal_pb2 import GoalState, StoredCandidate
-from genesis_cluster.v1.workspace_pb2 import Changes, Workspace
+from genesis_cluster.v1.workspace_pb2 import Changes, History, Workspace
 
 # An MCP server may have to be downloaded before it lists its tools.
 TOOLS_SECONDS = 120
@@ -82,6 +82,7 @@ class GoalContext:
             policy=state.policy,
             protect=tuple(spec.protect),
             links={path: os.fsdecode(self.tree.state(path).content) for path in links},
+            history=self.records.load(History, spec.history) if spec.history else History(),
         )
 
     @cached_property

@@ -1,4 +1,4 @@
-"""A project as a model sees it: no secret files, and placeholders for the secrets in its code.
+"""A project as a model sees it: no secret files, no history, and placeholders for the secrets in its code.
 
 Files are masked whole, before anything is searched or cut out of them, since half a secret is not
 recognised. Placeholders are turned back here and nowhere else, and only in edits to files.
@@ -19,6 +19,7 @@ from genesis_cluster.core.proposers.rewrite.replies import Unusable
 from genesis_cluster.core.workspace.project_secrets import ProjectSecrets
 from genesis_cluster.internal.search_pb2 import Edit
 from genesis_cluster.internal.testing_pb2 import Acceptance
+from genesis_cluster.v1.workspace_pb2 import History
 
 NOT_SHOWN = b"# This file holds secrets, so it is not shown, and cannot be changed.\n"
 SHORTEST_REMEMBERED = 8
@@ -57,7 +58,7 @@ class MaskedProject(Mapping[str, bytes]):
         acceptance = Acceptance()
         acceptance.CopyFrom(real.acceptance)
         acceptance.frozen_paths.extend(sorted(self._secrets.files - set(acceptance.frozen_paths)))
-        return replace(real, files=self, acceptance=acceptance)
+        return replace(real, files=self, acceptance=acceptance, history=History())
 
     def mask_known(self, text: str) -> str:
         return mask(text, self._secrets.known.in_code(text), self._key)[0]

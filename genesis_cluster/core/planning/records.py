@@ -150,6 +150,7 @@ class Records:
                 snapshots.add(state.draft.snapshot)
             if state.goal.state != State.STATE_DONE or state.goal.created.seconds > horizon:
                 snapshots.update(snapshots_in(state.spec.workspace))
+                wanted.add(state.spec.history)
                 if state.goal.id in due:
                     wanted.add(state.baseline)
         for snapshot in snapshots - {""}:

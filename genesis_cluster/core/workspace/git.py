@@ -5,8 +5,9 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from threading import Timer
 
 from genesis_cluster.errors import EnvironmentFault
 
@@ -23,6 +24,7 @@ _PLAIN_DIFF = ("--no-textconv", "--no-ext-diff")
 _SAFE_OPTIONS = {
     "status": ("--ignore-submodules=dirty",),
     "diff": (*_PLAIN_DIFF, "--ignore-submodules=dirty", "--submodule=short"),
+    "diff-index": (*_PLAIN_DIFF, "--ignore-submodules=all"),
     "log": (*_PLAIN_DIFF, "--no-show-signature"),
     "show": (*_PLAIN_DIFF, "--no-show-signature"),
 }
@@ -43,6 +45,33 @@ def read_git(folder: Path, *arguments: str) -> bytes:
 def run_git(
     folder: Path, *arguments: str, feed: bytes = b"", variables: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
+    command, environment = _invocation(folder, arguments, variables)
+    return subprocess.run(command, cwd=folder, env=environment, input=feed, capture_output=True)
+
+
+def read_git_within(folder: Path, *arguments: str, seconds: float, most_bytes: int) -> tuple[bytes, bool]:
+    """As much of a read-only command's output as the limits allow, and whether it ran to its end."""
+    if not shutil.which("git"):
+        return b"", False
+    command, environment = _invocation(folder, arguments, None)
+    null = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stdin=null, stdout=subprocess.PIPE, stderr=null
+    ) as process:
+        assert process.stdout
+        timer = Timer(seconds, process.kill)
+        timer.start()
+        try:
+            output = process.stdout.read(most_bytes)
+            return output, len(output) < most_bytes and process.wait() == 0
+        finally:
+            timer.cancel()
+            process.kill()
+
+
+def _invocation(
+    folder: Path, arguments: Sequence[str], variables: Mapping[str, str] | None
+) -> tuple[list[str], dict[str, str]]:
     """Every command on a user's repository. It starts no program that the repository's settings name."""
     # A git hook exports GIT_DIR and GIT_INDEX_FILE, which would point the query at another repository.
     environment = {
@@ -62,7 +91,7 @@ def run_git(
         # Not -c, which would misread a filter with "=" in its name.
         options += [f"--config-env={key}=GIT_GENESIS_EMPTY" for key in keys if key]
     command = [_find_git(), *options, *arguments[:position], name, *_SAFE_OPTIONS.get(name, ()), *rest]
-    return subprocess.run(command, cwd=folder, env=environment, input=feed, capture_output=True)
+    return command, environment
 
 
 def flagged_files(folder: Path) -> list[str]:

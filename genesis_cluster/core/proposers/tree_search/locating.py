@@ -1,10 +1,10 @@
-"""Ranks the statements that may hold the fault, from the survey's coverage and the failures' frames."""
+"""Ranks the statements that may hold the fault, from coverage, the failures' frames and recent changes."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
@@ -13,11 +13,14 @@ from genesis_cluster.core.languages.registry import syntax_of
 from genesis_cluster.core.languages.source_file import Function, SourceFile
 from genesis_cluster.core.languages.syntax import line_of, parts, text_of, walk
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.history.recency import recency
 from genesis_cluster.internal.testing_pb2 import Outcome, TestResult
 
 # The share of a function's best score that passes to its statements that never ran, and to data it reads.
 _UNREACHED = 0.45
 _READ = 0.7
+# A statement that has just changed is this many times as suspect as one that has not.
+_JUST_CHANGED = 2
 _MOST_UNMEASURED_FILES = 20
 _NAME = re.compile(r"\w+")
 
@@ -50,7 +53,9 @@ def places(problem: Problem) -> list[Place]:
     texts = [f"{test.id} {test.message} {failing_line(test, problem)}" for test in failing]
     mentioned = {word.lower() for word in _NAME.findall(" ".join(texts))}
     found: list[Place] = []
-    for path in _files(problem, failing, {path for path, _ in (*scores, *frames)}, measured=bool(scores)):
+    recent = recency(problem)
+    seen = {path for path, _ in (*scores, *frames, *(() if scores else recent))}
+    for path in _files(problem, failing, seen, measured=bool(scores)):
         syntax = syntax_of(path)
         assert syntax
         file, in_file = SourceFile(path, syntax, problem.files[path]), list[Place]()
@@ -64,6 +69,8 @@ def places(problem: Problem) -> list[Place]:
                     weight = (1 + 0.15 * framed + 0.15 * is_named) / 1.3
                     in_file.append(Place(file, function, statement.node, score * weight))
         found += [*in_file, *_data(file, in_file)]
+    if recent:
+        found = [_by_recency(place, recent) for place in found]
     return sorted(found, key=lambda place: (-place.score, place.file.path, place.line))
 
 
@@ -72,6 +79,23 @@ def failing_line(test: TestResult, problem: Problem) -> str:
     frame = next((frame for frame in reversed(test.traceback) if frame.path == test.path), None)
     lines = problem.files[frame.path].split(b"\n") if frame else []
     return b"".join(lines[frame.line - 1 : frame.line]).decode(errors="replace") if frame else ""
+
+
+def _by_recency(place: Place, recent: Mapping[tuple[str, int], float]) -> Place:
+    """A change inside a nested statement counts for that one alone."""
+    node, function = place.statement, place.function
+    lines = set(_lines_of(node))
+    if not any((place.file.path, line) in recent for line in lines):
+        return replace(place, score=place.score / _JUST_CHANGED)
+    for inner in (each.node for each in function.statements) if function else ():
+        if node.start_byte < inner.start_byte < node.end_byte:
+            lines -= set(_lines_of(inner)) - {place.line}
+    latest = max(recent.get((place.file.path, line), 0) for line in lines)
+    return replace(place, score=place.score * (1 + (_JUST_CHANGED - 1) * latest) / _JUST_CHANGED)
+
+
+def _lines_of(node: Node) -> range:
+    return range(line_of(node), line_of(node) + text_of(node).count("\n") + 1)
 
 
 def _failed(test: TestResult) -> bool:
@@ -98,7 +122,7 @@ def _files(problem: Problem, failing: list[TestResult], seen: set[str], measured
     sources = [path for path in problem.files if path not in frozen and syntax_of(path) and is_own(path)]
     if measured:
         return [path for path in sources if path in seen]
-    # Those that a failure names first, and then those that lie or are named most like the failing tests.
+    # Those that a failure names or that changed lately, then those placed or named most like the tests.
     words = {word for test in failing for word in re.split(r"[\W_]+", test.id.partition("::")[0])}
     sources.sort(key=lambda path: (path not in seen, -len(words.intersection(re.split(r"[\W_]+", path)))))
     return sources[:_MOST_UNMEASURED_FILES]
