@@ -81,7 +81,7 @@ class RecordRequest(_message.Message):
     FUNCTIONS_FIELD_NUMBER: _builtins.int
     MOST_VISITS_FIELD_NUMBER: _builtins.int
     most_visits: _builtins.int
-    """For one statement, under one line of a test."""
+    """For one statement, under one call from a test."""
     @_builtins.property
     def tests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -173,27 +173,31 @@ class Visit(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     TEST_FIELD_NUMBER: _builtins.int
-    TEST_LINE_FIELD_NUMBER: _builtins.int
+    TEST_LINES_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     LINE_FIELD_NUMBER: _builtins.int
     NEXT_LINE_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
     test: _builtins.str
-    test_line: _builtins.int
-    """Where the test's own function was at the time; 0 if it was not on the stack."""
     path: _builtins.str
     line: _builtins.int
     next_line: _builtins.int
     """The watched statement that ran next in the same call, or 0."""
     @_builtins.property
+    def test_lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The lines of the test's file that were on the stack."""
+
+    @_builtins.property
     def values(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """By term, a position in Recording.values. A term that raised is left out."""
+        """By term, a position in Recording.values. A term that raised is left out. The last visit of a call also
+        has its result, as "return".
+        """
 
     def __init__(
         self,
         *,
         test: _builtins.str = ...,
-        test_line: _builtins.int = ...,
+        test_lines: _abc.Iterable[_builtins.int] | None = ...,
         path: _builtins.str = ...,
         line: _builtins.int = ...,
         next_line: _builtins.int = ...,
@@ -201,7 +205,7 @@ class Visit(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["line", b"line", "next_line", b"next_line", "path", b"path", "test", b"test", "test_line", b"test_line", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["line", b"line", "next_line", b"next_line", "path", b"path", "test", b"test", "test_lines", b"test_lines", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -43,7 +43,11 @@ def test_a_recording_has_values_and_branches_but_no_secret(make_suite, baseline_
         recording = runner.record(request)
 
     at_the_test = [
-        (visit.test_line, visit.next_line, {t: recording.values[at].text for t, at in visit.values.items()})
+        (
+            visit.test_lines[-1],
+            visit.next_line,
+            {t: recording.values[at].text for t, at in visit.values.items()},
+        )
         for visit in recording.visits
         if visit.line == 3
     ]

@@ -46,7 +46,8 @@ def _edit_search(inputs: ProposerInputs) -> Proposer:
     from genesis_cluster.core.proposers.tree_search.locating import is_for_tree_sitter
     from genesis_cluster.core.proposers.tree_search.ranking import TreeRanking
 
-    return EditSearch(inputs.problem, TreeRanking if is_for_tree_sitter(inputs.problem) else None)
+    rank = TreeRanking if is_for_tree_sitter(inputs.problem) else None
+    return EditSearch(inputs.problem, rank, inputs.runs.record)
 
 
 def _rewriter(inputs: ProposerInputs) -> Proposer:

@@ -21,7 +21,7 @@ class _Notes(BaseModel):
     values: list[
         tuple[list[str], str, bool | None, Annotated[int, Field(ge=0, lt=1 << 63)] | None, list[str]]
     ]
-    visits: list[tuple[Number, str, Number, Number, dict[str, Number]]]
+    visits: list[tuple[list[Number], str, Number, Number, dict[str, Number]]]
     methods: dict[str, list[str]]
 
 
@@ -49,10 +49,10 @@ def _add(recording: Recording, notes: _Notes, secrets: KnownSecrets) -> None:
         if not secrets or all(secrets.redact(shown) == shown for shown in (text, *members)):
             positions[position] = len(recording.values)
             recording.values.add(classes=classes, text=text, truth=truth, length=length, members=members)
-    for test_line, path, line, next_line, values in notes.visits:
+    for test_lines, path, line, next_line, values in notes.visits:
         recording.visits.add(
             test=notes.test,
-            test_line=test_line,
+            test_lines=test_lines,
             path=path,
             line=line,
             next_line=next_line,

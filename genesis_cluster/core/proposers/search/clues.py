@@ -12,6 +12,7 @@ Literal = str | int | float
 
 _LITERAL = r"""('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|(?<![\w.])-?\d+(?:\.\d+)?(?![\w.]))"""
 _MISMATCH = re.compile(rf"{_LITERAL} [=!]= {_LITERAL}")
+_UNMATCHED = re.compile(rf"(?:Regex|Expected regex): {_LITERAL}\s+(?:Input|Actual message): {_LITERAL}")
 _UNKNOWN = re.compile(
     r"(?:NameError: name|local variable|has no attribute|cannot import name|keyword argument) '(\w+)'"
 )
@@ -30,7 +31,10 @@ class Clues:
         self.suggestions: list[str] = re.findall(r"Did you mean: '(\w+)'", self.text)
         self.crashed = bool(re.search(r"(?<!Assertion)Error\b", self.text))
         # Runners disagree on which side is the expected one, so both orders are kept.
-        pairs = [_values(pair) for pair in _MISMATCH.findall(self.text)[:_MOST_TESTS]]
+        pairs = [
+            _values(pair)
+            for pair in (_MISMATCH.findall(self.text) + _UNMATCHED.findall(self.text))[:_MOST_TESTS]
+        ]
         self.mismatches = [(a, b) for p in pairs if len(p) == 2 for a, b in (p, p[::-1])]
         literals = _values(re.findall(_LITERAL, self.text)[:_MOST_LITERALS])
         self.calls: dict[str, list[ast.Call]] = defaultdict(list)

@@ -1,8 +1,10 @@
 """Rough types of expressions. They only steer the search, so a guess is enough and "" means unknown."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+from genesis_cluster.core.proposers.values.value import Value
 
 
 class Kind(NamedTuple):
@@ -29,6 +31,10 @@ _RESULTS = {
     }.items()
     for name in names.split()
 }
+_CLASSES = {"bool": BOOL, "str": TEXT, "bytes": TEXT, "dict": Kind("dict")}
+_CLASSES |= dict.fromkeys(("int", "float", "Decimal", "Fraction"), NUMBER)
+_CLASSES |= dict.fromkeys(("list", "tuple", "deque", "range"), Kind("list"))
+_CLASSES |= dict.fromkeys(("set", "frozenset"), Kind("set"))
 
 
 def called(node: ast.AST) -> str:
@@ -40,7 +46,22 @@ def called(node: ast.AST) -> str:
 
 
 def item_of(kind: Kind) -> Kind:
-    return TEXT if kind.item == "str" else Kind(kind.item)
+    return TEXT if kind.item == "str" else UNKNOWN if kind.name == "object" else Kind(kind.item)
+
+
+def seen_as(values: Iterable[Value]) -> Kind:
+    """The one kind that recorded values have, None aside. An "object" has its class for an item."""
+    kinds = {_kind_of(value) for value in values if not value.is_none}
+    names, items = {kind.name for kind in kinds}, {kind.item for kind in kinds} - {""}
+    return Kind(names.pop(), items.pop() if len(items) == 1 else "") if len(names) == 1 else UNKNOWN
+
+
+def _kind_of(value: Value) -> Kind:
+    kind = next((_CLASSES[name] for name in value.classes if name in _CLASSES), None)
+    if kind and kind.name in ("list", "set") and value.members:
+        return Kind(kind.name, "str" if value.members[0][0] in "'\"" else "number")
+    # Many other things can be measured, or walked through, as a list can.
+    return kind or (Kind("object", value.classes[-1]) if value.classes and value.length is None else UNKNOWN)
 
 
 def annotated(node: ast.expr | None) -> Kind:
@@ -56,6 +77,8 @@ def infer(node: ast.AST, names: Mapping[str, Kind]) -> Kind:
     match node:
         case ast.Name(id=name):
             return names.get(name, UNKNOWN)
+        case ast.Attribute(value=ast.Name(id=receiver), attr=name):
+            return names.get(f"{receiver}.{name}", UNKNOWN)
         case ast.Constant(value=bool()) | ast.Compare() | ast.UnaryOp(op=ast.Not()):
             return BOOL
         case ast.Constant(value=str()) | ast.JoinedStr():

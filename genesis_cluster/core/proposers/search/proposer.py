@@ -13,6 +13,7 @@ from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.search.ranking import Ranking
 from genesis_cluster.core.proposers.search.steps import Rank, Step, Steps
 from genesis_cluster.core.proposers.source import Sources
+from genesis_cluster.core.proposers.values.observations import Observations, Record
 from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance
 
@@ -63,11 +64,11 @@ class _Branch:
 
 
 class EditSearch:
-    def __init__(self, problem: Problem, rank: Rank | None = None) -> None:
-        """Without `rank`, it edits Python."""
+    def __init__(self, problem: Problem, rank: Rank | None = None, record: Record | None = None) -> None:
+        """Without `rank`, it edits Python. With `record`, it also goes by the values in the tests."""
         self._problem = problem
-        sources = Sources(problem.files)
-        self._rank: Rank = rank or (lambda part, focus: Ranking(part, sources, focus))
+        sources, observations = Sources(problem.files), Observations(problem, record)
+        self._rank: Rank = rank or (lambda part, focus: Ranking(part, sources, observations, focus))
         self._rankings: dict[tuple[frozenset[str], float], Steps] = {}
         self._order = count()
         self._frontier: list[tuple[float, int, _Branch, int]] = []
@@ -94,6 +95,8 @@ class EditSearch:
 
     def observe(self, candidate: Candidate, trial: Trial) -> None:
         before = self._awaited.pop(_key(candidate.edits), None)
+        if before and trial.regressed and trial.fixed and len(before.steps) == 1:
+            self._ranking(frozenset(), _FRESH.focus).promote(before.steps[0])
         if before and not trial.passed and not trial.regressed and len(before.steps) < _MOST_STEPS:
             after = _Patch(before.steps, frozenset(trial.fixed), trial.progress)
             if after.beats(before):

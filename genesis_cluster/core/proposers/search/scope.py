@@ -2,9 +2,10 @@
 
 import ast
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
+from genesis_cluster.core.proposers.definitions import bound_by
 from genesis_cluster.core.proposers.search.clues import Clues
 from genesis_cluster.core.proposers.search.kinds import (
     NUMBER,
@@ -27,6 +28,8 @@ class Module:
         self.source = source
         self.sources = sources
         self.clues = clues
+        self.seen_kinds: Callable[[Function], Mapping[str, Kind]] = lambda _: {}
+        """Those that a recording showed, by variable or attribute."""
         self.holders: dict[ast.stmt, tuple[ast.AST, list[ast.stmt], Scope]] = {}
         """For each statement: the node and the block that hold it, and its scope."""
         self.top = Scope(self, None, None)
@@ -45,6 +48,17 @@ class Module:
     @cached_property
     def functions(self) -> dict[str, Function]:
         return {s.name: s for s in self.holders if isinstance(s, Function)}
+
+    @cached_property
+    def global_names(self) -> frozenset[str]:
+        """Without those that only a type checker sees."""
+        names: set[str] = set()
+        for statement, (holder, _, scope) in self.holders.items():
+            for_types = isinstance(holder, ast.If) and "TYPE_CHECKING" in ast.unparse(holder.test)
+            if scope is self.top and not for_types and not isinstance(holder, ast.ClassDef):
+                aliases = statement.names if isinstance(statement, ast.Import | ast.ImportFrom) else []
+                names.update(bound_by(statement), (a.asname or a.name.partition(".")[0] for a in aliases))
+        return frozenset(names)
 
     @cached_property
     def attributes(self) -> dict[str, dict[str, bool]]:
@@ -119,7 +133,7 @@ class Scope:
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
-        kinds: dict[str, Kind] = {}
+        kinds = dict(self.module.seen_kinds(self.function)) if self.function else {}
         # The second round uses what the first learnt from later lines.
         for _ in range(2):
             for name, kind in self._evidence(kinds):

@@ -26,6 +26,9 @@ class Steps(Protocol):
     def throughout(self, step: Step) -> Step:
         """The step, repeated at every place in its file that reads the same."""
 
+    def promote(self, step: Step) -> None:
+        """The step mended a target and broke another test, so a better edit of its statement may do."""
+
 
 Rank = Callable[[Problem, float], Steps]
 """The number is the power that suspicion is raised to: the higher, the more it outweighs priors."""

@@ -93,6 +93,9 @@ class TreeRanking:
     def step(self, rank: int) -> Step | None:
         return self._steps[rank] if rank < len(self._steps) else None
 
+    def promote(self, step: Step) -> None:
+        """A trial here is too costly to spend on a hunch."""
+
     def throughout(self, step: Step) -> Step:
         assert isinstance(step, TreeStep)
         file = step.scope.file

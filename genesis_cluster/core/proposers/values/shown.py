@@ -6,6 +6,7 @@ from functools import partial
 
 from genesis_cluster.core.ports import Problem, ProposerRuns
 from genesis_cluster.core.proposers.source import Function, Sources, last_line, own_nodes, statements
+from genesis_cluster.core.proposers.values.value import RETURNED
 from genesis_cluster.core.proposers.values.watching import variables_of, watched
 from genesis_cluster.internal.values_pb2 import RecordRequest
 
@@ -31,7 +32,11 @@ def shown_values(
             request.functions.append(watched(source, function, partial(_read, set(variables_of(function)))))
     recording = runs.record(request)
     return {
-        visit.line: {term: _short(recording.values[at].text) for term, at in sorted(visit.values.items())}
+        visit.line: {
+            term: _short(recording.values[at].text)
+            for term, at in sorted(visit.values.items())
+            if term != RETURNED
+        }
         for visit in recording.visits
         if visit.line in lines and visit.values
     }

@@ -17,9 +17,12 @@ def own_statements(holder: ast.AST) -> Iterator[ast.stmt]:
                     yield from own_statements(statement)
 
 
+def parameters_of(function: Function) -> list[str]:
+    return [node.arg for node in ast.iter_child_nodes(function.args) if isinstance(node, ast.arg)]
+
+
 def variables_of(function: Function) -> list[str]:
-    """Its parameters first."""
-    names = [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)]
+    names = parameters_of(function)
     nodes = (node for statement in own_statements(function) for node in own_nodes(statement))
     names += [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
     return list(dict.fromkeys(names))

@@ -14,7 +14,8 @@ from typing import Any, Callable
 from .describing import describe
 from .orders import ORDERS, append, relative
 
-MOST_VISITS_IN_A_TEST = 3000
+MOST_VISITS_IN_A_TEST = 5000
+MOST_TEST_LINES = 3
 MOST_CLASSES = 6
 MOST_MEMBERS = 4
 MOST_PARTS = 12
@@ -58,7 +59,7 @@ class _Notes:
         self._methods: dict[str, list[str]] = {}
         self._values: dict[tuple[Any, ...], int] = {}
         self._visits: list[list[Any]] = []
-        self._counts: Counter[tuple[str, int, int]] = Counter()
+        self._counts: Counter[tuple[Any, ...]] = Counter()
 
     def as_json(self) -> str:
         return dumps(
@@ -78,44 +79,49 @@ class _Notes:
         statements = self._functions.get((path, code.co_name))
         if not statements:
             return None
-        test_line = self._test_line(frame)
+        test_lines = self._test_lines(frame)
         line, visit = 0, None
 
-        def on_line(frame: FrameType, event: str, _: object) -> Any:
+        def on_line(frame: FrameType, event: str, result: object) -> Any:
             nonlocal line, visit
+            if event == "return" and visit:
+                with suppress(Exception):
+                    visit[4]["return"] = self._position(result)
             statement = statements.get(frame.f_lineno) if event == "line" else None
             # A statement of several lines is entered more than once.
             if statement and statement[0] != line:
                 line = statement[0]
                 if visit:
                     visit[3] = line
-                visit = self._visit(frame, path, test_line, statement)
+                visit = self._visit(frame, path, test_lines, statement)
             return on_line
 
         return on_line
 
-    def _test_line(self, frame: FrameType | None) -> int:
-        path, line = self._test.partition("::")[0], 0
+    def _test_lines(self, frame: FrameType | None) -> tuple[int, ...]:
+        path, lines = self._test.partition("::")[0], []
         while frame:
-            if frame.f_code.co_name.startswith("test") and relative(frame.f_code.co_filename) == path:
-                line = frame.f_lineno
+            if relative(frame.f_code.co_filename) == path:
+                lines.append(frame.f_lineno or 0)
             frame = frame.f_back
-        return line
+        return tuple(lines[::-1][:MOST_TEST_LINES])
 
-    def _visit(self, frame: FrameType, path: str, test_line: int, statement: Statement) -> list[Any] | None:
+    def _visit(
+        self, frame: FrameType, path: str, test_lines: tuple[int, ...], statement: Statement
+    ) -> list[Any] | None:
         line, terms = statement
-        self._counts[path, line, test_line] += 1
-        if self._counts[path, line, test_line] > ORDERS["recorded"]["most_visits"]:
+        self._counts[path, line, test_lines] += 1
+        if self._counts[path, line, test_lines] > ORDERS["recorded"]["most_visits"]:
             return None
         values, names = {}, frame.f_locals
         for term, code in terms:
-            try:
-                summary = self._summary(eval(code, frame.f_globals, names))
-            except Exception:
-                continue
-            values[term] = self._values.setdefault(summary, len(self._values))
-        self._visits.append([test_line, path, line, 0, values])
+            with suppress(Exception):
+                values[term] = self._position(eval(code, frame.f_globals, names))
+        self._visits.append([test_lines, path, line, 0, values])
         return self._visits[-1]
+
+    def _position(self, value: Any) -> int:
+        return self._values.setdefault(self._summary(value), len(self._values))
 
     def _summary(self, value: Any) -> tuple[Any, ...]:
         kind = type(value)

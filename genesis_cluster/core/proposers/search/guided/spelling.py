@@ -1,0 +1,46 @@
+"""How a file can name a class, and whether code from elsewhere would work at a site."""
+
+import ast
+import builtins
+import re
+from typing import NamedTuple
+
+from genesis_cluster.core.proposers.search.families.names import _imports
+from genesis_cluster.core.proposers.search.scope import names_in
+from genesis_cluster.core.proposers.search.site import Site
+from genesis_cluster.core.proposers.source import first_line, is_docstring, last_line
+from genesis_cluster.internal.search_pb2 import Edit
+
+
+class Spelling(NamedTuple):
+    text: str
+    imports: tuple[Edit, ...] = ()
+
+
+def spelling(site: Site, name: str, *, may_import: bool = False) -> Spelling | None:
+    if name in vars(builtins) or name in site.module.global_names:
+        # The name of a module, such as `datetime`, may also be that of a class in it.
+        inner = f"{name}.{name}"
+        return Spelling(inner if inner in site.source.text else name)
+    for found in re.finditer(rf"\b(\w+)(?:\.\w+)*\.{name}\b", site.source.text):
+        if found[1] in site.module.global_names:
+            return Spelling(found[0])
+    line = next(_imports(site, name), None) if may_import else None
+    return Spelling(name, (_import(site, line),)) if line else None
+
+
+def is_usable(site: Site, node: ast.AST) -> bool:
+    """Whether all the names that it reads have a value at the site."""
+    known = {*site.variables, *(p.arg for p in site.scope.parameters), *names_in(node, ast.Store)}
+    names = set(names_in(node)) - known
+    return all(name in vars(builtins) or name in site.module.global_names for name in names) and not (
+        names & site.scope.bound
+    )
+
+
+def _import(site: Site, line: str) -> Edit:
+    body = site.source.tree.body
+    code = next(s for s in body if not is_docstring(s) and not isinstance(s, ast.Import | ast.ImportFrom))
+    preamble = body[: body.index(code)]
+    at = site.source.offset(last_line(preamble[-1]) + 1 if preamble else first_line(code))
+    return site.source.edit(at, at, f"{line}\n" + "\n\n" * (not preamble))

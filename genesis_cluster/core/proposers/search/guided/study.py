@@ -1,0 +1,132 @@
+"""One function with the values seen in it, which is all that a guided family works from."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from genesis_cluster.core.proposers.failures import Failure
+from genesis_cluster.core.proposers.search.families.statements import owns_lines
+from genesis_cluster.core.proposers.search.scope import Module
+from genesis_cluster.core.proposers.search.site import Change, Site
+from genesis_cluster.core.proposers.source import Function, first_line, last_line, statements
+from genesis_cluster.core.proposers.values.observations import Observations
+from genesis_cluster.core.proposers.values.value import Value, Visit
+from genesis_cluster.internal.search_pb2 import Edit
+
+Mask = int
+"""A set of one statement's visits, a bit for each."""
+
+
+class Rewrite(NamedTuple):
+    site: Site
+    """Where the fault shows. The edits may be elsewhere."""
+    edits: tuple[Edit | None, ...]
+    """With a None among them, it cannot be written."""
+    weight: float
+
+
+def rewrite(site: Site, text: str, weight: float, imports: Sequence[Edit] = ()) -> Rewrite:
+    """Of the site's expression."""
+    return Rewrite(site, (*imports, site.edit(Change(text))), weight)
+
+
+def insertion(site: Site, lines: Sequence[str], weight: float, imports: Sequence[Edit] = ()) -> Rewrite:
+    """Before the site's statement and the comments on it. A tab stands for one level of indentation."""
+    source, line = site.source, first_line(site.statement)
+    while line > 1 and source.lines[line - 2].lstrip().startswith("#"):
+        line -= 1
+    text = "".join(f"{indented(site, each)}\n" for each in lines)
+    edit = source.edit(source.offset(line), source.offset(line), text)
+    return Rewrite(site, (*imports, edit if owns_lines(site, site.statement) else None), weight)
+
+
+def indented(site: Site, line: str) -> str:
+    code = line.lstrip("\t")
+    return site.source.indentation(site.statement) + site.source.indent_unit * (len(line) - len(code)) + code
+
+
+class Place:
+    """A statement that a failing test ran."""
+
+    def __init__(
+        self, sites: list[Site], visits: Sequence[Visit], failures: Sequence[Failure], passing: set[str]
+    ):
+        self.site, self.sites = sites[0], sites
+        self.statement = self.site.statement
+        self.visits = visits
+        self.crashes = [failure for failure in failures if failure.raised and self._is_in_traceback(failure)]
+        """The failures whose exception came through here."""
+        self.failing: list[Mask] = []
+        """For each failing test that came here, the visits that may be to blame."""
+        self.passing: Mask = self.mask(lambda visit: visit.test in passing)
+        for failure in failures:
+            own = self.mask(lambda visit, test=failure.test.id: visit.test == test)  # type: ignore[misc]
+            blamed = own & self.mask(lambda visit, f=failure: f.follows_from(visit.test_lines))  # type: ignore[misc]
+            if blamed:
+                self.passing |= own & ~blamed
+                last = 1 << blamed.bit_length() - 1
+                self.failing.append(last if failure in self.crashes else blamed)
+        self.blamed: Mask = sum(self.failing)
+        self._values: dict[str, dict[Value, Mask]] = {}
+
+    def mask(self, test: Callable[[Visit], object]) -> Mask:
+        return sum(1 << position for position, visit in enumerate(self.visits) if test(visit))
+
+    def values(self, term: str) -> dict[Value, Mask]:
+        if term not in self._values:
+            found = self._values[term] = defaultdict(int)
+            for position, visit in enumerate(self.visits):
+                if value := visit.values.get(term):
+                    found[value] |= 1 << position
+        return self._values[term]
+
+    def where(self, term: str, test: Callable[[Value], object]) -> Mask:
+        return sum(mask for value, mask in self.values(term).items() if test(value))
+
+    def failing_values(self, term: str) -> list[Value]:
+        return [value for value, mask in self.values(term).items() if mask & self.blamed]
+
+    def passing_values(self, term: str) -> list[Value]:
+        return [value for value, mask in self.values(term).items() if mask & self.passing]
+
+    def separation(self, changed: Mask) -> float:
+        """From 0 to 1: how well a change on these visits suits the failing tests and spares the rest."""
+        helped = sum(bool(changed & mask) for mask in self.failing) / max(1, len(self.failing))
+        spared, harmed = (self.passing & ~changed).bit_count(), (self.passing & changed).bit_count()
+        if harmed:
+            return helped**2 * 0.2 * (spared / (spared + harmed)) ** 3
+        return helped**2 * (1 + spared) / (3 + spared)
+
+    def _is_in_traceback(self, failure: Failure) -> bool:
+        lines = [frame.line for frame in failure.test.traceback if frame.path == self.site.source.path]
+        inner = {n for each in statements(self.statement) for n in range(each.lineno, last_line(each) + 1)}
+        return any(self.statement.lineno <= n <= last_line(self.statement) and n not in inner for n in lines)
+
+
+@dataclass(frozen=True)
+class Study:
+    module: Module
+    function: Function
+    places: list[Place]
+    """In source order."""
+    failures: Sequence[Failure]
+    observations: Observations
+
+    @cached_property
+    def testable(self) -> tuple[dict[str, float], dict[str, float]]:
+        """Values and whole conditions, each with its weight. Only a detailed study has seen them."""
+        return self.observations.vocabulary(self.module.source).for_conditions(self.function)
+
+    def expressions(self) -> Iterator[tuple[Place, Site]]:
+        return ((place, site) for place in self.places for site in place.sites if site.is_value)
+
+    @property
+    def siblings(self) -> Iterable[ast.stmt]:
+        """The function's own statements, then the other statements of its class or file, nearest first."""
+        holder = self.module.holders[self.function][0]
+        own = list(statements(self.function))
+        others = set(statements(holder)).difference(own)
+        return own + sorted(others, key=lambda each: (abs(each.lineno - self.function.lineno), each.lineno))
