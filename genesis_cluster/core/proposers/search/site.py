@@ -4,16 +4,18 @@ import ast
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
+from genesis_cluster.core.proposers.search.idioms import Idioms, project_of
 from genesis_cluster.core.proposers.search.kinds import UNKNOWN, Kind, infer
 from genesis_cluster.core.proposers.search.precedence import Level, level, required
 from genesis_cluster.core.proposers.search.scope import Comprehension, Module, names_in
-from genesis_cluster.core.proposers.source import Span, is_docstring
+from genesis_cluster.core.proposers.source import Span, is_docstring, last_line
 from genesis_cluster.internal.search_pb2 import Edit
 
 _MOST_VARIABLES = 12
 _PAIRING = ast.BoolOp | ast.Compare | ast.Assign | ast.IfExp
+_TIED_TO_ITS_PLACE = ast.Await | ast.Yield | ast.YieldFrom | ast.NamedExpr | ast.Break | ast.Continue
 _NOT_CODE = ("annotation", "returns", "pattern", "format_spec", "type_params")
 
 
@@ -92,6 +94,42 @@ class Site:
     def can_use(self, node: ast.AST) -> bool:
         """Whether code from elsewhere in the scope would find its variables here."""
         return all(name in self.variables or name not in self.scope.bound for name in names_in(node))
+
+    @cached_property
+    def idioms(self) -> Idioms:
+        return project_of(self.module.sources).of(self.source)
+
+    @property
+    def project(self) -> list[Idioms]:
+        """This file's idioms, then those of the files near it."""
+        return project_of(self.module.sources).around(self.source, self.module.sources)
+
+    def knows(self, name: str) -> bool:
+        """Whether the name has a value here."""
+        scope = self.scope
+        if name in self.variables or any(parameter.arg == name for parameter in scope.parameters):
+            return True
+        if name in scope.variables:
+            return scope.variables[name] <= self.statement.lineno
+        return name not in scope.bound and self.idioms.is_global(name)
+
+    def can_borrow(self, node: ast.AST, but: ast.AST | None = None) -> bool:
+        """Whether code from any function would run here, leaving aside one part of it."""
+        left_out = set(ast.walk(but)) if but else set()
+        own = names_in(node, ast.Store) if isinstance(node, ast.expr) else []
+        return not any(
+            isinstance(part, _TIED_TO_ITS_PLACE)
+            or (_is_read(part) and part.id not in own and not self.knows(part.id))
+            for part in ast.walk(node)
+            if part not in left_out
+        )
+
+    def nearness(self, node: ast.expr | ast.stmt) -> float:
+        """How much code elsewhere in the file counts as an example: 1 in this function, less further off."""
+        home = self.scope.function
+        if home and home.lineno <= node.lineno <= last_line(home):
+            return 1
+        return 0.3 + 15 / (30 + abs(node.lineno - self.node.lineno))
 
     def code(self, node: ast.expr | ast.stmt | None = None, at: int = Level.TEST) -> str:
         """The text of `node`, or of the site, fit to be an operand that must bind as tightly as `at`."""
@@ -198,6 +236,10 @@ def _inner(outer: Site, parent: ast.AST) -> Iterator[Site]:
                     yield from _inner(site, child)
             elif isinstance(child, ast.AST) and not isinstance(child, ast.stmt):
                 yield from _inner(outer, child)
+
+
+def _is_read(node: ast.AST) -> TypeGuard[ast.Name]:
+    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
 
 
 def _squeezed(code: str) -> str:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
+from genesis_cluster.core.proposers.search.families.writing import after
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.search.scope import names_in
 from genesis_cluster.core.proposers.search.site import Change, Site
@@ -37,12 +38,7 @@ def indented(site: Site, block: Sequence[ast.stmt], indent: str) -> str:
     )
 
 
-def _after(site: Site, text: str, weight: float) -> Change:
-    end = site.source.line_span(site.node)[1]
-    return Change(f"\n{site.source.indentation(site.node)}{text}", weight, (end, end))
-
-
-def _enclosing_loop(site: Site) -> Loop | None:
+def enclosing_loop(site: Site) -> Loop | None:
     holder, block = site.holder, site.block
     while isinstance(holder, ast.stmt) and not isinstance(holder, Function | ast.ClassDef):
         if isinstance(holder, Loop) and block is holder.body:
@@ -68,7 +64,7 @@ def add_return(site: Site) -> Iterator[Change]:
     if site.block is function.body and not isinstance(node, Jump):
         latest = [name for name in reversed(site.scope.variables) if name != "_"][:_MOST_BORROWED]
         for rank, value in enumerate([*latest, "False", "True"]):
-            yield _after(site, f"return {value}", forgot * 0.7 * 0.9**rank)
+            yield after(site, f"return {value}", forgot * 0.7 * 0.9**rank)
 
 
 def change_keyword(site: Site) -> Iterator[Change]:
@@ -76,7 +72,7 @@ def change_keyword(site: Site) -> Iterator[Change]:
     match node:
         case ast.Break() | ast.Continue():
             yield Change("continue" if isinstance(node, ast.Break) else "break", 1, site.span)
-        case ast.Return(value=None) | ast.Pass() if _enclosing_loop(site):
+        case ast.Return(value=None) | ast.Pass() if enclosing_loop(site):
             yield from (Change(word, 0.5, site.span) for word in ("continue", "break"))
         case ast.While(orelse=[]) if not _steers_a_loop(node):
             yield Change("if", 0.2, (start, start + len("while")))
@@ -170,7 +166,7 @@ def _can_be_followed(site: Site) -> bool:
 
 
 def add_loop_step(site: Site) -> Iterator[Change]:
-    if site.node is not site.block[-1] or not _can_be_followed(site) or not (loop := _enclosing_loop(site)):
+    if site.node is not site.block[-1] or not _can_be_followed(site) or not (loop := enclosing_loop(site)):
         return
     tested = names_in(loop.test) if isinstance(loop, ast.While) else []
     written = names_in(loop, ast.Store)
@@ -183,9 +179,9 @@ def add_loop_step(site: Site) -> Iterator[Change]:
             if name in site.variables_of("number")
             else 0
         )
-        yield from (_after(site, f"{name} {step}", weight) for step in ("+= 1", "-= 1"))
+        yield from (after(site, f"{name} {step}", weight) for step in ("+= 1", "-= 1"))
     if site.holder is not loop:
-        yield from (_after(site, word, 0.5) for word in ("break", "continue"))
+        yield from (after(site, word, 0.5) for word in ("break", "continue"))
 
 
 def add_method_call(site: Site) -> Iterator[Change]:
@@ -196,12 +192,11 @@ def add_method_call(site: Site) -> Iterator[Change]:
         return
     items = list(site.variables_of("number", "str", ""))[-3:]
     for name in site.variables_of("list"):
-        yield from (_after(site, f"{name}.{method}()", 0.7) for method in ("sort", "reverse"))
+        yield from (after(site, f"{name}.{method}()", 0.7) for method in ("sort", "reverse"))
     for kind, method in (("list", "append"), ("set", "add")):
         for name in site.variables_of(kind):
             yield from (
-                _after(site, f"{name}.{method}({item})", 1 if _enclosing_loop(site) else 0.5)
-                for item in items
+                after(site, f"{name}.{method}({item})", 1 if enclosing_loop(site) else 0.5) for item in items
             )
 
 
@@ -212,4 +207,4 @@ def copy_statement(site: Site) -> Iterator[Change]:
     elsewhere = [s for s in site.scope.statements if isinstance(s, Action) and s not in site.block]
     for other in sorted(elsewhere, key=lambda s: abs(s.lineno - site.node.lineno))[:_MOST_BORROWED]:
         if other.lineno == last_line(other) and site.can_use(other):
-            yield _after(site, site.code(other), 1 if site.node is site.block[-1] else 0.5)
+            yield after(site, site.code(other), 1 if site.node is site.block[-1] else 0.5)
