@@ -178,6 +178,8 @@ class Settings(BaseSettings, NodeSettings):
     """Order edit search by the families that have worked. Off, since no benchmark has shown a gain."""
     steering: bool = False
     """Let past outcomes choose the plan, the model, its prompts and its temperature. Off, likewise."""
+    temperament: bool = False
+    """Let the mind's emotions and energy change a goal's plan and schemas. Off, likewise."""
     surprise: bool = True
     """Let a surprising episode fade more slowly."""
     genome: bool = True

@@ -165,6 +165,7 @@ class Faculties(_message.Message):
     GENOME_FIELD_NUMBER: _builtins.int
     MIND_FIELD_NUMBER: _builtins.int
     TOOLS_FIELD_NUMBER: _builtins.int
+    TEMPERAMENT_FIELD_NUMBER: _builtins.int
     schemas: _builtins.bool
     priors: _builtins.bool
     steering: _builtins.bool
@@ -172,6 +173,8 @@ class Faculties(_message.Message):
     genome: _builtins.bool
     mind: _builtins.bool
     tools: _builtins.bool
+    temperament: _builtins.bool
+    """Whether emotions and energy may change the goal. It needs `mind`, which alone gives it the quarantines."""
     def __init__(
         self,
         *,
@@ -182,10 +185,11 @@ class Faculties(_message.Message):
         genome: _builtins.bool | None = ...,
         mind: _builtins.bool | None = ...,
         tools: _builtins.bool | None = ...,
+        temperament: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_genome", b"_genome", "_mind", b"_mind", "_priors", b"_priors", "_schemas", b"_schemas", "_steering", b"_steering", "_surprise", b"_surprise", "_tools", b"_tools", "genome", b"genome", "mind", b"mind", "priors", b"priors", "schemas", b"schemas", "steering", b"steering", "surprise", b"surprise", "tools", b"tools"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_genome", b"_genome", "_mind", b"_mind", "_priors", b"_priors", "_schemas", b"_schemas", "_steering", b"_steering", "_surprise", b"_surprise", "_temperament", b"_temperament", "_tools", b"_tools", "genome", b"genome", "mind", b"mind", "priors", b"priors", "schemas", b"schemas", "steering", b"steering", "surprise", b"surprise", "temperament", b"temperament", "tools", b"tools"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_genome", b"_genome", "_mind", b"_mind", "_priors", b"_priors", "_schemas", b"_schemas", "_steering", b"_steering", "_surprise", b"_surprise", "_tools", b"_tools", "genome", b"genome", "mind", b"mind", "priors", b"priors", "schemas", b"schemas", "steering", b"steering", "surprise", b"surprise", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_genome", b"_genome", "_mind", b"_mind", "_priors", b"_priors", "_schemas", b"_schemas", "_steering", b"_steering", "_surprise", b"_surprise", "_temperament", b"_temperament", "_tools", b"_tools", "genome", b"genome", "mind", b"mind", "priors", b"priors", "schemas", b"schemas", "steering", b"steering", "surprise", b"surprise", "temperament", b"temperament", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__genome: _TypeAlias = _typing.Literal["genome"]  # noqa: Y015
     _WhichOneofArgType__genome: _TypeAlias = _typing.Literal["_genome", b"_genome"]  # noqa: Y015
@@ -199,6 +203,8 @@ class Faculties(_message.Message):
     _WhichOneofArgType__steering: _TypeAlias = _typing.Literal["_steering", b"_steering"]  # noqa: Y015
     _WhichOneofReturnType__surprise: _TypeAlias = _typing.Literal["surprise"]  # noqa: Y015
     _WhichOneofArgType__surprise: _TypeAlias = _typing.Literal["_surprise", b"_surprise"]  # noqa: Y015
+    _WhichOneofReturnType__temperament: _TypeAlias = _typing.Literal["temperament"]  # noqa: Y015
+    _WhichOneofArgType__temperament: _TypeAlias = _typing.Literal["_temperament", b"_temperament"]  # noqa: Y015
     _WhichOneofReturnType__tools: _TypeAlias = _typing.Literal["tools"]  # noqa: Y015
     _WhichOneofArgType__tools: _TypeAlias = _typing.Literal["_tools", b"_tools"]  # noqa: Y015
     @_typing.overload
@@ -213,6 +219,8 @@ class Faculties(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__steering) -> _WhichOneofReturnType__steering | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__surprise) -> _WhichOneofReturnType__surprise | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__temperament) -> _WhichOneofReturnType__temperament | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tools) -> _WhichOneofReturnType__tools | None: ...
 

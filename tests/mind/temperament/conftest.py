@@ -48,7 +48,11 @@ class Life:
     def queued(self, models=(), larger=None, experiment="", **spec):
         state = GoalState(
             goal={"id": uuid.uuid4().hex[:12], "state": "STATE_QUEUED", "created": {"seconds": self.now}},
-            spec={"project": "shop", "budget": {"max_seconds": 600}, "faculties": Settings().faculties()}
+            spec={
+                "project": "shop",
+                "budget": {"max_seconds": 600},
+                "faculties": Settings(temperament=True).faculties(),
+            }
             | spec,
             experiment=experiment,
         )

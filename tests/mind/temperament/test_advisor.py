@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from genesis_cluster.base.storage.database import Database
-from genesis_cluster.config import NodeSettings
+from genesis_cluster.config import NodeSettings, Settings
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.faculties.learning.schemas.generalising import generalise
 from genesis_cluster.faculties.mind.temperament import gauges, impressions
@@ -99,7 +99,7 @@ def test_a_quarantined_schema_is_left_out_until_it_is_released(life, schema):
     schema, problem = schema
     for _ in range(3):
         life.ended(*life.found("schema", schema.id, "STATUS_REJECTED"))
-    assert not life.policies(problem)[0].schemas
+    assert not life.policies(problem, faculties=Settings().faculties())[0].schemas
     life.advisor.release(f"schema:{schema.id}")
     assert life.policies(problem)[0].schemas
 
@@ -125,7 +125,8 @@ def test_low_energy_caps_the_agents_plan(life):
         ({"mind_without": ["energy"]}, {}, True, False),
         ({"profile": "minimal"}, {}, False, False),
         ({"mind": False}, {}, False, False),
-        ({}, {"faculties": {"mind": False}}, False, False),
+        ({}, {"faculties": {"mind": False, "temperament": True}}, False, False),
+        ({}, {"faculties": Settings().faculties()}, False, False),
         ({}, {"experiment": "e1"}, False, False),
     ],
 )
@@ -155,7 +156,8 @@ def test_after_real_failures_the_larger_model_solves_the_next_goal(in_process, t
     in_process.restart()
     repo = write(tmp_path / "shapes", BEYOND_SEARCH)
     assert not in_process.until(in_process.submit(repo, budget={"max_candidates": 1})).patch
-    goal = in_process.until(in_process.submit(repo, models=HOSTED | {"larger": {"name": "big"}}))
+    models = HOSTED | {"larger": {"name": "big"}}
+    goal = in_process.until(in_process.submit(repo, models=models, faculties={"temperament": True}))
     assert (goal.status, goal.proposer) == (Status.STATUS_VERIFIED, "rewrite-larger")
     assert "I solved 1 of my last 2 goals" in advisor.temperament().narrative
     trusted.close()

@@ -107,8 +107,10 @@ class TemperamentAdvisor:
     def _steered(self, state: GoalState, problem: Problem) -> Policy:
         now, past = self._clock(), list(self._diary_store.diary.impressions)
         readings = self._shown(gauges.emotions(past, now) | {"energy": gauges.energy(past, now)})
+        is_heeded = state.spec.faculties.temperament
+        values = {gauge.name: gauge.value if is_heeded else ROLES[gauge.name].neutral for gauge in readings}
         quarantines = self._quarantines(conditions.latest_actions(self._gate), now)
-        leaning = Leaning(state, {g.name: g.value for g in readings}, [each.subject for each in quarantines])
+        leaning = Leaning(state, values, [each.subject for each in quarantines])
         policy = self._experience.advise(state, problem, leaning.admits)
         if other := leaning.rearranged(policy.lanes):
             self._experience.replan(state, policy, *other)

@@ -19,16 +19,21 @@ class Role:
     """The other faculties without which it decides nothing."""
 
 
+_IF_ASKED = "with `temperament` on"
 _VITAL = Role(None, 1, f"below {AILING}, raises a health signal", ("health",))
 
 
 ROLES = {
-    "frustration": Role("emotions", 0, f"above {leaning.FRUSTRATED}, goals begin with the larger model"),
+    "frustration": Role(
+        "emotions", 0, f"above {leaning.FRUSTRATED}, goals begin with the larger model, {_IF_ASKED}"
+    ),
     "curiosity": Role(
         "emotions", 0, f"above {CURIOUS}, an unsolved goal is tried again when idle", ("exploring", "goals")
     ),
-    "confidence": Role("emotions", 0.5, f"below {leaning.UNSURE}, edit search's head start is halved"),
-    "caution": Role("emotions", 0, f"above {leaning.CAUTIOUS}, only promoted schemas are tried"),
+    "confidence": Role(
+        "emotions", 0.5, f"below {leaning.UNSURE}, edit search's head start is halved, {_IF_ASKED}"
+    ),
+    "caution": Role("emotions", 0, f"above {leaning.CAUTIOUS}, only promoted schemas are tried, {_IF_ASKED}"),
     "satisfaction": Role("emotions", 0, "lengthens the mind's back-off"),
     "disk": _VITAL,
     "ram": _VITAL,
@@ -41,6 +46,8 @@ ROLES = {
     "knowledge": Role("emotions", 0, f"above {NEEDY}, a dream starts", ("health",)),
     "guidance": Role("emotions", 0, f"above {NEEDY}, the mind proposes nothing new"),
     "energy": Role(
-        "energy", 1, f"below {leaning.TIRED}, plans have {leaning.STEPS_WHEN_TIRED} steps at most"
+        "energy",
+        1,
+        f"below {leaning.TIRED}, plans have {leaning.STEPS_WHEN_TIRED} steps at most, {_IF_ASKED}",
     ),
 }
