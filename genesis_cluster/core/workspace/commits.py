@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from genesis_cluster.core.workspace.git import query_git, read_git
+from genesis_cluster.core.workspace.git_objects import read_small_blobs
 from genesis_cluster.errors import InputError
 from genesis_cluster.v1.dream_pb2 import Fix
 
 MOST_FILES = 5
 MOST_LINES = 30
 MOST_FILE_BYTES = 1 << 20
+READ_AT_ONCE = 50
 _SAYS_FIX = re.compile(
     r"(?i)\b(?:(?:hot|bug)?fix|bug|repair|correct|resolve|regression|crash|broke|wrong|error|handle|avoid|prevent)"
 )
 _REVERTS = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
+_TIDIES = re.compile(r"(?i)\b(?:typos?|spelling|lint\w*|flake8?|pyflakes|pylint|ruff|pep-?8|pre-commit)\b")
 _TESTS = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$)|_test\.py$")
+_TOOLING = re.compile(r"(?:setup|noxfile|docs?/(?:source/)?conf)\.py")
 
 
 @dataclass(frozen=True)
@@ -44,22 +48,37 @@ def small_commits(root: Path, most: int) -> list[Commit]:
             reverted.update(() if commit_id in reverted else undone)
             continue
         counted = filter(None, (re.fullmatch(r"\n?(\d+)\t(\d+)\t(.+)", line) for line in rest))
-        sizes = {found[3]: int(found[1]) + int(found[2]) for found in counted if not _TESTS.search(found[3])}
+        sizes = {found[3]: int(found[1]) + int(found[2]) for found in counted if _is_product(found[3])}
         if 0 < len(sizes) <= MOST_FILES and sum(sizes.values()) <= MOST_LINES:
-            commits.append(
-                Commit(commit_id, list(sizes), bool(_SAYS_FIX.search(message)), commit_id in reverted)
-            )
+            commits.append(Commit(commit_id, list(sizes), _says_fix(message), commit_id in reverted))
     return commits[::-1]
 
 
+def _is_product(path: str) -> bool:
+    return not (_TESTS.search(path) or _TOOLING.fullmatch(path))
+
+
+def _says_fix(message: str) -> bool:
+    """Mending a typo or a linter's complaint leaves the behaviour as it was."""
+    return bool(_SAYS_FIX.search(message)) and not _TIDIES.search(message.partition("\n")[0])
+
+
 def fixes(root: Path, commits: list[Commit]) -> Iterator[Fix]:
-    for commit in commits:
-        fix = Fix(source=f"commit {commit.id[:12]}", unlabelled=not commit.says_fix, reverted=commit.reverted)
-        for path in commit.paths:
-            before, after = (
-                read_git(root, "cat-file", "blob", f"{commit.id}{tail}:{path}") for tail in ("^", "")
+    for start in range(0, len(commits), READ_AT_ONCE):
+        batch = commits[start : start + READ_AT_ONCE]
+        names = [name for commit in batch for path in commit.paths for name in _versions(commit, path)]
+        blobs = read_small_blobs(root, names, MOST_FILE_BYTES)
+        for commit in batch:
+            fix = Fix(
+                source=f"commit {commit.id[:12]}", unlabelled=not commit.says_fix, reverted=commit.reverted
             )
-            if max(len(before), len(after)) <= MOST_FILE_BYTES:
-                fix.changes.before.add(path=path, content=before)
-                fix.changes.after.add(path=path, content=after)
-        yield fix
+            for path in commit.paths:
+                before, after = map(blobs.get, _versions(commit, path))
+                if before is not None and after is not None:
+                    fix.changes.before.add(path=path, content=before)
+                    fix.changes.after.add(path=path, content=after)
+            yield fix
+
+
+def _versions(commit: Commit, path: str) -> tuple[str, str]:
+    return f"{commit.id}^:{path}", f"{commit.id}:{path}"

@@ -84,6 +84,20 @@ def read_blobs(folder: Path, entries: dict[str, GitEntry], max_bytes: int) -> di
     return blobs
 
 
+def read_small_blobs(folder: Path, names: Collection[str], most_bytes: int) -> dict[str, bytes]:
+    """By names such as `COMMIT:PATH`. Those that are missing or larger are left out."""
+    headers = _output(folder, "cat-file", "--batch-check", feed=os.fsencode("".join(f"{n}\n" for n in names)))
+    facts = zip(
+        names, (header.decode(errors="replace").split() for header in headers.splitlines()), strict=True
+    )
+    entries = {
+        name: GitEntry("", found[0])
+        for name, found in facts
+        if found[1] == "blob" and found[-1].isdecimal() and int(found[-1]) <= most_bytes
+    }
+    return read_blobs(folder, entries, most_bytes * len(entries))
+
+
 def read_attributes(folder: Path, paths: Collection[str], *names: str) -> dict[str, dict[str, str]]:
     """Those of the named attributes that are specified, by path."""
     found: dict[str, dict[str, str]] = {path: {} for path in paths}

@@ -12,11 +12,11 @@ from genesis_cluster.core.evaluation.layout import Layout
 from genesis_cluster.core.proposers.schemas.calls import fitted, rename
 from genesis_cluster.core.proposers.schemas.imports import Import, aliases_of, imports_of
 from genesis_cluster.core.proposers.schemas.pattern import HOLE, Bindings, Pattern, nodes, unify, variables
-from genesis_cluster.core.proposers.source import Source, parse
+from genesis_cluster.core.proposers.source import Function, Source
 from genesis_cluster.faculties.learning.schemas.abstraction import abstract
 from genesis_cluster.faculties.learning.schemas.differences import Spot, spots
 from genesis_cluster.v1.dream_pb2 import NeededImport, Rule, Schema
-from genesis_cluster.v1.workspace_pb2 import Changes
+from genesis_cluster.v1.workspace_pb2 import Changes, FileState
 
 log = logging.getLogger(__name__)
 
@@ -82,11 +82,39 @@ def _sources(changes: Changes) -> Iterator[tuple[Source, Source]]:
     for before, after in zip(changes.before, changes.after, strict=False):
         small = max(len(before.content), len(after.content)) <= MOST_FILE_BYTES
         if small and before.path.endswith(".py") and not layout.is_test(before.path, before.content):
-            old, new = parse(before.path, before.content), parse(after.path, after.content)
+            old, new = _parsed(before), _parsed(after)
             if old and new and not HOLE.search(old.text + new.text):
+                _empty_unchanged_functions(old, new)
                 for source in (old, new):
                     rename(ast.walk(source.tree), {alias: name for name, alias in aliases_of(source).items()})
                 yield old, new
+
+
+def _parsed(file: FileState) -> Source | None:
+    """Unlike `parse`, it does not walk the whole tree to see how deep it is. Little of it will be read."""
+    try:
+        return Source(file.path, file.content)
+    except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError):
+        return None
+
+
+def _empty_unchanged_functions(old: Source, new: Source) -> None:
+    """They are most of a file, and comparing their trees would take most of the time."""
+    earlier, later = (
+        [(source.segment(node), node) for node in _outer_functions(source.tree)] for source in (old, new)
+    )
+    unchanged = dict(earlier).keys() & dict(later).keys()
+    for text, node in (*earlier, *later):
+        if text in unchanged and "import " not in text:
+            node.body = [ast.Pass()]
+
+
+def _outer_functions(holder: ast.Module | ast.ClassDef) -> Iterator[Function]:
+    for node in holder.body:
+        if isinstance(node, ast.ClassDef):
+            yield from _outer_functions(node)
+        elif isinstance(node, Function):
+            yield node
 
 
 def _makes(rule: Rule, spot: Spot) -> bool:
