@@ -11,6 +11,7 @@ from itertools import count, pairwise
 
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.definitions import Definition, Definitions
+from genesis_cluster.core.proposers.history.recency import recency
 from genesis_cluster.core.proposers.source import (
     Function,
     Sources,
@@ -51,6 +52,7 @@ class _Locator:
         self._frozen = frozenset(problem.acceptance.frozen_paths)
         targets = set(problem.acceptance.targets)
         self._failing = [test for test in problem.survey.tests if test.id in targets]
+        self._recency = recency(problem)
         self._owners: dict[str, dict[int, ast.stmt]] = {}
         self._scores: dict[Definition, float] = {}
 
@@ -63,13 +65,14 @@ class _Locator:
         if not measured:
             self._score_test_files()
         self._spread(into_functions=not measured)
-        found = []
+        found, latest = [], max(self._recency.values(), default=0)
         for path in sorted({path for path, _ in self._scores} - self._frozen):
             affinity = self._score_surroundings(path)
             for line, owner in self._lines(path).items():
                 if (score := self._scores.get((path, owner))) and not is_docstring(owner):
                     bonus = 0.15 * frames.get((path, owner), 0) + 0.15 * affinity.get(owner, 0)
-                    found.append(Suspect(path, line, score * (1 + bonus) / 1.3))
+                    lately = max(self._recency.get((path, n), 0) for n in (line, first_line(owner)))
+                    found.append(Suspect(path, line, score * (1 + bonus) / 1.3 * (1 + lately) / (1 + latest)))
         return sorted(found, key=lambda suspect: (-suspect.score, suspect.path, suspect.line))
 
     def _lines(self, path: str) -> dict[int, ast.stmt]:

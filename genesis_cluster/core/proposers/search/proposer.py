@@ -10,8 +10,9 @@ from threading import Event
 from typing import NamedTuple
 
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.history.reversals import reversals
 from genesis_cluster.core.proposers.search.ranking import Ranking
-from genesis_cluster.core.proposers.search.steps import Rank, Step, Steps
+from genesis_cluster.core.proposers.search.steps import Merged, Rank, Step
 from genesis_cluster.core.proposers.source import Sources
 from genesis_cluster.core.proposers.values.observations import Observations, Record
 from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
@@ -58,7 +59,7 @@ class _Branch:
     """Adds each step of a ranking, in turn, to one patch."""
 
     base: _Patch
-    ranking: Steps
+    ranking: Merged
     weight: float
     reach: float
 
@@ -69,7 +70,7 @@ class EditSearch:
         self._problem = problem
         sources, observations = Sources(problem.files), Observations(problem, record)
         self._rank: Rank = rank or (lambda part, focus: Ranking(part, sources, observations, focus))
-        self._rankings: dict[tuple[frozenset[str], float], Steps] = {}
+        self._rankings: dict[tuple[frozenset[str], float], Merged] = {}
         self._order = count()
         self._frontier: list[tuple[float, int, _Branch, int]] = []
         self._urgent: deque[_Patch] = deque()
@@ -96,7 +97,7 @@ class EditSearch:
     def observe(self, candidate: Candidate, trial: Trial) -> None:
         before = self._awaited.pop(_key(candidate.edits), None)
         if before and trial.regressed and trial.fixed and len(before.steps) == 1:
-            self._ranking(frozenset(), _FRESH.focus).promote(before.steps[0])
+            self._ranking(frozenset(), _FRESH.focus).ranking.promote(before.steps[0])
         if before and not trial.passed and not trial.regressed and len(before.steps) < _MOST_STEPS:
             after = _Patch(before.steps, frozenset(trial.fixed), trial.progress)
             if after.beats(before):
@@ -130,7 +131,7 @@ class EditSearch:
         persistence = (self._problem.policy.genome.persistence or 1) if base.steps else 1
         self._advance(_Branch(base, ranking, effort.weight * share * persistence, effort.reach * share), 0)
 
-    def _ranking(self, fixed: frozenset[str], focus: float) -> Steps:
+    def _ranking(self, fixed: frozenset[str], focus: float) -> Merged:
         """Edits ranked by the targets that still fail, which may point at quite another place."""
         if (fixed, focus) not in self._rankings:
             whole = self._problem.acceptance
@@ -138,7 +139,8 @@ class EditSearch:
             problem = replace(
                 self._problem, acceptance=Acceptance(targets=left, frozen_paths=whole.frozen_paths)
             )
-            self._rankings[fixed, focus] = self._rank(problem, focus)
+            ranking = self._rank(problem, focus)
+            self._rankings[fixed, focus] = Merged(ranking, reversals(problem, ranking.suspicion))
         return self._rankings[fixed, focus]
 
     def _build_on(self, patch: _Patch) -> None:
@@ -149,7 +151,7 @@ class EditSearch:
         if rivals > _MOST_RIVALS or len(peers) >= effort.places * (1 if rivals else 2):
             return
         self._bases.append(patch)
-        repeated = self._ranking(frozenset(), _FRESH.focus).throughout(patch.steps[-1])
+        repeated = self._ranking(frozenset(), _FRESH.focus).ranking.throughout(patch.steps[-1])
         self._urgent += [replace(patch, steps=(*patch.steps[:-1], repeated)), _joined(patch, peers)]
         self._branch(patch, effort, share=1 / (1 + 2 * rivals))
 

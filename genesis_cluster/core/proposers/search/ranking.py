@@ -76,6 +76,10 @@ class Ranking:
             self._plan_studies(function, self._suspicion(module, function) ** _GUIDED_FOCUS)
         self._offer("supply_member", 1, self._guide.missing_members(sources, self._module), least=1)
 
+    @property
+    def suspicion(self) -> dict[tuple[str, int], float]:
+        return {(path, line): score for path, lines in self._scores.items() for line, score in lines.items()}
+
     def step(self, rank: int) -> Step | None:
         while len(self._steps) <= rank and self._tasks:
             heappop(self._tasks)[2]()

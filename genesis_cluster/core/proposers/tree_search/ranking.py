@@ -85,7 +85,13 @@ class TreeRanking:
         self._spellings = frozenset(list(strings)[:MOST_SPELLINGS])
         self._scopes: dict[Node, Scope] = {}
         found = places(problem)[:MOST_PLACES]
-        steps = [step for place in found for step in self._at(place, (place.score / found[0].score) ** focus)]
+        scored = [(place, (place.score / found[0].score) ** focus) for place in found]
+        self.suspicion = {
+            (place.file.path, line): score
+            for place, score in reversed(scored)
+            for line in range(place.line, place.statement.end_point.row + 2)
+        }
+        steps = [step for place, score in scored for step in self._at(place, score)]
         steps += [repeated for step in steps if len((repeated := self._repeated(step)).edits) > 1]
         Random(problem.seed).shuffle(steps)
         self._steps = sorted(steps, key=lambda step: -step.urgency)
@@ -97,7 +103,8 @@ class TreeRanking:
         """A trial here is too costly to spend on a hunch."""
 
     def throughout(self, step: Step) -> Step:
-        assert isinstance(step, TreeStep)
+        if not isinstance(step, TreeStep):
+            return step
         file = step.scope.file
         return self._repeated(step, replace(step.scope, root=file.root))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from genesis_cluster.core.proposers.failures import Failure
 from genesis_cluster.core.proposers.search.guided.members import lacking, supply_member
-from genesis_cluster.core.proposers.search.guided.study import Place, Rewrite, Study
+from genesis_cluster.core.proposers.search.guided.study import MOST_PLACES, Place, Rewrite, Study
 from genesis_cluster.core.proposers.search.kinds import Kind, seen_as
 from genesis_cluster.core.proposers.search.scope import Module
 from genesis_cluster.core.proposers.search.site import Site
@@ -16,7 +16,6 @@ from genesis_cluster.core.proposers.values.observations import Observations, Vis
 from genesis_cluster.core.proposers.values.value import Value
 from genesis_cluster.core.proposers.values.watching import own_statements
 
-_MOST_PLACES = 40
 # What is left of a statement's suspicion if only checks that held depend on it.
 _HARMLESS = 0.4
 # How fast suspicion falls with the number of those that ran it too.
@@ -64,7 +63,7 @@ class Guide:
             self._observations.detail((module.source, function), self._tests) if detailed else self._overview
         )
         own = [each for each in own_statements(function) if visits.get((module.source.path, each.lineno))]
-        chosen = {*own[:1], *sorted(own, key=lambda each: -suspicion(each))[:_MOST_PLACES]}
+        chosen = {*own[:1], *sorted(own, key=lambda each: -suspicion(each))[:MOST_PLACES]}
         places = [
             Place(sites, visits[module.source.path, each.lineno], self._failures, self._observations.passing)
             for each in own

@@ -6,11 +6,12 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import combinations, permutations
 from typing import NamedTuple
 
 from genesis_cluster.core.proposers.search.guided.spelling import spelling
-from genesis_cluster.core.proposers.search.guided.study import Mask, Place, Study
+from genesis_cluster.core.proposers.search.guided.study import MOST_PLACES, Mask, Place, Study
 from genesis_cluster.core.proposers.search.precedence import Level
 from genesis_cluster.core.proposers.values.value import Value
 
@@ -54,8 +55,7 @@ def separating(study: Study, place: Place, within: Mask, most: int) -> list[tupl
             return 0
         return predicate.weight * place.separation(predicate.holds & within)
 
-    atoms = [each for atom in _atoms(study, place) for each in (atom, atom.negated())]
-    atoms = [atom for atom in atoms if atom.holds & within & place.blamed]
+    atoms = [atom for atom in _both_ways(study, place) if atom.holds & within & place.blamed]
     scored = [(each, merit(each)) for each in (*atoms, *_joined(place, atoms, within))]
     seen: Counter[Mask] = Counter()
     found = []
@@ -85,6 +85,11 @@ def _joined(place: Place, atoms: list[Predicate], within: Mask) -> Iterator[Pred
             valid, weight = a.valid & (b.valid | a.holds), 0.7 * min(a.weight, b.weight)
             text, opposite = f"{a.text} or {b.text}", f"{a.opposite} and {b.opposite}"
             yield Predicate(text, opposite, a.holds | b.holds, valid, weight, a.term, Level.OR)
+
+
+@lru_cache(maxsize=MOST_PLACES)
+def _both_ways(study: Study, place: Place) -> list[Predicate]:
+    return [each for atom in _atoms(study, place) for each in (atom, atom.negated())]
 
 
 def _atoms(study: Study, place: Place) -> Iterator[Predicate]:

@@ -16,6 +16,8 @@ from genesis_cluster.core.proposers.values.observations import Observations
 from genesis_cluster.core.proposers.values.value import Value, Visit
 from genesis_cluster.internal.search_pb2 import Edit
 
+MOST_PLACES = 40
+
 Mask = int
 """A set of one statement's visits, a bit for each."""
 
@@ -106,7 +108,7 @@ class Place:
         return any(self.statement.lineno <= n <= last_line(self.statement) and n not in inner for n in lines)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
     module: Module
     function: Function
