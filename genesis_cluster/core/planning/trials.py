@@ -15,7 +15,7 @@ from genesis_cluster.errors import TransientFault
 from genesis_cluster.internal.search_pb2 import Candidate, Trial
 
 # Long enough to hide the cost of a call, short enough that no worker waits long for the last one.
-CHUNK_SECONDS = 0.06
+CHUNK_SECONDS = 0.12
 LARGEST_CHUNK = 16
 # How often the goal checkpoints, reports progress and lets another proposer have a turn.
 SLICE_SECONDS = 2.0

@@ -1,9 +1,12 @@
 """Runs a project's test command in a fresh sandbox and reports on each test."""
 
 import re
+from bisect import bisect
 from collections.abc import Container, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import accumulate
 from threading import Event
 
 from genesis_cluster.config import Settings
@@ -15,7 +18,7 @@ from genesis_cluster.core.sandbox.compiled_code import CompiledCode, most_compil
 from genesis_cluster.core.sandbox.isolation.refusals import note_refusals
 from genesis_cluster.core.sandbox.probe.naming import pair_ids
 from genesis_cluster.core.sandbox.probing import Orders, Probe
-from genesis_cluster.core.sandbox.selection import too_slow
+from genesis_cluster.core.sandbox.selection import surveyed
 from genesis_cluster.core.sandbox.supervision import Silence, cause_of, supervise, with_reports
 from genesis_cluster.core.sandbox.transcript import Transcript, count_outcomes
 from genesis_cluster.core.workspace.project_secrets import ProjectSecrets
@@ -35,6 +38,8 @@ MAX_STARTS = 25
 HANG_SURVEY_SECONDS = 0.3
 MOST_HANGS_SURVEYED = 8
 TRACING_SLOWDOWN = 10
+# Passing tests that take longer than this in all are surveyed in two sandboxes at once.
+SPLIT_SECONDS = 1.0
 COMMAND_ID = "the test command"
 CANNOT_START = re.compile(r"^\S*python[\d.]*: (No module named|can't open file)", re.MULTILINE)
 
@@ -86,7 +91,7 @@ class Suite:
     def survey(self, baseline: Baseline) -> TestReport:
         """The baseline's report with line coverage added. Outcomes and times stay those of the plain run.
 
-        It covers the targets, and which of their statements the quick passing tests run.
+        It covers the targets, and which of their statements the passing tests that are `surveyed` run.
         """
         survey = TestReport()
         survey.CopyFrom(baseline.report)
@@ -95,8 +100,6 @@ class Suite:
             return survey
         tests = {test.id: test for test in survey.tests}
         failing = frozenset(tests).intersection(baseline.acceptance.targets)
-        passing = frozenset(name for name, test in tests.items() if test.outcome == Outcome.OUTCOME_PASSED)
-        passing -= too_slow(baseline.acceptance, survey)
         hangs = [
             name for name in tests if name in failing and tests[name].outcome == Outcome.OUTCOME_TIMED_OUT
         ]
@@ -116,9 +119,8 @@ class Suite:
             brief=True,
         )
         focus: dict[str, set[int]] = {}
-        for group in filter(None, (failing, passing)):
-            # Of the passing tests, it only matters which run the failing ones' lines, and marks tell that.
-            traced = self._run((), replace(orders, only=group, trace=not focus, marked=dict(focus)))
+
+        def add(group: frozenset[str], traced: TestReport) -> None:
             survey.runs += traced.runs
             for path, lines in traced.import_coverage.items():
                 known = survey.import_coverage[path].numbers
@@ -127,6 +129,16 @@ class Suite:
                 for path, lines in test.coverage.items() if test.id in group else ():
                     tests[test.id].coverage[path].CopyFrom(lines)
                     focus.setdefault(path, set()).update(lines.numbers)
+
+        if failing:
+            add(failing, self._run((), replace(orders, only=failing)))
+        # Of the passing tests, it only matters which run the failing ones' lines, and marks tell that.
+        orders = replace(orders, trace=not focus, marked=dict(focus))
+        groups = _halves(surveyed(baseline.acceptance, baseline.report))
+        with ThreadPoolExecutor() as threads:
+            reports = list(threads.map(lambda group: self._run((), replace(orders, only=group)), groups))
+        for group, report in zip(groups, reports, strict=True):
+            add(group, report)
         return survey
 
     def _run(self, changes: Sequence[FileState], orders: Orders) -> TestReport:
@@ -192,6 +204,13 @@ class Suite:
         report.exit_code = ended.code
         earlier = report.output[: self.workspace.limits.output_bytes // 2]
         report.output = earlier + ended.output
+
+
+def _halves(tests: Sequence[TestResult]) -> list[frozenset[str]]:
+    """Neighbours stay together, since a test may need the one before it."""
+    totals = list(accumulate(test.seconds for test in tests))
+    cut = bisect(totals, totals[-1] / 2) if totals and totals[-1] > SPLIT_SECONDS else 0
+    return [frozenset(test.id for test in half) for half in (tests[:cut], tests[cut:]) if half]
 
 
 def _what_remains(orders: Orders, transcript: Transcript) -> Orders | None:

@@ -1,14 +1,16 @@
 """Quick trials of candidates. They filter and guide a search; only the evaluator's fresh run is evidence."""
 
 import hashlib
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from genesis_cluster.core.sandbox.probing import Orders
+from genesis_cluster.core.sandbox.probing import Orders, files_of
+from genesis_cluster.core.sandbox.protection import Protection
 from genesis_cluster.core.sandbox.recordings import record
 from genesis_cluster.core.sandbox.scoring import Scorer, first_broken, mark_regressed
-from genesis_cluster.core.sandbox.selection import targets_are_reported, too_slow
+from genesis_cluster.core.sandbox.selection import SLOW_SECONDS, targets_are_reported, too_slow
 from genesis_cluster.core.sandbox.suite import Suite
 from genesis_cluster.core.sandbox.swaps import Function, Swap, SwapPlanner
 from genesis_cluster.core.sandbox.transcript import WENT_WELL
@@ -35,6 +37,8 @@ PROMISING_FLOOR = 1.0
 CONSIDERED_FLOOR = 4.0
 SLOWDOWN = 4
 CANARY_SECONDS = 0.25
+# A blind edit that mends only some targets is at most built on, so few protected tests are run for it.
+PARTIAL_SECONDS = 0.4
 # A suite that takes longer than this is run cold in two stages, targets first.
 SHORT_SUITE_SECONDS = 3
 
@@ -74,7 +78,7 @@ class TrialRunner:
         self._variants = VariantTrials(self._suite, acceptance, survey) if is_reported else None
         self._canary_due = True
         self._covering: dict[Function, set[str]] = {}
-        self._passes_warm: dict[str, bool] = {}
+        self._protection = Protection(acceptance, survey, self._protected)
         self._trials: dict[bytes, Trial] = {}
 
     @property
@@ -169,7 +173,14 @@ class TrialRunner:
             cpu_limits={name: SLOWDOWN * seconds for name, seconds in self._seconds.items()},
             loading_cpu=2 * self._overhead,
         )
-        return WarmRunner(self._suite, orders)
+        files = self._suite.tree.files
+        # A target may be about what gets imported.
+        watches_imports = any(
+            b"sys.modules" in files[path] for path in files_of(self._targets) if path in files
+        )
+        quick = [name for name in self._targets if 0 < self._seconds.get(name, 0) < SLOW_SECONDS]
+        typical = [] if watches_imports or self._startup_only else self._first_few(quick)
+        return WarmRunner(self._suite, orders, typical=typical)
 
     def _reproduces_baseline(self, warm: WarmRunner) -> bool:
         """Without a patch, the first few protected tests must pass and the first few targets must fail."""
@@ -185,9 +196,9 @@ class TrialRunner:
         passing = warm.run(replace(unpatched, cpu_floor=PROMISING_FLOOR), protected) if protected else {}
         return passing is not None and not first_broken(protected, passing)
 
-    def _first_few(self, names: list[str]) -> list[str]:
+    def _first_few(self, names: list[str], seconds: float = CANARY_SECONDS) -> list[str]:
         spent = accumulate((self._seconds.get(name, 0) for name in names), initial=0.0)
-        return [name for name, before in zip(names, spent, strict=False) if before < CANARY_SECONDS]
+        return [name for name, before in zip(names, spent, strict=False) if before < seconds]
 
     def _try(self, candidate: Candidate) -> Trial:
         try:
@@ -220,26 +231,10 @@ class TrialRunner:
                 break
         if not (trial.fixed or trial.passed):
             return trial
-        covering = [name for name in self._protected if affected is None or name in affected]
-        while protected := [name for name in covering if self._passes_warm.get(name, True)]:
-            results = warm.run(attempt, protected)
-            if results is None:
-                return None
-            broken = first_broken(protected, results)
-            if broken is None:
-                break
-            if self._passes_unpatched(warm, attempt, protected[: protected.index(broken.id) + 1]):
-                mark_regressed(trial, broken)
-                break
-        return trial
-
-    def _passes_unpatched(self, warm: WarmRunner, attempt: Attempt, plan: list[str]) -> bool:
-        """A test that needs others to run first is no fault of the patch, and is left to the evaluator."""
-        if plan[-1] not in self._passes_warm:
-            unpatched = replace(attempt, changes=(), swaps=None if attempt.swaps is None else ())
-            broken = first_broken(plan, warm.run(unpatched, plan) or {})
-            self._passes_warm[plan[-1]] = broken is None
-        return self._passes_warm[plan[-1]]
+        covering = self._protection.covering(affected)
+        if candidate.blind and not trial.passed:
+            covering = self._first_few(covering, PARTIAL_SECONDS)
+        return trial if self._protection.check(warm, attempt, covering, trial) else None
 
     def _affected_by(self, swaps: list[Swap] | None) -> set[str] | None:
         """The tests that run the edited functions, or None if any test might."""
@@ -252,7 +247,7 @@ class TrialRunner:
                     name
                     for name, test in self._tests.items()
                     if function.path in test.coverage
-                    and any(line in function.body_lines for line in test.coverage[function.path].numbers)
+                    and _overlap(test.coverage[function.path].numbers, function.body_lines)
                 }
             # The survey followed passing tests only through code that a failing test ran.
             if self._covering[function].isdisjoint(self._targets):
@@ -282,6 +277,10 @@ class TrialRunner:
         if broken := first_broken(self._protected, results):
             mark_regressed(trial, broken)
         return trial
+
+
+def _overlap(ascending: Sequence[int], lines: range) -> bool:
+    return bisect_left(ascending, lines.start) < bisect_left(ascending, lines.stop)
 
 
 def _fails_to_start(warm: WarmRunner, changes: Sequence[FileState]) -> Trial | None:

@@ -1,16 +1,17 @@
 """A test runner kept waiting in a sandbox, which forks once for each trial."""
 
 import os
+import re
 import select
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from genesis_cluster.core.sandbox.probing import Channel, Orders, Probe, files_of, pack
 from genesis_cluster.core.sandbox.suite import Suite
 from genesis_cluster.core.sandbox.swaps import Swap
 from genesis_cluster.core.sandbox.transcript import Transcript
-from genesis_cluster.internal.testing_pb2 import Outcome, TestResult
+from genesis_cluster.internal.testing_pb2 import Location, Outcome, TestResult
 from genesis_cluster.v1.workspace_pb2 import FileState
 
 GRACE_SECONDS = 0.3
@@ -18,6 +19,9 @@ GRACE_SECONDS = 0.3
 SILENCE_SECONDS = 30
 # A blind edit that allocates this much is in a runaway loop.
 BLIND_GROWTH_BYTES = 512 << 20
+PRELOAD_CPU_SECONDS = 1.0
+# With one of these, a conftest.py has to load before pytest's session starts.
+EARLY_HOOKS = re.compile(rb"pytest_(plugins|plugin_registered|addhooks|cmdline|sessionstart|collection\b)")
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,22 @@ class Attempt:
     """Run these instead of the plan: see `explorer.py`."""
     recorded: Mapping[str, object] | None = None
     """Run the whole plan, and record values: see `recordings.py`."""
+    preload: bool = False
+    """Afterwards the server loads the libraries that this run did: see `probe/preloading.py`."""
+    move_on: bool = False
+    """The early server is to start pytest's session, if it can: see `probe/pytest_shortcuts.py`."""
 
 
 class WarmRunner:
     """Starts on first use, and again whenever a trial has left its sandbox unfit for the next."""
 
-    def __init__(self, suite: Suite, orders: Orders, changes: Sequence[FileState] = ()) -> None:
-        """`changes` are there from the start, under those of each trial."""
+    def __init__(
+        self, suite: Suite, orders: Orders, changes: Sequence[FileState] = (), typical: Sequence[str] = ()
+    ) -> None:
+        """`changes` are there from the start, under those of each trial.
+
+        Each fork server loads the libraries that the `typical` tests need, so that its trials do not.
+        """
         self.answers: list[bytes] = []
         """What the last attempt's jobs or recording wrote."""
         self._changes = changes
@@ -46,6 +59,8 @@ class WarmRunner:
         self._orders = orders
         self._stack: ExitStack | None = None
         self._stamp = 0
+        self._typical = typical
+        self._preloaded: set[bool] = set()
 
     def run(
         self, attempt: Attempt, plan: Sequence[str], informative: int = 0
@@ -55,18 +70,48 @@ class WarmRunner:
         None if the runner cannot start, or cannot try these changes.
         """
         self.answers = []
-        if self._stack is None and not self._start():
-            return None
         late = self._orders.serve == "both" and attempt.swaps is not None
+        if not self._ready(late):
+            return None
         transcript = self._ask(attempt, plan, informative, late)
-        if transcript.unfit and late and self._stack:
+        if transcript.unfit and late and self._stack and self._ready(late=False):
             transcript = self._ask(attempt, plan, informative, late=False)
         return None if transcript.unfit else transcript.results
 
     def close(self) -> None:
         stack, self._stack = self._stack, None
+        self._preloaded.clear()
         if stack:
             stack.close()
+
+    def _ready(self, late: bool) -> bool:
+        if self._stack is None and not self._start():
+            return False
+        if self._typical and late not in self._preloaded:
+            self._preloaded.add(late)
+            if not self._preload(late):
+                self._typical = ()
+                self.close()
+                return self._start()
+        return True
+
+    def _preload(self, late: bool) -> bool:
+        """Whether the typical tests end afterwards as they did before."""
+        plain = Attempt((), (), PRELOAD_CPU_SECONDS, blind=True)
+        before = self._endings(replace(plain, preload=True), late)
+        if not late and self._stack and self._conftests_can_wait():
+            self._ask(replace(plain, move_on=True), (), 0, late)
+        after = self._endings(plain, late) if self._stack else []
+        # One of the two runs may have got through more tests in the time.
+        return bool(after and self._stack) and before[: len(after)] == after[: len(before)]
+
+    def _endings(self, attempt: Attempt, late: bool) -> list[tuple[str, int, list[Location]]]:
+        results = self._ask(attempt, self._typical, len(self._typical), late).results
+        return [(name, test.outcome, list(test.traceback)) for name, test in results.items()]
+
+    def _conftests_can_wait(self) -> bool:
+        files = self._suite.tree.files
+        return not any(EARLY_HOOKS.search(files[path]) for path in files if path.endswith("conftest.py"))
 
     def _start(self) -> bool:
         suite = self._suite
@@ -98,6 +143,8 @@ class WarmRunner:
             "plan": list(plan),
             "jobs": list(attempt.jobs),
             "recorded": attempt.recorded,
+            "preload": attempt.preload,
+            "move_on": attempt.move_on,
             "informative": informative,
             "only": set() if late else set(plan),
             "only_files": set() if late else files_of(plan),

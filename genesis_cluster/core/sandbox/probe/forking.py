@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any, Callable, NoReturn
 
 from .orders import FOLDER, ORDERS
+from .preloading import Preloads
 from .recording import emit
 from .scratch import Scratch, use_private_temp_folder
 from .startup import executed
@@ -28,6 +29,8 @@ HOPELESS_AFTER = 6
 RunTest = Callable[[Any, Any], bool]
 
 _prctl = ctypes.CDLL(None).prctl
+_preloads: Preloads | None = None
+_scratch: Scratch | None = None
 
 
 def serve_before_collection() -> None:
@@ -42,6 +45,20 @@ def serve_before_collection() -> None:
         os._exit(1)
     if ORDERS["serve"] == "early":
         emit(served="ready")
+    _serve_early()
+
+
+def serve_from_here() -> None:
+    """For the fork that was told to `move_on`: it takes the early server's place. Returns only in a trial."""
+    assert _scratch
+    if not _scratch.take_over():
+        # What it wrote on its way here would be gone after the first trial.
+        os._exit(0)
+    emit(served="done")
+    _serve_early()
+
+
+def _serve_early() -> None:
     _serve("early")
     if executed and any(path in executed or not path.endswith(".py") for path in ORDERS["changes"]):
         _decline()
@@ -66,31 +83,41 @@ def serve_after_collection(tests: dict[str, Any], run: RunTest, rerun: Callable[
             record(tests, run)
         else:
             _run_trial(tests, run)
+        if _preloads:
+            _preloads.note()
     finally:
         os._exit(0)
 
 
 def _serve(name: str) -> None:
-    """Returns only in a trial's process, with the request added to the orders."""
+    """Returns only in the fork for a request, with that added to the orders."""
+    global _preloads, _scratch
     adopt_orphans()
     bell = os.open(f"{FOLDER}/{name}", os.O_RDONLY)
-    scratch = None
     # Otherwise each trial's first collection of garbage would copy the whole heap.
     gc.freeze()
     while os.read(bell, 1):
-        scratch = scratch or Scratch()
+        scratch = _scratch = _scratch or Scratch()
         with open(f"{FOLDER}/request", "rb") as file:
             request = marshal.load(file)
         scratch.lay(request["changes"], request["stamp"])
+        _preloads = Preloads() if request["preload"] else None
         child = os.fork()
         if child == 0:
             os.close(bell)
             os.setpgid(0, 0)
             ORDERS.update(request)
-            _limit_growth(request["growth_bytes"])
+            if not request["move_on"]:
+                _limit_growth(request["growth_bytes"])
             return
-        os.waitpid(child, 0)
-        emit(served="done" if end_descendants(child) and scratch.restore() else "spoiled")
+        if os.waitpid(child, 0)[1] and request["move_on"]:
+            # It may have died with a trial's files laid down.
+            os._exit(1)
+        is_fit = end_descendants(child)
+        if _preloads:
+            _preloads.load()
+            gc.freeze()
+        emit(served="done" if is_fit and scratch.restore() else "spoiled")
     os._exit(0)
 
 

@@ -10,7 +10,8 @@ VARYING = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8,}|
 
 def pair_ids(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
     """The old id for each new one that stands in its place. An id in both lists needs no partner."""
-    gone, come = _grouped(old, set(new)), _grouped(new, set(old))
+    come = _grouped(new, set(old))
+    gone = _grouped(old, set(new)) if come else {}
     pairs: dict[str, str] = {}
     for group, names in come.items():
         if len(names) == len(gone.get(group, ())):

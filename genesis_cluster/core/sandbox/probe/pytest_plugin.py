@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from typing import Any, Generator
@@ -12,6 +13,7 @@ from _pytest.runner import runtestprotocol
 
 from . import tampering
 from .orders import ORDERS, relative
+from .pytest_shortcuts import PostponedConftests, narrow
 from .recording import Recorder, name_tests, requested_files
 from .watchdog import drain_flood
 
@@ -41,6 +43,8 @@ STEADY_OPTIONS = {
 }
 # pytest takes far longer to describe a failure than to run a test, and one fault can fail thousands.
 MOST_DESCRIBED = 10
+# Each full collection of garbage visits every test that was collected, even if it was then deselected.
+MANY_TESTS = 5000
 INTERNALS = ["runner", "reports", "python", "nodes", "outcomes", "main", "skipping", "assertion.rewrite"]
 
 
@@ -66,6 +70,9 @@ class Plugin:
         if ORDERS["trace"]:
             early_config.pluginmanager.register(TracedPhases(), "genesis-tracing")
         self._recorder.begin()
+        if ORDERS.get("move_on"):
+            plugins = early_config.pluginmanager
+            plugins.register(PostponedConftests(plugins, self._recorder), "genesis-postponing")
         if ORDERS["round"] + 1 < ORDERS["rounds"]:
             # The last round describes the same failures.
             self._descriptions_left = 0
@@ -90,6 +97,8 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Wrapper:
         if isinstance(collector, pytest.Session):
+            if ORDERS["serve"] or (ORDERS["brief"] and ORDERS["only"]):
+                narrow(collector.config, _name)
             if ORDERS["files"] and not requested_files():
                 collector.collect = list  # type: ignore[method-assign,assignment]
             yield
@@ -115,6 +124,13 @@ class Plugin:
         self._recorder.end()
 
     @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Wrapper:
+        if len(items) > MANY_TESTS:
+            gc.collect()
+            gc.freeze()
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Wrapper:
         self._tests = name_tests((_name(item), item) for item in session.items)
         self._names = {id(item): name for name, item in self._tests.items()}
@@ -122,8 +138,9 @@ class Plugin:
         if ORDERS["serve"]:
             from .forking import serve_after_collection
 
-            # The canary runs first here, so that no trial pays for pytest's lazy imports.
-            _canary_fails(session)
+            if "changes" not in ORDERS:
+                # The canary runs first here, so that no trial pays for pytest's lazy imports.
+                _canary_fails(session)
             serve_after_collection(self._tests, self._run_in_trial, _rerun)
         self._recorder.anomalies.update(tampering.replacements())
         yield

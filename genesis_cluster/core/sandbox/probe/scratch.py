@@ -27,11 +27,16 @@ class Scratch:
     def __init__(self) -> None:
         self._server = os.getpid()
         self._folders = [ROOT, tempfile.gettempdir()]
-        self._stamps = {entry.path: _stamp(entry) for folder in self._folders for entry in _walk(folder)}
+        self._stamps = self._take_stamps()
         self._originals: dict[Path, tuple[bytes, os.stat_result]] = {}
         # Shared with the trials, which set it when they write. Most never do, and then no sweep is needed.
         self._dirty = mmap.mmap(-1, 1)
         sys.addaudithook(self._notice)
+
+    def take_over(self) -> bool:
+        """In a fork that is to be the server. False if the disk is not as it was."""
+        self._server = os.getpid()
+        return self._take_stamps() == self._stamps
 
     def lay(self, changes: dict[str, bytes], stamp: int) -> None:
         for name, content in changes.items():
@@ -52,6 +57,9 @@ class Scratch:
             return not self._dirty[0] or self._sweep()
         except OSError:
             return False
+
+    def _take_stamps(self) -> dict[str, tuple[int, ...]]:
+        return {entry.path: _stamp(entry) for folder in self._folders for entry in _walk(folder)}
 
     def _sweep(self) -> bool:
         self._dirty[0] = 0
