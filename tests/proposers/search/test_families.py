@@ -71,6 +71,16 @@ FUNCTIONS = [
     ("drop_branch", "if b:\n    b()", ("if b", "if a:\n    a()\nelif b")),
     ("remove_statements", "a.go()\nreturn a", ("return", "c = b\na = c\nreturn")),
     ("step_counter", "while a:\n    b.go()\n    a -= 1\n    b.stop()", ("    a -= 1\n", "")),
+    ("drop_term", "return a - timeout", ("a - ", "a - b + ")),
+    ("drop_term", "return a < b", ("b", "b < 9")),
+    ("use_inner", "return a", ("return a", "return abs(a + 1)")),
+    ("drop_item", "return {'a': a}", ("a}", "a, 'b': b}")),
+    ("change_filter", "return [x for x in a]", ("a]", "a if x > b]")),
+    ("change_filter", "return [x for x in a if x is not None]", (" if x is not None", "")),
+    ("change_variable_throughout", "return b * b", ("b", "a")),
+    ("swap_targets", "a += 1\nb += 2", ("a += 1\nb", "b += 1\na")),
+    ("change_characters", "return a in 'xyXY'", ("XY", "")),
+    ("change_variable", "for x in a: b += x", ("+= x", "+= a")),
 ]
 METHODS = [
     ("borrow_wrapping", "return item.value.upper()", (".upper()", "")),

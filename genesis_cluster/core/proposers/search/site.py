@@ -74,6 +74,8 @@ class Site:
     def variables(self) -> dict[str, float]:
         """The nearest variables that have a value here. One that nothing reads was likely meant to be."""
         names = [name for name, line in self.scope.variables.items() if line <= self.statement.lineno]
+        if isinstance(self.holder, ast.For) and self.holder.lineno == self.statement.lineno:
+            names += names_in(self.holder.target, ast.Store)
         site: Site = self
         while site.outer:
             around = site.outer.node

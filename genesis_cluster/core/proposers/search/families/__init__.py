@@ -13,17 +13,19 @@ from genesis_cluster.core.proposers.search.families import (
     names,
     operators,
     order,
+    parts,
     sibling_expressions,
     sibling_statements,
     statements,
     strings,
     values,
 )
+from genesis_cluster.core.proposers.search.families.mined import FACTORS
 from genesis_cluster.core.proposers.search.site import Change, Site
 
 Family = Callable[[Site], Iterable[Change]]
 
-FAMILIES: list[tuple[Family, float]] = [
+HAND_SET: list[tuple[Family, float]] = [
     (names.correct_unknown_name, 1),
     (names.add_import, 1),
     (bindings.use_bound_variable, 0.8),
@@ -109,4 +111,13 @@ FAMILIES: list[tuple[Family, float]] = [
     (branches.drop_branch, 0.12),
     (branches.remove_statements, 0.06),
     (branches.step_counter, 0.06),
+    (parts.drop_term, 0.2),
+    (parts.use_inner, 0.08),
+    (parts.drop_item, 0.1),
+    (parts.change_filter, 0.25),
+    (parts.change_variable_throughout, 0.12),
+    (parts.swap_targets, 0.2),
+    (parts.change_characters, 0.3),
 ]
+
+FAMILIES = [(family, min(1, prior * FACTORS.get(family.__name__, 1))) for family, prior in HAND_SET]

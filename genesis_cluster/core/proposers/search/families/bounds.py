@@ -4,11 +4,13 @@ import ast
 from collections.abc import Iterator
 
 from genesis_cluster.core.proposers.search.families.constants import number
+from genesis_cluster.core.proposers.search.idioms import last_name, words
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.search.precedence import LEVELS, Level
 from genesis_cluster.core.proposers.search.site import Change, Site
 
 _TERMS = {"+": 1, "-": 1, "*": 0.7, "%": 0.4, "/": 0.3, "//": 0.3}
+_NUMBERS = words("lineno index idx pos position offset count num len length size width depth level col")
 _LAZY = ("range", "zip", "enumerate", "map", "filter", "reversed")
 
 
@@ -21,6 +23,10 @@ def _is_bound(site: Site) -> bool:
     )
 
 
+def _sounds_like_a_number(site: Site) -> bool:
+    return not isinstance(site.parent, ast.Attribute) and bool(words(last_name(site.node)) & _NUMBERS)
+
+
 def _is_quantity(site: Site) -> bool:
     if not site.is_value or number(site.node) is not None or number(site.parent) is not None:
         return False
@@ -28,6 +34,7 @@ def _is_quantity(site: Site) -> bool:
     if isinstance(site.parent, ast.BinOp) and isinstance(site.parent.op, ast.Add | ast.Sub):
         return False
     in_numbers = _is_bound(site) or isinstance(site.parent, ast.BinOp | ast.Compare | ast.Return | ast.Assign)
+    in_numbers = in_numbers or _sounds_like_a_number(site)
     return site.kind.name == "number" or (
         not site.kind.name and in_numbers and not isinstance(site.node, ast.Constant)
     )
@@ -38,7 +45,7 @@ def shift_by_one(site: Site) -> Iterator[Change]:
         case ast.BinOp(op=ast.Add() | ast.Sub(), right=ast.Constant()):
             return  # Changing or dropping that constant says the same more simply.
     if _is_quantity(site):
-        weight = 1 if _is_bound(site) else 0.25 if site.kind.name else 0.06
+        weight = 1 if _is_bound(site) else 0.25 if site.kind.name or _sounds_like_a_number(site) else 0.06
         weight *= 0.4 if isinstance(site.parent, ast.Compare | ast.BinOp) else 1
         yield from (Change(f"{site.code(at=Level.SUM)} {sign} 1", weight) for sign in "+-")
 

@@ -13,7 +13,8 @@ from genesis_cluster.core.proposers.source import Function
 
 _NEUTRAL = {"number": ["0"], "list": ["[]"], "dict": ["{}"], "set": ["set()"], "bool": ["False", "True"]}
 _TESTS = {
-    "number": {"{} > 0": 0.6, "{} == 0": 0.4, "{} != 0": 0.4, "{} < 0": 0.4, "{} >= 0": 0.4},
+    "number": {"{} > 0": 0.6, "{} == 0": 0.4, "{} != 0": 0.4, "{} < 0": 0.4, "{} >= 0": 0.4}
+    | {"{} % 2 == 0": 0.3, "{} % 2 == 1": 0.3},
     "str": {"{}": 0.8, "not {}": 0.8},
     "": {"{}": 0.8, "not {}": 0.8, "{} is not None": 0.8, "{} is None": 0.6},
 }
@@ -60,9 +61,9 @@ def drop_guard(site: Site) -> Iterator[Change]:
             yield Change(body, 1, site.source.line_span(node))
 
 
-def _predicates(site: Site) -> list[tuple[str, float]]:
+def predicates(site: Site) -> list[tuple[str, float]]:
     """New tests that make sense here, likeliest first. Each binds at least as tightly as `not`."""
-    mentioned = names_in(site.node)
+    mentioned = names_in(site.node) or names_in(site.node, ast.Store)
     weights = {name: 1 if name in mentioned or w == 1 else 0.4 for name, w in site.variables.items()}
     found = []
     for name, weight in weights.items():
@@ -91,7 +92,7 @@ def _relations(site: Site, a: str, b: str) -> Iterator[tuple[str, float]]:
 def add_condition(site: Site) -> Iterator[Change]:
     returned = isinstance(site.parent, ast.Return) and site.kind.name == "bool"
     if (site.is_condition or returned) and not isinstance(site.node, ast.Constant):
-        for text, weight in _predicates(site):
+        for text, weight in predicates(site):
             # The new test goes first, where it can protect the old one.
             if text not in (f"not {site.text}", site.text.removeprefix("not ")):
                 yield Change(f"{text} and {site.code(at=Level.AND)}", weight)
@@ -118,7 +119,7 @@ def add_guard(site: Site) -> Iterator[Change]:
     if overwrites or isinstance(node, ast.Expr | ast.AugAssign | ast.Delete | ast.Break):
         indent = site.source.indentation(node)
         body = indented(site, [node], indent + site.source.indent_unit)
-        for text, weight in _predicates(site):
+        for text, weight in predicates(site):
             yield Change(f"{indent}if {text}:\n{body}", weight, site.source.line_span(node))
 
 

@@ -72,6 +72,8 @@ def keep_false_values(site: Site) -> Iterator[Change]:
             elif site.is_condition or isinstance(site.parent, ast.BoolOp):
                 yield Change(f"{site.code(key, Level.BIT_OR)} in {site.code(table, Level.BIT_OR)}", 0.8)
                 yield Change(f"{site.text} is not None", 0.8)
+        case ast.Call(func=ast.Name(id="getattr"), args=[_, _, default]) if site.code(default) != "None":
+            yield Change(f"{site.replacing((default, 'None'))} or {site.code(default, Level.OR)}", 0.4)
         case ast.Assign(targets=[ast.Subscript(value=table, slice=key)], value=value):
             if not isinstance(key, ast.Slice | ast.Tuple) and site.kind_of(table).name in ("dict", ""):
                 call = f"{site.code(table, Level.ATOM)}.setdefault({site.code(key)}, {site.code(value)})"
