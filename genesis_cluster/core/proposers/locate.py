@@ -1,9 +1,7 @@
 """Ranks the lines that may hold the fault."""
 
 import ast
-import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from heapq import heappop, heappush
@@ -21,13 +19,22 @@ from genesis_cluster.core.proposers.source import (
     last_line,
     statements,
 )
+from genesis_cluster.core.proposers.spectrum import spectrum
 from genesis_cluster.internal.testing_pb2 import OUTCOME_NOT_COLLECTED, OUTCOME_PASSED, Lines, TestResult
 
 # The share of a statement's score that passes to...
 _READ = 0.8  # what it reads,
+_BUILDER = 0.5  # the code that built that on import,
+_BARE = 0.6  # a signature with no default or decorator, which may lack one,
 _UNREACHED = 0.3  # and a neighbour that never ran.
 # Lines run on import belong to every test alike, so they say little about any one.
 _IMPORTED = 0.3
+# The least that the statement which raised has of the top score, however many passing tests ran it.
+_CRASHED = 0.8
+_TEST = 0.6
+# What a traceback's innermost frame, and a function that the test is named after, add to a score.
+_IN_FRAME = 0.15
+_NAMED = 0.3
 _NEGLIGIBLE = 0.02
 _FRAME = re.compile(r"""([^\s"'(]+\.py)(?:", line |:)(\d+)""")
 
@@ -54,14 +61,22 @@ class _Locator:
         self._failing = [test for test in problem.survey.tests if test.id in targets]
         self._recency = recency(problem)
         self._owners: dict[str, dict[int, ast.stmt]] = {}
+        self._imported: dict[str, set[ast.stmt]] = {}
         self._scores: dict[Definition, float] = {}
 
     def suspects(self) -> list[Suspect]:
         self._score_spectrum()
         measured = any(path not in self._frozen for path, _ in self._scores)
         frames = self._frames(measured)
+        top = max((score for (path, _), score in self._scores.items() if path not in self._frozen), default=0)
+        if measured:
+            # No passing test runs a failing one's own lines, so their score tells nothing.
+            self._scores.update((each, _TEST * top) for each in self._scores if each[0] in self._frozen)
         for statement, nearness in frames.items():
-            self._scores.setdefault(statement, 0.5 + nearness / 2)
+            if measured and statement[0] in self._frozen:
+                continue
+            own = self._scores.get(statement)
+            self._scores[statement] = max(own, _CRASHED * top * nearness**0.5) if own else 0.5 + nearness / 2
         if not measured:
             self._score_test_files()
         self._spread(into_functions=not measured)
@@ -70,9 +85,15 @@ class _Locator:
             affinity = self._score_surroundings(path)
             for line, owner in self._lines(path).items():
                 if (score := self._scores.get((path, owner))) and not is_docstring(owner):
-                    bonus = 0.15 * frames.get((path, owner), 0) + 0.15 * affinity.get(owner, 0)
+                    bonus = _IN_FRAME * frames.get((path, owner), 0) + _NAMED * affinity.get(owner, 0)
                     lately = max(self._recency.get((path, n), 0) for n in (line, first_line(owner)))
-                    found.append(Suspect(path, line, score * (1 + bonus) / 1.3 * (1 + lately) / (1 + latest)))
+                    found.append(
+                        Suspect(
+                            path,
+                            line,
+                            score * (1 + bonus) / (1 + _IN_FRAME + _NAMED) * (1 + lately) / (1 + latest),
+                        )
+                    )
         return sorted(found, key=lambda suspect: (-suspect.score, suspect.path, suspect.line))
 
     def _lines(self, path: str) -> dict[int, ast.stmt]:
@@ -94,15 +115,13 @@ class _Locator:
             yield from ((path, statement) for statement in ran)
 
     def _score_spectrum(self) -> None:
-        """Ochiai: high for a statement that most failing tests and few passing ones ran."""
-        failed = Counter(s for test in self._failing for s in self._ran(test.coverage, test.coverage))
-        paths = {path for path, _ in failed} - self._frozen
-        passing = (test.coverage for test in self._survey.tests if test.outcome == OUTCOME_PASSED)
-        passed = Counter(s for coverage in passing for s in self._ran(coverage, paths.intersection(coverage)))
-        for statement, failures in failed.items():
-            self._scores[statement] = failures / math.sqrt(
-                len(self._failing) * (failures + passed[statement])
-            )
+        passing = [test for test in self._survey.tests if test.outcome == OUTCOME_PASSED]
+        for path in sorted({path for test in self._failing for path in test.coverage}):
+            if source := self._sources.get(path):
+                scores = spectrum(
+                    source, self._lines(path), self._failing, [] if path in self._frozen else passing
+                )
+                self._scores.update(((path, statement), score) for statement, score in scores.items())
         if any(test.outcome == OUTCOME_NOT_COLLECTED for test in self._failing):
             imported = self._survey.import_coverage
             for statement in self._ran(imported, set(imported) - self._frozen):
@@ -162,11 +181,22 @@ class _Locator:
                 if self._scores.get((origin, definition), 0) >= score:
                     continue
                 for statement in (definition, *statements(definition)):
+                    # Code that built the data ran on import. What ran neither then nor in a test is innocent.
+                    if callable_ and not into_functions and not self._ran_on_import(origin, statement):
+                        continue
                     key = (origin, statement)
                     # What coverage measured stands; a guess does not raise it.
                     if key not in self._scores or (into_functions and self._scores[key] < score):
-                        self._scores[key] = score
-                        heappush(heap, (-score, next(order), key, True))
+                        self._scores[key] = own = score * (
+                            _BUILDER if callable_ and not into_functions else 1
+                        )
+                        heappush(heap, (-own, next(order), key, True))
+
+    def _ran_on_import(self, path: str, statement: ast.stmt) -> bool:
+        if path not in self._imported:
+            imported = self._survey.import_coverage
+            self._imported[path] = {each for _, each in self._ran(imported, {path}.intersection(imported))}
+        return statement in self._imported[path] and not isinstance(statement, Function)
 
     def _score_surroundings(self, path: str) -> dict[ast.stmt, float]:
         """Score signatures and unreached neighbours. Returns how closely test names match each function."""
@@ -186,8 +216,10 @@ class _Locator:
                 entry = next((reached[statement] for statement in inside if statement in reached), 0)
                 if not entry:
                     continue
-                if holder.args.defaults or any(holder.args.kw_defaults) or holder.decorator_list:
-                    self._scores[path, holder] = max(reached.get(holder, 0), entry * _READ)
+                has_code = holder.args.defaults or any(holder.args.kw_defaults) or holder.decorator_list
+                self._scores[path, holder] = max(
+                    reached.get(holder, 0), entry * (_READ if has_code else _BARE)
+                )
                 name = _split(holder.name)
                 match = max((len(name & words) / len(name) for words in tests if name), default=0)
                 affinity.update(dict.fromkeys([holder, *inside], match))

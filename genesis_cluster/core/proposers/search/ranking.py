@@ -201,11 +201,15 @@ class Ranking:
         if len(places) > _ROOMY:
             # The rows of a table that hold a value from the failing tests keep their full score.
             constants = (site.node for site in places if isinstance(site.node, ast.Constant))
-            rows = {constant.lineno for constant in constants if constant.value in self._clues.literals}
+            rows = {constant.lineno for constant in constants if self._is_mentioned(constant.value)}
             self._schedule([site for site in places if site.node.lineno in rows], score, 0)
-            score *= (_ROOMY / len(places)) ** 0.5
+            score *= _ROOMY / len(places)
             places = [site for site in places if site.node.lineno not in rows]
         self._schedule(places, score, 0)
+
+    def _is_mentioned(self, value: object) -> bool:
+        is_word = isinstance(value, str) and any(value.lower() in failure.words for failure in self._failures)
+        return is_word or value in self._clues.literals
 
     def _schedule(self, places: list[Site], score: float, index: int) -> None:
         if index < len(self._families):
