@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%genesis_cluster/internal/values.proto\x12\x18genesis_cluster.internal\"H\n\x10WatchedStatement\x12\x12\n\nfirst_line\x18\x01 \x01(\r\x12\x11\n\tlast_line\x18\x02 \x01(\r\x12\r\n\x05terms\x18\x03 \x03(\t\"m\n\x0fWatchedFunction\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12>\n\nstatements\x18\x03 \x03(\x0b\x32*.genesis_cluster.internal.WatchedStatement\"q\n\rRecordRequest\x12\r\n\x05tests\x18\x01 \x03(\t\x12<\n\tfunctions\x18\x02 \x03(\x0b\x32).genesis_cluster.internal.WatchedFunction\x12\x13\n\x0bmost_visits\x18\x03 \x01(\r\"u\n\x05Value\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x12\n\x05truth\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x06length\x18\x04 \x01(\x04H\x01\x88\x01\x01\x12\x0f\n\x07members\x18\x05 \x03(\tB\x08\n\x06_truthB\t\n\x07_length\"\xc4\x01\n\x05Visit\x12\x0c\n\x04test\x18\x01 \x01(\t\x12\x12\n\ntest_lines\x18\x02 \x03(\r\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x0c\n\x04line\x18\x04 \x01(\r\x12\x11\n\tnext_line\x18\x05 \x01(\r\x12;\n\x06values\x18\x06 \x03(\x0b\x32+.genesis_cluster.internal.Visit.ValuesEntry\x1a-\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"\x18\n\x07Methods\x12\r\n\x05names\x18\x01 \x03(\t\"\x83\x02\n\tRecording\x12/\n\x06values\x18\x01 \x03(\x0b\x32\x1f.genesis_cluster.internal.Value\x12/\n\x06visits\x18\x02 \x03(\x0b\x32\x1f.genesis_cluster.internal.Visit\x12\x41\n\x07methods\x18\x03 \x03(\x0b\x32\x30.genesis_cluster.internal.Recording.MethodsEntry\x1aQ\n\x0cMethodsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x30\n\x05value\x18\x02 \x01(\x0b\x32!.genesis_cluster.internal.Methods:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%genesis_cluster/internal/values.proto\x12\x18genesis_cluster.internal\"H\n\x10WatchedStatement\x12\x12\n\nfirst_line\x18\x01 \x01(\r\x12\x11\n\tlast_line\x18\x02 \x01(\r\x12\r\n\x05terms\x18\x03 \x03(\t\"m\n\x0fWatchedFunction\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12>\n\nstatements\x18\x03 \x03(\x0b\x32*.genesis_cluster.internal.WatchedStatement\"\x84\x01\n\rRecordRequest\x12\r\n\x05tests\x18\x01 \x03(\t\x12<\n\tfunctions\x18\x02 \x03(\x0b\x32).genesis_cluster.internal.WatchedFunction\x12\x13\n\x0bmost_visits\x18\x03 \x01(\r\x12\x11\n\tdescribed\x18\x04 \x01(\x08\"u\n\x05Value\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x12\n\x05truth\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x06length\x18\x04 \x01(\x04H\x01\x88\x01\x01\x12\x0f\n\x07members\x18\x05 \x03(\tB\x08\n\x06_truthB\t\n\x07_length\"\xc4\x01\n\x05Visit\x12\x0c\n\x04test\x18\x01 \x01(\t\x12\x12\n\ntest_lines\x18\x02 \x03(\r\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x0c\n\x04line\x18\x04 \x01(\r\x12\x11\n\tnext_line\x18\x05 \x01(\r\x12;\n\x06values\x18\x06 \x03(\x0b\x32+.genesis_cluster.internal.Visit.ValuesEntry\x1a-\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"\x18\n\x07Methods\x12\r\n\x05names\x18\x01 \x03(\t\"\x83\x02\n\tRecording\x12/\n\x06values\x18\x01 \x03(\x0b\x32\x1f.genesis_cluster.internal.Value\x12/\n\x06visits\x18\x02 \x03(\x0b\x32\x1f.genesis_cluster.internal.Visit\x12\x41\n\x07methods\x18\x03 \x03(\x0b\x32\x30.genesis_cluster.internal.Recording.MethodsEntry\x1aQ\n\x0cMethodsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x30\n\x05value\x18\x02 \x01(\x0b\x32!.genesis_cluster.internal.Methods:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,18 +39,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WATCHEDSTATEMENT']._serialized_end=139
   _globals['_WATCHEDFUNCTION']._serialized_start=141
   _globals['_WATCHEDFUNCTION']._serialized_end=250
-  _globals['_RECORDREQUEST']._serialized_start=252
-  _globals['_RECORDREQUEST']._serialized_end=365
-  _globals['_VALUE']._serialized_start=367
-  _globals['_VALUE']._serialized_end=484
-  _globals['_VISIT']._serialized_start=487
-  _globals['_VISIT']._serialized_end=683
-  _globals['_VISIT_VALUESENTRY']._serialized_start=638
-  _globals['_VISIT_VALUESENTRY']._serialized_end=683
-  _globals['_METHODS']._serialized_start=685
-  _globals['_METHODS']._serialized_end=709
-  _globals['_RECORDING']._serialized_start=712
-  _globals['_RECORDING']._serialized_end=971
-  _globals['_RECORDING_METHODSENTRY']._serialized_start=890
-  _globals['_RECORDING_METHODSENTRY']._serialized_end=971
+  _globals['_RECORDREQUEST']._serialized_start=253
+  _globals['_RECORDREQUEST']._serialized_end=385
+  _globals['_VALUE']._serialized_start=387
+  _globals['_VALUE']._serialized_end=504
+  _globals['_VISIT']._serialized_start=507
+  _globals['_VISIT']._serialized_end=703
+  _globals['_VISIT_VALUESENTRY']._serialized_start=658
+  _globals['_VISIT_VALUESENTRY']._serialized_end=703
+  _globals['_METHODS']._serialized_start=705
+  _globals['_METHODS']._serialized_end=729
+  _globals['_RECORDING']._serialized_start=732
+  _globals['_RECORDING']._serialized_end=991
+  _globals['_RECORDING_METHODSENTRY']._serialized_start=910
+  _globals['_RECORDING_METHODSENTRY']._serialized_end=991
 # @@protoc_insertion_point(module_scope)

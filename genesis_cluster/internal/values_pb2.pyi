@@ -80,8 +80,11 @@ class RecordRequest(_message.Message):
     TESTS_FIELD_NUMBER: _builtins.int
     FUNCTIONS_FIELD_NUMBER: _builtins.int
     MOST_VISITS_FIELD_NUMBER: _builtins.int
+    DESCRIBED_FIELD_NUMBER: _builtins.int
     most_visits: _builtins.int
     """For one statement, under one call from a test."""
+    described: _builtins.bool
+    """Give a text for every value, and not only for numbers, strings and collections of them."""
     @_builtins.property
     def tests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -92,10 +95,11 @@ class RecordRequest(_message.Message):
         tests: _abc.Iterable[_builtins.str] | None = ...,
         functions: _abc.Iterable[Global___WatchedFunction] | None = ...,
         most_visits: _builtins.int = ...,
+        described: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["functions", b"functions", "most_visits", b"most_visits", "tests", b"tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["described", b"described", "functions", b"functions", "most_visits", b"most_visits", "tests", b"tests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -30,7 +30,7 @@ def record(warm: WarmRunner, request: RecordRequest, secrets: KnownSecrets) -> R
         (each.path, each.name, [(s.first_line, s.last_line, list(s.terms)) for s in each.statements])
         for each in request.functions
     ]
-    orders = {"functions": functions, "most_visits": request.most_visits}
+    orders = {"functions": functions, "most_visits": request.most_visits, "described": request.described}
     warm.run(Attempt((), (), CPU_SECONDS, blind=True, recorded=orders), request.tests)
     recording = Recording()
     for line in warm.answers:

@@ -29,7 +29,8 @@ _MOST_TWINS = 4
 # A statement with more sites than this, such as a table, shares its suspicion among them.
 _ROOMY = 40
 _MOST_WATCHED = 100
-# A recording in detail costs as much as dozens of trials, so it comes after edits this likely.
+# A recording in detail costs as much as dozens of trials, so it comes after edits this likely,
+# and later still for each further function.
 _DETAIL = 0.25
 # Values that tell the failing tests apart are evidence of their own, so coverage counts for less with them.
 _GUIDED_FOCUS = 0.5
@@ -72,8 +73,9 @@ class Ranking:
         self._weigh(focus)
         for path, lines in self._scores.items():
             self._add(self._ceiling(max(lines.values())), partial(self._open_file, path))
-        for function, module in self._watched.items():
-            self._plan_studies(function, self._suspicion(module, function) ** _GUIDED_FOCUS)
+        scores = {function: self._suspicion(module, function) for function, module in self._watched.items()}
+        for rank, function in enumerate(sorted(scores, key=lambda each: -scores[each])):
+            self._plan_studies(function, scores[function] ** _GUIDED_FOCUS, 1 / (1 + rank / 2))
         self._offer("supply_member", 1, self._guide.missing_members(sources, self._module), least=1)
 
     @property
@@ -109,7 +111,7 @@ class Ranking:
                 scores[first_line(statement)] = score * share
                 self._add(self._ceiling(score), partial(self._open_statement, site.module, statement))
         if site.scope.function in self._watched:
-            self._plan_studies(site.scope.function, 2 * score)
+            self._plan_studies(site.scope.function, score, 2)
 
     def _most_suspect_functions(self) -> dict[Function, Module]:
         ran = {path for failure in self._failures for path in failure.test.coverage}
@@ -159,11 +161,11 @@ class Ranking:
 
     # Edits that the failure and the recorded values choose
 
-    def _plan_studies(self, function: Function, score: float) -> None:
+    def _plan_studies(self, function: Function, score: float, share: float) -> None:
         waits_for_an_exception = any(failure.wanted for failure in self._failures)
         self._add(self._ceiling(score), partial(self._study, function, detailed=False))
         self._add(
-            self._ceiling(score) * (1 if waits_for_an_exception else _DETAIL),
+            self._ceiling(score) * share * (1 if waits_for_an_exception else _DETAIL),
             partial(self._study, function, detailed=True),
         )
 

@@ -26,7 +26,7 @@ def shown_values(
     test = next((test for test in failing if set(test.coverage[path].numbers) & set(lines)), None)
     if not source or not test:
         return {}
-    request = RecordRequest(tests=[test.id], most_visits=MOST_VISITS)
+    request = RecordRequest(tests=[test.id], most_visits=MOST_VISITS, described=True)
     for function in statements(source.tree):
         if isinstance(function, Function) and any(function.lineno <= n <= last_line(function) for n in lines):
             request.functions.append(watched(source, function, partial(_read, set(variables_of(function)))))

@@ -6,21 +6,26 @@ import sys
 import threading
 from collections import Counter
 from contextlib import suppress
+from enum import Enum
 from itertools import islice
 from json import dumps
 from types import CodeType, FrameType
-from typing import Any, Callable
+from typing import Any, Callable, Dict, Tuple
 
-from .describing import describe
+from .describing import SCALARS, describe
 from .orders import ORDERS, append, relative
 
 MOST_VISITS_IN_A_TEST = 5000
 MOST_TEST_LINES = 3
+# A rare branch takes many calls to reach.
+CALLS_FOR_A_VISIT = 4
 MOST_CLASSES = 6
 MOST_MEMBERS = 4
 MOST_PARTS = 12
 COLLECTIONS = (list, tuple, set, frozenset, dict)
+PLAIN = (str, bytes, int, float, type(None), type, Enum)
 
+Classes = Dict[type, Tuple[str, ...]]
 Statement = Any
 """Its first line, and its terms, each with its code."""
 
@@ -36,7 +41,7 @@ def record(tests: dict[str, Any], run: Callable[[Any, Any], bool]) -> None:
             statement = first, [(term, codes[term]) for term in terms if term in codes]
             functions.setdefault((path, name), {}).update(dict.fromkeys(range(first, last + 1), statement))
     names = [name for name in ORDERS["plan"] if name in tests]
-    classes: set[type] = set()
+    classes: Classes = {}
     for name, following in zip(names, [*names[1:], None]):
         notes = _Notes(name, functions, classes)
         threading.settrace(notes.on_call)
@@ -50,7 +55,7 @@ class _Notes:
     """Of one test."""
 
     def __init__(
-        self, test: str, functions: dict[tuple[str, str], dict[int, Statement]], classes: set[type]
+        self, test: str, functions: dict[tuple[str, str], dict[int, Statement]], classes: Classes
     ) -> None:
         self._test = test
         self._functions = functions
@@ -58,6 +63,7 @@ class _Notes:
         self._classes = classes
         self._methods: dict[str, list[str]] = {}
         self._values: dict[tuple[Any, ...], int] = {}
+        self._scalars: dict[tuple[type, Any], int] = {}
         self._visits: list[list[Any]] = []
         self._counts: Counter[tuple[Any, ...]] = Counter()
 
@@ -80,6 +86,9 @@ class _Notes:
         if not statements:
             return None
         test_lines = self._test_lines(frame)
+        self._counts[code, test_lines] += 1
+        if self._counts[code, test_lines] > CALLS_FOR_A_VISIT * ORDERS["recorded"]["most_visits"]:
+            return None
         line, visit = 0, None
 
         def on_line(frame: FrameType, event: str, result: object) -> Any:
@@ -103,6 +112,8 @@ class _Notes:
         while frame:
             if relative(frame.f_code.co_filename) == path:
                 lines.append(frame.f_lineno or 0)
+                if frame.f_code.co_name.startswith("test"):
+                    break
             frame = frame.f_back
         return tuple(lines[::-1][:MOST_TEST_LINES])
 
@@ -115,27 +126,34 @@ class _Notes:
             return None
         values, names = {}, frame.f_locals
         for term, code in terms:
-            with suppress(Exception):
+            try:  # noqa: SIM105 - a context manager would double the time
                 values[term] = self._position(eval(code, frame.f_globals, names))
+            except Exception:
+                pass
         self._visits.append([test_lines, path, line, 0, values])
         return self._visits[-1]
 
     def _position(self, value: Any) -> int:
-        return self._values.setdefault(self._summary(value), len(self._values))
-
-    def _summary(self, value: Any) -> tuple[Any, ...]:
         kind = type(value)
         if kind not in self._classes:
-            self._classes.add(kind)
+            self._classes[kind] = tuple(each.__name__ for each in kind.__mro__[:-1][:MOST_CLASSES])
             public = (name for name in dir(kind) if not name.startswith("_"))
             self._methods[kind.__name__] = [name for name in public if callable(getattr(kind, name, None))]
+        if kind in SCALARS and (kind, value) in self._scalars:
+            return self._scalars[kind, value]
         members: tuple[str, ...] = ()
         if issubclass(kind, COLLECTIONS):
             first = islice(value, MOST_MEMBERS)
             members = tuple(repr(member)[:200] for member in first if type(member) in (str, int))
-        classes = tuple(each.__name__ for each in kind.__mro__[:-1][:MOST_CLASSES])
         length = _answer(len, value) if hasattr(kind, "__len__") else None
-        return classes, describe(value, MOST_PARTS), _answer(bool, value), length, members
+        # Describing other objects takes most of the time, and only a reader has any use for it.
+        is_plain = members or length == 0 or issubclass(kind, PLAIN)
+        text = describe(value, MOST_PARTS) if is_plain or ORDERS["recorded"]["described"] else ""
+        summary = self._classes[kind], text, _answer(bool, value), length, members
+        position = self._values.setdefault(summary, len(self._values))
+        if kind in SCALARS:
+            self._scalars[kind, value] = position
+        return position
 
 
 def _answer(question: Callable[[Any], Any], value: Any) -> Any:
