@@ -35,7 +35,10 @@ class Definitions:
 
     def read_by(self, path: str, statement: ast.stmt) -> Iterator[Definition]:
         """What the statement's names may refer to. An attribute is looked for in imported modules too."""
-        for node in own_nodes(statement):
+        nodes = list(own_nodes(statement))
+        hints = (getattr(node, "annotation", None) or getattr(node, "returns", None) for node in nodes)
+        annotations = {inner for hint in hints if hint for inner in ast.walk(hint)}
+        for node in (node for node in nodes if node not in annotations):
             if isinstance(node, ast.Name):
                 yield from self._find(path, node.id, set())
             elif isinstance(node, ast.Attribute):

@@ -25,6 +25,7 @@ from genesis_cluster.internal.testing_pb2 import OUTCOME_NOT_COLLECTED, OUTCOME_
 # The share of a statement's score that passes to...
 _READ = 0.8  # what it reads,
 _BUILDER = 0.5  # the code that built that on import,
+_IDLE = 0.2  # an attribute of that name in a class that the failing tests did not use,
 _BARE = 0.6  # a signature with no default or decorator, which may lack one,
 _UNREACHED = 0.3  # and a neighbour that never ran.
 # Lines run on import belong to every test alike, so they say little about any one.
@@ -44,6 +45,8 @@ class Suspect:
     path: str
     line: int
     score: float
+    passing: int = 0
+    """How many passing tests ran it, or the code that reads it."""
 
 
 def locate(problem: Problem, sources: Sources | None = None) -> list[Suspect]:
@@ -61,11 +64,15 @@ class _Locator:
         self._failing = [test for test in problem.survey.tests if test.id in targets]
         self._recency = recency(problem)
         self._owners: dict[str, dict[int, ast.stmt]] = {}
+        self._passing: dict[Definition, int] = {}
+        self._idle: dict[str, set[ast.stmt]] = {}
+        self._measured: set[Definition] = set()
         self._imported: dict[str, set[ast.stmt]] = {}
         self._scores: dict[Definition, float] = {}
 
     def suspects(self) -> list[Suspect]:
         self._score_spectrum()
+        self._measured = set(self._scores)
         measured = any(path not in self._frozen for path, _ in self._scores)
         frames = self._frames(measured)
         top = max((score for (path, _), score in self._scores.items() if path not in self._frozen), default=0)
@@ -87,13 +94,8 @@ class _Locator:
                 if (score := self._scores.get((path, owner))) and not is_docstring(owner):
                     bonus = _IN_FRAME * frames.get((path, owner), 0) + _NAMED * affinity.get(owner, 0)
                     lately = max(self._recency.get((path, n), 0) for n in (line, first_line(owner)))
-                    found.append(
-                        Suspect(
-                            path,
-                            line,
-                            score * (1 + bonus) / (1 + _IN_FRAME + _NAMED) * (1 + lately) / (1 + latest),
-                        )
-                    )
+                    score *= (1 + bonus) / (1 + _IN_FRAME + _NAMED) * (1 + lately) / (1 + latest)
+                    found.append(Suspect(path, line, score, self._passing.get((path, owner), 0)))
         return sorted(found, key=lambda suspect: (-suspect.score, suspect.path, suspect.line))
 
     def _lines(self, path: str) -> dict[int, ast.stmt]:
@@ -118,10 +120,11 @@ class _Locator:
         passing = [test for test in self._survey.tests if test.outcome == OUTCOME_PASSED]
         for path in sorted({path for test in self._failing for path in test.coverage}):
             if source := self._sources.get(path):
-                scores = spectrum(
+                scores, counts = spectrum(
                     source, self._lines(path), self._failing, [] if path in self._frozen else passing
                 )
                 self._scores.update(((path, statement), score) for statement, score in scores.items())
+                self._passing.update(((path, statement), count) for statement, count in counts.items())
         if any(test.outcome == OUTCOME_NOT_COLLECTED for test in self._failing):
             imported = self._survey.import_coverage
             for statement in self._ran(imported, set(imported) - self._frozen):
@@ -180,6 +183,8 @@ class _Locator:
                     continue
                 if self._scores.get((origin, definition), 0) >= score:
                     continue
+                is_idle = self._is_in_an_idle_class(origin, definition)
+                share = 1 if into_functions else _BUILDER if callable_ else _IDLE if is_idle else 1
                 for statement in (definition, *statements(definition)):
                     # Code that built the data ran on import. What ran neither then nor in a test is innocent.
                     if callable_ and not into_functions and not self._ran_on_import(origin, statement):
@@ -187,10 +192,23 @@ class _Locator:
                     key = (origin, statement)
                     # What coverage measured stands; a guess does not raise it.
                     if key not in self._scores or (into_functions and self._scores[key] < score):
-                        self._scores[key] = own = score * (
-                            _BUILDER if callable_ and not into_functions else 1
-                        )
-                        heappush(heap, (-own, next(order), key, True))
+                        self._scores[key] = score * share
+                        self._passing[key] = self._passing.get((path, reader), 0)
+                        heappush(heap, (-score * share, next(order), key, True))
+
+    def _is_in_an_idle_class(self, path: str, definition: ast.stmt) -> bool:
+        """Attributes are matched by name alone. If a class has methods and none ran, another is meant."""
+        if path not in self._idle:
+            source = self._sources.get(path)
+            assert source
+            idle = self._idle[path] = set()
+            for owner in (each for each in statements(source.tree) if isinstance(each, ast.ClassDef)):
+                code = [
+                    s for method in owner.body if isinstance(method, Function) for s in statements(method)
+                ]
+                if code and not any((path, statement) in self._measured for statement in code):
+                    idle.update(owner.body)
+        return definition in self._idle[path]
 
     def _ran_on_import(self, path: str, statement: ast.stmt) -> bool:
         if path not in self._imported:
@@ -207,9 +225,9 @@ class _Locator:
         affinity: dict[ast.stmt, float] = {}
         for holder in statements(source.tree):
             # A choice between definitions is often made on import, where no test's coverage sees it.
-            if isinstance(holder, ast.If) and holder not in reached:
+            if isinstance(holder, ast.If) and (path, holder) not in self._measured:
                 chosen = max((reached.get(statement, 0) for statement in statements(holder)), default=0)
-                if chosen:
+                if chosen * _READ > reached.get(holder, 0):
                     self._scores[path, holder] = chosen * _READ
             if isinstance(holder, Function):
                 inside = list(statements(holder))

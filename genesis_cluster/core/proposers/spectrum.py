@@ -22,8 +22,11 @@ def spectrum(
     owners: Mapping[int, ast.stmt],
     failing: Sequence[TestResult],
     passing: Sequence[TestResult],
-) -> dict[ast.stmt, float]:
-    """Ochiai: high where most failing tests and few passing ones ran. `owners` is each line's statement."""
+) -> tuple[dict[ast.stmt, float], dict[ast.stmt, int]]:
+    """Ochiai: high where most failing tests and few passing ones ran. Also how many of those did.
+
+    `owners` is each line's statement.
+    """
     failed, passed = (_runners(source.path, owners, tests) for tests in (failing, passing))
     # Passing tests are followed by marks, which a definition lacks, as does a line that no trace showed.
     traced = {
@@ -37,12 +40,13 @@ def spectrum(
     }
     _fill_in(source.tree, unmarked, passed)
     all_failed, all_passed = (set().union(*runners.values()) for runners in (failed, passed))
-    scores = {}
+    scores, counts = {}, {}
     for statement, failures in failed.items():
         passes = passed[statement]
         # Set-up that runs once, for whichever test comes first, serves all that follow.
         if 0 < len(passes) <= _FEW * len(all_passed) and min(all_passed) in passes:
             failures, passes = all_failed, all_passed
+        counts[statement] = len(passes)
         scores[statement] = len(failures) / math.sqrt(
             len(failing) * (len(failures) + len(passes) ** _DAMPING)
         )
@@ -50,7 +54,7 @@ def spectrum(
         ran = [statement for statement in statements(function) if statement in scores]
         least = _SAME_FUNCTION * max((scores[statement] for statement in ran), default=0)
         scores.update((statement, max(scores[statement], least)) for statement in ran)
-    return scores
+    return scores, counts
 
 
 def _runners(path: str, owners: Mapping[int, ast.stmt], tests: Sequence[TestResult]) -> Runners:

@@ -9,18 +9,17 @@ from heapq import heappop, heappush
 from random import Random
 
 from genesis_cluster.core.ports import Problem
-from genesis_cluster.core.proposers.failures import failures_of
-from genesis_cluster.core.proposers.locate import locate
-from genesis_cluster.core.proposers.search.clues import Clues
+from genesis_cluster.core.proposers.search.breadth import survival
 from genesis_cluster.core.proposers.search.families import FAMILIES, Family
 from genesis_cluster.core.proposers.search.guided import FROM_THE_DETAIL, FROM_THE_OVERVIEW
-from genesis_cluster.core.proposers.search.guided.guide import Guide
 from genesis_cluster.core.proposers.search.guided.study import Rewrite
+from genesis_cluster.core.proposers.search.naturalness import Naturalness
 from genesis_cluster.core.proposers.search.repeats import repeats
 from genesis_cluster.core.proposers.search.scope import Module, Scope
-from genesis_cluster.core.proposers.search.site import Change, Site, sites
+from genesis_cluster.core.proposers.search.site import Change, Site
 from genesis_cluster.core.proposers.search.steps import Step
-from genesis_cluster.core.proposers.source import Function, Sources, first_line
+from genesis_cluster.core.proposers.search.suspect_code import SuspectCode
+from genesis_cluster.core.proposers.source import Function, Sources
 from genesis_cluster.core.proposers.values.observations import Observations
 
 # The same slip, repeated in one function, against that slip made once.
@@ -28,12 +27,13 @@ _REPEATED = 0.15
 _MOST_TWINS = 4
 # A statement with more sites than this, such as a table, shares its suspicion among them.
 _ROOMY = 40
-_MOST_WATCHED = 100
 # A recording in detail costs as much as dozens of trials, so it comes after edits this likely,
 # and later still for each further function.
 _DETAIL = 0.25
 # Values that tell the failing tests apart are evidence of their own, so coverage counts for less with them.
 _GUIDED_FOCUS = 0.5
+# In place of naturalness, which a guided family weighs by itself.
+_GUIDED = 0.6
 
 
 @dataclass(frozen=True)
@@ -47,40 +47,30 @@ class PythonStep(Step):
 class Ranking:
     def __init__(self, problem: Problem, sources: Sources, observations: Observations, focus: float) -> None:
         self._files = problem.files
-        self._sources = sources
-        self._clues = Clues(problem, sources)
+        self._code = code = SuspectCode(problem, sources, observations, focus)
+        self._naturalness = Naturalness(sources)
         self._power = problem.policy.genome.focus or 1
         self._learned = problem.policy.priors
-        tilted = (
-            (family, prior, prior * self._learned.get(family.__name__, 1)) for family, prior in FAMILIES
-        )
-        self._families = sorted(tilted, key=lambda entry: -entry[2])
-        self._bound = max(1, self._families[0][2])
+        self._bound = max(1, *(prior * self._learned.get(family.__name__, 1) for family, prior in FAMILIES))
+        self._orders: dict[int, list[tuple[Family, float, float]]] = {}
         self._random = Random(problem.seed)
-        self._modules: dict[str, Module] = {}
-        self._sites: dict[ast.stmt, list[Site]] = {}
         self._alike: dict[Scope, dict[str, list[Site]]] = {}
         self._promoted: set[ast.stmt] = set()
         self._steps: list[Step] = []
         # Each task's priority bounds those of the tasks that it adds, so steps come out in order.
         self._tasks: list[tuple[float, float, Callable[[], None]]] = []
-        self._scores: dict[str, dict[int, float]] = defaultdict(dict)
-        for suspect in locate(problem, sources):
-            self._scores[suspect.path][suspect.line] = suspect.score
-        self._failures = failures_of(problem, sources)
-        self._watched = self._most_suspect_functions()
-        self._guide = Guide(self._failures, observations, self._watched, self._sites_of)
-        self._weigh(focus)
-        for path, lines in self._scores.items():
+        for path, lines in code.scores.items():
             self._add(self._ceiling(max(lines.values())), partial(self._open_file, path))
-        scores = {function: self._suspicion(module, function) for function, module in self._watched.items()}
+        scores = {function: code.best_score(module, function) for function, module in code.watched.items()}
         for rank, function in enumerate(sorted(scores, key=lambda each: -scores[each])):
             self._plan_studies(function, scores[function] ** _GUIDED_FOCUS, 1 / (1 + rank / 2))
-        self._offer("supply_member", 1, self._guide.missing_members(sources, self._module), least=1)
+        self._offer("supply_member", 1, code.guide.missing_members(sources, code.module), least=1)
 
     @property
     def suspicion(self) -> dict[tuple[str, int], float]:
-        return {(path, line): score for path, lines in self._scores.items() for line, score in lines.items()}
+        return {
+            (path, line): score for path, lines in self._code.scores.items() for line, score in lines.items()
+        }
 
     def step(self, rank: int) -> Step | None:
         while len(self._steps) <= rank and self._tasks:
@@ -92,9 +82,9 @@ class Ranking:
             return step
         module = step.site.module
         holding = [s for s in module.holders if step.site.text in module.source.lines[s.lineno - 1]]
-        repeated = _throughout(step, [site for s in holding for site in self._sites_of(module, s)])
+        repeated = _throughout(step, [site for s in holding for site in self._code.sites(module, s)])
         # Elsewhere, and for a guided edit, it takes whole lines that read the same.
-        paths = [path for path in self._scores if path != module.source.path or not step.family]
+        paths = [path for path in self._code.scores if path != module.source.path or not step.family]
         copies = repeats(step.edits[0], self._files, paths) if len(step.edits) == 1 else []
         return replace(repeated, edits=(*repeated.edits, *copies))
 
@@ -103,42 +93,13 @@ class Ranking:
             return
         site, score = step.site, 4 / (4 + len(self._promoted))
         self._promoted.add(site.statement)
-        scores = self._scores[site.source.path]
         for statement, share in ((site.statement, 1), (site.holder, 0.7)):
             if not isinstance(statement, ast.stmt) or isinstance(statement, Function | ast.ClassDef):
                 continue
-            if score * share > scores.get(first_line(statement), 0):
-                scores[first_line(statement)] = score * share
+            if self._code.raise_score(site.module, statement, score * share):
                 self._add(self._ceiling(score), partial(self._open_statement, site.module, statement))
-        if site.scope.function in self._watched:
+        if site.scope.function in self._code.watched:
             self._plan_studies(site.scope.function, score, 2)
-
-    def _most_suspect_functions(self) -> dict[Function, Module]:
-        ran = {path for failure in self._failures for path in failure.test.coverage}
-        paths = sorted(
-            ran.intersection(self._scores), key=lambda path: (-max(self._scores[path].values()), path)
-        )
-        found = [
-            (function, module)
-            for module in map(self._module, paths[:_MOST_WATCHED])
-            for function in module.holders
-            if isinstance(function, Function) and self._suspicion(module, function)
-        ]
-        return dict(sorted(found, key=lambda each: -self._suspicion(each[1], each[0]))[:_MOST_WATCHED])
-
-    def _weigh(self, focus: float) -> None:
-        for path, lines in self._scores.items():
-            lines.update({line: score * self._guide.relevance(path, line) for line, score in lines.items()})
-        top = max((max(lines.values()) for lines in self._scores.values()), default=1)
-        for lines in self._scores.values():
-            lines.update({line: (score / top) ** focus for line, score in lines.items()})
-
-    def _score(self, module: Module, statement: ast.stmt) -> float:
-        return self._scores.get(module.source.path, {}).get(first_line(statement), 0)
-
-    def _suspicion(self, module: Module, function: Function) -> float:
-        inside = module.holders[function.body[-1]][2].statements
-        return max((self._score(module, statement) for statement in inside), default=0)
 
     def _ceiling(self, score: float) -> float:
         return float(score**self._power * self._bound)
@@ -146,37 +107,27 @@ class Ranking:
     def _add(self, priority: float, task: Callable[[], None]) -> None:
         heappush(self._tasks, (-priority, self._random.random(), task))
 
-    def _module(self, path: str) -> Module:
-        if path not in self._modules:
-            source = self._sources.get(path)
-            assert source
-            self._modules[path] = Module(source, self._sources, self._clues)
-            self._modules[path].seen_kinds = lambda function: self._guide.kinds(path, function)
-        return self._modules[path]
-
-    def _sites_of(self, module: Module, statement: ast.stmt) -> list[Site]:
-        if statement not in self._sites:
-            self._sites[statement] = sites(module, statement)
-        return self._sites[statement]
-
     # Edits that the failure and the recorded values choose
 
     def _plan_studies(self, function: Function, score: float, share: float) -> None:
-        waits_for_an_exception = any(failure.wanted for failure in self._failures)
-        self._add(self._ceiling(score), partial(self._study, function, detailed=False))
+        waits_for_an_exception = any(failure.wanted for failure in self._code.failures)
+        self._add(self._ceiling(score) * _GUIDED, partial(self._study, function, detailed=False))
         self._add(
-            self._ceiling(score) * share * (1 if waits_for_an_exception else _DETAIL),
+            self._ceiling(score) * _GUIDED * share * (1 if waits_for_an_exception else _DETAIL),
             partial(self._study, function, detailed=True),
         )
 
     def _study(self, function: Function, *, detailed: bool) -> None:
-        if study := self._guide.study(function, partial(self._score, self._watched[function]), detailed):
+        if study := self._code.guide.study(
+            function, partial(self._code.score, self._code.watched[function]), detailed
+        ):
             for family, prior in FROM_THE_DETAIL if detailed else FROM_THE_OVERVIEW:
                 self._offer(family.__name__, prior, family(study))
 
     def _offer(self, kind: str, prior: float, rewrites: Iterable[Rewrite], least: float = 0) -> None:
-        for site, edits, weight in rewrites:
-            score = max(least, self._score(site.module, site.statement)) ** _GUIDED_FOCUS
+        for site, edits, share in rewrites:
+            weight = share * _GUIDED
+            score = max(least, self._code.score(site.module, site.statement)) ** _GUIDED_FOCUS
             if all(edits) and (likelihood := score * prior * weight):
                 urgency = score**self._power * prior * self._learned.get(kind, 1) * weight
                 step = PythonStep(
@@ -193,39 +144,43 @@ class Ranking:
     # Edits that only the code's shape suggests
 
     def _open_file(self, path: str) -> None:
-        module = self._module(path)
+        module = self._code.module(path)
         for statement in module.holders:
-            if score := self._score(module, statement):
+            if score := self._code.score(module, statement):
                 self._add(self._ceiling(score), partial(self._open_statement, module, statement))
 
     def _open_statement(self, module: Module, statement: ast.stmt) -> None:
-        places, score = self._sites_of(module, statement), self._score(module, statement)
+        places, score = self._code.sites(module, statement), self._code.score(module, statement)
+        passing = self._code.passing(module, statement)
         if len(places) > _ROOMY:
             # The rows of a table that hold a value from the failing tests keep their full score.
             constants = (site.node for site in places if isinstance(site.node, ast.Constant))
-            rows = {constant.lineno for constant in constants if self._is_mentioned(constant.value)}
-            self._schedule([site for site in places if site.node.lineno in rows], score, 0)
+            rows = {constant.lineno for constant in constants if self._code.is_mentioned(constant.value)}
+            self._schedule([site for site in places if site.node.lineno in rows], score, passing, 0)
             score *= _ROOMY / len(places)
             places = [site for site in places if site.node.lineno not in rows]
-        self._schedule(places, score, 0)
+        self._schedule(places, score, passing, 0)
 
-    def _is_mentioned(self, value: object) -> bool:
-        is_word = isinstance(value, str) and any(value.lower() in failure.words for failure in self._failures)
-        return is_word or value in self._clues.literals
+    def _schedule(self, places: list[Site], score: float, passing: int, index: int) -> None:
+        """Each family in turn. `index` counts in the order that suits so many passing tests."""
+        if passing not in self._orders:
+            scaled = ((family, prior * survival(family, passing)) for family, prior in FAMILIES)
+            tilted = (
+                (family, prior, prior * self._learned.get(family.__name__, 1)) for family, prior in scaled
+            )
+            self._orders[passing] = sorted(tilted, key=lambda entry: -entry[2])
+        if index < len(FAMILIES):
+            urgency = score**self._power * self._orders[passing][index][2]
+            self._add(urgency, partial(self._apply, places, score, passing, index))
 
-    def _schedule(self, places: list[Site], score: float, index: int) -> None:
-        if index < len(self._families):
-            urgency = score**self._power * self._families[index][2]
-            self._add(urgency, partial(self._apply, places, score, index))
-
-    def _apply(self, places: list[Site], score: float, index: int) -> None:
-        family, prior, tilted = self._families[index]
+    def _apply(self, places: list[Site], score: float, passing: int, index: int) -> None:
+        family, prior, tilted = self._orders[passing][index]
         for site in places:
             for change in family(site):
-                if likelihood := score * prior * change.weight:
-                    urgency = score**self._power * tilted * change.weight
+                if weight := change.weight and change.weight * self._naturalness.of(site, change):
+                    likelihood, urgency = score * prior * weight, score**self._power * tilted * weight
                     self._add(urgency, partial(self._write, family, site, change, likelihood, urgency))
-        self._schedule(places, score, index + 1)
+        self._schedule(places, score, passing, index + 1)
 
     def _write(self, family: Family, site: Site, change: Change, likelihood: float, urgency: float) -> None:
         if edit := site.edit(change):
@@ -247,7 +202,7 @@ class Ranking:
         if site.scope not in self._alike:
             alike = self._alike[site.scope] = defaultdict(list)
             for statement in site.scope.statements:
-                for other in self._sites_of(site.module, statement):
+                for other in self._code.sites(site.module, statement):
                     alike[other.text].append(other)
         return self._alike[site.scope][site.text]
 

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
-from genesis_cluster.core.proposers.definitions import bound_by
 from genesis_cluster.core.proposers.search.clues import Clues
 from genesis_cluster.core.proposers.search.kinds import (
     NUMBER,
@@ -48,17 +47,6 @@ class Module:
     @cached_property
     def functions(self) -> dict[str, Function]:
         return {s.name: s for s in self.holders if isinstance(s, Function)}
-
-    @cached_property
-    def global_names(self) -> frozenset[str]:
-        """Without those that only a type checker sees."""
-        names: set[str] = set()
-        for statement, (holder, _, scope) in self.holders.items():
-            for_types = isinstance(holder, ast.If) and "TYPE_CHECKING" in ast.unparse(holder.test)
-            if scope is self.top and not for_types and not isinstance(holder, ast.ClassDef):
-                aliases = statement.names if isinstance(statement, ast.Import | ast.ImportFrom) else []
-                names.update(bound_by(statement), (a.asname or a.name.partition(".")[0] for a in aliases))
-        return frozenset(names)
 
     @cached_property
     def attributes(self) -> dict[str, dict[str, bool]]:

@@ -3,13 +3,14 @@
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.source import Function, Source, last_line
 from genesis_cluster.core.proposers.values.terms import Vocabulary, terms_in
 from genesis_cluster.core.proposers.values.value import Value, Visit
 from genesis_cluster.core.proposers.values.watching import own_statements, parameters_of, watched
+from genesis_cluster.internal import values_pb2
 from genesis_cluster.internal.testing_pb2 import OUTCOME_PASSED, OUTCOME_TIMED_OUT, TestResult
 from genesis_cluster.internal.values_pb2 import Recording, RecordRequest, WatchedFunction
 
@@ -39,6 +40,7 @@ class Observations:
         ]
         self.passing = {test.id for test in self._passing}
         self._vocabularies: dict[str, Vocabulary] = {}
+        self._values: dict[bytes, Value] = {}
         self._recorded: set[tuple[bool, Function, str]] = set()
         self._visits: dict[bool, Visits] = {False: defaultdict(list), True: defaultdict(list)}
         self.methods: dict[str, Sequence[str]] = {}
@@ -69,13 +71,14 @@ class Observations:
         due = [
             test for test in ending if any((detailed, f, test.id) not in self._recorded for _, f in functions)
         ]
+        orders = cache(partial(self._watched, detailed))
         for tests, chosen, most in (
             (due, functions, _FAILING_VISITS),
             (self._most_alike(fresh, failing, passing) if ending else [], fresh, _PASSING_VISITS),
         ):
             if tests and chosen:
                 request = RecordRequest(tests=[test.id for test in tests], most_visits=most)
-                request.functions.extend(self._watched(detailed, *each) for each in chosen)
+                request.functions.extend(orders(*each) for each in chosen)
                 self._keep(self._visits[detailed], self._record(request))
         self._recorded.update((detailed, function, test.id) for _, function in functions for test in due)
 
@@ -84,25 +87,22 @@ class Observations:
         return watched(source, function, partial(_terms, source, function, [*values, *conditions]))
 
     def _keep(self, visits: Visits, recording: Recording) -> None:
-        values = [
-            Value(
-                tuple(each.classes),
-                each.text,
-                each.truth if each.HasField("truth") else None,
-                each.length if each.HasField("length") else None,
-                tuple(each.members),
-            )
-            for each in recording.values
-        ]
-        # Equal values become one object, which reads its literal once.
-        shared: dict[Value, Value] = {}
-        values = [shared.setdefault(value, value) for value in values]
+        values = list(map(self._shared, recording.values))
         known = {(place, visit.test) for place, each in visits.items() for visit in each}
         for visit in recording.visits:
             if ((place := (visit.path, visit.line)), visit.test) not in known:
                 seen = {term: values[position] for term, position in sorted(visit.values.items())}
                 visits[place].append(Visit(visit.test, tuple(visit.test_lines), visit.next_line, seen))
         self.methods.update((name, list(methods.names)) for name, methods in recording.methods.items())
+
+    def _shared(self, recorded: values_pb2.Value) -> Value:
+        if (key := recorded.SerializeToString()) not in self._values:
+            truth = recorded.truth if recorded.HasField("truth") else None
+            length = recorded.length if recorded.HasField("length") else None
+            self._values[key] = Value(
+                tuple(recorded.classes), recorded.text, truth, length, tuple(recorded.members)
+            )
+        return self._values[key]
 
     def _most_alike(
         self, functions: Sequence[Located], failing: Sequence[TestResult], most: int

@@ -19,8 +19,10 @@ class _Missing(enum.Enum):
 NO_LITERAL = _Missing.LITERAL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Value:
+    """Equal values of one search are one object."""
+
     classes: tuple[str, ...]
     text: str
     truth: bool | None

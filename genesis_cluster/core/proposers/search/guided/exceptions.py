@@ -8,7 +8,7 @@ from genesis_cluster.core.proposers.failures import Failure
 from genesis_cluster.core.proposers.search.families.statements import indented as moved
 from genesis_cluster.core.proposers.search.families.statements import owns_lines
 from genesis_cluster.core.proposers.search.guided.results import exits
-from genesis_cluster.core.proposers.search.guided.spelling import is_usable, spelling
+from genesis_cluster.core.proposers.search.guided.spelling import spelling
 from genesis_cluster.core.proposers.search.guided.study import Place, Rewrite, Study, indented
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.search.site import Change, Site
@@ -16,6 +16,7 @@ from genesis_cluster.core.proposers.source import Function, last_line, statement
 from genesis_cluster.internal.search_pb2 import Edit
 
 _MOST_BORROWED = 3
+_RAISING = re.compile("fail|error|abort")
 # Each of these is a slip in the code, which catching would only hide.
 _SLIPS = ("NameError", "UnboundLocalError", "RecursionError", "AssertionError")
 
@@ -121,11 +122,9 @@ def _sibling_raises(study: Study, site: Site) -> list[str]:
     texts = []
     for statement in study.siblings:
         match statement:
-            case ast.Raise(exc=ast.Call() as call) if is_usable(site, call):
+            case ast.Raise(exc=ast.Call() as call) if site.can_borrow(call):
                 texts.append(f"raise {site.code(call)}")
-            case ast.Expr(value=call) if re.search("fail|error|abort", called(call)) and is_usable(
-                site, call
-            ):
+            case ast.Expr(value=call) if _RAISING.search(called(call)) and site.can_borrow(call):
                 texts.append(site.code(call))
     return [text for text in dict.fromkeys(texts) if "\n" not in text]
 

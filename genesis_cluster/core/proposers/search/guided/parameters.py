@@ -7,11 +7,9 @@ from genesis_cluster.core.proposers.search.guided.study import Rewrite, Study, r
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.search.scope import names_in
 from genesis_cluster.core.proposers.search.site import Change, Site, sites
-from genesis_cluster.core.proposers.source import Function, statements
+from genesis_cluster.core.proposers.source import Function
 from genesis_cluster.core.proposers.values.value import Value
 from genesis_cluster.core.proposers.values.watching import own_statements, parameters_of
-
-_MOST_DEFINITIONS = 4
 
 
 def use_ignored_parameter(study: Study) -> Iterator[Rewrite]:
@@ -41,7 +39,7 @@ def pass_parameter_on(study: Study) -> Iterator[Rewrite]:
     for name, _, _ in _set_by_the_test(study):
         for site in (site for place in study.places for site in place.sites):
             if isinstance(call := site.node, ast.Call) and name not in names_in(call):
-                weight = unused.get(name, 0.5) * _would_take(study, call, name)
+                weight = unused.get(name, 0.5) * _would_take(site, call, name)
                 if weight and (name in unused or weight >= 0.5):
                     yield Rewrite(site, (site.edit(_with_keyword(site, call, name)),), weight)
 
@@ -93,21 +91,12 @@ def _in_place_of(site: Site, name: str, default: str, weight: float) -> Iterator
         yield rewrite(site, text, weight)
 
 
-def _would_take(study: Study, call: ast.Call, name: str) -> float:
+def _would_take(site: Site, call: ast.Call, name: str) -> float:
     """How likely it is that the callee has a parameter of this name, which the call leaves out."""
     callee = called(call)
     if not callee or any(keyword.arg == name for keyword in call.keywords):
         return 0
-    definitions = []
-    for source in study.module.sources.mentioning(
-        f"def {callee}(" if callee.islower() else f"class {callee}"
-    ):
-        for statement in statements(source.tree):
-            if isinstance(statement, Function | ast.ClassDef) and statement.name == callee:
-                constructors = (s for s in statement.body if isinstance(s, Function) and s.name == "__init__")
-                definitions += [statement] if isinstance(statement, Function) else constructors
-        if len(definitions) >= _MOST_DEFINITIONS:
-            break
+    definitions = [each for file in site.project for each in file.definitions.get(callee, ())]
     for definition in definitions:
         open_ones = [p.arg for p in definition.args.args if p.arg not in ("self", "cls")][len(call.args) :]
         if name in (*open_ones, *(p.arg for p in definition.args.kwonlyargs)):

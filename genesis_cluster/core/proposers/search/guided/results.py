@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from genesis_cluster.core.proposers.search.guided.spelling import is_usable
 from genesis_cluster.core.proposers.search.guided.study import Place, Rewrite, Study, rewrite
 from genesis_cluster.core.proposers.search.precedence import Level
 from genesis_cluster.core.proposers.search.site import Site
@@ -76,7 +75,7 @@ def exits(study: Study, place: Place, term: str) -> dict[str, float]:
     found["return None"] = 0.5
     if term in site.variables:
         found[f"return {term}"] = 0.45
-    others = [each for each in returns if each is not place.statement and is_usable(site, each)]
+    others = [each for each in returns if each is not place.statement and site.can_borrow(each)]
     texts = [text for each in others if "\n" not in (text := site.code(each))]
     found |= dict.fromkeys(texts[:_MOST_RESULTS], 0.55)
     results = [value for each in study.places for value in each.passing_values(RETURNED)]

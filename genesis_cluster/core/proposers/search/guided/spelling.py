@@ -1,12 +1,10 @@
-"""How a file can name a class, and whether code from elsewhere would work at a site."""
+"""How a file can name a class."""
 
 import ast
-import builtins
 import re
 from typing import NamedTuple
 
 from genesis_cluster.core.proposers.search.families.names import _imports
-from genesis_cluster.core.proposers.search.scope import names_in
 from genesis_cluster.core.proposers.search.site import Site
 from genesis_cluster.core.proposers.source import first_line, is_docstring, last_line
 from genesis_cluster.internal.search_pb2 import Edit
@@ -18,24 +16,15 @@ class Spelling(NamedTuple):
 
 
 def spelling(site: Site, name: str, *, may_import: bool = False) -> Spelling | None:
-    if name in vars(builtins) or name in site.module.global_names:
+    if site.idioms.is_global(name):
         # The name of a module, such as `datetime`, may also be that of a class in it.
         inner = f"{name}.{name}"
         return Spelling(inner if inner in site.source.text else name)
     for found in re.finditer(rf"\b(\w+)(?:\.\w+)*\.{name}\b", site.source.text):
-        if found[1] in site.module.global_names:
+        if found[1] in site.idioms.global_names:
             return Spelling(found[0])
     line = next(_imports(site, name), None) if may_import else None
     return Spelling(name, (_import(site, line),)) if line else None
-
-
-def is_usable(site: Site, node: ast.AST) -> bool:
-    """Whether all the names that it reads have a value at the site."""
-    known = {*site.variables, *(p.arg for p in site.scope.parameters), *names_in(node, ast.Store)}
-    names = set(names_in(node)) - known
-    return all(name in vars(builtins) or name in site.module.global_names for name in names) and not (
-        names & site.scope.bound
-    )
 
 
 def _import(site: Site, line: str) -> Edit:

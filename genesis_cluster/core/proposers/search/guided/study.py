@@ -72,18 +72,20 @@ class Place:
                 last = 1 << blamed.bit_length() - 1
                 self.failing.append(last if failure in self.crashes else blamed)
         self.blamed: Mask = sum(self.failing)
-        self._values: dict[str, dict[Value, Mask]] = {}
 
     def mask(self, test: Callable[[Visit], object]) -> Mask:
         return sum(1 << position for position, visit in enumerate(self.visits) if test(visit))
 
     def values(self, term: str) -> dict[Value, Mask]:
-        if term not in self._values:
-            found = self._values[term] = defaultdict(int)
-            for position, visit in enumerate(self.visits):
-                if value := visit.values.get(term):
-                    found[value] |= 1 << position
-        return self._values[term]
+        return self._values.get(term, {})
+
+    @cached_property
+    def _values(self) -> dict[str, dict[Value, Mask]]:
+        found: dict[str, dict[Value, Mask]] = defaultdict(lambda: defaultdict(int))
+        for position, visit in enumerate(self.visits):
+            for term, value in visit.values.items():
+                found[term][value] |= 1 << position
+        return found
 
     def where(self, term: str, test: Callable[[Value], object]) -> Mask:
         return sum(mask for value, mask in self.values(term).items() if test(value))

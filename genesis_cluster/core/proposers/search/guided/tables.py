@@ -77,9 +77,11 @@ def _tables(study: Study, place: Place, collection: ast.expr, changed: Mask) -> 
         return [(source, collection)]
     found = {}
     for value, mask in place.values(source.segment(collection)).items():
-        holders = study.module.sources.mentioning(value.members[0].strip("'\"")) if value.members else ()
-        for holder in holders if mask & changed else ():
-            for table in () if holder.path in frozen else _literals(holder):
+        for holder in (
+            (file.source for file in place.site.project) if value.members and mask & changed else ()
+        ):
+            is_there = holder.path not in frozen and value.members[0].strip("'\"") in holder.text
+            for table in _literals(holder) if is_there else ():
                 if set(value.members) <= {
                     repr(key.value) for key in _keys(table) if isinstance(key, ast.Constant)
                 }:
@@ -88,7 +90,7 @@ def _tables(study: Study, place: Place, collection: ast.expr, changed: Mask) -> 
     return [(found[table], table) for table in largest[:_MOST_TABLES]]
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _literals(source: Source) -> list[Table]:
     return [node for node in ast.walk(source.tree) if isinstance(node, Table)]
 
