@@ -18,6 +18,7 @@ from genesis_cluster.faculties.learning.expectation import asking, plans
 from genesis_cluster.faculties.learning.expectation.calibration import calibrate
 from genesis_cluster.faculties.learning.expectation.outcomes import failure_of, model_of, outcome_of
 from genesis_cluster.faculties.learning.lineage import Lineage
+from genesis_cluster.faculties.learning.schemas.choosing import worth_trying
 from genesis_cluster.faculties.learning.schemas.generalising import generalise
 from genesis_cluster.faculties.learning.schemas.library import Library
 from genesis_cluster.stored.goal_pb2 import GoalState, Lane, Policy
@@ -136,7 +137,8 @@ class Experience:
         """What the schemas offer, and the likeliest file."""
         try:
             matcher = Matcher(problem)
-            return matcher.offers(self.library.in_use() if with_schemas else ()), matcher.likeliest_file
+            schemas = worth_trying(self.library.in_use()) if with_schemas else ()
+            return matcher.offers(schemas), matcher.likeliest_file
         except Exception:
             # The proposers can still do the work.
             log.exception("the schemas could not be matched")
