@@ -126,7 +126,7 @@ def swap_operands(site: Site) -> Iterator[Change]:
             if site.kind_of(right).name in ("", "str"):
                 yield Change(site.replacing((left, site.code(right)), (right, site.code(left))), 0.5)
         case ast.IfExp(body=body, orelse=other):
-            yield Change(site.replacing((body, site.code(other, Level.OR)), (other, site.code(body))), 0.8)
+            yield Change(site.replacing((body, site.code(other, Level.OR)), (other, site.code(body))), 0.6)
 
 
 def drop_operand(site: Site) -> Iterator[Change]:
