@@ -30,8 +30,8 @@ def main() -> None:
     fixes = [fix for name in REPOSITORIES for fix in small_fixes(options.clones / name)]
     parts: dict[str, Replays] = {"HumanEvalFix, even ids": list(replay_slips(options.tasks))}
     for part, held_out in (("Mined", False), ("Held out", True)):
-        replays = (replay(fix) for fix in fixes if fix.held_out == held_out)
-        parts[part] = [offers for offers in replays if offers is not None]
+        results = (replay(fix) for fix in fixes if fix.held_out == held_out)
+        parts[part] = [offers for offers in results if offers is not None]
     hand_set = {family.__name__: prior for family, prior in HAND_SET}
     found = factors([naturally(replays) for part, replays in parts.items() if part != "Held out"], hand_set)
     priors = {family: min(1, prior * found.get(family, 1)) for family, prior in hand_set.items()}

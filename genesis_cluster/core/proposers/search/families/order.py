@@ -31,8 +31,8 @@ def change_order(site: Site) -> Iterator[Change]:
             yield Change(f"{site.code(whole, Level.ATOM)}.append({site.code(item)})")
         case ast.AugAssign(target=target, op=ast.Add(), value=value) if site.kind_of(value).name != "number":
             if site.kind_of(target).name != "number":
-                whole = site.code(target)
-                yield Change(f"{whole} = {site.code(value, Level.SUM)} + {whole}", 0.6, site.span)
+                name = site.code(target)
+                yield Change(f"{name} = {site.code(value, Level.SUM)} + {name}", 0.6, site.span)
         case ast.Dict(keys=[None, None], values=[first, second]):
             yield site.exchange(first, second, 1)
         case ast.BoolOp(values=values):

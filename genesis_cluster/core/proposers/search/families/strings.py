@@ -158,5 +158,5 @@ def change_matching(site: Site) -> Iterator[Change]:
         inner = site
         while inner.outer and not isinstance(inner.parent, ast.Call):
             inner = inner.outer
-        if isinstance(call := inner.parent, ast.Call) and _is_matching(call) and call.args[0] is inner.node:
+        if isinstance(user := inner.parent, ast.Call) and _is_matching(user) and user.args[0] is inner.node:
             yield Change(f"re.escape({site.text})")

@@ -38,10 +38,10 @@ def _at_indentation(site: Site, code: str) -> str:
 def with_argument(site: Site, call: ast.Call, text: str, weight: float) -> Change:
     """One more argument, as late as it may stand, and on a line of its own if the others are."""
     source = site.source
-    given = sorted([*call.args, *call.keywords], key=source.span)
+    given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     if not given:
         return Change(text, weight, (source.span(call)[1] - 1,) * 2)
-    last = given[-1]
+    last = max(given, key=source.span)
     start, end = source.span(last)
     alone = source.lines[last.lineno - 1].lstrip().startswith(source.segment(last).partition("\n")[0])
     gap = f",\n{source.indentation(last)}" if alone and last.lineno > call.lineno else ", "
