@@ -11,13 +11,15 @@ from pathlib import Path
 from benchmarks.harness import Ledger
 from benchmarks.real_bugs.bugs import PARTS, listed
 from benchmarks.real_bugs.choosing import QUOTAS, choose
+from benchmarks.real_bugs.diagnosing import diagnose
 from benchmarks.real_bugs.report import report
 from benchmarks.real_bugs.solving import installed_genesis, run, this_genesis
 
 STEPS = {
     "choose": "write bugs.txt again, by the rule",
     "run": "have Genesis try the bugs that it has not yet tried",
-    "score": "print the measures, and the patches that have no label",
+    "score": "print the measures, and whether each patch is right",
+    "diagnose": "say why each bug that has no patch was missed",
 }
 
 
@@ -54,6 +56,9 @@ def main() -> None:
             attempts = Ledger(f"{options.name}-{part}")
             if options.step == "run":
                 run(options.clones, bugs, attempts, options.redo, solver)
+            elif options.step == "diagnose":
+                missed = [bug for bug in bugs if not attempts.rows.get(bug.name, {}).get("patch")]
+                diagnose(options.clones, missed, Ledger(f"{options.name}-diagnoses"))
             else:
                 report(part, options.clones, bugs, attempts.rows)
 

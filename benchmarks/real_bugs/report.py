@@ -8,11 +8,10 @@ from statistics import median
 from benchmarks.commits.clone import Clone
 from benchmarks.harness import Row
 from benchmarks.real_bugs.bugs import Bug
-from benchmarks.real_bugs.scoring import FAILS, RIGHT, UNLABELLED, WRONG, score
+from benchmarks.real_bugs.scoring import FAILS, RIGHT, UNSCORED, WRONG, score
 
 
 def report(part: str, clones: Path, bugs: Sequence[Bug], attempts: Mapping[str, Row]) -> None:
-    """It shows no patch, so that the held-out part stays unseen."""
     tried = [(bug, attempts[bug.name]) for bug in bugs if bug.name in attempts]
     statuses = Counter(row["status"] for _, row in tried)
     print(f"{part}: {len(tried)} of {len(bugs)} bugs tried")
@@ -25,23 +24,20 @@ def report(part: str, clones: Path, bugs: Sequence[Bug], attempts: Mapping[str, 
             continue
         its = score(Clone(clones / bug.repository), bug, row["patch"])
         counts[row["status"], its.verdict] += 1
-        to_label = f' as ["{bug.name}".{its.digest}] {its.why}' if its.verdict == UNLABELLED else ""
         cost = f"{row['seconds']:.0f} s, {row['candidates']} candidates"
-        print(f"  {bug.name}: {row['status']}, {cost}, {its.verdict}{to_label}".rstrip())
+        print(f"  {bug.name}: {row['status']}, {cost}, {its.verdict}. {its.why}".rstrip())
 
     def total(verdict: str) -> int:
         return sum(counts[status, verdict] for status in statuses)
 
     for status, count in statuses.most_common():
-        verdicts = [each for each in (RIGHT, WRONG, UNLABELLED, FAILS) if counts[status, each]]
+        verdicts = [each for each in (RIGHT, WRONG, UNSCORED, FAILS) if counts[status, each]]
         detail = ", ".join(f"{counts[status, each]} {each}" for each in verdicts)
         print(f"  {status}: {count} ({detail or 'no patch'})")
     print(f"  patches that pass the tests: {_share(counts.total() - total(FAILS), len(tried))}")
     print(f"  right: {_share(total(RIGHT), len(tried))}")
     print(f"  wrong among verified: {_share(counts['verified', WRONG], statuses['verified'])}")
     print(f"  verified among right: {_share(counts['verified', RIGHT], total(RIGHT))}")
-    if total(UNLABELLED):
-        print(f"  counted as neither, until labelled in labels/{part}.toml: {total(UNLABELLED)}")
 
 
 def _share(some: int, whole: int) -> str:

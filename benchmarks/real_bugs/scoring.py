@@ -1,7 +1,7 @@
 """Whether a patch is right, decided without Genesis.
 
-A patch is wrong if it differs from the maintainer's fix on an input where that fix is right. One with the
-fix's syntax tree is right. Any other needs a label, and a wrong one's label has a snippet that shows it.
+It has to pass the tests, and agree with the maintainer's fix on generated inputs. One with the fix's syntax
+tree does. For any other, the bug needs a program in inputs/, which prints the answers to many inputs.
 """
 
 import ast
@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import tomllib
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from benchmarks.commits.clone import Clone
@@ -19,16 +20,17 @@ from benchmarks.real_bugs.bugs import Bug, lay
 from benchmarks.real_bugs.choosing import FAILURES, failures_of
 from benchmarks.real_bugs.fixes import is_docstring
 
-LABELS = Path(__file__).with_name("labels")
+INPUTS = Path(__file__).with_name("inputs")
+PRELUDE = INPUTS / "prelude.py"
+FEWEST_INPUTS = 10
 SUITE_RUNS = "real-bugs-suite-runs"
-SNIPPET_SECONDS = 60
-RIGHT, WRONG, UNLABELLED, FAILS = "right", "wrong", "unlabelled", "fails the tests"
+PROGRAM_SECONDS = 60
+RIGHT, WRONG, UNSCORED, FAILS = "right", "wrong", "unscored", "fails the tests"
 
 
 @dataclass(frozen=True)
 class Score:
     verdict: str
-    digest: str
     why: str = ""
 
 
@@ -43,37 +45,37 @@ def score(clone: Clone, bug: Bug, patch: str) -> Score:
     lay(clone, bug.commit, patch)
     digest = _digest(clone, bug)
     if digest == maintainers:
-        return Score(RIGHT, digest, "It is the maintainer's fix.")
+        return Score(RIGHT, "It is the maintainer's fix.")
     if not _passes(clone, bug, patch, digest):
-        return Score(FAILS, digest)
-    labels = tomllib.loads((LABELS / f"{bug.part}.toml").read_text("utf-8"))
-    if not (label := labels.get(bug.name, {}).get(digest)):
-        return Score(UNLABELLED, digest)
-    if label["right"]:
-        return Score(RIGHT, digest, label["why"])
-    fixed, patched = answers(clone, bug, patch, label["snippet"])
-    if fixed == patched:
-        return Score(UNLABELLED, digest, "Its label's snippet shows no difference.")
-    return Score(WRONG, digest, label["why"])
+        return Score(FAILS)
+    if not (program := tomllib.loads((INPUTS / f"{bug.part}.toml").read_text("utf-8")).get(bug.name)):
+        return Score(UNSCORED, f"The bug has no program in inputs/{bug.part}.toml.")
+    fixed, patched = (text.splitlines() for text in answers(clone, bug, patch, PRELUDE.read_text() + program))
+    if len(fixed) < FEWEST_INPUTS or fixed[-1].startswith("exit code"):
+        return Score(UNSCORED, "Its program does not run through under the maintainer's fix.")
+    if differing := [pair for pair in zip_longest(fixed, patched) if pair[0] != pair[1]]:
+        wanted, got = min(differing, key=lambda pair: len(str(pair)))
+        return Score(WRONG, f"{len(differing)} of {len(fixed)} answers differ: {got} for {wanted}")
+    return Score(RIGHT, f"It agrees on {len(fixed)} inputs.")
 
 
-def answers(clone: Clone, bug: Bug, patch: str, snippet: str) -> tuple[str, str]:
-    """What a snippet prints under the maintainer's fix, and under the patch."""
+def answers(clone: Clone, bug: Bug, patch: str, program: str) -> tuple[str, str]:
+    """What a program prints under the maintainer's fix, and under the patch."""
     clone.check_out(bug.commit)
-    fixed = _output(clone, snippet)
+    fixed = _output(clone, program)
     lay(clone, bug.commit, patch)
-    return fixed, _output(clone, snippet)
+    return fixed, _output(clone, program)
 
 
-def _output(clone: Clone, snippet: str) -> str:
+def _output(clone: Clone, program: str) -> str:
     """Without a traceback, whose line numbers would differ for no reason that matters."""
     with tempfile.TemporaryDirectory() as folder:
         # An empty cache, since Python misses an edit of the same size within the same second.
         variables = {"HOME": folder, "LANG": "C.UTF-8", "PYTHONHASHSEED": "0", "PYTHONPYCACHEPREFIX": folder}
-        command = [str(clone.root / ".venv" / "bin" / "python"), "-B", "-c", snippet]
+        command = [str(clone.root / ".venv" / "bin" / "python"), "-B", "-c", program]
         try:
             done = subprocess.run(
-                command, cwd=folder, env=variables, input=b"", capture_output=True, timeout=SNIPPET_SECONDS
+                command, cwd=folder, env=variables, input=b"", capture_output=True, timeout=PROGRAM_SECONDS
             )
         except subprocess.TimeoutExpired:
             return "out of time"
@@ -85,14 +87,14 @@ def _digest(clone: Clone, bug: Bug) -> str:
     parent, code = f"{bug.commit}^", []
     changes = clone.git("diff", "--name-status", "--no-renames", parent, "--", clone.source)
     for kind, path in (line.split("\t") for line in changes.splitlines()):
-        old = "" if kind == "A" else _normal_form(path, clone.git("show", f"{parent}:{path}"))
-        new = "" if kind == "D" else _normal_form(path, clone.read(path))
+        old = "" if kind == "A" else normal_form(path, clone.git("show", f"{parent}:{path}"))
+        new = "" if kind == "D" else normal_form(path, clone.read(path))
         if new != old:
             code.append(f"{path}\n{new}")
     return hashlib.sha256("\0".join(code).encode()).hexdigest()[:12]
 
 
-def _normal_form(path: str, text: str) -> str:
+def normal_form(path: str, text: str) -> str:
     return ast.unparse(_WithoutDocstrings().visit(ast.parse(text))) if path.endswith(".py") else text
 
 

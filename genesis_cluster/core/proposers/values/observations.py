@@ -21,9 +21,9 @@ Located = tuple[Source, Function]
 
 # For one statement under one call from a test. What matters in a failing test may come late.
 _FAILING_VISITS = 48
-_PASSING_VISITS = 4
+_PASSING_VISITS = 3
 _PASSING_IN_OVERVIEW = 10
-_PASSING_IN_DETAIL = 20
+_PASSING_IN_DETAIL = 14
 _SLOW_SECONDS = 0.5
 # Multiples of it spread evenly over 0 to 1, so that the cases taken from a long list are not just its first.
 _SCATTER = 0.618034

@@ -22,7 +22,7 @@ from genesis_cluster.core.proposers.source import Function, statements
 
 _LACKING = re.compile(r"AttributeError: (?:type object )?'(\w+)'(?: object)? has no attribute '(\w+)'")
 # Forgotten often enough to try though the test does not name them.
-_HOUSEKEEPING = ("close", "flush", "clear", "reset")
+_HOUSEKEEPING = ("close", "flush")
 # These change nothing, so a call whose result is dropped would be idle.
 _IMMUTABLE = ("str", "bytes", "int", "float", "tuple", "frozenset")
 _MOST_MODELS = 3

@@ -62,11 +62,13 @@ def _ignored(study: Study) -> Iterator[tuple[str, str, Value, float]]:
     on_the_way = {site.text for place in study.places for site in place.sites}
     for name, default, given in _set_by_the_test(study):
         # Callbacks and overriding methods take many parameters that they have no use for.
-        weight = 1 if default or any(name in failure.words for failure in study.failures) else 0.3
+        is_named = any(failure.words.issuperset(name.lower().split("_")) for failure in study.failures)
         if name not in anywhere:
-            yield name, default, given, weight
-        elif default:
+            yield name, default, given, 1 if default or is_named else 0.2
+        elif default and is_named:
             yield name, default, given, 0.6 if name not in on_the_way else 0.3
+        elif default and name not in on_the_way:
+            yield name, default, given, 0.15
 
 
 def _stand_ins(study: Study, name: str, default: str) -> Iterator[Site]:
