@@ -40,9 +40,7 @@ def diagnose(clones: Path, bugs: Sequence[Bug], ledger: Ledger) -> None:
         if bug.name not in ledger.rows:
             ledger.keep(bug.name, _diagnosis(Clone(clones / bug.repository), bug))
         row = ledger.rows[bug.name]
-        print(
-            f"{bug.name}: {row['cause']}; its line has {row['score']:.2f} of the top score; rank {row['rank']}"
-        )
+        print(f"{bug.name}: {row['cause']}; its line scores {row['score']:.2f}; rank {row['rank']}")
 
 
 def _diagnosis(clone: Clone, bug: Bug) -> Row:

@@ -100,6 +100,26 @@ FAULTS = {
         "assert padding('ab', 5)[1] == 3 and padding('', 1)[1] == 1",
         "assert padding('abcd', 2)[1] == 0 and padding('abc', 2)[1] == 0",
     ),
+    "keyword": (
+        """
+ def line(words, gap=" "):
+     return gap.join(words)
+-def title(words):
+-    return line(words).upper()
++def title(words, gap=" "):
++    return line(words, gap=gap).upper()
+""",
+        "assert title('ab') == 'A B'",
+        "assert title('ab', gap='-') == 'A-B'",
+    ),
+    "wording": (
+        """
+ def complaint(name):
+-    return f"No such option: {name}"
++    return f"No such option '{name}'."
+""",
+        """assert complaint('-x') == "No such option '-x'." """,
+    ),
     "property": (
         """
  class Tank:
@@ -150,7 +170,7 @@ def test_the_failure_and_the_values_lead_to_the_natural_fix(make_suite, baseline
         return Acceptance(targets=targets, protected=baseline.acceptance.protected, frozen_paths=tests)
 
     # A trial of an edit outside any function cannot tell which targets to run first.
-    outside = ["row", "property"]
+    outside = ["row", "keyword", "property"]
     for names in ([name for name in FAULTS if name not in outside], *([name] for name in outside)):
         with closing(TrialRunner(suite, acceptance(names), survey)) as runner:
             for name in names:

@@ -64,7 +64,8 @@ class Ranking:
         scores = {function: code.best_score(module, function) for function, module in code.watched.items()}
         for rank, function in enumerate(sorted(scores, key=lambda each: -scores[each])):
             self._plan_studies(function, scores[function] ** _GUIDED_FOCUS, 1 / (1 + rank / 2))
-        self._offer("supply_member", 1, code.guide.missing_members(sources, code.module), least=1)
+        self._offer("supply_member", 1, code.guide.missing_members(code.defined), least=1)
+        self._offer("accept_keyword", 1, code.guide.missing_parameters(code.defined), least=1)
 
     @property
     def suspicion(self) -> dict[tuple[str, int], float]:

@@ -2,6 +2,8 @@
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
 
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.failures import failures_of
@@ -62,6 +64,12 @@ class SuspectCode:
         if statement not in self._sites:
             self._sites[statement] = sites(module, statement)
         return self._sites[statement]
+
+    def defined(self, name: str) -> Iterator[tuple[Module, ast.stmt]]:
+        sources = chain(*(self.sources.mentioning(f"{word} {name}") for word in ("class", "def")))
+        paths = dict.fromkeys(source.path for source in sources if source.path not in self._clues.frozen)
+        for module in map(self.module, paths):
+            yield from ((module, each) for each in module.holders if getattr(each, "name", "") == name)
 
     def is_mentioned(self, value: object) -> bool:
         """By the failing tests."""

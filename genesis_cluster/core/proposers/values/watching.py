@@ -21,6 +21,15 @@ def parameters_of(function: Function) -> list[str]:
     return [node.arg for node in ast.iter_child_nodes(function.args) if isinstance(node, ast.arg)]
 
 
+def defaults_of(function: Function) -> dict[str, ast.expr]:
+    signature = function.args
+    positional = zip(
+        reversed(signature.posonlyargs + signature.args), reversed(signature.defaults), strict=False
+    )
+    named = zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
+    return {parameter.arg: default for parameter, default in (*positional, *named) if default}
+
+
 def variables_of(function: Function) -> list[str]:
     names = parameters_of(function)
     nodes = (node for statement in own_statements(function) for node in own_nodes(statement))

@@ -33,7 +33,11 @@ def raises(study: Study, site: Site, failure: Failure, term: str) -> Iterator[Ra
     for text in sorted(borrowed, key=lambda text: not (words and words in text))[:_MOST_BORROWED]:
         yield text, 1 if words and words in text else 0.6, ()
     if spelt := spelling(site, failure.wanted, may_import=True):
-        yield f"raise {spelt.text}({_message(site, words, term)})", 0.9, spelt.imports
+        yield (
+            f"raise {spelt.text}({_message(site, words, term)})",
+            0.6 if spelt.imports else 0.9,
+            spelt.imports,
+        )
 
 
 def change_exception(study: Study) -> Iterator[Rewrite]:

@@ -2,16 +2,17 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from genesis_cluster.core.proposers.failures import Failure
 from genesis_cluster.core.proposers.search.guided.members import lacking, supply_member
+from genesis_cluster.core.proposers.search.guided.signatures import accept_keyword, unexpected
 from genesis_cluster.core.proposers.search.guided.study import MOST_PLACES, Place, Rewrite, Study
 from genesis_cluster.core.proposers.search.kinds import Kind, seen_as
 from genesis_cluster.core.proposers.search.scope import Module
 from genesis_cluster.core.proposers.search.site import Site
-from genesis_cluster.core.proposers.source import Function, Sources, statements
+from genesis_cluster.core.proposers.source import Function
 from genesis_cluster.core.proposers.values.observations import Observations, Visits
 from genesis_cluster.core.proposers.values.value import Value
 from genesis_cluster.core.proposers.values.watching import own_statements
@@ -20,6 +21,9 @@ from genesis_cluster.core.proposers.values.watching import own_statements
 _HARMLESS = 0.4
 # How fast suspicion falls with the number of those that ran it too.
 _SHARED = 0.15
+
+Defined = Callable[[str], Iterable[tuple[Module, ast.stmt]]]
+"""The classes and functions of a name. They need not be suspects, since none of their code may have run."""
 
 
 class Guide:
@@ -72,14 +76,18 @@ class Guide:
         places = [place for place in places if place.failing]
         return Study(module, function, places, self._failures, self._observations) if places else None
 
-    def missing_members(self, sources: Sources, module_of: Callable[[str], Module]) -> Iterator[Rewrite]:
-        """The class that lacks one need not be among the suspects, since none of its code may have run."""
+    def missing_members(self, defined: Defined) -> Iterator[Rewrite]:
         for owner, name in dict.fromkeys(filter(None, map(lacking, self._failures))):
-            for source in sources.mentioning(f"class {owner}"):
-                module = module_of(source.path)
-                for definition in () if source.path in module.clues.frozen else statements(source.tree):
-                    if isinstance(definition, ast.ClassDef) and definition.name == owner:
-                        yield from supply_member(module, definition, name)
+            for module, definition in defined(owner):
+                if isinstance(definition, ast.ClassDef):
+                    yield from supply_member(module, definition, name)
+
+    def missing_parameters(self, defined: Defined) -> Iterator[Rewrite]:
+        for owner, function, name in dict.fromkeys(filter(None, map(unexpected, self._failures))):
+            for module, definition in defined(function):
+                holder = module.holders[definition][0]
+                if isinstance(definition, Function) and owner in ("", getattr(holder, "name", "")):
+                    yield from accept_keyword(module, definition, name)
 
     @cached_property
     def _overview(self) -> Visits:

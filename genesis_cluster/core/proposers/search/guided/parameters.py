@@ -9,7 +9,7 @@ from genesis_cluster.core.proposers.search.scope import names_in
 from genesis_cluster.core.proposers.search.site import Change, Site, sites
 from genesis_cluster.core.proposers.source import Function
 from genesis_cluster.core.proposers.values.value import Value
-from genesis_cluster.core.proposers.values.watching import own_statements, parameters_of
+from genesis_cluster.core.proposers.values.watching import defaults_of, own_statements, parameters_of
 
 
 def use_ignored_parameter(study: Study) -> Iterator[Rewrite]:
@@ -39,22 +39,19 @@ def pass_parameter_on(study: Study) -> Iterator[Rewrite]:
     for name, _, _ in _set_by_the_test(study):
         for site in (site for place in study.places for site in place.sites):
             if isinstance(call := site.node, ast.Call) and name not in names_in(call):
-                weight = unused.get(name, 0.5) * _would_take(site, call, name)
+                weight = unused.get(name, 0.5) * would_take(site, call, name)
                 if weight and (name in unused or weight >= 0.5):
-                    yield Rewrite(site, (site.edit(_with_keyword(site, call, name)),), weight)
+                    yield Rewrite(site, (site.edit(with_keyword(site, call, name)),), weight)
 
 
 def _set_by_the_test(study: Study) -> Iterator[tuple[str, str, Value]]:
     """Each parameter that did not have its default: its name, that default's text, and its value."""
-    arguments, entry = study.function.args, study.places[0]
-    positional = [*arguments.posonlyargs, *arguments.args]
-    defaults = dict(zip(reversed(positional), reversed(arguments.defaults), strict=False))
-    defaults |= {each: d for each, d in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if d}
-    for parameter in (*positional, *arguments.kwonlyargs):
-        default = defaults.get(parameter)
-        values = entry.failing_values(parameter.arg) if parameter.arg not in ("self", "cls") else []
+    defaults = defaults_of(study.function)
+    for name in parameters_of(study.function):
+        default = defaults.get(name)
+        values = study.places[0].failing_values(name) if name in study.places[0].site.scope.variables else []
         if given := [value for value in values if not default or value.text != ast.unparse(default)]:
-            yield parameter.arg, study.module.source.segment(default) if default else "", given[0]
+            yield name, study.module.source.segment(default) if default else "", given[0]
 
 
 def _ignored(study: Study) -> Iterator[tuple[str, str, Value, float]]:
@@ -93,7 +90,7 @@ def _in_place_of(site: Site, name: str, default: str, weight: float) -> Iterator
         yield rewrite(site, text, weight)
 
 
-def _would_take(site: Site, call: ast.Call, name: str) -> float:
+def would_take(site: Site, call: ast.Call, name: str) -> float:
     """How likely it is that the callee has a parameter of this name, which the call leaves out."""
     callee = called(call)
     if not callee or any(keyword.arg == name for keyword in call.keywords):
@@ -106,7 +103,7 @@ def _would_take(site: Site, call: ast.Call, name: str) -> float:
     return 0.3 if not definitions or any(definition.args.kwarg for definition in definitions) else 0
 
 
-def _with_keyword(site: Site, call: ast.Call, name: str) -> Change:
+def with_keyword(site: Site, call: ast.Call, name: str) -> Change:
     arguments: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     if not arguments:
         return Change(f"{name}={name}", span=(site.span[1] - 1, site.span[1] - 1))
