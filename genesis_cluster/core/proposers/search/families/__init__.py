@@ -19,6 +19,7 @@ from genesis_cluster.core.proposers.search.families import (
     statements,
     strings,
     values,
+    wording,
 )
 from genesis_cluster.core.proposers.search.families.mined import FACTORS
 from genesis_cluster.core.proposers.search.site import Change, Site
@@ -32,6 +33,7 @@ HAND_SET: list[tuple[Family, float]] = [
     (bindings.initialise_variable, 0.8),
     (bindings.initialise_attribute, 0.8),
     (constants.use_expected_value, 0.8),
+    (wording.reword, 0.8),
     (statements.add_return, 1),
     (operators.change_comparison, 0.9),
     (operators.swap_and_or, 0.8),

@@ -72,10 +72,10 @@ def add_import(site: Site) -> Iterator[Change]:
     at = site.source.offset(last_line(preamble[-1]) + 1 if preamble else first_line(code))
     gap = "" if preamble else "\n" * (1 + isinstance(code, Function | ast.ClassDef))
     for name in sorted(used & site.module.clues.unknown_names):
-        yield from (Change(f"{line}\n{gap}", 1, (at, at)) for line in _imports(site, name))
+        yield from (Change(f"{line}\n{gap}", 1, (at, at)) for line in imports_for(site, name))
 
 
-def _imports(site: Site, name: str) -> Iterator[str]:
+def imports_for(site: Site, name: str) -> Iterator[str]:
     """The repository's own ways to get at a name, then the standard library's."""
     for source in site.module.sources.mentioning(name):
         parts = source.path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").split("/")

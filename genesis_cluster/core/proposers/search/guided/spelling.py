@@ -4,7 +4,7 @@ import ast
 import re
 from typing import NamedTuple
 
-from genesis_cluster.core.proposers.search.families.names import _imports
+from genesis_cluster.core.proposers.search.families.names import imports_for
 from genesis_cluster.core.proposers.search.site import Site
 from genesis_cluster.core.proposers.source import first_line, is_docstring, last_line
 from genesis_cluster.internal.search_pb2 import Edit
@@ -23,7 +23,7 @@ def spelling(site: Site, name: str, *, may_import: bool = False) -> Spelling | N
     for found in re.finditer(rf"\b(\w+)(?:\.\w+)*\.{name}\b", site.source.text):
         if found[1] in site.idioms.global_names:
             return Spelling(found[0])
-    line = next(_imports(site, name), None) if may_import else None
+    line = next(imports_for(site, name), None) if may_import else None
     return Spelling(name, (_import(site, line),)) if line else None
 
 
