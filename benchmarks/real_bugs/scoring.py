@@ -21,7 +21,7 @@ from benchmarks.real_bugs.choosing import FAILURES, failures_of
 from benchmarks.real_bugs.fixes import is_docstring
 
 INPUTS = Path(__file__).with_name("inputs")
-PRELUDE = INPUTS / "prelude.py"
+PRELUDE = INPUTS / "prelude.txt"
 FEWEST_INPUTS = 10
 SUITE_RUNS = "real-bugs-suite-runs"
 PROGRAM_SECONDS = 60

@@ -72,10 +72,12 @@ def installed_genesis(program: Path, model: str, seconds: float) -> Iterator[Sol
         options = ["--repo", str(clone.root), "--model", model, "--max-seconds", str(seconds), "--json"]
         if left_out := [f"--deselect={test}" for test in failures.unrelated]:
             options += ["--test", shlex.join([".venv/bin/python", "-m", "pytest", *left_out])]
-        result = json.loads(call("solve", *options))
+        result: Row = json.loads(call("solve", *options))
         if "error" in result:
             return _error(result["error"]["message"])
-        return {name: result[name] for name in ("status", "reasons", "proposer", "patch")} | result["usage"]
+        return {name: result[name] for name in ("status", "reasons", "proposer", "patch")} | dict(
+            result["usage"]
+        )
 
     with tempfile.TemporaryDirectory() as home:
         call("up")

@@ -75,5 +75,6 @@ def _fill_in(holder: ast.AST, unmarked: set[ast.stmt], passed: Runners) -> None:
             if statement in unmarked:
                 inner = (passed[each[0]] for each in blocks(statement))
                 before = block[position - 1] if position else holder
-                passed[statement] |= following.union(*inner) or passed.get(before, set())  # type: ignore[call-overload]
-            following = passed.get(statement, following)
+                earlier = passed[before] if isinstance(before, ast.stmt) else set()
+                passed[statement] |= following.union(*inner) or earlier
+            following = passed.get(statement) or following

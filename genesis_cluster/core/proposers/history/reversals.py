@@ -8,7 +8,7 @@ from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.history.changes import Change, Text, changes, is_code, size_of
 from genesis_cluster.core.proposers.history.outline import Outline
 from genesis_cluster.core.proposers.history.single_lines import single_lines
-from genesis_cluster.core.proposers.search.steps import Step
+from genesis_cluster.core.proposers.steps import Step
 from genesis_cluster.internal.search_pb2 import Edit
 from genesis_cluster.v1.workspace_pb2 import Hunk
 

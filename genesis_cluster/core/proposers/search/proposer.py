@@ -12,8 +12,8 @@ from typing import NamedTuple
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.history.reversals import reversals
 from genesis_cluster.core.proposers.search.ranking import Ranking
-from genesis_cluster.core.proposers.search.steps import Merged, Rank, Step
 from genesis_cluster.core.proposers.source import Sources
+from genesis_cluster.core.proposers.steps import Merged, Rank, Step
 from genesis_cluster.core.proposers.values.observations import Observations, Record
 from genesis_cluster.internal.search_pb2 import Candidate, Edit, Trial
 from genesis_cluster.internal.testing_pb2 import Acceptance

@@ -17,9 +17,9 @@ from genesis_cluster.core.proposers.search.naturalness import Naturalness
 from genesis_cluster.core.proposers.search.repeats import repeats
 from genesis_cluster.core.proposers.search.scope import Module, Scope
 from genesis_cluster.core.proposers.search.site import Change, Site
-from genesis_cluster.core.proposers.search.steps import Step
 from genesis_cluster.core.proposers.search.suspect_code import SuspectCode
 from genesis_cluster.core.proposers.source import Function, Sources
+from genesis_cluster.core.proposers.steps import Step
 from genesis_cluster.core.proposers.values.observations import Observations
 
 # The same slip, repeated in one function, against that slip made once.

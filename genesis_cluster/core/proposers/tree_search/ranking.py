@@ -10,7 +10,7 @@ from tree_sitter import Node
 from genesis_cluster.core.languages.source_file import SourceFile
 from genesis_cluster.core.languages.syntax import ancestors, line_of
 from genesis_cluster.core.ports import Problem
-from genesis_cluster.core.proposers.search.steps import Step
+from genesis_cluster.core.proposers.steps import Step
 from genesis_cluster.core.proposers.tree_search import expressions, names, statements
 from genesis_cluster.core.proposers.tree_search.locating import Place, failing_line, places
 from genesis_cluster.core.proposers.tree_search.sites import Change, Scope, Site, sites

@@ -24,7 +24,7 @@ _FAILING_VISITS = 48
 _PASSING_VISITS = 3
 _PASSING_IN_OVERVIEW = 10
 _PASSING_IN_DETAIL = 14
-_SLOW_SECONDS = 0.5
+_SLOW_SECONDS = 0.1
 # Multiples of it spread evenly over 0 to 1, so that the cases taken from a long list are not just its first.
 _SCATTER = 0.618034
 
@@ -114,7 +114,7 @@ class Observations:
             wanted[source.path].update(line for line in ran if function.lineno <= line <= last_line(function))
         names = {_function_of(test) for test in failing}
         repeats: dict[str, int] = defaultdict(int)
-        scored = []
+        scored: list[tuple[float, float, int, TestResult]] = []
         for test in self._passing:
             if shared := sum(len(lines.intersection(_lines(test, path))) for path, lines in wanted.items()):
                 repeats[name := _function_of(test)] += 1

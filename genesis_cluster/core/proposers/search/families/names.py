@@ -8,10 +8,11 @@ from difflib import get_close_matches
 from itertools import combinations
 
 from genesis_cluster.core.proposers.definitions import bound_by
+from genesis_cluster.core.proposers.search.families.writing import with_import
 from genesis_cluster.core.proposers.search.kinds import likeness
 from genesis_cluster.core.proposers.search.scope import names_in
 from genesis_cluster.core.proposers.search.site import Change, Site
-from genesis_cluster.core.proposers.source import Function, first_line, is_docstring, last_line, own_nodes
+from genesis_cluster.core.proposers.source import Function, own_nodes
 
 _STANDARD = {
     "collections": "Counter OrderedDict defaultdict deque namedtuple",
@@ -62,22 +63,17 @@ def add_import(site: Site) -> Iterator[Change]:
     if not isinstance(site.node, ast.stmt) or not site.module.clues.unknown_names:
         return
     used = {node.id for node in own_nodes(site.node) if isinstance(node, ast.Name)}
-    body = site.source.tree.body
-    code = next(
-        (s for s in body if not is_docstring(s) and not isinstance(s, ast.Import | ast.ImportFrom)), None
-    )
-    if not code:
-        return
-    preamble = body[: body.index(code)]
-    at = site.source.offset(last_line(preamble[-1]) + 1 if preamble else first_line(code))
-    gap = "" if preamble else "\n" * (1 + isinstance(code, Function | ast.ClassDef))
     for name in sorted(used & site.module.clues.unknown_names):
-        yield from (Change(f"{line}\n{gap}", 1, (at, at)) for line in imports_for(site, name))
+        yield from (with_import(site, line) for line in imports_for(site, name))
 
 
 def imports_for(site: Site, name: str) -> Iterator[str]:
     """The repository's own ways to get at a name, then the standard library's."""
-    for source in site.module.sources.mentioning(name):
+    mentions = (
+        each for each in site.module.sources.mentioning(name) if each.path not in site.module.clues.frozen
+    )
+    # The package's own name for it may not be there yet when this module is imported.
+    for source in sorted(mentions, key=lambda each: not any(name in bound_by(s) for s in each.tree.body)):
         parts = source.path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").split("/")
         importable = source is not site.source and all(map(str.isidentifier, parts))
         for statement in source.tree.body if importable else ():

@@ -12,7 +12,7 @@ from genesis_cluster.core.proposers.search.precedence import Level
 from genesis_cluster.core.proposers.search.site import Change, Site
 from genesis_cluster.core.proposers.source import parse
 
-_STRING = re.compile(r"""([rRbBuU]{0,2})(['"])((?:(?!\2)[^\\\n]|\\.)*)\2""")
+STRING = re.compile(r"""([rRbBuU]{0,2})(['"])((?:(?!\2)[^\\\n]|\\.)*)\2""")
 _FIELD = re.compile(r"(?<!\{)\{([A-Za-z_]\w*)[\w.]*(?:![rs])?(?::[^{}]*)?\}")
 _CONVERSIONS = {r"%s": "%r", r"%r": "%s", r"%d": "%s", r"!r(?=[:}])": "", r"(?<=[\w{\])])(?=\})": "!r"}
 _MATCHING = ("compile", "match", "fullmatch", "search", "findall", "finditer", "sub", "subn", "split")
@@ -38,11 +38,19 @@ _INSTEAD = {
 
 def add_f_prefix(site: Site) -> Iterator[Change]:
     """A string names variables in braces, and nothing fills them in."""
-    if isinstance(site.node, ast.Constant) and not isinstance(site.parent, ast.Attribute):
-        string = _STRING.fullmatch(site.text)
-        names = _FIELD.findall(string[3]) if string and string[1] in ("", "r") else []
-        if names and all(map(site.knows, names)):
-            yield Change(f"f{site.text}")
+    if (
+        isinstance(site.node, ast.Constant)
+        and not isinstance(site.parent, ast.Attribute)
+        and not _is_tripled(site)
+    ):
+        pieces = [piece for piece in STRING.finditer(site.text) if _FIELD.search(piece[3])]
+        names = [name for piece in pieces for name in _FIELD.findall(piece[3])]
+        if names and all(map(site.knows, names)) and all(piece[1] in ("", "r") for piece in pieces):
+            yield Change(
+                STRING.sub(lambda piece: "f" * bool(_FIELD.search(piece[3])) + piece[0], site.text),
+                1,
+                site.span,
+            )
 
 
 def unquote(site: Site) -> Iterator[Change]:
@@ -73,7 +81,7 @@ def _parses(text: str) -> bool:
 
 def change_pattern(site: Site) -> Iterator[Change]:
     """A regular expression has another quantifier, anchor, member of a class or alternative."""
-    if not isinstance(site.node, ast.Constant) or not (string := _STRING.fullmatch(site.text)):
+    if not isinstance(site.node, ast.Constant) or not (string := STRING.fullmatch(site.text)):
         return
     prefix, quote, old = string.groups()
     raw = "r" in prefix.lower()
@@ -160,3 +168,7 @@ def change_matching(site: Site) -> Iterator[Change]:
             inner = inner.outer
         if isinstance(user := inner.parent, ast.Call) and _is_matching(user) and user.args[0] is inner.node:
             yield Change(f"re.escape({site.text})")
+
+
+def _is_tripled(site: Site) -> bool:
+    return "'" * 3 in site.text or '"' * 3 in site.text

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
+from genesis_cluster.core.proposers.search.families.strings import STRING
 from genesis_cluster.core.proposers.search.site import Change, Site
 
-_PIECE = re.compile(r"""(?<!\w)([fF]?)(['"])((?:(?!\2)[^\\\n]|\\.)*)\2""")
 _HOLE = r"\{[^{}]*\}|%(?:\(\w+\))?[-.\d]*[sdrf]"
 _TOKEN = re.compile(rf"{_HOLE}|\\.|\w+|\s+|.")
 _FEWEST_SHARED = 2
@@ -21,13 +21,13 @@ def reword(site: Site) -> Iterator[Change]:
     ):
         return
     wanted = [text for text in site.module.clues.literals if isinstance(text, str) and len(text) < _LONGEST]
-    for piece in _PIECE.finditer(site.text) if len(site.text) < _LONGEST and not site.in_fstring else ():
+    for piece in STRING.finditer(site.text) if len(site.text) < _LONGEST and not site.in_fstring else ():
         old, words = _TOKEN.findall(piece[3]), set(re.findall(r"\w+", piece[3]))
         span = (site.span[0] + piece.start(3), site.span[0] + piece.end(3))
         for text in wanted:
             if len(words.intersection(re.findall(r"\w+", text))) >= _FEWEST_SHARED:
                 for new, weight in _aligned(old, _TOKEN.findall(_escaped(text, piece[2]))):
-                    if not piece[1] or not re.search("[{}]", re.sub(_HOLE, "", new)):
+                    if "f" not in piece[1].lower() or not re.search("[{}]", re.sub(_HOLE, "", new)):
                         yield Change(new, weight, span)
 
 

@@ -2,9 +2,10 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from genesis_cluster.core.proposers.search.site import Change, Site
-from genesis_cluster.core.proposers.source import first_line, is_docstring, last_line
+from genesis_cluster.core.proposers.source import Function, first_line, is_docstring, last_line
 
 
 def likeliest(options: Iterable[tuple[str, float]], most: int) -> Iterator[tuple[str, float]]:
@@ -53,6 +54,15 @@ def with_argument(site: Site, call: ast.Call, text: str, weight: float) -> Chang
     # The last argument may be in parentheses of its own.
     end += source.text[end:closing].partition("#")[0].rfind(")") + 1
     return Change(gap + text, weight, (end, end))
+
+
+def with_import(site: Site, line: str) -> Change:
+    """After the imports that the file begins with."""
+    body = site.source.tree.body
+    preamble = list(takewhile(lambda s: is_docstring(s) or isinstance(s, ast.Import | ast.ImportFrom), body))
+    at = site.source.offset(last_line(preamble[-1]) + 1 if preamble else first_line(body[0]))
+    gap = "" if preamble else "\n" * (1 + isinstance(body[0], Function | ast.ClassDef))
+    return Change(f"{line}\n{gap}", 1, (at, at))
 
 
 def importing(site: Site, module: str, name: str, weight: float) -> Iterator[Change]:

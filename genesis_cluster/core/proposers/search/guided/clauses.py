@@ -3,7 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from genesis_cluster.core.proposers.search.guided.predicates import Predicate, separating
+from genesis_cluster.core.proposers.search.guided.atoms import Predicate
+from genesis_cluster.core.proposers.search.guided.predicates import separating
 from genesis_cluster.core.proposers.search.guided.spelling import spelling
 from genesis_cluster.core.proposers.search.guided.study import Mask, Place, Rewrite, Study, rewrite
 from genesis_cluster.core.proposers.search.precedence import Level
@@ -41,7 +42,7 @@ def add_class(study: Study) -> Iterator[Rewrite]:
             case _:
                 continue
         for name in dict.fromkeys(name for value in place.failing_values(term) for name in value.classes[:2]):
-            changed = refused & place.where(term, lambda value, name=name: name in value.classes)  # type: ignore[misc]
+            changed = refused & place.where_instance(term, name)
             if (merit := place.separation(changed)) and (spelt := spelling(site, name, may_import=True)):
                 if isinstance(classes, ast.BinOp):
                     wider = f"{site.code(classes)} | {spelt.text}"
@@ -63,11 +64,11 @@ def _outcomes(place: Place, site: Site) -> tuple[Mask, Mask]:
     if place.values(site.text) or not (
         site.parent is statement and isinstance(statement, ast.If | ast.While)
     ):
-        return place.where(site.text, lambda v: v.truth), place.where(site.text, lambda v: v.truth is False)
+        return place.outcomes(site.text)
     # It is not safe to evaluate twice, but the next statement tells.
     body = range(statement.body[0].lineno, last_line(statement.body[-1]) + 1)
     true = place.mask(lambda visit: visit.next_line in body)
-    return true, place.mask(lambda _: True) & ~true & ~(place.blamed if place.crashes else 0)
+    return true, place.everywhere & ~true & ~(place.blamed if place.crashes else 0)
 
 
 def _operand(predicate: Predicate) -> str:

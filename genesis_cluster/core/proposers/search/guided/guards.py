@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from genesis_cluster.core.proposers.search.families.statements import indented as moved
 from genesis_cluster.core.proposers.search.families.statements import owns_lines
+from genesis_cluster.core.proposers.search.guided.atoms import Predicate
 from genesis_cluster.core.proposers.search.guided.exceptions import raises
-from genesis_cluster.core.proposers.search.guided.predicates import Predicate, separating
+from genesis_cluster.core.proposers.search.guided.predicates import separating
 from genesis_cluster.core.proposers.search.guided.results import exits
 from genesis_cluster.core.proposers.search.guided.study import Place, Rewrite, Study, indented, insertion
 from genesis_cluster.core.proposers.search.site import Change
@@ -46,7 +47,7 @@ def skip_if(study: Study) -> Iterator[Rewrite]:
         if not owns_lines(site) or not _can_be_skipped(place):
             continue
         body = moved(site, [statement], indented(site, "\t"))
-        for predicate, merit in separating(study, place, place.mask(lambda _: True), _MOST_GUARDS - 2):
+        for predicate, merit in separating(study, place, place.everywhere, _MOST_GUARDS - 2):
             text = f"{indented(site, f'if {predicate.opposite}:')}\n{body}"
             change = Change(text, span=site.source.line_span(statement))
             yield Rewrite(site, (site.edit(change),), merit * (1 if place.crashes else 0.5))
@@ -57,7 +58,7 @@ def _guards(study: Study) -> Iterator[tuple[Place, Predicate, float]]:
     best: dict[str, float] = {}
     for place in study.places:
         if owns_lines(place.site):
-            for predicate, merit in separating(study, place, place.mask(lambda _: True), _MOST_GUARDS):
+            for predicate, merit in separating(study, place, place.everywhere, _MOST_GUARDS):
                 if merit > 1.5 * best.get(predicate.text, 0):
                     best[predicate.text] = merit
                     yield place, predicate, merit

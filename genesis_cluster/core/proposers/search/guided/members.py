@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from genesis_cluster.core.proposers.failures import Failure
 from genesis_cluster.core.proposers.search.families.statements import Jump, owns_lines
 from genesis_cluster.core.proposers.search.families.statements import indented as moved
+from genesis_cluster.core.proposers.search.families.writing import after
 from genesis_cluster.core.proposers.search.guided.study import (
     Place,
     Rewrite,
@@ -17,7 +18,7 @@ from genesis_cluster.core.proposers.search.guided.study import (
 )
 from genesis_cluster.core.proposers.search.precedence import Level
 from genesis_cluster.core.proposers.search.scope import Module
-from genesis_cluster.core.proposers.search.site import Change, Site
+from genesis_cluster.core.proposers.search.site import Site
 from genesis_cluster.core.proposers.source import Function, statements
 
 _LACKING = re.compile(r"AttributeError: (?:type object )?'(\w+)'(?: object)? has no attribute '(\w+)'")
@@ -40,11 +41,9 @@ def call_method(study: Study) -> Iterator[Rewrite]:
         if not owns_lines(site) or any(statements(place.statement)):
             continue
         for receiver, method, weight in _idle_methods(study, place):
-            call, end = f"{receiver}.{method}()", site.source.line_span(place.statement)[1]
+            call = f"{receiver}.{method}()"
             if not isinstance(place.statement, Jump):
-                yield Rewrite(
-                    site, (site.edit(Change(f"\n{indented(site, call)}", span=(end, end))),), weight
-                )
+                yield Rewrite(site, (site.edit(after(site, call, 1)),), weight)
             yield insertion(site, [call], weight * 0.7)
 
 

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from genesis_cluster.core.proposers.search.families.writing import with_argument
 from genesis_cluster.core.proposers.search.guided.study import Rewrite, Study, rewrite
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.search.scope import names_in
@@ -41,7 +42,7 @@ def pass_parameter_on(study: Study) -> Iterator[Rewrite]:
             if isinstance(call := site.node, ast.Call) and name not in names_in(call):
                 weight = unused.get(name, 0.5) * would_take(site, call, name)
                 if weight and (name in unused or weight >= 0.5):
-                    yield Rewrite(site, (site.edit(with_keyword(site, call, name)),), weight)
+                    yield Rewrite(site, (site.edit(with_argument(site, call, f"{name}={name}", 1)),), weight)
 
 
 def _set_by_the_test(study: Study) -> Iterator[tuple[str, str, Value]]:
@@ -101,16 +102,3 @@ def would_take(site: Site, call: ast.Call, name: str) -> float:
         if name in (*open_ones, *(p.arg for p in definition.args.kwonlyargs)):
             return 1
     return 0.3 if not definitions or any(definition.args.kwarg for definition in definitions) else 0
-
-
-def with_keyword(site: Site, call: ast.Call, name: str) -> Change:
-    arguments: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
-    if not arguments:
-        return Change(f"{name}={name}", span=(site.span[1] - 1, site.span[1] - 1))
-    last = max(arguments, key=site.source.span)
-    start, end = site.source.span(last)
-    on_its_own_line = not site.source.text[site.source.offset(last.lineno) : start].strip()
-    gap = f",\n{site.source.indentation(last)}" if on_its_own_line else ", "
-    if isinstance(last, ast.keyword) and not last.arg:
-        return Change(f"{name}={name}{gap}", span=(start, start))
-    return Change(f"{gap}{name}={name}", span=(end, end))

@@ -66,7 +66,7 @@ def correct_result(study: Study) -> Iterator[Rewrite]:
 
 def exits(study: Study, place: Place, term: str) -> dict[str, float]:
     """Statements that leave the loop or the function from here, for a special case of `term`."""
-    site, found = place.site, {}
+    site, found = place.site, dict[str, float]()
     if _is_in_loop(site):
         found |= {"continue": 1, "break": 0.4}
     returns = [each for each in site.scope.statements if isinstance(each, ast.Return)]

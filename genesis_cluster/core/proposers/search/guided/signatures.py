@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from genesis_cluster.core.proposers.failures import Failure
-from genesis_cluster.core.proposers.search.guided.parameters import with_keyword, would_take
-from genesis_cluster.core.proposers.search.guided.study import Rewrite, indented
+from genesis_cluster.core.proposers.search.families.writing import after, with_argument
+from genesis_cluster.core.proposers.search.guided.parameters import would_take
+from genesis_cluster.core.proposers.search.guided.study import Rewrite
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.search.scope import Module
 from genesis_cluster.core.proposers.search.site import Change, Site, sites
@@ -41,13 +42,15 @@ def accept_keyword(module: Module, function: Function, name: str) -> Iterator[Re
             default = next(
                 (site.literal(each.value) for each in theirs if isinstance(each, ast.Constant)), "None"
             )
-            edits = (_parameter(site, function, name, default), site.edit(with_keyword(site, call, name)))
+            edits = (
+                _parameter(site, function, name, default),
+                site.edit(with_argument(site, call, f"{name}={name}", 1)),
+            )
             yield Rewrite(site, edits, weight)
     if function.name == "__init__" and (
         last := next((s for s in inside if s.node is function.body[-1]), None)
     ):
-        end = module.source.line_span(last.node)[1]
-        kept = module.source.edit(end, end, f"\n{indented(last, f'self.{name} = {name}')}")
+        kept = last.edit(after(last, f"self.{name} = {name}", 1))
         yield Rewrite(last, (_parameter(last, function, name, "None"), kept), 0.5)
 
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from genesis_cluster.core.proposers.failures import Failure
 from genesis_cluster.core.proposers.search.families.statements import owns_lines
+from genesis_cluster.core.proposers.search.families.writing import before
 from genesis_cluster.core.proposers.search.scope import Module
 from genesis_cluster.core.proposers.search.site import Change, Site
-from genesis_cluster.core.proposers.source import Function, first_line, last_line, statements
+from genesis_cluster.core.proposers.source import Function, last_line, statements
 from genesis_cluster.core.proposers.values.observations import Observations
 from genesis_cluster.core.proposers.values.value import Value, Visit
 from genesis_cluster.internal.search_pb2 import Edit
@@ -37,12 +38,8 @@ def rewrite(site: Site, text: str, weight: float, imports: Sequence[Edit] = ()) 
 
 def insertion(site: Site, lines: Sequence[str], weight: float, imports: Sequence[Edit] = ()) -> Rewrite:
     """Before the site's statement and the comments on it. A tab stands for one level of indentation."""
-    source, line = site.source, first_line(site.statement)
-    while line > 1 and source.lines[line - 2].lstrip().startswith("#"):
-        line -= 1
-    text = "".join(f"{indented(site, each)}\n" for each in lines)
-    edit = source.edit(source.offset(line), source.offset(line), text)
-    return Rewrite(site, (*imports, edit if owns_lines(site, site.statement) else None), weight)
+    edit = site.edit(before(site, "\n".join(lines).replace("\t", site.source.indent_unit), weight))
+    return Rewrite(site, (*imports, edit if owns_lines(site) else None), weight)
 
 
 def indented(site: Site, line: str) -> str:
@@ -65,12 +62,12 @@ class Place:
         """For each failing test that came here, the visits that may be to blame."""
         self.passing: Mask = self.mask(lambda visit: visit.test in passing)
         for failure in failures:
-            own = self.mask(lambda visit, test=failure.test.id: visit.test == test)  # type: ignore[misc]
-            blamed = own & self.mask(lambda visit, f=failure: f.follows_from(visit.test_lines))  # type: ignore[misc]
+            own, blamed = self._visits_of(failure)
             if blamed:
                 self.passing |= own & ~blamed
                 last = 1 << blamed.bit_length() - 1
                 self.failing.append(last if failure in self.crashes else blamed)
+        self.everywhere: Mask = (1 << len(visits)) - 1
         self.blamed: Mask = sum(self.failing)
 
     def mask(self, test: Callable[[Visit], object]) -> Mask:
@@ -90,6 +87,18 @@ class Place:
     def where(self, term: str, test: Callable[[Value], object]) -> Mask:
         return sum(mask for value, mask in self.values(term).items() if test(value))
 
+    def outcomes(self, term: str) -> tuple[Mask, Mask]:
+        """The visits on which it was true, and false."""
+        return self.where(term, lambda value: value.truth), self.where(
+            term, lambda value: value.truth is False
+        )
+
+    def where_instance(self, term: str, name: str) -> Mask:
+        return self.where(term, lambda value: name in value.classes)
+
+    def where_equal(self, term: str, literal: object) -> Mask:
+        return self.where(term, lambda value: value.literal == literal)
+
     def failing_values(self, term: str) -> list[Value]:
         return [value for value, mask in self.values(term).items() if mask & self.blamed]
 
@@ -103,6 +112,11 @@ class Place:
         if harmed:
             return helped**2 * 0.2 * (spared / (spared + harmed)) ** 3
         return helped**2 * (1 + spared) / (3 + spared)
+
+    def _visits_of(self, failure: Failure) -> tuple[Mask, Mask]:
+        """All of them, and those that may be to blame."""
+        own = self.mask(lambda visit: visit.test == failure.test.id)
+        return own, own & self.mask(lambda visit: failure.follows_from(visit.test_lines))
 
     def _is_in_traceback(self, failure: Failure) -> bool:
         lines = [frame.line for frame in failure.test.traceback if frame.path == self.site.source.path]

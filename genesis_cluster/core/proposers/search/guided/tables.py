@@ -28,8 +28,7 @@ def add_entry(study: Study) -> Iterator[Rewrite]:
         if not (lookup := lookup_in(site.node)):
             continue
         key, collection = lookup
-        asked = membership(site.source, key, collection)
-        missed, found = (place.where(asked, lambda value, t=t: value.truth is t) for t in (False, True))  # type: ignore[misc]
+        found, missed = place.outcomes(membership(site.source, key, collection))
         for value, changed, merit in _missing(study, place, site.source.segment(key), missed, found):
             for rank, (source, table) in enumerate(_tables(study, place, collection, changed)):
                 if text := _written(site, source, value):
@@ -48,7 +47,7 @@ def add_alternative(study: Study) -> Iterator[Rewrite]:
                 term, word = site.code(key), "in" if isinstance(op, ast.Eq) else "not in"
             case _:
                 continue
-        missed = place.where(term, lambda value, old=old: value.literal != old.value)  # type: ignore[misc]
+        missed = place.everywhere & ~place.where_equal(term, old.value)
         for value, _, merit in _missing(study, place, term, missed, 0) if isinstance(old.value, str) else ():
             if value.string:
                 text = f"{term} {word} ({site.code(old)}, {site.literal(value.string)})"
