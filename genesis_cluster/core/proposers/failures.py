@@ -70,6 +70,14 @@ class Failure:
         text = f"{self.test.id.partition('::')[2]} {code} {self.test.message}"
         return frozenset(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
 
+    @cached_property
+    def called(self) -> frozenset[str]:
+        """The methods that the test calls by itself."""
+        calls = (
+            node for function, _ in self.stops for node in ast.walk(function) if isinstance(node, ast.Call)
+        )
+        return frozenset(call.func.attr for call in calls if isinstance(call.func, ast.Attribute))
+
     def follows_from(self, lines: Sequence[int]) -> bool:
         """Whether a call that the test made from these lines can have led to the failure."""
         return self._harmless_lines.isdisjoint(lines)

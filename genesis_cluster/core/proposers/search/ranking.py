@@ -29,7 +29,7 @@ _MOST_TWINS = 4
 _ROOMY = 40
 # A recording in detail costs as much as dozens of trials, so it comes after edits this likely,
 # and later still for each further function.
-_DETAIL = 0.25
+_DETAIL = 0.2
 # Values that tell the failing tests apart are evidence of their own, so coverage counts for less with them.
 _GUIDED_FOCUS = 0.5
 # In place of naturalness, which a guided family weighs by itself.
@@ -63,7 +63,7 @@ class Ranking:
             self._add(self._ceiling(max(lines.values())), partial(self._open_file, path))
         scores = {function: code.best_score(module, function) for function, module in code.watched.items()}
         for rank, function in enumerate(sorted(scores, key=lambda each: -scores[each])):
-            self._plan_studies(function, scores[function] ** _GUIDED_FOCUS, 1 / (1 + rank / 2))
+            self._plan_studies(function, scores[function] ** _GUIDED_FOCUS, 1 / (1 + rank))
         self._offer("supply_member", 1, code.guide.missing_members(code.defined), least=1)
         self._offer("accept_keyword", 1, code.guide.missing_parameters(code.defined), least=1)
 
