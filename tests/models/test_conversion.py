@@ -4,9 +4,11 @@ import json
 import struct
 
 import gguf
+import numpy as np
 import pytest
 
 from genesis_cluster.core.models.conversion import _LLAMA_3_WORDS, convert
+from genesis_cluster.core.models.quantisation import quantise
 from genesis_cluster.errors import EnvironmentFault
 
 CONFIG = {
@@ -51,3 +53,13 @@ def test_smollm3_keeps_its_architecture_and_gets_no_opening_token(tmp_path):
 def test_what_the_engine_would_run_wrongly_is_refused(tmp_path, difference, cause):
     with pytest.raises(EnvironmentFault, match=cause):
         converted(tmp_path, **difference)
+
+
+def test_q4_k_reads_back_closer_to_the_weights_than_q4_0():
+    weights = np.random.default_rng(0).standard_normal((8, 512), np.float32)
+    weights[0], weights[1] = 0, abs(weights[1])
+    four_k, four_0 = (
+        gguf.dequantize(quantise(weights, kind), kind) - weights
+        for kind in (gguf.GGMLQuantizationType.Q4_K, gguf.GGMLQuantizationType.Q4_0)
+    )
+    assert not four_k[0].any() and four_k.std() < four_0.std()

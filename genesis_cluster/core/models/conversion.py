@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
+from genesis_cluster.core.models.quantisation import Q4_K_BLOCK, quantise
 from genesis_cluster.core.models.safetensors import Tensor, list_tensors
 from genesis_cluster.errors import EnvironmentFault
 
@@ -65,7 +66,7 @@ def convert(folder: Path, target: Path) -> None:
         console = Console(stderr=True)
         for tensor in track(tensors, "converting", console=console, disable=not sys.stderr.isatty()):
             values = _interleave_rotary(tensor.name, tensor.read(), config)
-            writer.write_tensor_data(gguf.quantize(values, _quantisation(tensor, large)))
+            writer.write_tensor_data(quantise(values, _quantisation(tensor, large)))
 
 
 @contextmanager
@@ -146,7 +147,10 @@ def _describe_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: Json, to
 def _quantisation(tensor: Tensor, large: bool) -> Quantisation:
     if len(tensor.shape) == 1 or tensor.shape[-1] % 32:
         return Quantisation.F32
-    return Quantisation.Q4_0 if large and ".layers." in tensor.name else Quantisation.Q8_0
+    if not large or ".layers." not in tensor.name:
+        return Quantisation.Q8_0
+    # Of the same size, Q4_K is both closer to the weights and quicker to multiply.
+    return Quantisation.Q4_0 if tensor.shape[-1] % Q4_K_BLOCK else Quantisation.Q4_K
 
 
 def _interleave_rotary(name: str, values: NDArray[np.float32], config: Json) -> NDArray[np.float32]:

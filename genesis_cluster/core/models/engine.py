@@ -1,5 +1,6 @@
 """The embedded engine: llama.cpp's server, in this process, on loopback."""
 
+import os
 import secrets
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,12 @@ LEAST_CONTEXT = 4096
 MOST_CONTEXT = 12_288
 # The cache of keys and values is taken whole when the model loads.
 MEMORY_SHARE = 1 / 6
+# How long a thread waits for the others before it sleeps. With OpenMP's 300,000, it holds the core that they
+# need whenever another program is busy. It is read when the library loads.
+SPINS = 3000
+# Where the last few tokens have come before, those that followed are guessed, and checked in one pass.
+# The kernels take four tokens at a time, and on a slow processor a longer guess wastes more than it saves.
+DRAFT_MATCH, DRAFT_TOKENS = 4, 3
 
 
 def context_for(header: dict[str, Any]) -> int:
@@ -49,6 +56,7 @@ def context_for(header: dict[str, Any]) -> int:
 
 class Engine:
     def __init__(self, weights_path: str | Path, context_tokens: int) -> None:
+        os.environ.setdefault("GOMP_SPINCOUNT", str(SPINS))
         import xllamacpp
 
         self.api_key = secrets.token_urlsafe(32)
@@ -71,6 +79,9 @@ class Engine:
         params.cache_ram_mib = PROMPT_CACHE_MEGABYTES
         # A cancelled request is noticed between batches.
         params.n_batch = params.n_ubatch = 128
+        params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+        params.speculative.ngram_simple.size_n = DRAFT_MATCH
+        params.speculative.ngram_simple.size_m = DRAFT_TOKENS
         params.chat_template = amended(template_in(read_header(weights_path)))
         # Thinking takes minutes on a CPU, so a request has to ask for it.
         params.enable_reasoning = 0
