@@ -5,6 +5,7 @@ The state machine reads this table for every goal, so a proposer is imported onl
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from genesis_cluster.core.ports import ExtraTools, Model, Problem, Proposer, ProposerRuns
 
@@ -53,9 +54,11 @@ def _edit_search(inputs: ProposerInputs) -> Proposer:
 def _rewriter(inputs: ProposerInputs) -> Proposer:
     from genesis_cluster.core.proposers.near_miss import NearMissSearch
     from genesis_cluster.core.proposers.rewrite.proposer import Rewriter
+    from genesis_cluster.core.proposers.values.shown import shown_values
 
     assert inputs.model
-    return NearMissSearch(inputs.problem, Rewriter(inputs.problem, inputs.model))
+    record = partial(shown_values, inputs.problem, inputs.runs)
+    return NearMissSearch(inputs.problem, Rewriter(inputs.problem, inputs.model, record))
 
 
 def _agent(inputs: ProposerInputs) -> Proposer:

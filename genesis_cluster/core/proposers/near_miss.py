@@ -69,7 +69,8 @@ class NearMissSearch:
             self._searching.observe(trial)
             return
         self._proposer.observe(candidate, trial)
-        if not trial.passed:
+        # A blind variation of a reply is worth a search of its own only if it got somewhere.
+        if not trial.passed and (not candidate.blind or trial.fixed or trial.progress):
             self._misses.append(_Miss(self._problem, candidate, trial))
 
     def _lap(self) -> float:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from threading import Event
 
 import pytest
@@ -17,6 +18,7 @@ from genesis_cluster.internal.testing_pb2 import (
     TestReport,
     TestResult,
 )
+from genesis_cluster.stored.goal_pb2 import Policy
 
 ADD = b'def add(a, b):\n    """The sum."""\n    return a - b\n'
 FIXED = ADD.replace(b"-", b"+")
@@ -40,7 +42,7 @@ class Scripted:
         return self.prompts[index].turns[1].text
 
     def fixes(self):
-        return [prompt.turns[1].text for prompt in self.prompts if "Fix the bug" in prompt.turns[1].text]
+        return [prompt.turns[1].text for prompt in self.prompts if prompt.name == "fix"]
 
     def prefills(self):
         return [turn.text for p in self.prompts for turn in p.turns if turn.role == Role.ROLE_ASSISTANT]
@@ -54,6 +56,10 @@ def problem_for(source=ADD, ran=(3,), message="assert -1 == 3"):
         test.coverage["calc.py"].CopyFrom(Lines(numbers=ran))
     acceptance = Acceptance(targets=[test.id], frozen_paths=["test_calc.py"])
     return Problem("", {"calc.py": source, "test_calc.py": TEST}, acceptance, TestReport(tests=[test]), 0)
+
+
+def infill_first(problem):
+    return replace(problem, policy=Policy(prompts={"infill": 3}))
 
 
 def results(problem, reply, path="calc.py"):
@@ -175,16 +181,16 @@ def exhaust(problem, model):
 
 def test_a_small_model_starts_afresh_and_is_then_told_how_that_failed():
     wrong = "\n    return a * b"
-    model = Scripted(wrong, " a * b", *[wrong] * 20)
+    model = Scripted(*[wrong] * 20)
     rewriter = Rewriter(problem_for(), model)
     [candidate] = rewriter.propose(8, Event())
     rewriter.observe(candidate, Trial(test="test_add", message="assert 2 == 3"))
     assert not any(iter(lambda: rewriter.propose(8, Event()), None))
     assert "The sum." in model.prefills()[0] and "a - b" not in str(model.prompts[0])
-    assert "<FILL>" in model.asked(1)
-    told = ("add(1, 2) == 3", "assert -1 == 3", "a - b", "a * b", "assert 2 == 3")
+    assert any("<FILL>" in prompt.turns[1].text for prompt in model.prompts)
+    told = ("add(1, 2) == 3", "gives -1 instead of 3", "a - b", "a * b", "assert 2 == 3")
     assert all(part in model.fixes()[0] for part in told)
-    assert model.prefills()[-1].endswith('"""See above."""')
+    assert any(prefill.endswith('"""See above."""') for prefill in model.prefills())
 
 
 def test_a_large_model_sees_the_bug_first_and_writes_its_whole_reply():
@@ -220,14 +226,14 @@ def long_function(statement, padding=60):
         ("for c in a:\n        pass", "b", "for c in b:\n        pass"),
     ],
 )
-def test_a_long_function_is_first_asked_about_one_expression(statement, reply, expected, padding):
+def test_a_long_function_is_asked_about_one_expression(statement, reply, expected, padding):
     problem = problem_for(long_function(statement, padding), [padding + 2])
-    assert results(problem, reply) == [long_function(expected, padding)]
+    assert results(infill_first(problem), reply) == [long_function(expected, padding)]
 
 
 def test_an_infill_prompt_is_short_and_hides_the_suspect():
     model = Scripted()
-    Rewriter(problem_for(long_function("return a - b"), [62]), model).propose(8, Event())
+    Rewriter(infill_first(problem_for(long_function("return a - b"), [62])), model).propose(8, Event())
     [prompt], asked = model.prompts, model.asked(0)
     assert "def add(a, b):" in asked and "return <FILL>" in asked
     assert "a - b" not in asked and "v30" not in asked
@@ -237,19 +243,20 @@ def test_an_infill_prompt_is_short_and_hides_the_suspect():
 
 @pytest.mark.parametrize("reply", ["", " <FILL>", " a - b", Sample(text=" a", truncated=True)])
 def test_an_infill_that_is_empty_unchanged_or_cut_off_is_dropped(reply):
-    assert results(problem_for(long_function("return a - b"), [62]), reply) == []
+    assert results(infill_first(problem_for(long_function("return a - b"), [62])), reply) == []
 
 
 def test_a_whole_function_is_taken_in_answer_to_an_infill():
     fixed = long_function("return a + b", 10)
-    assert results(problem_for(long_function("return a - b", 10), [12]), fixed.decode()) == [fixed]
+    problem = infill_first(problem_for(long_function("return a - b", 10), [12]))
+    assert results(problem, fixed.decode()) == [fixed]
 
 
 def test_the_test_is_shown_with_its_setup_and_only_the_assertion_that_failed():
     problem = problem_for()
     problem.files["test_calc.py"] = b"def test_add():\n  x = 1\n  assert held\n  assert broke\n  later()\n"
     problem.survey.tests[0].traceback.append(Location(path="test_calc.py", line=4))
-    model = Scripted()
+    model = Scripted(context_tokens=100_000)
     exhaust(problem, model)
     assert "def test_add():\n  x = 1\n  assert broke\n```" in model.fixes()[0]
 
@@ -262,12 +269,12 @@ def test_a_long_prompt_is_trimmed_visibly_and_keeps_the_code():
         assert sum(estimate_tokens(turn.text) for turn in prompt.turns) + prompt.max_output_tokens < 512
 
 
-def test_code_too_long_to_rewrite_is_beyond_the_model_once_infills_have_failed():
+def test_code_too_long_to_rewrite_is_beyond_the_model_once_its_excerpts_have_failed():
     source = b"def add(a, b):\n" + b"    a = a + 1234567890\n" * 60
     model = Scripted(context_tokens=1024)
     with pytest.raises(CapabilityFault):
         exhaust(problem_for(source), model)
-    assert model.prompts and all("<FILL>" in prompt.turns[1].text for prompt in model.prompts)
+    assert model.prompts and {prompt.name for prompt in model.prompts} == {"diff", "infill"}
 
 
 def test_quotes_that_a_model_repeats_after_the_docstring_are_dropped():
@@ -279,4 +286,5 @@ def test_replies_that_were_all_cut_off_get_more_room():
     whole, cut = (Scripted(Sample(text="\n    total = a", truncated=flag)) for flag in (False, True))
     for model in (whole, cut):
         exhaust(problem_for(), model)
-    assert cut.prompts[2].max_output_tokens == 2 * whole.prompts[2].max_output_tokens
+    second = [[p for p in model.prompts if p.name == "afresh"][1] for model in (whole, cut)]
+    assert second[1].max_output_tokens == 2 * second[0].max_output_tokens

@@ -1,17 +1,22 @@
 """What the model is asked. Parts that stay the same come first, so that servers can cache them."""
 
 import ast
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from genesis_cluster.base.token_counts import TURN_OVERHEAD, estimate_tokens
 from genesis_cluster.core.ports import Problem
-from genesis_cluster.core.proposers.rewrite.document import open_document
+from genesis_cluster.core.proposers.rewrite.excerpts import Excerpt
+from genesis_cluster.core.proposers.rewrite.failures import (
+    brief_failure,
+    code_of,
+    most_relevant,
+    parameters_of,
+)
 from genesis_cluster.core.proposers.rewrite.fitting import Priority, Section, fit
 from genesis_cluster.core.proposers.rewrite.holes import MASK
 from genesis_cluster.core.proposers.rewrite.prefill import Prefill
-from genesis_cluster.core.proposers.rewrite.regions import Region, failing_tests
+from genesis_cluster.core.proposers.rewrite.regions import Region
 from genesis_cluster.core.proposers.rewrite.rotation import Round, Style
 from genesis_cluster.core.proposers.rewrite.syntax import (
     Import,
@@ -21,9 +26,9 @@ from genesis_cluster.core.proposers.rewrite.syntax import (
     parse_lines,
     used_names,
 )
-from genesis_cluster.core.proposers.source import Function, first_line, last_line
+from genesis_cluster.core.proposers.rewrite.values import VALUES_TOKENS
+from genesis_cluster.core.proposers.source import Function, last_line
 from genesis_cluster.internal.model_pb2 import Prompt, Role, Turn
-from genesis_cluster.internal.testing_pb2 import TestResult
 
 # A genome may replace these two, but not the rules.
 PERSONA = "You are an expert programmer."
@@ -34,6 +39,12 @@ LARGE_CONTEXT = 16_000
 """A model that holds this much is taken to read quickly, and is shown the other suspects too."""
 SHORTEST_REPLY = 96
 INFILL_REPLY = 48
+DIFF_REPLY = 96
+# The most that a small model is shown of each, by `estimate_tokens`.
+BRIEF_TEST = 200
+BRIEF_FAILURE = 110
+LONGEST_REMINDER = 90
+"""In characters."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class Question:
     others: Sequence[Region]
     setback: Setback | None
     prefill: Prefill | None
+    values: str = ""
 
 
 def build_prompt(problem: Problem, question: Question, context_tokens: int, reply_scale: int) -> Prompt:
@@ -64,7 +76,8 @@ def build_prompt(problem: Problem, question: Question, context_tokens: int, repl
     taken = prompt.max_output_tokens + sum(estimate_tokens(turn.text) + TURN_OVERHEAD for turn in turns)
     # Scaled so that a small, slow model gets a short prompt although more would fit.
     cap = min(max(context_tokens // 16, 200), 2000)
-    turns[1].text = fit(list(_sections(problem, question, cap)), context_tokens - taken)
+    sections = _sections(problem, question, cap, small=context_tokens < LARGE_CONTEXT)
+    turns[1].text = fit(list(sections), context_tokens - taken)
     prompt.turns.extend(turns)
     return prompt
 
@@ -79,13 +92,15 @@ def _reply_tokens(question: Question) -> tuple[int, int]:
     if question.round.hole:
         # Left to itself, a model may think first or write the whole function.
         return INFILL_REPLY, INFILL_REPLY if question.prefill else 300
+    if question.round.style is Style.DIFF:
+        return SHORTEST_REPLY, DIFF_REPLY if question.prefill else 300
     if not (region.node or region.syntax_error):
         return SHORTEST_REPLY, 400
     least = max(estimate_tokens("\n".join(region.body if question.prefill else region.lines)), SHORTEST_REPLY)
     return least, least * 3 // 2 + (0 if question.prefill else 160)
 
 
-def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Section]:
+def _sections(problem: Problem, question: Question, cap: int, *, small: bool) -> Iterator[Section]:
     region = question.round.region
     background = Section(f"From {region.path}:", _surroundings(region), Priority.BACKGROUND, cap, fenced=True)
     yield Section("Goal:", problem.description, Priority.GOAL, cap)
@@ -98,9 +113,21 @@ def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Sectio
             yield Section("Complete this Python function:", _fenced(region, region.outline))
             yield Section("", "Reply with the whole function in one code block.")
         return
-    test = _most_relevant(problem, region)
-    yield Section("This test fails:", _test_code(problem, test), Priority.TEST, cap, fenced=True)
-    yield Section("Failure:", test.message or problem.survey.output, Priority.FAILURE, cap)
+    test = most_relevant(problem, region)
+    failure = test.message or problem.survey.output
+    brief = small and bool(region.suspects)
+    code = code_of(problem, test, brief=brief)
+    yield Section("This test fails:", code, Priority.TEST, BRIEF_TEST if brief else cap, fenced=True)
+    if brief:
+        parameters = "" if question.values else parameters_of(test)
+        yield Section("Its parameters:", parameters, Priority.TEST, BRIEF_FAILURE)
+        failure = brief_failure(failure, code)
+        yield Section("Failure:", failure, Priority.FAILURE, BRIEF_FAILURE)
+    else:
+        yield Section("Failure:", failure, Priority.FAILURE, cap)
+    if question.round.excerpt:
+        yield from _excerpt_sections(question, question.round.excerpt, failure, problem.policy.genome.request)
+        return
     yield background
     if hole := question.round.hole:
         yield Section(f"A wrong part of {region.path} was taken out:", _fenced(region, hole.masked()))
@@ -117,6 +144,21 @@ def _sections(problem: Problem, question: Question, cap: int) -> Iterator[Sectio
     yield Section("", _instruction(question, problem.policy.genome.request or REQUEST))
 
 
+def _excerpt_sections(question: Question, excerpt: Excerpt, failure: str, request: str) -> Iterator[Section]:
+    """Questions about one excerpt begin alike, so the engine reads again only from where they differ."""
+    region, hole = question.round.region, question.round.hole
+    yield Section(f"The bug is in {region.path}:", _fenced(region, excerpt.shown(hole)))
+    yield Section("Values in that test:", question.values, Priority.ATTEMPT, 2 * VALUES_TOKENS)
+    if hole:
+        yield Section("", f"Reply with the right code in place of {MASK}.")
+        return
+    # Left to choose, a small model changes an early line, whichever is wrong. The failure is by now far back.
+    wrong = excerpt.lines[question.round.line - 1].strip()
+    reminder = failure.partition("\n")[0][:LONGEST_REMINDER]
+    ask = request or "Change it so that the test passes."
+    yield Section("This line is wrong:", f"{wrong}\n{reminder}\n{ask} Reply with a diff.")
+
+
 def _instruction(question: Question, request: str) -> str:
     region = question.round.region
     if region.syntax_error:
@@ -131,45 +173,6 @@ def _instruction(question: Question, request: str) -> str:
 
 def _fenced(region: Region, lines: list[str]) -> str:
     return "\n".join(["```python" if region.path.endswith(".py") else "```", *lines, "```"])
-
-
-def _most_relevant(problem: Problem, region: Region) -> TestResult:
-    """A failing test, and if possible one that ran the region."""
-
-    def missed(test: TestResult) -> bool:
-        ran = test.coverage[region.path].numbers if region.path in test.coverage else []
-        return not any(region.first <= line <= region.last for line in ran)
-
-    return min(failing_tests(problem), key=missed, default=TestResult())
-
-
-def _test_code(problem: Problem, test: TestResult) -> str:
-    document = open_document(problem.files, test.path)
-    if not document:
-        return ""
-    tree = parse_lines(document.lines) if test.path.endswith(".py") else None
-    if not isinstance(tree, ast.Module):
-        return "\n".join(document.lines)
-    frames = [frame.line for frame in test.traceback if frame.path == test.path]
-    name = test.id.partition("[")[0].replace("::", ".").rpartition(".")[2]
-    functions = [node for _, node in definitions(tree.body) if isinstance(node, Function)]
-    raised = [node for node in functions if any(node.lineno <= line <= last_line(node) for line in frames)]
-    chosen = raised or [node for node in functions if node.name == name][:1]
-    return "\n".join(textwrap.dedent("\n".join(_to_failure(document.lines, n, frames))) for n in chosen)
-
-
-def _to_failure(lines: list[str], test: Function, frames: list[int]) -> list[str]:
-    """The test without the assertions that held, or what it never reached."""
-    failed = next((s for s in test.body if any(s.lineno <= line <= last_line(s) for line in frames)), None)
-    if not failed or failed.lineno == test.lineno:
-        return lines_of(lines, test)
-    setup = [s for s in test.body[: test.body.index(failed)] if not _asserts(s)]
-    header = lines[first_line(test) - 1 : first_line(test.body[0]) - 1]
-    return header + [line for statement in (*setup, failed) for line in lines_of(lines, statement)]
-
-
-def _asserts(statement: ast.stmt) -> bool:
-    return ast.unparse(statement).startswith(("assert ", "self.assert"))
 
 
 def _surroundings(region: Region) -> str:

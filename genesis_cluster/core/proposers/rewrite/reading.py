@@ -1,10 +1,13 @@
 """From a model's reply to candidates."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.rewrite.diffs import Hunk, as_written, variations
 from genesis_cluster.core.proposers.rewrite.document import Document
+from genesis_cluster.core.proposers.rewrite.excerpts import Excerpt
 from genesis_cluster.core.proposers.rewrite.grafting import graft, read_code
 from genesis_cluster.core.proposers.rewrite.holes import Hole
 from genesis_cluster.core.proposers.rewrite.regions import Region
@@ -48,6 +51,20 @@ def read_infill(problem: Problem, region: Region, hole: Hole, reply: str) -> lis
         summary = f"rewrote line {hole.first} of {region.path}"
         return [_candidate(problem, {region.path: hole.filled(answer)}, summary)]
     return read_reply(problem, region, reply, [region.path])
+
+
+def read_diff(
+    problem: Problem, region: Region, excerpt: Excerpt, asked: int, hunks: list[Hunk]
+) -> list[Candidate]:
+    """The diff as it was written, and then its variations, which only the tests can speak for."""
+    candidates: list[Candidate] = []
+    for blind, read in ((False, as_written), (True, variations)):
+        for lines in read(excerpt, asked, hunks):
+            with suppress(Unusable):
+                candidate = _candidate(problem, {region.path: lines}, f"edited {region.title}")
+                candidate.blind = blind
+                candidates.append(candidate)
+    return candidates
 
 
 def _readings(region: Region, block: list[str], *, bare: bool) -> Iterator[list[str]]:

@@ -13,7 +13,7 @@ from genesis_cluster.core.proposers.locate import locate
 from genesis_cluster.core.proposers.rewrite.document import Document, open_document
 from genesis_cluster.core.proposers.rewrite.syntax import has_docstring, moved, parse_lines
 from genesis_cluster.core.proposers.source import Function, Sources, blocks, first_line, last_line
-from genesis_cluster.internal.testing_pb2 import TestResult
+from genesis_cluster.internal.testing_pb2 import OUTCOME_PASSED, TestResult
 
 MOST_REGIONS = 8
 LONGEST_REWRITE = 80
@@ -33,6 +33,8 @@ class Region:
     syntax_error: str = field(default="", compare=False)
     suspects: tuple[int, ...] = field(default=(), compare=False)
     """Its lines that may hold the fault, likeliest first."""
+    mostly_right: bool = field(default=False, compare=False)
+    """A test that passes runs it."""
 
     @property
     def lines(self) -> list[str]:
@@ -54,6 +56,10 @@ class Region:
     def outline(self) -> list[str]:
         """What is shown before the body: a documented function's signature and docstring."""
         return self.shown[: len(self.lines) - len(self.body)]
+
+    @property
+    def indented(self) -> bool:
+        return bool(self.node and self.node.col_offset)
 
     @property
     def title(self) -> str:
@@ -105,8 +111,14 @@ def _suspect_code(problem: Problem) -> Iterator[Region]:
             inside = (
                 s.line for s in suspects if s.path == region.path and region.first <= s.line <= region.last
             )
-            seen.append(replace(region, suspects=tuple(inside)))
+            seen.append(replace(region, suspects=tuple(inside), mostly_right=_passes(problem, region)))
             yield seen[-1]
+
+
+def _passes(problem: Problem, region: Region) -> bool:
+    passed = (test.coverage for test in problem.survey.tests if test.outcome == OUTCOME_PASSED)
+    ran = (coverage[region.path].numbers for coverage in passed if region.path in coverage)
+    return any(region.first <= line <= region.last for line in chain.from_iterable(ran))
 
 
 def _holder(parent: ast.AST, line: int) -> ast.stmt | None:

@@ -3,6 +3,7 @@
 import ast
 import warnings
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 
 from genesis_cluster.core.proposers.source import Function, first_line, last_line
 
@@ -53,6 +54,16 @@ def has_docstring(node: ast.AST | None) -> bool:
 
 def lines_of(lines: list[str], node: ast.stmt) -> list[str]:
     return lines[first_line(node) - 1 : last_line(node)]
+
+
+def bare_signature(lines: list[str], function: Function) -> str:
+    """On one line, and without types."""
+    arguments = deepcopy(function.args)
+    for node in ast.walk(arguments):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    opening = lines[function.lineno - 1].partition("def ")[0]
+    return f"{opening}def {function.name}({ast.unparse(arguments)}):"
 
 
 def margin(line: str) -> str:
