@@ -148,10 +148,18 @@ def test_once_the_fallback_is_cached_only_pull_asks_the_hub_again(choose, asked,
     assert choice.endpoints[0].weights_path.endswith("m-q4_k_m-00001-of-00002.gguf")
     asked.clear()
     assert choose()[0] == choice and not asked
-    fallback = f"embedded:{catalogue.FALLBACK.model}"
+    fallback = f"embedded:{catalogue.fallback()}"
     assert catalogue.pull("embedded", print) == [fallback] and len(asked) == 1
     listings = catalogue.list_models(Settings(), {"OLLAMA_HOST": dead_url})
     assert [(entry.spec, entry.downloaded) for entry in listings if entry.default] == [(fallback, True)]
+
+
+@pytest.mark.parametrize(("gigabytes", "name"), [(8, "3B"), (4, "1.7B")])
+def test_the_fallback_suits_the_machine_and_then_stays(monkeypatch, asked, gigabytes, name):
+    monkeypatch.setattr(catalogue, "usable_memory", lambda: gigabytes << 30)
+    [pulled] = catalogue.pull("embedded", print)
+    monkeypatch.setattr(catalogue, "usable_memory", lambda: (12 - gigabytes) << 30)
+    assert name in pulled and catalogue.pull("embedded", print) == [pulled]
 
 
 def test_more_memory_gets_a_larger_default():

@@ -8,6 +8,7 @@ import psutil
 
 from genesis_cluster.config import Settings
 from genesis_cluster.core.models.embedding import DEFAULT_EMBEDDER, FORMER_EMBEDDER, fetch_embedder
+from genesis_cluster.core.models.machine import usable_memory
 from genesis_cluster.core.models.servers import local_ollama_models
 from genesis_cluster.core.models.spec import Embedded, HubModel, Served, parse_spec
 from genesis_cluster.core.models.weights import cached_hub_models, cached_weights, fetch_weights
@@ -31,7 +32,8 @@ RECOMMENDED = (
     Entry(HubModel("Qwen/Qwen2.5-Coder-7B-Instruct-GGUF"), 4.7, 15, "trained on code; for 16 GB of memory"),
     Entry(HubModel("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"), 1.1, 0, "trained on code; for less memory"),
 )
-FALLBACK = Entry(HubModel("HuggingFaceTB/SmolLM2-1.7B-Instruct"), 1.0, 0, "the fallback; weaker at code")
+FALLBACK = Entry(HubModel("HuggingFaceTB/SmolLM2-1.7B-Instruct"), 1.0, 0, "the fallback for less than 8 GB of memory")
+LARGER_FALLBACK = Entry(HubModel("HuggingFaceTB/SmolLM3-3B"), 1.9, 7, "the fallback; weaker at code")
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,25 @@ def recommend(memory_bytes: int) -> HubModel:
     return next(entry.model for entry in RECOMMENDED if memory_bytes >= entry.memory_gigabytes * GIGABYTE)
 
 
+def fallback() -> HubModel:
+    """The one that suits this machine, unless only the other is here already."""
+    roomy = usable_memory() >= LARGER_FALLBACK.memory_gigabytes * GIGABYTE
+    suited = LARGER_FALLBACK if roomy else FALLBACK
+    cached = (entry for entry in (suited, FALLBACK, LARGER_FALLBACK) if cached_weights(entry.model))
+    return next(cached, suited).model
+
+
 def fetch_default(notify: Callable[[str], None], *, retry: bool = False) -> tuple[HubModel, Path]:
     """The best model that can be had. Only `retry` asks the hub again once the fallback is cached."""
-    best = recommend(psutil.virtual_memory().total)
+    best, weaker = recommend(psutil.virtual_memory().total), fallback()
     if not retry and _default() != best:
-        notify(f"using {FALLBACK.model}; `genesis models pull` tries for the stronger {best}")
+        notify(f"using {weaker}; `genesis models pull` tries for the stronger {best}")
     else:
         try:
             return best, fetch_weights(best, notify)
         except EnvironmentFault as fault:
-            notify(f"{fault.message.splitlines()[0]}; falling back to {FALLBACK.model}")
-    return FALLBACK.model, fetch_weights(FALLBACK.model, notify)
+            notify(f"{fault.message.splitlines()[0]}; falling back to {weaker}")
+    return weaker, fetch_weights(weaker, notify)
 
 
 def pull(spec: str | None, notify: Callable[[str], None]) -> list[str]:
@@ -82,7 +92,7 @@ def pull(spec: str | None, notify: Callable[[str], None]) -> list[str]:
 def list_models(settings: Settings, environ: Mapping[str, str]) -> list[ModelListing]:
     chosen = parse_spec(settings.model or "embedded")
     chosen = Embedded(_default()) if chosen == Embedded() else chosen
-    entries = {entry.model: entry for entry in (*RECOMMENDED, FALLBACK)}
+    entries = {entry.model: entry for entry in (*RECOMMENDED, LARGER_FALLBACK, FALLBACK)}
     sources: list[HubModel | Path] = [*entries, *cached_hub_models()]
     if isinstance(chosen, Embedded) and chosen.source:
         sources.append(chosen.source)
@@ -105,7 +115,7 @@ def list_models(settings: Settings, environ: Mapping[str, str]) -> list[ModelLis
 
 def _default() -> HubModel:
     best = recommend(psutil.virtual_memory().total)
-    return FALLBACK.model if not cached_weights(best) and cached_weights(FALLBACK.model) else best
+    return fallback() if not cached_weights(best) and cached_weights(fallback()) else best
 
 
 def _pull_embedder(embedder: Embedded, notify: Callable[[str], None]) -> str:
