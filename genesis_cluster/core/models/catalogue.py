@@ -32,7 +32,7 @@ RECOMMENDED = (
     Entry(HubModel("Qwen/Qwen2.5-Coder-7B-Instruct-GGUF"), 4.7, 15, "trained on code; for 16 GB of memory"),
     Entry(HubModel("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"), 1.1, 0, "trained on code; for less memory"),
 )
-FALLBACK = Entry(HubModel("HuggingFaceTB/SmolLM2-1.7B-Instruct"), 1.0, 0, "the fallback for less than 8 GB of memory")
+FALLBACK = Entry(HubModel("HuggingFaceTB/SmolLM2-1.7B-Instruct"), 1.0, 0, "the fallback for less memory")
 LARGER_FALLBACK = Entry(HubModel("HuggingFaceTB/SmolLM3-3B"), 1.9, 7, "the fallback; weaker at code")
 
 

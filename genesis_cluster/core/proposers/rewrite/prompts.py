@@ -42,6 +42,7 @@ INFILL_REPLY = 48
 DIFF_REPLY = 96
 # The most that a small model is shown of each, by `estimate_tokens`.
 BRIEF_TEST = 200
+BRIEF_BACKGROUND = 250
 BRIEF_FAILURE = 110
 LONGEST_REMINDER = 90
 """In characters."""
@@ -102,7 +103,10 @@ def _reply_tokens(question: Question) -> tuple[int, int]:
 
 def _sections(problem: Problem, question: Question, cap: int, *, small: bool) -> Iterator[Section]:
     region = question.round.region
-    background = Section(f"From {region.path}:", _surroundings(region), Priority.BACKGROUND, cap, fenced=True)
+    most = min(cap, BRIEF_BACKGROUND) if small else cap
+    background = Section(
+        f"From {region.path}:", _surroundings(region), Priority.BACKGROUND, most, fenced=True
+    )
     yield Section("Goal:", problem.description, Priority.GOAL, cap)
     yield recollection(problem)
     if question.round.style is Style.AFRESH:
