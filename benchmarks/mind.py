@@ -54,7 +54,7 @@ def attempt(client: Client, bug: Bug) -> Row:
 def run(mind: bool) -> dict[str, Row]:
     ledger = Ledger(f"mind-{'on' if mind else 'off'}")
     if bugs := [bug for bug in stream() if bug.number <= ROUNDS and bug.name not in ledger.rows]:
-        with kept_node(ledger, **BUDGET, mind=mind) as client:
+        with kept_node(ledger, **BUDGET, mind=mind, temperament=mind) as client:
             for bug in bugs:
                 ledger.add(bug.name, attempt(client, bug))
     return ledger.rows

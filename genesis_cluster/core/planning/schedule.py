@@ -19,6 +19,9 @@ LARGER = "-larger"
 LOCAL_PROVIDERS = (Provider.PROVIDER_EMBEDDED, Provider.PROVIDER_OLLAMA)
 # Models that can see a task through with tools have at least this much context. Small ones have half.
 CAPABLE_CONTEXT = 64_000
+# Edit search finds most of what it will find early. After that, a slow model makes better use of the cores.
+FRUITFUL_SEARCH_SECONDS = 40
+LATE_SEARCH_SURCHARGE = 3
 # After this many, quick trials give way to real runs of the test command.
 CONTRADICTIONS_ALLOWED = 2
 
@@ -52,10 +55,13 @@ def next_search(state: GoalState) -> Search:
     lanes = {lane.proposer: lane.seconds for lane in state.lanes if not lane.closed}
     if agent_leads(state.spec) and not lanes.keys().isdisjoint([AGENT, AGENT + LARGER]):
         lanes = {name: seconds for name, seconds in lanes.items() if name.removesuffix(LARGER) != REWRITE}
+    endpoints = state.spec.models.endpoints
+    if endpoints and not _is_hosted(endpoints[0]) and SEARCH in lanes:
+        lanes[SEARCH] += LATE_SEARCH_SURCHARGE * max(0, lanes[SEARCH] - FRUITFUL_SEARCH_SECONDS)
     proposer = min(lanes, key=lanes.__getitem__)
-    endpoints = endpoints_of(state.spec, proposer)
+    asked = endpoints_of(state.spec, proposer)
     # A local model needs the cores itself.
-    shares = SEARCH in lanes and endpoints and _is_hosted(endpoints[0])
+    shares = SEARCH in lanes and asked and _is_hosted(asked[0])
     return search_with(state, proposer, meanwhile=SEARCH if shares else "")
 
 
