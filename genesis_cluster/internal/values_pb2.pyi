@@ -269,7 +269,7 @@ class Recording(_message.Message):
     def visits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Visit]: ...
     @_builtins.property
     def methods(self) -> _containers.MessageMap[_builtins.str, Global___Methods]:
-        """The public ones, by the name of a value's class."""
+        """The public ones and `__getattr__`, by the name of a value's class."""
 
     def __init__(
         self,

@@ -88,6 +88,13 @@ def test_a_blind_edit_may_not_change_what_a_passing_test_does(contest):
     assert "test_m.py::T::test_unnamed" in doubts[0]
 
 
+@pytest.mark.long
+def test_a_timestamp_is_not_taken_for_the_patchs_doing(contest):
+    source = "import time\ntime.sleep(1)\ndef stamp(n):\n    return n - 1 if n else 0, int(time.time())\n"
+    tests = "assert stamp(1)[0] == 2\n    def test_zero(self):\n        assert len(str(stamp(0))) > 5"
+    assert contest(source, tests, "n - 1", {"n + 1": 0.5}, evidence_seconds=3) == [("n + 1", [])]
+
+
 def test_a_blind_edit_that_cannot_be_explored_is_doubted(contest):
     [(_, [doubt])] = contest(
         "def port(): return 80\n", "assert port() > 80", "80", {"81": 0.5}, evidence_seconds=3

@@ -24,6 +24,8 @@ class Failure:
     test: TestResult
     stops: Sequence[tuple[Function, int]]
     """The test's function and any helpers that it was in, each with the line where it stopped."""
+    blames_all: bool = False
+    """None of its calls is taken for harmless."""
 
     @cached_property
     def raised(self) -> str:
@@ -80,7 +82,7 @@ class Failure:
 
     def follows_from(self, lines: Sequence[int]) -> bool:
         """Whether a call that the test made from these lines can have led to the failure."""
-        return self._harmless_lines.isdisjoint(lines)
+        return self.blames_all or self._harmless_lines.isdisjoint(lines)
 
     @cached_property
     def _harmless_lines(self) -> set[int]:

@@ -195,6 +195,7 @@ class Exploration:
         ]
         for (_, cases), found in zip(batches, self._explorer.run(jobs, files), strict=True):
             _keep(cases, found, version)
+        self._rule_out_the_clock(version)
 
     def close(self) -> None:
         self._explorer.close()
@@ -217,6 +218,19 @@ class Exploration:
             calls = [[step.calls for step in run.by_key.values()] for run in runs[1:]]
             test.steady_calls = not test.apart and calls[0] == calls[1]
         self.tests = kept
+
+    def _rule_out_the_clock(self, version: str) -> None:
+        """Where the versions differ, the first runs once more. Runs in quick succession share a timestamp."""
+        first = {test: next(iter(test.as_written.runs.values())) for test in self.tests}
+        differing = [
+            test for test in self.tests if test.as_written.runs.get(version, first[test]) != first[test]
+        ]
+        jobs = [test.job([test.as_written], 0, least=1) for test in differing]
+        for test, found in zip(differing, self._explorer.run(jobs), strict=True):
+            for key, step in _steps(found[0]).by_key.items() if 0 in found else ():
+                if earlier := first[test].by_key.get(key):
+                    test.unsteady.update([key] if step.answer != earlier.answer else [])
+                    test.steady_calls &= step.calls == earlier.calls
 
     def _run_within(self, cases: Mapping[ExploredTest, list[Case]], version: str, seconds: float) -> None:
         """The fixed tests get more of the time, and what one test does not need goes to the others."""

@@ -137,7 +137,7 @@ class _Notes:
         kind = type(value)
         if kind not in self._classes:
             self._classes[kind] = tuple(each.__name__ for each in kind.__mro__[:-1][:MOST_CLASSES])
-            public = (name for name in dir(kind) if not name.startswith("_"))
+            public = (name for name in dir(kind) if not name.startswith("_") or name == "__getattr__")
             self._methods[kind.__name__] = [name for name in public if callable(getattr(kind, name, None))]
         if kind in SCALARS and (kind, value) in self._scalars:
             return self._scalars[kind, value]

@@ -27,6 +27,8 @@ def change_order(site: Site) -> Iterator[Change]:
     match node:
         case ast.Call(func=ast.Attribute(value=whole, attr="append"), args=[item]):
             yield Change(f"{site.code(whole, Level.ATOM)}.insert(0, {site.code(item)})", 0.5)
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=whole, attr="extend"), args=[items])):
+            yield Change(f"{site.code(whole, Level.ATOM)}[:0] = {site.code(items)}", 0.5, site.span)
         case ast.Call(func=ast.Attribute(value=whole, attr="insert"), args=[_, item]):
             yield Change(f"{site.code(whole, Level.ATOM)}.append({site.code(item)})")
         case ast.AugAssign(target=target, op=ast.Add(), value=value) if site.kind_of(value).name != "number":
@@ -113,14 +115,20 @@ def _touched(statement: ast.stmt) -> set[str]:
 
 
 def always_clean_up(site: Site) -> Iterator[Change]:
-    """The statements after this one run even if it raises."""
+    """The tidying after this statement runs even if it raises."""
     node, source = site.node, site.source
     if not isinstance(node, Action | Loop | ast.With) or not site.scope.function or not owns_lines(site):
         return
     rest = site.block[site.block.index(node) + 1 :]
-    tidying = list(takewhile(lambda other: isinstance(other, Action) and owns_lines(site, other), rest))
     yields = any(isinstance(part, ast.Yield) for part in ast.walk(node))
-    if not tidying or len(tidying) > 3 or not (yields or _TIDYING.search(site.code(tidying[0]))):
+
+    def tidies(other: ast.stmt) -> bool:
+        """Any other call is work, which should not go on after an error."""
+        restores = yields and not any(isinstance(part, ast.Call) for part in ast.walk(other))
+        is_tidy = restores or _TIDYING.search(site.code(other))
+        return bool(isinstance(other, Action) and owns_lines(site, other) and is_tidy)
+
+    if not (tidying := list(takewhile(tidies, rest))) or len(tidying) > 3:
         return
     indent = source.indentation(node)
     body, ending = (indented(site, part, indent + source.indent_unit) for part in ([node], tidying))

@@ -3,6 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from genesis_cluster.core.proposers.failures import Failure
@@ -44,7 +45,7 @@ class Guide:
     def relevance(self, path: str, line: int) -> float:
         """From 0 to 1: how far the failing checks, and not those before them, depend on the statement."""
         visits, best = self._overview.get((path, line), ()), 0.0
-        for failure in self._explained:
+        for failure in self._blamed:
             calls = {visit.test_lines for visit in visits if visit.test == failure.test.id}
             held = sum(not failure.follows_from(lines) for lines in calls)
             best = max(best, (1 + held) ** -_SHARED if held < len(calls) else _HARMLESS if calls else 0)
@@ -69,12 +70,12 @@ class Guide:
         own = [each for each in own_statements(function) if visits.get((module.source.path, each.lineno))]
         chosen = {*own[:1], *sorted(own, key=lambda each: -suspicion(each))[:MOST_PLACES]}
         places = [
-            Place(sites, visits[module.source.path, each.lineno], self._failures, self._observations.passing)
+            Place(sites, visits[module.source.path, each.lineno], self._blamed, self._observations.passing)
             for each in own
             if each in chosen and (sites := self._sites(module, each))
         ]
         places = [place for place in places if place.failing]
-        return Study(module, function, places, self._failures, self._observations) if places else None
+        return Study(module, function, places, self._blamed, self._observations) if places else None
 
     def missing_members(self, defined: Defined) -> Iterator[Rewrite]:
         for owner, name in dict.fromkeys(filter(None, map(lacking, self._failures))):
@@ -95,11 +96,12 @@ class Guide:
         return self._observations.overview(located, self._tests)
 
     @cached_property
-    def _explained(self) -> list[Failure]:
-        """A recording may be full before the test comes to the check that fails."""
-        reached = {(visit.test, visit.test_lines) for visits in self._overview.values() for visit in visits}
+    def _blamed(self) -> list[Failure]:
+        """If a test's last call looks harmless, it checked a side effect, or the recording was full."""
+        last: dict[str, tuple[int, ...]] = {}
+        for visit in (visit for visits in self._overview.values() for visit in visits):
+            last[visit.test] = max(last.get(visit.test, ()), visit.test_lines)
         return [
-            failure
+            replace(failure, blames_all=not failure.follows_from(last.get(failure.test.id, ())))
             for failure in self._failures
-            if any(test == failure.test.id and failure.follows_from(lines) for test, lines in reached)
         ]

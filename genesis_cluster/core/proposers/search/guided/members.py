@@ -90,9 +90,11 @@ def _idle_methods(study: Study, place: Place) -> Iterator[tuple[str, str, float]
     for receiver in sorted({receiver for receiver, _ in used}):
         for value in place.failing_values(receiver)[:1]:
             changeable = not set(_IMMUTABLE).intersection(value.classes)
-            for method in study.observations.methods.get(value.kind, ()) if changeable else ():
+            methods = study.observations.methods.get(value.kind, ()) if changeable else ()
+            # A proxy has whatever stands behind it.
+            for method in dict.fromkeys([*methods, *_HOUSEKEEPING * ("__getattr__" in methods)]):
                 named, usual = words.issuperset(method.lower().split("_")), method in _HOUSEKEEPING
                 # One that the test calls to look at the outcome is not the one that was forgotten.
                 named &= usual or not any(method in failure.called for failure in study.failures)
                 if (named or usual) and (receiver, method) not in used:
-                    yield receiver, method, 1 if named and usual else 0.25
+                    yield receiver, method, 1 if named and usual else 0.12
