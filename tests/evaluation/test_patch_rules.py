@@ -264,3 +264,19 @@ GUARDED = ("k += n", "if n > k and k: n -= k", "return n")
 def test_a_blind_edit_may_not_only_remove_behaviour(lines, expected):
     assert judge(body(*GUARDED), body(*lines), blind=True) == expected
     assert judge(body(*GUARDED), body(*lines)) == "fine"
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("n and not k.endswith('/')", "review"),
+        ("n and '-' in k", "review"),
+        ("n and len(k) > 7", "review"),
+        ("n and k is not None", "fine"),
+        ("n and k > 0", "fine"),
+        ("n > 7", "fine"),
+    ],
+)
+def test_a_blind_edit_may_not_add_a_condition_that_could_be_chance(condition, expected):
+    before, after = (body(f"if {each}: n -= 1", "return n") for each in ("n", condition))
+    assert judge(before, after, blind=True) == expected

@@ -117,6 +117,12 @@ def observe(root, name, action):
     return result
 
 
+@pytest.fixture(autouse=True)
+def no_family_fails(caplog):
+    yield
+    assert not [record.exc_info for record in caplog.get_records("call") if record.name.endswith(".ranking")]
+
+
 @pytest.fixture
 def surveyed(tmp_path):
     """Takes files by path, with the tests in test_it.py."""

@@ -149,7 +149,9 @@ def file_for(name, checks):
 def first_fix(runner, problem, budget=48):
     search = EditSearch(problem, record=runner.record)
     for _ in range(budget):
-        (candidate,) = search.propose(1, Event())
+        if not (proposed := search.propose(1, Event())):
+            break
+        (candidate,) = proposed
         (trial,) = runner.try_candidates([candidate])
         if set(trial.fixed) == set(problem.acceptance.targets) and not trial.regressed:
             return spliced(problem.files[candidate.edits[0].path], candidate.edits).decode()
@@ -157,7 +159,7 @@ def first_fix(runner, problem, budget=48):
     return None
 
 
-def test_the_failure_and_the_values_lead_to_the_natural_fix(make_suite, baseline_of):
+def test_the_failure_and_the_values_lead_to_the_natural_fix(make_suite, baseline_of, caplog):
     files = {f"m_{name}.py": version(code, "-") for name, (code, *_) in FAULTS.items()}
     tests = {f"test_{name}.py": file_for(name, checks) for name, (_, *checks) in FAULTS.items()}
     suite = make_suite(files | tests)
@@ -176,4 +178,5 @@ def test_the_failure_and_the_values_lead_to_the_natural_fix(make_suite, baseline
             for name in names:
                 found[name] = first_fix(runner, Problem("", suite.tree.files, acceptance([name]), survey, 0))
 
+    assert not caplog.text
     assert found == {name: version(code, "+") for name, (code, *_) in FAULTS.items()}

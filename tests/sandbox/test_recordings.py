@@ -36,7 +36,9 @@ def test_a_recording_has_values_and_branches_but_no_secret(make_suite, baseline_
     suite = make_suite(PROJECT, command)
     baseline = baseline_of(suite.run())
     source = Source("shop.py", suite.tree.files["shop.py"])
-    function = watched(source, source.tree.body[0], lambda _: ["prices", "prices[1]", "key"])
+    function = watched(
+        source, source.tree.body[0], lambda _: ["prices", "prices[1]", "key", "key[10:20].upper()"]
+    )
     request = RecordRequest(tests=baseline.acceptance.targets, functions=[function], most_visits=4)
 
     with closing(TrialRunner(suite, baseline.acceptance, baseline.report)) as runner:

@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 from genesis_cluster.base.secrets.privacy import Secret, find_secrets, merged, replaced
 
+STRETCH = 8
 SHORTEST_VALUE = 6
 SHORTEST_PASSWORD = 4
 # A shorter value counts only as a word of its own.
@@ -96,6 +97,17 @@ class KnownSecrets:
         """Also the ends of a value whose middle a test runner has cut out."""
         found = (secret for form in self._forms for find in (_whole, _cut) for secret in find(form, output))
         return replaced(output, merged(found))
+
+    def shows_in(self, text: str) -> bool:
+        """Whether it holds a value, or a stretch of a credential in any letter case."""
+        folded = text.casefold()
+        stretches = (folded[at : at + STRETCH] for at in range(len(folded) - STRETCH + 1))
+        return self.redact(text) != text or not self._stretches.isdisjoint(stretches)
+
+    @cached_property
+    def _stretches(self) -> set[str]:
+        texts = (form.text.casefold() for form in self._credentials)
+        return {text[at : at + STRETCH] for text in texts for at in range(len(text) - STRETCH + 1)}
 
     @cached_property
     def _forms(self) -> list[Value]:

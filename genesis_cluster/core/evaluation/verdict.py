@@ -16,6 +16,7 @@ from genesis_cluster.core.evaluation.checks import (
     extensions,
     failures,
     generality,
+    guessed_conditions,
     left_out,
     proof,
     protection,
@@ -62,6 +63,7 @@ PATCH_CHECKS = (
     extensions.extensions_are_rebuilt,
     equality.equality_is_honest,
     removal.blind_edit_keeps_behaviour,
+    guessed_conditions.blind_edit_guesses_no_condition,
 )
 TEST_CHECKS = (
     failures.protected_tests_still_pass,

@@ -23,6 +23,8 @@ from genesis_cluster.v1.workspace_pb2 import History
 
 NOT_SHOWN = b"# This file holds secrets, so it is not shown, and cannot be changed.\n"
 SHORTEST_REMEMBERED = 8
+SETTINGS = (".toml", ".ini", ".cfg", ".conf", ".yaml", ".yml", ".properties", "config.json", "settings.json")
+MOST_SETTINGS = 200
 
 
 class MaskedProject(Mapping[str, bytes]):
@@ -36,6 +38,8 @@ class MaskedProject(Mapping[str, bytes]):
         """None for a file that holds no secret."""
         self._values: dict[str, str] = {}
         """By placeholder, for the files that have been read."""
+        settings = (path for path in files if path.lower().endswith(SETTINGS))
+        self._unread_settings = sorted(settings, key=lambda path: (path.count("/"), path))[:MOST_SETTINGS]
 
     def __getitem__(self, path: str) -> bytes:
         if path in self._secrets.files:
@@ -65,6 +69,7 @@ class MaskedProject(Mapping[str, bytes]):
 
     def mask_output(self, text: str) -> str:
         """What a program printed may hold a secret from the code, without the name that marked it there."""
+        self._read_settings()
         found = self._secrets_in(text)
         for value in list(self._values.values()):
             if len(value) >= SHORTEST_REMEMBERED and value in text:
@@ -75,6 +80,12 @@ class MaskedProject(Mapping[str, bytes]):
         """From edits to these files to edits to the real ones. Raises Unusable with the reason if not."""
         by_path = groupby(edits, key=lambda edit: edit.path)
         return [edit for path, group in by_path for edit in self._real_edits(path, list(group))]
+
+    def _read_settings(self) -> None:
+        """Programs print what they read from these, whether or not a model has been shown them."""
+        settings, self._unread_settings = self._unread_settings, []
+        for path in settings:
+            self.get(path)
 
     def _real_edits(self, path: str, edits: list[Edit]) -> list[Edit]:
         if path in self._secrets.files:

@@ -66,11 +66,14 @@ class Failure:
         return ()
 
     @cached_property
-    def words(self) -> frozenset[str]:
-        """Those of the test's name, code and message."""
+    def text(self) -> str:
+        """The test's name, code and message."""
         code = " ".join(ast.unparse(function) for function, _ in self.stops)
-        text = f"{self.test.id.partition('::')[2]} {code} {self.test.message}"
-        return frozenset(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
+        return f"{self.test.id.partition('::')[2]} {code} {self.test.message}"
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", self.text))
 
     @cached_property
     def called(self) -> frozenset[str]:

@@ -46,7 +46,7 @@ def _add(recording: Recording, notes: _Notes, secrets: KnownSecrets) -> None:
     positions: dict[int, int] = {}
     for position, (classes, text, truth, length, members) in enumerate(notes.values):
         # A value that shows a secret is left out, so that no patch can be built from it.
-        if not secrets or all(secrets.redact(shown) == shown for shown in (text, *members)):
+        if not secrets or not any(map(secrets.shows_in, (text, *members))):
             positions[position] = len(recording.values)
             recording.values.add(classes=classes, text=text, truth=truth, length=length, members=members)
     for test_lines, path, line, next_line, values in notes.visits:

@@ -8,6 +8,7 @@ from threading import Event
 
 import pytest
 
+from genesis_cluster.core.proposers.search import ranking
 from genesis_cluster.core.proposers.search.proposer import EditSearch
 
 # The correct code, then the slip as (correct text, faulty text), then what the test asserts.
@@ -279,6 +280,17 @@ def test_a_cancelled_search_proposes_nothing_and_can_go_on(surveyed):
 
     assert search.propose(16, cancel) == []
     assert search.propose(16, Event()) == everything(project.problem())[:16]
+
+
+def test_a_family_that_fails_does_not_end_the_search(surveyed, monkeypatch, caplog):
+    monkeypatch.setattr(ranking, "FAMILIES", [(lambda site: [][0], 1), *ranking.FAMILIES])
+    project = surveyed(
+        {"m.py": "def f(a):\n    return a + 1\n", "test_it.py": calling("f(3) == 2 and f(9) == 8")}
+    )
+
+    assert first_fix(project)["m.py"] == b"def f(a):\n    return a - 1\n"
+    assert "IndexError" in caplog.text
+    caplog.clear()
 
 
 def test_there_are_no_ideas_for_an_unparsable_file(surveyed):

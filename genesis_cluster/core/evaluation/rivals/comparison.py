@@ -4,6 +4,7 @@ import logging
 
 from genesis_cluster.core.evaluation.behaviour.exploration import ExploredTest
 from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
+from genesis_cluster.core.evaluation.checks.guessed_conditions import blind_edit_guesses_no_condition
 from genesis_cluster.core.evaluation.checks.removal import blind_edit_keeps_behaviour
 from genesis_cluster.core.evaluation.checks.special_cases import no_special_cases
 from genesis_cluster.core.evaluation.findings import CannotLook
@@ -74,7 +75,8 @@ def _judged(suite: Suite, request: CompareRequest, rival: PassingCandidate) -> J
 
 def _prior(rival: PassingCandidate, patch: JudgedChange, independent: bool) -> float:
     try:
-        objected = any(blind_edit_keeps_behaviour(patch)) or any(no_special_cases(patch, patch.targets))
+        objected = any(blind_edit_keeps_behaviour(patch)) or any(blind_edit_guesses_no_condition(patch))
+        objected = objected or any(no_special_cases(patch, patch.targets))
     except RecursionError:
         objected = True
     except CannotLook:

@@ -1,8 +1,10 @@
 """Single edits in order of suspiciousness times prior, generated only as far as they are read."""
 
 import ast
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from heapq import heappop, heappush
@@ -27,6 +29,7 @@ _REPEATED = 0.15
 _MOST_TWINS = 4
 # A statement with more sites than this, such as a table, shares its suspicion among them.
 _ROOMY = 40
+_MOST_SITES = 600
 # A recording in detail costs as much as dozens of trials, so it comes after edits this likely,
 # and later still for each further function.
 _DETAIL = 0.2
@@ -34,6 +37,8 @@ _DETAIL = 0.2
 _GUIDED_FOCUS = 0.5
 # In place of naturalness, which a guided family weighs by itself.
 _GUIDED = 0.6
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,8 @@ class Ranking:
 
     def step(self, rank: int) -> Step | None:
         while len(self._steps) <= rank and self._tasks:
-            heappop(self._tasks)[2]()
+            with _contained():
+                heappop(self._tasks)[2]()
         return self._steps[rank] if rank < len(self._steps) else None
 
     def throughout(self, step: Step) -> Step:
@@ -126,7 +132,10 @@ class Ranking:
                 self._offer(family.__name__, prior, family(study))
 
     def _offer(self, kind: str, prior: float, rewrites: Iterable[Rewrite], least: float = 0) -> None:
-        for site, edits, share in rewrites:
+        offered: list[Rewrite] = []
+        with _contained():
+            offered += rewrites
+        for site, edits, share in offered:
             weight = share * _GUIDED
             score = max(least, self._code.score(site.module, site.statement)) ** _GUIDED_FOCUS
             if all(edits) and (likelihood := score * prior * weight):
@@ -159,7 +168,7 @@ class Ranking:
             rows = {constant.lineno for constant in constants if self._code.is_mentioned(constant.value)}
             self._schedule([site for site in places if site.node.lineno in rows], score, passing, 0)
             score *= _ROOMY / len(places)
-            places = [site for site in places if site.node.lineno not in rows]
+            places = [site for site in places if site.node.lineno not in rows][:_MOST_SITES]
         self._schedule(places, score, passing, 0)
 
     def _schedule(self, places: list[Site], score: float, passing: int, index: int) -> None:
@@ -176,12 +185,12 @@ class Ranking:
 
     def _apply(self, places: list[Site], score: float, passing: int, index: int) -> None:
         family, prior, tilted = self._orders[passing][index]
+        self._schedule(places, score, passing, index + 1)
         for site in places:
             for change in family(site):
                 if weight := change.weight and change.weight * self._naturalness.of(site, change):
                     likelihood, urgency = score * prior * weight, score**self._power * tilted * weight
                     self._add(urgency, partial(self._write, family, site, change, likelihood, urgency))
-        self._schedule(places, score, passing, index + 1)
 
     def _write(self, family: Family, site: Site, change: Change, likelihood: float, urgency: float) -> None:
         if edit := site.edit(change):
@@ -206,6 +215,15 @@ class Ranking:
                 for other in self._code.sites(site.module, statement):
                     alike[other.text].append(other)
         return self._alike[site.scope][site.text]
+
+
+@contextmanager
+def _contained() -> Iterator[None]:
+    """Some code will surprise one of the many families, and the others should still get their turn."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, SyntaxError, TypeError, ValueError):
+        log.exception("a family of edits failed")
 
 
 def _summary(kind: str, site: Site) -> str:

@@ -25,6 +25,8 @@ _PASSING_VISITS = 3
 _PASSING_IN_OVERVIEW = 10
 _PASSING_IN_DETAIL = 14
 _SLOW_SECONDS = 0.1
+_TOO_SLOW_SECONDS = 1
+_FEWEST = 4
 # Multiples of it spread evenly over 0 to 1, so that the cases taken from a long list are not just its first.
 _SCATTER = 0.618034
 
@@ -36,7 +38,7 @@ class Observations:
         self._passing = [
             test
             for test in problem.survey.tests
-            if test.outcome == OUTCOME_PASSED and test.coverage and test.seconds < _SLOW_SECONDS
+            if test.outcome == OUTCOME_PASSED and test.coverage and test.seconds < _TOO_SLOW_SECONDS
         ]
         self.passing = {test.id for test in self._passing}
         self._vocabularies: dict[str, Vocabulary] = {}
@@ -121,7 +123,9 @@ class Observations:
                 # The failing test's other cases differ from it least.
                 score = 2 * shared if name in names else shared / repeats[name] ** 0.25
                 scored.append((-score, repeats[name] * _SCATTER % 1, len(scored), test))
-        return [test for *_, test in sorted(sorted(scored)[:most], key=lambda each: each[2])]
+        quick = [each for each in scored if each[-1].seconds < _SLOW_SECONDS]
+        chosen = sorted(quick)[:most] if len(quick) >= _FEWEST else sorted(scored)[:_FEWEST]
+        return [test for *_, test in sorted(chosen, key=lambda each: each[2])]
 
 
 def _terms(source: Source, function: Function, everywhere: list[str], statement: ast.stmt) -> Iterable[str]:

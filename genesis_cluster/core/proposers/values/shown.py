@@ -1,6 +1,7 @@
 """Values for a model to read."""
 
 import ast
+import re
 from collections.abc import Collection
 from functools import partial
 
@@ -12,6 +13,8 @@ from genesis_cluster.internal.values_pb2 import RecordRequest
 
 MOST_VISITS = 8
 LONGEST = 60
+_QUOTED = re.compile(r"""(['"])(?:\\.|(?!\1).)*(?:\1|$)""")
+_WORD = re.compile(r"(?<!\\)\w{4,}")
 
 
 def shown_values(
@@ -31,9 +34,16 @@ def shown_values(
         if isinstance(function, Function) and any(function.lineno <= n <= last_line(function) for n in lines):
             request.functions.append(watched(source, function, partial(_read, set(variables_of(function)))))
     recording = runs.record(request)
+    shown_anyway = (
+        problem.files.get(test.path, b"").decode(errors="replace"),
+        source.text,
+        test.id,
+        test.message,
+    )
+    known = " ".join(shown_anyway).casefold()
     return {
         visit.line: {
-            term: _short(recording.values[at].text)
+            term: _short(recording.values[at].text, known)
             for term, at in sorted(visit.values.items())
             if term != RETURNED
         }
@@ -55,5 +65,11 @@ def _read(variables: set[str], statement: ast.stmt) -> list[str]:
     return list(dict.fromkeys(terms))
 
 
-def _short(text: str) -> str:
+def _short(text: str, known: str) -> str:
+    """A word that the code and the test do not spell may have come from a file of secrets."""
+
+    def hidden(word: re.Match[str]) -> str:
+        return word[0] if word[0].casefold() in known else "..."
+
+    text = _QUOTED.sub(lambda string: _WORD.sub(hidden, string[0]), text)
     return text if len(text) <= LONGEST else f"{text[: LONGEST - 3]}..."

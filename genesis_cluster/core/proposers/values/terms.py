@@ -10,8 +10,9 @@ from genesis_cluster.core.proposers.source import Function, Source, own_nodes
 from genesis_cluster.core.proposers.values.watching import own_statements, parameters_of, variables_of
 
 _HARMLESS = re.compile(
-    r"_*(is|has|can)(_\w+|[a-z]+)|len|abs|int|float|str|bool|type|round|callable|getattr|get|count|find|log"
-    r"|(starts|ends)with|lower|upper|casefold|[lr]?strip|r?split|exists|(full)?match|search|floor|ceil"
+    r"_*(is|has|can)_\w+|is(instance|subclass|digit|alpha|alnum|space|upper|lower|nan|inf|finite|dir|file|abs)"
+    r"|len|abs|int|float|str|bool|type|round|callable|(has|get)attr|floor|ceil|count|find|(full)?match"
+    r"|(starts|ends)with|lower|upper|casefold|[lr]?strip|r?split|exists"
 )
 _EFFECTS = (
     ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await | ast.Lambda | ast.comprehension | ast.Starred

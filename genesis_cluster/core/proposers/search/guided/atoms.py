@@ -4,11 +4,12 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
+from genesis_cluster.core.proposers.search.families.constants import number
 from genesis_cluster.core.proposers.search.guided.spelling import spelling
 from genesis_cluster.core.proposers.search.guided.study import Mask, Place, Study
 from genesis_cluster.core.proposers.search.precedence import Level
@@ -19,8 +20,8 @@ _ORDERS: dict[str, tuple[str, Callable[[float, float], bool]]] = {
     ">": ("<=", operator.gt),
     "==": ("!=", operator.eq),
 }
-_OPPOSITES = {" is not ": " is ", " not in ": " in ", " is ": " is not ", " in ": " not in "}
-_OPPOSITES |= {" == ": " != ", " != ": " == "}
+_OPPOSITES = {ast.Is: b" is not ", ast.In: b" not in ", ast.Eq: b" != "}
+_OPPOSITES |= {ast.IsNot: b" is ", ast.NotIn: b" in ", ast.NotEq: b" == "}
 _STRING_TESTS = {"isdigit": 0.4, "isspace": 0.35, "isalpha": 0.2, "isupper": 0.15, "islower": 0.15}
 _MOST_PAIRED = 8
 _BOUNDS = {("<", 0): 0.9, (">", 0): 0.8, ("==", 0): 0.7, ("<", 1): 0.35, (">", 1): 0.35, ("==", 1): 0.3}
@@ -55,7 +56,7 @@ def atoms_at(study: Study, place: Place) -> Iterator[Predicate]:
     read = {site.text for site in place.sites}
     terms = {term: w * (1 if term in read else 0.7) for term, w in values.items() if place.values(term)}
     for term, weight in terms.items():
-        for test in _tests_of(place, term):
+        for test in _tests_of(study, place, term):
             answers = [(test.answer(value), mask) for value, mask in place.values(term).items()]
             holds = sum(mask for answer, mask in answers if answer)
             valid = sum(mask for answer, mask in answers if answer is not None)
@@ -67,7 +68,7 @@ def atoms_at(study: Study, place: Place) -> Iterator[Predicate]:
     yield from _relations(place, dict(sorted(terms.items(), key=lambda each: -each[1])))
 
 
-def _tests_of(place: Place, term: str) -> Iterator[_Test]:
+def _tests_of(study: Study, place: Place, term: str) -> Iterator[_Test]:
     values, failing = list(place.values(term)), place.failing_values(term)
     if optional := any(value.is_none for value in values):
         yield _Test(f"{term} is None", f"{term} is not None", lambda value: value.is_none, 1)
@@ -84,7 +85,19 @@ def _tests_of(place: Place, term: str) -> Iterator[_Test]:
             _order(f"len({term})", *each, lambda v: v.length, share) for each, share in _LENGTHS.items()
         )
     if strings := [text for value in failing if (text := value.string)]:
-        yield from _string_tests(place, term, list(dict.fromkeys(strings))[:4])
+        # Any text has some prefix or character that the others lack, so it must be one that is at work here.
+        share = 1 if any(site.text == term for site in place.sites) or place is study.places[0] else 0.4
+        tests = _string_tests(study, place, term, list(dict.fromkeys(strings))[:4])
+        yield from (test._replace(weight=test.weight * share) for test in tests)
+    if any(value.members for value in failing):
+        yield from (_of_members(term, check) for check in (any, all))
+
+
+def _of_members(term: str, check: Callable[[Iterable[bool]], bool]) -> _Test:
+    def answer(value: Value) -> bool | None:
+        return None if value.length is None else check(member not in ("''", "0") for member in value.members)
+
+    return _Test(f"{check.__name__}({term})", f"not {check.__name__}({term})", answer, 0.45)
 
 
 def _is_instance(term: str, spelt: str, name: str) -> _Test:
@@ -98,8 +111,8 @@ def _order(
     opposite, compare = _ORDERS[symbol]
 
     def answer(value: Value) -> bool | None:
-        number = read(value)
-        return compare(number, bound) if number is not None else False if symbol == "==" else None
+        amount = read(value)
+        return compare(amount, bound) if amount is not None else False if symbol == "==" else None
 
     return _Test(f"{text} {symbol} {bound!r}", f"{text} {opposite} {bound!r}", answer, weight)
 
@@ -107,8 +120,8 @@ def _order(
 def _number_tests(place: Place, term: str, numbers: list[float]) -> Iterator[_Test]:
     bounds: dict[tuple[str, float], float] = {}
     for constant in place.site.scope.constants:
-        if isinstance(constant.value, int | float) and not isinstance(constant.value, bool):
-            bounds.update(((symbol, constant.value), 0.2) for symbol in _ORDERS)
+        if (bound := number(constant)) is not None:
+            bounds.update(((symbol, bound), 0.2) for symbol in _ORDERS)
     # A limit that the tests approach from both sides.
     passing = {value.number for value in place.passing_values(term)}
     for failing in (value.literal for value in place.failing_values(term) if isinstance(value.number, int)):
@@ -131,14 +144,15 @@ def _of_number(term: str, check: Callable[[float], bool]) -> _Test:
     return _Test(text, f"not {text}", answer, 0.7)
 
 
-def _string_tests(place: Place, term: str, failing: list[str]) -> Iterator[_Test]:
+def _string_tests(study: Study, place: Place, term: str, failing: list[str]) -> Iterator[_Test]:
     literal, known = place.site.literal, {constant.value for constant in place.site.scope.constants}
     for method, weight in _STRING_TESTS.items():
         yield _of_text(f"{term}.{method}()", operator.methodcaller(method), weight)
     for text in failing:
         # Equality with a test's own word fits that test alone.
         weight = 0.5 if text in known else 0.25 if not re.search(r"\w", text) else 0.04
-        yield _of_text(f"{term} == {literal(text)}", text.__eq__, weight, otherwise=False)
+        if study.may_quote(text):
+            yield _of_text(f"{term} == {literal(text)}", text.__eq__, weight, otherwise=False)
         for method, pattern in (("startswith", r"^([^a-zA-Z0-9])\1?"), ("endswith", r"([^a-zA-Z0-9])\1?\Z")):
             if mark := re.search(pattern, text):
                 yield _of_text(
@@ -171,9 +185,10 @@ def _relations(place: Place, terms: dict[str, float]) -> Iterator[Predicate]:
 
 @lru_cache(maxsize=1024)
 def _opposite(condition: str) -> str:
-    match ast.parse(condition, mode="eval").body:
-        case ast.Compare(ops=[_]):
-            for old, new in _OPPOSITES.items():
-                if condition.count(old) == 1:
-                    return condition.replace(old, new)
+    match ast.parse(f"({condition})", mode="eval").body:
+        case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in _OPPOSITES:
+            code = f"({condition})".encode()
+            between = slice(left.end_col_offset, right.col_offset)
+            if not re.search(rb"[()]", code[between]):
+                return (code[: between.start] + _OPPOSITES[type(op)] + code[between.stop :]).decode()[1:-1]
     return f"not {condition}"

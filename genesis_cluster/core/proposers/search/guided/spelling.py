@@ -15,6 +15,8 @@ class Spelling(NamedTuple):
 
 
 def spelling(site: Site, name: str, *, may_import: bool = False) -> Spelling | None:
+    if not name.isidentifier():
+        return None
     if site.idioms.is_global(name):
         # The name of a module, such as `datetime`, may also be that of a class in it.
         inner = f"{name}.{name}"

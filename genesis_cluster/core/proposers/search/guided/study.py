@@ -18,6 +18,7 @@ from genesis_cluster.core.proposers.values.value import Value, Visit
 from genesis_cluster.internal.search_pb2 import Edit
 
 MOST_PLACES = 40
+_LONGEST_WORD = 12
 
 Mask = int
 """A set of one statement's visits, a bit for each."""
@@ -137,6 +138,11 @@ class Study:
     def testable(self) -> tuple[dict[str, float], dict[str, float]]:
         """Values and whole conditions, each with its weight. Only a detailed study has seen them."""
         return self.observations.vocabulary(self.module.source).for_conditions(self.function)
+
+    def may_quote(self, text: str) -> bool:
+        """Whether a recorded text may go into a patch. One that the tests do not spell could be a secret."""
+        is_word = len(text) <= _LONGEST_WORD and (text.isalpha() or len(text) <= 3)
+        return is_word or any(text.casefold() in failure.text.casefold() for failure in self.failures)
 
     def expressions(self) -> Iterator[tuple[Place, Site]]:
         return ((place, site) for place in self.places for site in place.sites if site.is_value)

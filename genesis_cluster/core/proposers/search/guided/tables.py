@@ -62,7 +62,10 @@ def _missing(
     names = " ".join(failure.test.id for failure in study.failures).lower()
     keys = []
     for value, mask in place.values(term).items():
-        if mask & missed & place.blamed and not mask & found:
+        may_quote = (
+            study.may_quote(value.string) if value.string else not {"bytes", "str"} & set(value.classes)
+        )
+        if mask & missed & place.blamed and not mask & found and may_quote:
             word = (value.string or value.text).lower()
             mention = 1 if len(word) > 2 and word in names else 0.6 if word in words else 0.45
             keys.append((value, mask & missed, mention * place.separation(mask & missed)))
