@@ -256,6 +256,7 @@ GUARDED = ("k += n", "if n > k and k: n -= k", "return n")
         (("k += n", "if n > k: n -= k", "return n"), "review"),
         (("k += n", "if False: n -= k", "return n"), "review"),
         (("k += n", "n -= k", "return n"), "review"),
+        (("k += n", "if n > k: n -= k; return", "return n"), "review"),
         (("k += n", "if n >= k and k: n -= k", "return n"), "fine"),
         (("k += n", "if n > k or k: n -= k", "return n"), "fine"),
         ((GUARDED[1], GUARDED[0], GUARDED[2]), "fine"),

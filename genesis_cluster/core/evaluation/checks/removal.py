@@ -44,12 +44,18 @@ def _field_reduces(name: str, old: object, new: object) -> bool:
         and isinstance(old, list)
         and isinstance(new, list)
     ):
-        return _keeps(old, [node for node in new if not _does_nothing(node)])
+        # A new exit drops whatever would have followed it.
+        left = any(isinstance(node, ast.Break | ast.Continue | ast.Return) for node in old)
+        return _keeps(old, [node for node in new if not _does_nothing(node) and (left or not _leaves(node))])
     return _reduces(old, new)
 
 
 def _does_nothing(node: ast.AST) -> bool:
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Constant) and node.value is True)
+
+
+def _leaves(node: ast.AST) -> bool:
+    return isinstance(node, ast.Break | ast.Continue) or (isinstance(node, ast.Return) and not node.value)
 
 
 def _keeps(old: Sequence[ast.AST], new: Sequence[ast.AST]) -> bool:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from itertools import combinations
 
 from genesis_cluster.core.proposers.search.families.names import rename
+from genesis_cluster.core.proposers.search.families.writing import with_argument
 from genesis_cluster.core.proposers.search.kinds import COLLECTIONS, called, likeness
 from genesis_cluster.core.proposers.search.precedence import Level
 from genesis_cluster.core.proposers.search.site import Change, Site
@@ -96,7 +97,16 @@ def drop_argument(site: Site) -> Iterator[Change]:
             optional = index >= len(node.args) or called(node) == "range"
             weight = 1 if optional else 0.4 if index == len(arguments) - 1 else 0.1
             kept = ", ".join(arguments[:index] + arguments[index + 1 :])
-            yield Change(f"{site.code(node.func, Level.ATOM)}({kept})", weight)
+            yield _without_its_line(site, [*node.args, *node.keywords][index], weight) or Change(
+                f"{site.code(node.func, Level.ATOM)}({kept})", weight
+            )
+
+
+def _without_its_line(site: Site, argument: ast.expr | ast.keyword, weight: float) -> Change | None:
+    """If it has one to itself, so that the others keep theirs."""
+    start, end = site.source.line_span(argument)
+    is_alone = site.source.text[start:end].strip() == f"{site.source.segment(argument)},"
+    return Change("", weight, (start - 1, end)) if is_alone else None
 
 
 def add_argument(site: Site) -> Iterator[Change]:
@@ -110,11 +120,14 @@ def add_argument(site: Site) -> Iterator[Change]:
             extras += [(f"{parameter}={parameter}", 1)] if parameter in site.variables else []
             extras += [(f"{parameter}={value}", 0.1) for value in ("True", "False")]
     extras += [(variable, 0.3) for variable, weight in site.variables.items() if weight == 1]
-    arguments, callee = _arguments(site, node), site.code(node.func, Level.ATOM)
+    arguments = _arguments(site, node)
     for text, weight in extras:
         if text.partition("=")[0] not in given:
-            at = len(arguments) if "=" in text else len(node.args)
-            yield Change(f"{callee}({', '.join([*arguments[:at], text, *arguments[at:]])})", weight)
+            if "=" in text or not node.keywords:
+                yield with_argument(site, node, text, weight)
+            else:
+                at = site.source.span(node.keywords[0])[0]
+                yield Change(f"{text}, ", weight, (at, at))
     if name == "range" and len(arguments) == 1:
         yield Change(f"range(1, {arguments[0]})")
 
