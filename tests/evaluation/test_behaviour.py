@@ -192,6 +192,15 @@ def test_an_edit_beside_a_right_fix_needs_review(judge, edit, expected, line):
     assert {each.line for each in verdict.findings if each.check in expected} == {line}
 
 
+def test_a_blind_edit_needs_review_if_part_of_it_never_runs(project):
+    source = "def fee(grams):\n    if grams < 0:\n        return {}\n    return {}\n"
+    test = "import unittest, post\nclass T(unittest.TestCase):\n    def test(self): assert post.fee(2) == 4\n"
+    made = project(
+        {"post.py": source.format(4, 9), "test_post.py": test}, "python -m unittest", evidence_seconds=3
+    )
+    assert "changed_lines_ran" in checks(made.verify({"post.py": source.format(9, 4)}, blind=True))
+
+
 def test_an_unrun_line_and_a_surviving_mutant_are_notes_with_the_missing_test(project, tmp_path):
     source = "def fee(grams):\n    return 4\n"
     fixed = (

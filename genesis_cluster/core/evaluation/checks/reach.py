@@ -18,7 +18,9 @@ def changed_lines_ran(behaviour: Behaviour) -> Iterator[Finding]:
         lines = [line for (_, line), _ in run]
         if not ran:
             where = f"line {lines[0]}" if len(lines) == 1 else f"the changed lines {lines[0]} to {lines[-1]}"
-            yield Finding.note(f"no test runs {where} of {path}", Place(path, lines[0]))
+            # Nobody meant a blind edit, so the tests are all that speaks for it.
+            finding = behaviour.untested if behaviour.patch.request.blind else Finding.note
+            yield finding(f"no test runs {where} of {path}", Place(path, lines[0]))
     if not behaviour.is_covered:
         raise CannotLook
 
