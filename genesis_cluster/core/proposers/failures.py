@@ -73,7 +73,7 @@ class Failure:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", self.text))
+        return words_in(self.text)
 
     @cached_property
     def called(self) -> frozenset[str]:
@@ -100,6 +100,11 @@ class Failure:
             if s.lineno <= line <= last_line(s)
         ]
         return next((call for statement in reversed(around) for call in _expectations(statement)), None)
+
+
+def words_in(text: str) -> frozenset[str]:
+    """In lower case, with names split at underscores and capitals."""
+    return frozenset(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
 
 
 def failures_of(problem: Problem, sources: Sources) -> list[Failure]:

@@ -9,6 +9,7 @@ from itertools import count, pairwise
 
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.definitions import Definition, Definitions
+from genesis_cluster.core.proposers.failures import words_in
 from genesis_cluster.core.proposers.history.recency import recency
 from genesis_cluster.core.proposers.source import (
     Function,
@@ -238,7 +239,7 @@ class _Locator:
                 self._scores[path, holder] = max(
                     reached.get(holder, 0), entry * (_READ if has_code else _BARE)
                 )
-                name = _split(holder.name)
+                name = words_in(holder.name)
                 match = max((len(name & words) / len(name) for words in tests if name), default=0)
                 affinity.update(dict.fromkeys([holder, *inside], match))
             if not isinstance(holder, ast.ClassDef):
@@ -249,9 +250,5 @@ class _Locator:
         return affinity
 
 
-def _words(test: TestResult) -> set[str]:
-    return _split(test.id) - {"test", "tests", "py"}
-
-
-def _split(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+def _words(test: TestResult) -> frozenset[str]:
+    return words_in(test.id) - {"test", "tests", "py"}

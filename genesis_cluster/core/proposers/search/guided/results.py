@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from genesis_cluster.core.proposers.search.families.statements import enclosing_loop
 from genesis_cluster.core.proposers.search.guided.study import Place, Rewrite, Study, rewrite
 from genesis_cluster.core.proposers.search.precedence import Level
-from genesis_cluster.core.proposers.search.site import Site
-from genesis_cluster.core.proposers.source import Function
 from genesis_cluster.core.proposers.values.value import RETURNED
 
 EMPTY = {
@@ -67,7 +66,7 @@ def correct_result(study: Study) -> Iterator[Rewrite]:
 def exits(study: Study, place: Place, term: str) -> dict[str, float]:
     """Statements that leave the loop or the function from here, for a special case of `term`."""
     site, found = place.site, dict[str, float]()
-    if _is_in_loop(site):
+    if enclosing_loop(site):
         found |= {"continue": 1, "break": 0.4}
     returns = [each for each in site.scope.statements if isinstance(each, ast.Return)]
     if not any(each.value for each in returns):
@@ -92,13 +91,4 @@ def exits(study: Study, place: Place, term: str) -> dict[str, float]:
 def _gives(correct: Callable[[Any], object], got: object, wanted: object) -> bool:
     with suppress(TypeError, ValueError, AttributeError, ArithmeticError, LookupError):
         return repr(correct(got)) == repr(wanted)
-    return False
-
-
-def _is_in_loop(site: Site) -> bool:
-    holder, block = site.holder, site.block
-    while isinstance(holder, ast.stmt) and not isinstance(holder, Function):
-        if isinstance(holder, ast.For | ast.While) and block is holder.body:
-            return True
-        holder, block, _ = site.module.holders[holder]
     return False
