@@ -97,7 +97,8 @@ def drop_argument(site: Site) -> Iterator[Change]:
             optional = index >= len(node.args) or called(node) == "range"
             weight = 1 if optional else 0.4 if index == len(arguments) - 1 else 0.1
             kept = ", ".join(arguments[:index] + arguments[index + 1 :])
-            yield _without_its_line(site, [*node.args, *node.keywords][index], weight) or Change(
+            dropped = node.args[index] if index < len(node.args) else node.keywords[index - len(node.args)]
+            yield _without_its_line(site, dropped, weight) or Change(
                 f"{site.code(node.func, Level.ATOM)}({kept})", weight
             )
 
