@@ -246,6 +246,7 @@ class GoalSpec(_message.Message):
     CHANGE_FIELD_NUMBER: _builtins.int
     AGENTS_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
+    ASKED_BY_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     hidden_tests: _builtins.str
     """A handle from EvaluatorService.HoldTests."""
@@ -262,6 +263,8 @@ class GoalSpec(_message.Message):
     """What `patch` or `head` is, in words, such as "the working tree against main (3f2a9c1)"."""
     history: _builtins.str
     """The digest of an uploaded History of the workspace's snapshot. It guides edit search, and may be empty."""
+    asked_by: _builtins.str
+    """The name of the caller's token. The node sets it, whatever the caller sent."""
     @_builtins.property
     def workspace(self) -> _workspace_pb2.Workspace: ...
     @_builtins.property
@@ -305,10 +308,11 @@ class GoalSpec(_message.Message):
         change: _builtins.str = ...,
         agents: _abc.Iterable[_builtins.str] | None = ...,
         history: _builtins.str = ...,
+        asked_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "faculties", b"faculties", "models", b"models", "patch", b"patch", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "agents", b"agents", "allow", b"allow", "budget", b"budget", "change", b"change", "description", b"description", "faculties", b"faculties", "head", b"head", "hidden_tests", b"hidden_tests", "history", b"history", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "agents", b"agents", "allow", b"allow", "asked_by", b"asked_by", "budget", b"budget", "change", b"change", "description", b"description", "faculties", b"faculties", "head", b"head", "hidden_tests", b"hidden_tests", "history", b"history", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__patch: _TypeAlias = _typing.Literal["patch"]  # noqa: Y015
     _WhichOneofArgType__patch: _TypeAlias = _typing.Literal["_patch", b"_patch"]  # noqa: Y015
@@ -865,6 +869,7 @@ class Goal(_message.Message):
     NEAREST_MISS_FIELD_NUMBER: _builtins.int
     CHANGE_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
+    ASKED_BY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___State.ValueType
     status: Global___Status.ValueType
@@ -890,6 +895,8 @@ class Goal(_message.Message):
     """The id of the peer whose schema made the patch, if one's did."""
     change: _builtins.str
     """See GoalSpec.change."""
+    asked_by: _builtins.str
+    """The name of the token that submitted it, or "owner". Empty for a goal that release 0.1.0 stored."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -953,10 +960,11 @@ class Goal(_message.Message):
         nearest_miss: Global___NearestMiss | None = ...,
         change: _builtins.str = ...,
         attempts: _abc.Iterable[Global___Attempt] | None = ...,
+        asked_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "created", b"created", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "nearest_miss", b"nearest_miss", "surprise", b"surprise", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "activity", b"activity", "attempts", b"attempts", "change", b"change", "created", b"created", "description", b"description", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "findings", b"findings", "id", b"id", "missing_keys", b"missing_keys", "nearest_miss", b"nearest_miss", "opinion", b"opinion", "origin", b"origin", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "schema", b"schema", "state", b"state", "status", b"status", "surprise", b"surprise", "suspects", b"suspects", "trace_id", b"trace_id", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "activity", b"activity", "asked_by", b"asked_by", "attempts", b"attempts", "change", b"change", "created", b"created", "description", b"description", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "findings", b"findings", "id", b"id", "missing_keys", b"missing_keys", "nearest_miss", b"nearest_miss", "opinion", b"opinion", "origin", b"origin", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "schema", b"schema", "state", b"state", "status", b"status", "surprise", b"surprise", "suspects", b"suspects", "trace_id", b"trace_id", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__surprise: _TypeAlias = _typing.Literal["surprise"]  # noqa: Y015
     _WhichOneofArgType__surprise: _TypeAlias = _typing.Literal["_surprise", b"_surprise"]  # noqa: Y015

@@ -387,3 +387,12 @@ def test_suggested_tests_are_printed_for_git_apply(monkeypatch, capsysbinary, tm
         goals.show("without", tests=True)
     with pytest.raises(InputError, match="nothing else"):
         goals.show("with", tests=True, as_json=True)
+
+
+def test_a_result_says_who_asked_and_the_owner_only_when_shown_whole(printed):
+    goal = Goal(id="804e7e014342", status="STATUS_FAILED", asked_by="ada")
+    assert "asked by  ada" in printed(goal)
+    assert json.loads(printed(goal, Format.JSON))["asked_by"] == "ada"
+    goal.asked_by = "owner"
+    assert "asked by" not in printed(goal)
+    assert "asked by  owner" in printed(goal, whole=True)

@@ -49,3 +49,9 @@ def test_a_head_that_cannot_be_judged_is_refused(in_process, specs, tmp_path):
     assert "both a patch and a head" in refusal(head=head.workspace.snapshot, patch=FIX.encode())
     assert "same as the base" in refusal(head=base.workspace.snapshot)
     assert refusal(head="0" * 64) and refusal(head="nonsense")
+
+
+@pytest.mark.parametrize(("given", "recorded"), [("ada", "ada"), ("", "owner")])
+def test_a_goal_says_who_asked(in_process, specs, given, recorded):
+    specs[0].patch, specs[0].asked_by = FIX.encode(), given
+    assert admitted(in_process, specs[0]).goal.asked_by == recorded

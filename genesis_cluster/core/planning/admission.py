@@ -4,6 +4,7 @@ import math
 import re
 from pathlib import PurePath
 
+from genesis_cluster.base.callers import OWNER
 from genesis_cluster.base.project_names import project_name
 from genesis_cluster.base.telemetry import traces
 from genesis_cluster.config import Settings
@@ -50,6 +51,7 @@ def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
         state=State.STATE_QUEUED,
         description=spec.description,
         repo=spec.workspace.environment.root,
+        asked_by=spec.asked_by or OWNER,
     )
     goal.activity = "queued"
     goal.created.GetCurrentTime()

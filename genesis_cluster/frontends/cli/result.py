@@ -58,6 +58,7 @@ def result_document(goal: Goal) -> dict[str, Any]:
         "goal": goal.description,
         "repo": goal.repo,
         "created": goal.created.ToJsonString(),
+        "asked_by": goal.asked_by or None,
         "activity": goal.activity,
         "opinion": goal.opinion or None,
         "recalled": goal.recalled or None,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
+from genesis_cluster.base.callers import OWNER
 from genesis_cluster.frontends.cli.formats import summary
 from genesis_cluster.frontends.cli.formats.diffs import diff_lines, diff_stat
 from genesis_cluster.frontends.cli.output import printable, say
@@ -41,6 +42,8 @@ def print_result(goal: Goal, *, whole: bool = False) -> None:
         *_attempt_rows(goal, whole),
         *_work_rows(goal),
     ]
+    if goal.asked_by and (whole or goal.asked_by != OWNER):
+        rows.append(("asked by", goal.asked_by))
     if whole:
         rows += _forecast_rows(goal)
     for label, text in rows:
