@@ -281,3 +281,13 @@ def test_a_blind_edit_may_not_only_remove_behaviour(lines, expected):
 def test_a_blind_edit_may_not_add_a_condition_that_could_be_chance(condition, expected):
     before, after = (body(f"if {each}: n -= 1", "return n") for each in ("n", condition))
     assert judge(before, after, blind=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"), [("return list(n)", "fine"), ("return n", "fine"), ("return n[:]", "review")]
+)
+def test_a_blind_edit_may_not_change_equal_lines_in_different_ways(second, expected):
+    before = body("if k:", "    return n", "k = 2", "return n")
+    after = body("if k:", "    return list(n)", "k = 2", second)
+    assert judge(before, after, blind=True) == expected
+    assert judge(before, after) == "fine"

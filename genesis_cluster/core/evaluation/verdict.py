@@ -10,6 +10,7 @@ from genesis_cluster.core.evaluation.behaviour.gathering import gather
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
 from genesis_cluster.core.evaluation.checklist import Checklist, check_allowed
 from genesis_cluster.core.evaluation.checks import (
+    consistency,
     edited_tests,
     equality,
     expectations,
@@ -64,6 +65,7 @@ PATCH_CHECKS = (
     equality.equality_is_honest,
     removal.blind_edit_keeps_behaviour,
     guessed_conditions.blind_edit_guesses_no_condition,
+    consistency.blind_edit_is_consistent,
 )
 TEST_CHECKS = (
     failures.protected_tests_still_pass,

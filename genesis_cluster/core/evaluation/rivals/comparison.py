@@ -4,6 +4,7 @@ import logging
 
 from genesis_cluster.core.evaluation.behaviour.exploration import ExploredTest
 from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
+from genesis_cluster.core.evaluation.checks.consistency import blind_edit_is_consistent
 from genesis_cluster.core.evaluation.checks.guessed_conditions import blind_edit_guesses_no_condition
 from genesis_cluster.core.evaluation.checks.removal import blind_edit_keeps_behaviour
 from genesis_cluster.core.evaluation.checks.special_cases import no_special_cases
@@ -27,6 +28,7 @@ from genesis_cluster.internal.testing_pb2 import Runner
 # What a static rule's objection leaves of a patch's weight. Not less, because a removal is often the real
 # fix, and must still cast doubt on a contrived edit that no rule objects to.
 OBJECTION = 0.5
+BLIND_RULES = (blind_edit_keeps_behaviour, blind_edit_guesses_no_condition, blind_edit_is_consistent)
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +77,9 @@ def _judged(suite: Suite, request: CompareRequest, rival: PassingCandidate) -> J
 
 def _prior(rival: PassingCandidate, patch: JudgedChange, independent: bool) -> float:
     try:
-        objected = any(blind_edit_keeps_behaviour(patch)) or any(blind_edit_guesses_no_condition(patch))
-        objected = objected or any(no_special_cases(patch, patch.targets))
+        objected = any(any(rule(patch)) for rule in BLIND_RULES) or any(
+            no_special_cases(patch, patch.targets)
+        )
     except RecursionError:
         objected = True
     except CannotLook:
