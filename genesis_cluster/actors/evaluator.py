@@ -1,5 +1,5 @@
-from genesis_cluster.actors.planner_access import PlannerBlobs
 from genesis_cluster.actors.remote import Described, NodeConfig
+from genesis_cluster.actors.snapshots import snapshot_blobs
 from genesis_cluster.core.evaluation.service import Evaluator
 from genesis_cluster.core.workspace.trees import Trees
 
@@ -9,4 +9,4 @@ class EvaluatorActor(Evaluator, Described):
 
     def __init__(self, config: NodeConfig) -> None:
         Described.__init__(self, config)
-        super().__init__(Trees(config.home.trees, PlannerBlobs()), config.home)
+        super().__init__(Trees(config.home.trees, snapshot_blobs(config)), config.home)

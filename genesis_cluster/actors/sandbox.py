@@ -3,8 +3,8 @@ import os
 import platformdirs
 import psutil
 
-from genesis_cluster.actors.planner_access import PlannerBlobs
 from genesis_cluster.actors.remote import Described, NodeConfig
+from genesis_cluster.actors.snapshots import snapshot_blobs
 from genesis_cluster.core.sandbox.isolation.scratch import remove
 from genesis_cluster.core.sandbox.worker import SandboxWorker
 from genesis_cluster.core.workspace.trees import Trees
@@ -25,5 +25,5 @@ class SandboxActor(SandboxWorker, Described):
             for leftover in scratch.parent.glob("[0-9]*"):
                 if leftover == scratch or not psutil.pid_exists(int(leftover.name)):
                     remove(leftover)
-        super().__init__(Trees(trees, PlannerBlobs()), scratch)
+        super().__init__(Trees(trees, snapshot_blobs(config)), scratch)
         self.elsewhere = self.describe().node != config.machine
