@@ -91,6 +91,8 @@ class NodeSettings(BaseModel):
     """How far the pool grows with the queue. Zero means not at all, and on a cluster to 64."""
     spare_seconds: Seconds = 60
     """A worker that is not needed leaves after this long."""
+    split_seconds: Annotated[float, Field(ge=0, le=86400)] = 30
+    """On a cluster, a suite that takes longer is split across idle evaluators. Zero means never."""
     max_queue: Annotated[int, Field(ge=1, le=100_000)] = 1000
     """Goals that have not ended."""
     idle_seconds: Seconds = 1800

@@ -147,6 +147,11 @@ class Home:
         return self.path / "cache" / "baselines"
 
     @property
+    def durations(self) -> Path:
+        """How long the tests of long suites took, by which a cluster splits them. Safe to delete."""
+        return self.path / "cache" / "durations"
+
+    @property
     def listings(self) -> Path:
         """The last snapshot that the client sent of each folder. Safe to delete."""
         return self.path / "cache" / "listings"
