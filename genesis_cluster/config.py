@@ -137,6 +137,8 @@ class NodeSettings(BaseModel):
     vllm: str = ""
     """vLLM's program or environment. Unset, where `genesis models install-vllm` puts it."""
     vllm_model: str = "Qwen/Qwen3-8B"
+    vllm_cpu_model: str = "Qwen/Qwen2.5-Coder-1.5B-Instruct"
+    """In place of `vllm_model`, if `vllm` names a CPU build."""
     vllm_gpus: Annotated[int, Field(ge=1, le=64)] = 1
     """For each replica, in tensor parallel."""
     vllm_replicas: Annotated[int, Field(ge=1, le=256)] = 1
