@@ -152,6 +152,11 @@ class Home:
         return self.path / "cache" / "durations"
 
     @property
+    def cpu_request(self) -> Path:
+        """It exists while the node has asked its cluster to grow, so that the next node can withdraw that."""
+        return self.path / "cache" / "cpu-request"
+
+    @property
     def listings(self) -> Path:
         """The last snapshot that the client sent of each folder. Safe to delete."""
         return self.path / "cache" / "listings"
