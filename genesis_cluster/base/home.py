@@ -162,6 +162,11 @@ class Home:
         return self.path / "cache" / "listings"
 
     @property
+    def lent_files(self) -> Path:
+        """What each peer has sent for its goals here. Safe to delete."""
+        return self.path / "cache" / "lent"
+
+    @property
     def first_commits(self) -> Path:
         """Those of repositories with long histories. Safe to delete."""
         return self.path / "cache" / "first-commits"

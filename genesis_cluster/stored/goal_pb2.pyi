@@ -397,6 +397,9 @@ class GoalState(_message.Message):
     OUT_OF_TOKENS_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     ATTEMPT_RANKING_FIELD_NUMBER: _builtins.int
+    BORROWER_FIELD_NUMBER: _builtins.int
+    PEER_ACCEPTED_FIELD_NUMBER: _builtins.int
+    PEER_ANSWERED_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """How many events led here; also the number of the next journal entry."""
     baseline: _builtins.str
@@ -421,11 +424,16 @@ class GoalState(_message.Message):
     beside_the_goal: _builtins.bool
     """The tests that fail have nothing to do with the goal's words."""
     experiment: _builtins.str
-    """The experiment that it is a trial of. Such a goal is not listed, remembered or learned from."""
+    """The experiment that it is a trial of, or its `borrower`. Such a goal is not listed, remembered or learned from."""
     traceparent: _builtins.str
     """The W3C context of the call that submitted it."""
     out_of_tokens: _builtins.bool
     """The models have had all the tokens that they may. The search may go on without them."""
+    borrower: _builtins.str
+    """The id of the peer that this instance runs it for."""
+    peer_accepted: _builtins.bool
+    """For a goal that is sent to a peer: it has taken the goal; and it has answered."""
+    peer_answered: _builtins.bool
     @_builtins.property
     def goal(self) -> _goal_pb2.Goal: ...
     @_builtins.property
@@ -516,10 +524,13 @@ class GoalState(_message.Message):
         out_of_tokens: _builtins.bool = ...,
         attempts: _abc.Iterable[Global___AttemptState] | None = ...,
         attempt_ranking: _abc.Iterable[_builtins.int] | None = ...,
+        borrower: _builtins.str = ...,
+        peer_accepted: _builtins.bool = ...,
+        peer_answered: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "awaited", b"awaited", "best", b"best", "best_verdict", b"best_verdict", "draft", b"draft", "fallback", b"fallback", "final", b"final", "goal", b"goal", "nearest", b"nearest", "policy", b"policy", "repository", b"repository", "rivals_until", b"rivals_until", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "attempt_ranking", b"attempt_ranking", "attempts", b"attempts", "awaited", b"awaited", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "compared", b"compared", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "experiment", b"experiment", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "nearest", b"nearest", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "passing", b"passing", "policy", b"policy", "repository", b"repository", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "suspects", b"suspects", "traceparent", b"traceparent", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until", "attempt_ranking", b"attempt_ranking", "attempts", b"attempts", "awaited", b"awaited", "baseline", b"baseline", "beside_the_goal", b"beside_the_goal", "best", b"best", "best_seconds", b"best_seconds", "best_verdict", b"best_verdict", "borrower", b"borrower", "compared", b"compared", "contradictions", b"contradictions", "draft", b"draft", "drafts_left", b"drafts_left", "experiment", b"experiment", "fallback", b"fallback", "faults", b"faults", "final", b"final", "goal", b"goal", "lanes", b"lanes", "limit", b"limit", "nearest", b"nearest", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "passing", b"passing", "peer_accepted", b"peer_accepted", "peer_answered", b"peer_answered", "policy", b"policy", "repository", b"repository", "rivals_until", b"rivals_until", "setbacks", b"setbacks", "spec", b"spec", "survey", b"survey", "suspects", b"suspects", "traceparent", b"traceparent", "version", b"version", "wants_opinion", b"wants_opinion"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rivals_until: _TypeAlias = _typing.Literal["rivals_until"]  # noqa: Y015
     _WhichOneofArgType__rivals_until: _TypeAlias = _typing.Literal["_rivals_until", b"_rivals_until"]  # noqa: Y015
@@ -550,6 +561,8 @@ class Event(_message.Message):
     OPINED_FIELD_NUMBER: _builtins.int
     DECIDED_FIELD_NUMBER: _builtins.int
     ROUND_ENDED_FIELD_NUMBER: _builtins.int
+    PEER_REPORTED_FIELD_NUMBER: _builtins.int
+    PEER_ANSWERED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -592,6 +605,10 @@ class Event(_message.Message):
     def decided(self) -> Global___Decided: ...
     @_builtins.property
     def round_ended(self) -> Global___RoundEnded: ...
+    @_builtins.property
+    def peer_reported(self) -> Global___PeerReported: ...
+    @_builtins.property
+    def peer_answered(self) -> Global___PeerAnswered: ...
     def __init__(
         self,
         *,
@@ -614,12 +631,14 @@ class Event(_message.Message):
         opined: Global___Opined | None = ...,
         decided: Global___Decided | None = ...,
         round_ended: Global___RoundEnded | None = ...,
+        peer_reported: Global___PeerReported | None = ...,
+        peer_answered: Global___PeerAnswered | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "compared", b"compared", "decided", b"decided", "drafted", b"drafted", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "opined", b"opined", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "round_ended", b"round_ended", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "compared", b"compared", "decided", b"decided", "drafted", b"drafted", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "opined", b"opined", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "peer_answered", b"peer_answered", "peer_reported", b"peer_reported", "round_ended", b"round_ended", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["askings", b"askings", "baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "compared", b"compared", "decided", b"decided", "drafted", b"drafted", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "opined", b"opined", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "round_ended", b"round_ended", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["askings", b"askings", "baseline_taken", b"baseline_taken", "batch_tried", b"batch_tried", "cancelled", b"cancelled", "compared", b"compared", "decided", b"decided", "drafted", b"drafted", "faulted", b"faulted", "judged", b"judged", "keys_missing", b"keys_missing", "keys_supplied", b"keys_supplied", "opined", b"opined", "out_of_time", b"out_of_time", "out_of_tokens", b"out_of_tokens", "peer_answered", b"peer_answered", "peer_reported", b"peer_reported", "round_ended", b"round_ended", "spent", b"spent", "started", b"started", "surveyed", b"surveyed", "time", b"time", "what", b"what"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["started", "keys_missing", "baseline_taken", "surveyed", "batch_tried", "judged", "faulted", "out_of_tokens", "out_of_time", "cancelled", "keys_supplied", "compared", "drafted", "opined", "decided", "round_ended"]  # noqa: Y015
+    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["started", "keys_missing", "baseline_taken", "surveyed", "batch_tried", "judged", "faulted", "out_of_tokens", "out_of_time", "cancelled", "keys_supplied", "compared", "drafted", "opined", "decided", "round_ended", "peer_reported", "peer_answered"]  # noqa: Y015
     _WhichOneofArgType_what: _TypeAlias = _typing.Literal["what", b"what"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_what) -> _WhichOneofReturnType_what | None: ...
 
@@ -907,6 +926,60 @@ class RoundEnded(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RoundEnded: _TypeAlias = RoundEnded  # noqa: Y015
+
+@_typing.final
+class PeerReported(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACTIVITY_FIELD_NUMBER: _builtins.int
+    ACCEPTED_FIELD_NUMBER: _builtins.int
+    activity: _builtins.str
+    accepted: _builtins.bool
+    def __init__(
+        self,
+        *,
+        activity: _builtins.str = ...,
+        accepted: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "activity", b"activity"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PeerReported: _TypeAlias = PeerReported  # noqa: Y015
+
+@_typing.final
+class PeerAnswered(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    CANDIDATE_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def result(self) -> _goal_pb2.Goal:
+        """The peer's result, without its patch."""
+
+    @_builtins.property
+    def candidate(self) -> Global___StoredCandidate:
+        """That patch, read against this instance's own snapshot."""
+
+    @_builtins.property
+    def verdict(self) -> _goal_pb2.SignedVerdict: ...
+    def __init__(
+        self,
+        *,
+        result: _goal_pb2.Goal | None = ...,
+        candidate: Global___StoredCandidate | None = ...,
+        verdict: _goal_pb2.SignedVerdict | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "result", b"result", "verdict", b"verdict"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "result", b"result", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PeerAnswered: _TypeAlias = PeerAnswered  # noqa: Y015
 
 @_typing.final
 class Compared(_message.Message):

@@ -227,6 +227,51 @@ class Faculties(_message.Message):
 Global___Faculties: _TypeAlias = Faculties  # noqa: Y015
 
 @_typing.final
+class OnPeer(_message.Message):
+    """Has a peer do a goal's work, on a copy of the repository that holds no secret."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    HEAD_FIELD_NUMBER: _builtins.int
+    USE_MODEL_FIELD_NUMBER: _builtins.int
+    WITHHELD_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """As PeerService.CheckLender gives them."""
+    name: _builtins.str
+    head: _builtins.str
+    """For a verdict: the copy of the head."""
+    use_model: _builtins.bool
+    """The peer may use its own model, if it lends one."""
+    @_builtins.property
+    def workspace(self) -> _workspace_pb2.Workspace:
+        """The copy. Its environment has a kit. Nothing else is sent to the peer."""
+
+    @_builtins.property
+    def withheld(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The paths that the copy lacks, or has without their secrets."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        workspace: _workspace_pb2.Workspace | None = ...,
+        head: _builtins.str = ...,
+        use_model: _builtins.bool = ...,
+        withheld: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["head", b"head", "id", b"id", "name", b"name", "use_model", b"use_model", "withheld", b"withheld", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OnPeer: _TypeAlias = OnPeer  # noqa: Y015
+
+@_typing.final
 class GoalSpec(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -247,6 +292,7 @@ class GoalSpec(_message.Message):
     AGENTS_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     ASKED_BY_FIELD_NUMBER: _builtins.int
+    ON_PEER_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     hidden_tests: _builtins.str
     """A handle from EvaluatorService.HoldTests."""
@@ -289,6 +335,8 @@ class GoalSpec(_message.Message):
     def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The name of each attempt's external agent. Only the client that has its command can run such a goal."""
 
+    @_builtins.property
+    def on_peer(self) -> Global___OnPeer: ...
     def __init__(
         self,
         *,
@@ -309,10 +357,11 @@ class GoalSpec(_message.Message):
         agents: _abc.Iterable[_builtins.str] | None = ...,
         history: _builtins.str = ...,
         asked_by: _builtins.str = ...,
+        on_peer: Global___OnPeer | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "faculties", b"faculties", "models", b"models", "patch", b"patch", "workspace", b"workspace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "budget", b"budget", "faculties", b"faculties", "models", b"models", "on_peer", b"on_peer", "patch", b"patch", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "agents", b"agents", "allow", b"allow", "asked_by", b"asked_by", "budget", b"budget", "change", b"change", "description", b"description", "faculties", b"faculties", "head", b"head", "hidden_tests", b"hidden_tests", "history", b"history", "models", b"models", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "agents", b"agents", "allow", b"allow", "asked_by", b"asked_by", "budget", b"budget", "change", b"change", "description", b"description", "faculties", b"faculties", "head", b"head", "hidden_tests", b"hidden_tests", "history", b"history", "models", b"models", "on_peer", b"on_peer", "patch", b"patch", "project", b"project", "protect", b"protect", "seed", b"seed", "targets", b"targets", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__patch: _TypeAlias = _typing.Literal["patch"]  # noqa: Y015
     _WhichOneofArgType__patch: _TypeAlias = _typing.Literal["_patch", b"_patch"]  # noqa: Y015
@@ -840,6 +889,77 @@ class Attempt(_message.Message):
 Global___Attempt: _TypeAlias = Attempt  # noqa: Y015
 
 @_typing.final
+class SignedVerdict(_message.Message):
+    """A peer's word for a verdict. docs/peers.md says how to check it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATEMENT_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    statement: _builtins.str
+    """JSON that names both instances, the change, the settings and the status."""
+    key: _builtins.str
+    """The peer's Ed25519 key at the time, and the signature, in hex."""
+    signature: _builtins.str
+    def __init__(
+        self,
+        *,
+        statement: _builtins.str = ...,
+        key: _builtins.str = ...,
+        signature: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "signature", b"signature", "statement", b"statement"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SignedVerdict: _TypeAlias = SignedVerdict  # noqa: Y015
+
+@_typing.final
+class PeerWork(_message.Message):
+    """The peer that a goal was sent to."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    WITHHELD_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    name: _builtins.str
+    @_builtins.property
+    def verdict(self) -> Global___SignedVerdict:
+        """If set, the goal's status, findings and evidence are the peer's, and no test was run here."""
+
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """What the peer says that it spent."""
+
+    @_builtins.property
+    def withheld(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """See OnPeer."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        verdict: Global___SignedVerdict | None = ...,
+        usage: Global___Usage | None = ...,
+        withheld: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage", "verdict", b"verdict"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "name", b"name", "usage", b"usage", "verdict", b"verdict", "withheld", b"withheld"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PeerWork: _TypeAlias = PeerWork  # noqa: Y015
+
+@_typing.final
 class Goal(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -870,6 +990,7 @@ class Goal(_message.Message):
     CHANGE_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     ASKED_BY_FIELD_NUMBER: _builtins.int
+    PEER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___State.ValueType
     status: Global___Status.ValueType
@@ -931,6 +1052,8 @@ class Goal(_message.Message):
     def attempts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attempt]:
         """Set once the state is DONE, for the external agents that were started."""
 
+    @_builtins.property
+    def peer(self) -> Global___PeerWork: ...
     def __init__(
         self,
         *,
@@ -961,10 +1084,11 @@ class Goal(_message.Message):
         change: _builtins.str = ...,
         attempts: _abc.Iterable[Global___Attempt] | None = ...,
         asked_by: _builtins.str = ...,
+        peer: Global___PeerWork | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "created", b"created", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "nearest_miss", b"nearest_miss", "surprise", b"surprise", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "created", b"created", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "nearest_miss", b"nearest_miss", "peer", b"peer", "surprise", b"surprise", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "activity", b"activity", "asked_by", b"asked_by", "attempts", b"attempts", "change", b"change", "created", b"created", "description", b"description", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "findings", b"findings", "id", b"id", "missing_keys", b"missing_keys", "nearest_miss", b"nearest_miss", "opinion", b"opinion", "origin", b"origin", "patch", b"patch", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "schema", b"schema", "state", b"state", "status", b"status", "surprise", b"surprise", "suspects", b"suspects", "trace_id", b"trace_id", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_surprise", b"_surprise", "activity", b"activity", "asked_by", b"asked_by", "attempts", b"attempts", "change", b"change", "created", b"created", "description", b"description", "evidence", b"evidence", "expectation", b"expectation", "fault", b"fault", "findings", b"findings", "id", b"id", "missing_keys", b"missing_keys", "nearest_miss", b"nearest_miss", "opinion", b"opinion", "origin", b"origin", "patch", b"patch", "peer", b"peer", "proposer", b"proposer", "reasons", b"reasons", "recalled", b"recalled", "repo", b"repo", "schema", b"schema", "state", b"state", "status", b"status", "surprise", b"surprise", "suspects", b"suspects", "trace_id", b"trace_id", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__surprise: _TypeAlias = _typing.Literal["surprise"]  # noqa: Y015
     _WhichOneofArgType__surprise: _TypeAlias = _typing.Literal["_surprise", b"_surprise"]  # noqa: Y015

@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 # A blob is stored a little before the goal or the checkpoint that refers to it.
 UPLOAD_GRACE_SECONDS = 3600
 CLIENT_POLL_SECONDS = 0.1
+MOST_AT_PEERS = 8
 
 
 class Planner:
@@ -53,6 +54,8 @@ class Planner:
         # does not wait behind searches.
         self._searching = GoalQueue("solve", lambda: places() if services.pool.workers else 0)
         self._judging = GoalQueue("verify", places)
+        # Two instances that lend to each other would otherwise fill their places with goals that only wait.
+        self._borrowing = GoalQueue("borrow", lambda: MOST_AT_PEERS)
         self._closed = False
         self._stalled: dict[str, GenesisError] = {}
         """Why a goal's state could not be stored. It goes on once a watcher has been told."""
@@ -248,7 +251,7 @@ class Planner:
             runs = list(self._unfinished.values())
         for run in runs:
             run.stop()
-        for queue in (self._searching, self._judging):
+        for queue in (self._searching, self._judging, self._borrowing):
             queue.close()
         self._episodes.settle()
 
@@ -258,6 +261,7 @@ class Planner:
     def _enqueue(self, run: GoalRun) -> None:
         if not self._closed:
             queue = self._judging if run.state.HasField("final") else self._searching
+            queue = self._borrowing if run.state.spec.HasField("on_peer") else queue
             queue.add(run.state.spec.project, lambda: self._drive(run))
 
     def _find(self, goal_id: str) -> tuple[GoalState, GoalRun | None]:

@@ -31,6 +31,7 @@ from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
 
 if TYPE_CHECKING:
     from genesis_cluster.core.proposers.external.agent_copy import ExternalAgents
+    from genesis_cluster.internal.lending_pb2 import Borrowing, PeerNews
 
 
 class LeaseHolder(Protocol):
@@ -77,6 +78,11 @@ class Worker(LeaseHolder, Protocol):
     def run(self, lease_id: str, request: RunRequest, candidate: Candidate) -> RunResponse: ...
 
 
+class Lenders(Protocol):
+    def advance(self, borrowing: "Borrowing") -> "PeerNews":
+        """Returns within a few seconds. Raises if the peer will not answer."""
+
+
 OpenModel = Callable[[Sequence[ModelEndpoint], Mapping[str, str]], Model]
 """From endpoints, in order of preference, and API keys by name."""
 
@@ -112,6 +118,8 @@ class Services:
     tools: Tools = field(default_factory=NoTools)
     agents: "ExternalAgents | None" = None
     """A node has none, so no request can have it run a command outside a test's sandbox."""
+    lenders: Lenders | None = None
+    """The peers that goals can be sent to."""
 
     def survey(self, lease_id: str, workspace: Workspace, baseline: Baseline) -> TestReport:
         with self.pool.borrow(lease_id) as worker, metrics.SANDBOX_SECONDS.timing("survey"):
