@@ -8,6 +8,7 @@ from typing import Self
 
 import platformdirs
 
+from genesis_cluster.base.syncing import sync, sync_names
 from genesis_cluster.errors import InputError
 
 StrPath = str | os.PathLike[str]
@@ -196,4 +197,7 @@ class Home:
             draft = Path(folder, "draft")
             draft.touch(mode=0o600)
             draft.write_text(text, "utf-8")
+            # Or a power cut could leave the name with neither the old content nor the new.
+            sync(draft)
             draft.replace(path)
+        sync_names(path.parent)

@@ -16,6 +16,7 @@ from genesis_cluster.base.storage.environment import Transaction as Transaction
 from genesis_cluster.base.storage.erasing import DELETION_KEY, DUE_FILE, Eraser, is_due
 from genesis_cluster.base.storage.faults import Damage
 from genesis_cluster.base.storage.pages import STORE_FILE, Pages
+from genesis_cluster.base.syncing import sync_names
 from genesis_cluster.errors import EnvironmentFault
 
 FORMAT = 1
@@ -36,6 +37,9 @@ class _Opened:
                 has_erased = transaction.get(DELETION_KEY) is not None
             refuse_if_newer(path, version)
             if not version:
+                # Any of these folders may be new, and a store is lost with the name of any.
+                for folder in (path, *path.parents):
+                    sync_names(folder)
                 with self.environment.begin(write=True) as transaction:
                     transaction.put(FORMAT_KEY, str(FORMAT).encode())
                     transaction.put(DELETION_KEY, b"", overwrite=False)

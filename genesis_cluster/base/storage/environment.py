@@ -12,6 +12,7 @@ import lmdb
 
 from genesis_cluster.base.storage.faults import MAP_BYTES, explained
 from genesis_cluster.base.storage.pages import STORE_FILE, Pages
+from genesis_cluster.base.syncing import sync
 
 DRAFT_FILE = "new.mdb"
 # How long new transactions are held back, so that those under way can end.
@@ -150,14 +151,6 @@ def open_lmdb(path: Path, *, readonly: bool) -> lmdb.Environment:
         return lmdb.open(
             str(path), readonly=readonly, map_size=MAP_BYTES, max_dbs=32, max_readers=512, mode=0o600
         )
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _create_if_missing(path: Path) -> None:

@@ -10,12 +10,12 @@ zeroed while an earlier commit is being read.
 import logging
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
 from threading import Event, Lock, Thread
 
-from genesis_cluster.base.storage.environment import Environment, Transaction, sync
+from genesis_cluster.base.storage.environment import Environment, Transaction
 from genesis_cluster.base.storage.pages import STORE_FILE, Pages
+from genesis_cluster.base.syncing import sync_names
 from genesis_cluster.errors import GenesisError
 
 log = logging.getLogger(__name__)
@@ -46,9 +46,7 @@ class Eraser:
         if transaction.get(DELETION_KEY) != self._buffers_clean_of:
             if not is_due(self._path):
                 (self._path / DUE_FILE).touch(mode=0o600)
-                # Some network file systems cannot sync a folder.
-                with suppress(OSError):
-                    sync(self._path)
+                sync_names(self._path)
             self.start()
 
     def start(self) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from genesis_cluster.base.storage.environment import sync
+from genesis_cluster.base.syncing import sync
 from genesis_cluster.errors import InputError, from_os_error
 from genesis_cluster.faculties.backup.cipher import (
     CHUNK_BYTES,

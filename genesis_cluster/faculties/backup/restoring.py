@@ -13,9 +13,9 @@ from typing import IO
 
 from genesis_cluster.base.storage.checking import Checked, check_pages, check_store, lost_stores
 from genesis_cluster.base.storage.database import FORMAT
-from genesis_cluster.base.storage.environment import sync
 from genesis_cluster.base.storage.faults import Damage
 from genesis_cluster.base.storage.pages import Pages
+from genesis_cluster.base.syncing import sync
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.faculties.backup.archive import explained, read_archive, unpack
 from genesis_cluster.faculties.backup.cipher import Decrypting, damaged
