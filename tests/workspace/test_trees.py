@@ -72,6 +72,28 @@ def test_only_unused_trees_are_evicted(root, write, store, cache, tmp_path):
         assert len(list((tmp_path / "trees").iterdir())) == trees.UNUSED_TREES + 2
 
 
+@pytest.mark.parametrize("emptied", ["files/a", "snapshot"])
+def test_a_tree_that_a_power_cut_damaged_is_neither_used_nor_linked_to(
+    root, write, store, cache, monkeypatch, emptied
+):
+    first = store.add(write(root, {"a": "1"}))
+    with cache.checkout(first) as tree:
+        (tree.path.parent / emptied).unlink()
+        (tree.path.parent / emptied).touch()
+    monkeypatch.setattr(trees, "_boot_id", lambda: b"the next boot")
+    for snapshot_id in (store.add(write(root, {"b": "2"})), first):
+        with cache.checkout(snapshot_id) as tree:
+            assert tree.files["a"] == b"1"
+
+
+def test_a_sound_tree_outlasts_a_reboot(root, write, store, cache, monkeypatch):
+    with cache.checkout(snapshot_id := store.add(write(root, {"a": "1"}))):
+        store.reads.clear()
+    monkeypatch.setattr(trees, "_boot_id", lambda: b"the next boot")
+    with cache.checkout(snapshot_id) as tree:
+        assert tree.files["a"] == b"1" and not store.reads
+
+
 def test_a_failed_build_leaves_no_partial_tree(root, write, store, cache):
     snapshot_id = store.add(write(root, {"a": "1"}))
     del store.blobs[digest(b"1")]

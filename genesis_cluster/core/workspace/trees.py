@@ -16,7 +16,7 @@ from google.protobuf.message import DecodeError
 from genesis_cluster.base.folder_locks import locked
 from genesis_cluster.core.ports import Blobs
 from genesis_cluster.core.workspace.paths import check_layout, check_path, unsafe_path
-from genesis_cluster.core.workspace.snapshot import take_snapshot
+from genesis_cluster.core.workspace.snapshot import digest, take_snapshot
 from genesis_cluster.core.workspace.states import create_file, write_states
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.v1.workspace_pb2 import File, FileMode, FileState, Snapshot
@@ -145,8 +145,10 @@ class Trees:
                     os.utime(entry)
                     self._evict()
                 with locked(entry / "building", fcntl.LOCK_EX):
-                    if not (entry / "files").exists():
-                        self._build(entry)
+                    if not (_is_of_this_boot(entry) and (entry / "files").exists()):
+                        if not _is_intact(entry):
+                            self._build(entry)
+                        (entry / "boot").write_bytes(_boot_id())
             except OSError as error:
                 raise EnvironmentFault(
                     "cannot_write",
@@ -163,7 +165,9 @@ class Trees:
             raise _not_a_snapshot(entry.name) from None
         check_snapshot(snapshot)
         draft = entry / "draft"
-        shutil.rmtree(draft, ignore_errors=True)
+        # What a power cut has damaged goes, with the git objects that were made of it.
+        for stale in (draft, entry / "files", entry / "git"):
+            shutil.rmtree(stale, ignore_errors=True)
         draft.mkdir()
         try:
             for batch in batches(self._link_known(snapshot, draft)):
@@ -181,7 +185,8 @@ class Trees:
     def _link_known(self, snapshot: Snapshot, draft: Path) -> list[File]:
         """Link the files that a cached tree has already, and return the others."""
         wanted = {file.path: file for file in snapshot.files}
-        for listing in list(self._folder.glob("*/snapshot"))[:MOST_TREES_CONSULTED]:
+        listings = [each for each in self._folder.glob("*/snapshot") if _is_of_this_boot(each.parent)]
+        for listing in listings[:MOST_TREES_CONSULTED]:
             # Either may be evicted meanwhile.
             with suppress(OSError, DecodeError):
                 for file in Snapshot.FromString(listing.read_bytes()).files:
@@ -203,6 +208,27 @@ class Trees:
                     with suppress(FileNotFoundError):
                         (entry / "files").rename(entry / "draft")
                     shutil.rmtree(entry)
+
+
+def _boot_id() -> bytes:
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_bytes()
+    return b"unknown"
+
+
+def _is_of_this_boot(entry: Path) -> bool:
+    """Trees are not synced, which would be slow. So one from an earlier boot may have lost any part."""
+    with suppress(OSError):
+        return (entry / "boot").read_bytes() == _boot_id()
+    return False
+
+
+def _is_intact(entry: Path) -> bool:
+    with suppress(OSError):
+        if (entry / "files").exists() and digest(listing := (entry / "snapshot").read_bytes()) == entry.name:
+            tree = Tree(entry / "files", Snapshot.FromString(listing))
+            return all(digest(tree.state(file.path).content) == file.digest for file in tree.snapshot.files)
+    return False
 
 
 def batches(files: Iterable[File]) -> Iterator[list[File]]:
