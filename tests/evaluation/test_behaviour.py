@@ -201,6 +201,17 @@ def test_a_blind_edit_needs_review_if_part_of_it_never_runs(project):
     assert "changed_lines_ran" in checks(made.verify({"post.py": source.format(9, 4)}, blind=True))
 
 
+def test_a_blind_edit_needs_review_if_it_only_steers_the_tests_round_the_fault(project):
+    source = "def fee(grams):\n    if {}:\n        return 4\n    return 4 + None\n"
+    test = "import unittest, post\nclass T(unittest.TestCase):\n    def test(self): assert post.fee(2) == 4\n"
+    made = project(
+        {"post.py": source.format("not grams"), "test_post.py": test},
+        "python -m unittest",
+        evidence_seconds=3,
+    )
+    assert "tests_catch_mutants" in checks(made.verify({"post.py": source.format("grams")}, blind=True))
+
+
 def test_an_unrun_line_and_a_surviving_mutant_are_notes_with_the_missing_test(project, tmp_path):
     source = "def fee(grams):\n    return 4\n"
     fixed = (

@@ -167,6 +167,10 @@ class _Gathering:
         tried = {(each.line, each.shown) for each in urgent}
         everything = [*reverts, *(each for each in urgent if each.widened)]
         everything += [each for each in mutants_of(self._source, ran) if (each.line, each.shown) not in tried]
+        if self._patch.request.blind:
+            urgent += [each for each in everything if each.forces_condition and each not in urgent][
+                :MOST_URGENT
+            ]
         everything.sort(key=lambda each: (each not in urgent, each not in risky, bool(each.hunk)))
         if not everything:
             behaviour.mutation = Mutation()

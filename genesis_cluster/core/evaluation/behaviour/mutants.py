@@ -65,6 +65,13 @@ class Mutant:
         return FileState(path=self.file.path, content=spliced(self.file.new.content, self.edit))
 
     @property
+    def forces_condition(self) -> bool:
+        match self.statements:
+            case [ast.If(ast.Constant())]:
+                return not self.hunk
+        return False
+
+    @property
     def shown(self) -> str:
         """As a diff from the change."""
         sides = (("-", self.block[self.span]), ("+", self.statements))

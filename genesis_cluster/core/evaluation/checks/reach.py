@@ -80,10 +80,13 @@ def tests_catch_mutants(behaviour: Behaviour) -> Iterator[Finding]:
         yield Finding.note(f"the tests pass with a mutant of {path}:{line}\n{shown}", Place(path, line))
     survivors = [mutant for mutant in mutation.survived if not mutant.hunk]
     for (path, line), mutants in groupby(sorted(survivors, key=_place), _place):
-        first, *others = mutants
+        first, *others = sorted(mutants, key=lambda each: not each.forces_condition)
         more = f", and with {len(others)} more there" if others else ""
         message = f"the tests pass with a mutant of {path}:{line}{more}\n{first.shown}"
-        yield Finding.note(message + _telling_input(behaviour, first), Place(path, line))
+        # Such a blind edit may only steer the tests round the fault.
+        is_doubt = behaviour.patch.request.blind and first.forces_condition
+        finding = behaviour.untested if is_doubt else Finding.note
+        yield finding(message + _telling_input(behaviour, first), Place(path, line))
     tried = [mutant for mutant in (*mutation.caught, *mutation.survived) if not mutant.hunk]
     undecided = marked.undecided or any(not mutant.hunk for mutant in mutation.undecided)
     if not (tried or marked.caught or marked.survived) or undecided or not behaviour.is_covered:
