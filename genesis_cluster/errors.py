@@ -9,6 +9,8 @@ from typing import ClassVar
 
 from genesis_cluster.v1.goal_pb2 import Fault, FaultKind
 
+PERMISSION_DENIED = "permission_denied"
+"""The code of an `InputError`: the token is good, and may not do this."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 

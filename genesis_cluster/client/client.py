@@ -26,8 +26,8 @@ from genesis_cluster.core.workspace.change import ChangeRequest
 from genesis_cluster.core.workspace.identity import identify, provisional_project
 from genesis_cluster.core.workspace.snapshot import find_root
 from genesis_cluster.errors import GenesisError, InputError
-from genesis_cluster.node.placement import is_elsewhere
-from genesis_cluster.node.record import is_held, is_starting, token_of
+from genesis_cluster.node.placement import is_elsewhere, token_in_use
+from genesis_cluster.node.record import is_held, is_starting
 from genesis_cluster.v1 import node_pb2
 from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, Status
@@ -271,7 +271,7 @@ class Client(Session):
         return status or node_pb2.NodeStatus(running=False)
 
     def token(self) -> str:
-        return self.settings.token.get_secret_value() if self.settings.node else token_of(self.home)
+        return token_in_use(self.home, self.settings)
 
     @cached_property
     def projects(self) -> Projects:

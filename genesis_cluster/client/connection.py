@@ -15,9 +15,10 @@ from genesis_cluster.client.watchers import Watchers
 from genesis_cluster.config import Settings
 from genesis_cluster.core.models.choice import Host
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError, TransientFault, from_fault
+from genesis_cluster.node.access.token_store import TokenStore
 from genesis_cluster.node.launcher import ensure_node, running_node
-from genesis_cluster.node.placement import is_elsewhere
-from genesis_cluster.node.record import NodeRecord, token_of
+from genesis_cluster.node.placement import is_elsewhere, named_token, token_in_use
+from genesis_cluster.node.record import NodeRecord
 from genesis_cluster.node.rpc.wire import FAULT_KEY, KEEPALIVE, MAX_MESSAGE_BYTES, OPTIONS
 from genesis_cluster.v1.chat_pb2_grpc import ChatServiceStub
 from genesis_cluster.v1.dream_pb2_grpc import DreamServiceStub
@@ -152,11 +153,17 @@ class Connection:
             if (services := self._services) is None:
                 services = self._services = self._remote() if self.remote else self._local(self._record())
                 if self._starts_node:
-                    Daemons(self._home).resume()
-                if self._starts_node and self._settings.mind and self._settings.has("mind"):
-                    # Watchers end with their node, so they are brought back with the next.
-                    Watchers(self._home).resume()
+                    self._resume_background_clients()
             return services
+
+    def _resume_background_clients(self) -> None:
+        # In the node's own home they are the owner's, and would come back with this client's token.
+        if named_token(self._settings) and TokenStore(self._home).path.exists():
+            return
+        Daemons(self._home).resume()
+        if self._settings.mind and self._settings.has("mind"):
+            # Watchers end with their node, so they are brought back with the next.
+            Watchers(self._home).resume()
 
     def _record(self) -> NodeRecord:
         if self._starts_node:
@@ -166,7 +173,8 @@ class Connection:
         raise EnvironmentFault("node_stopped", "no node is running\n`genesis up` starts one.")
 
     def _local(self, record: NodeRecord) -> Services:
-        return Services(grpc.insecure_channel(record.address, CHANNEL_OPTIONS), token_of(self._home))
+        token = token_in_use(self._home, self._settings)
+        return Services(grpc.insecure_channel(record.address, CHANNEL_OPTIONS), token)
 
     @property
     def remote(self) -> bool:
@@ -179,7 +187,7 @@ class Connection:
             raise InputError(
                 "bad_setting",
                 f"the node at {self._settings.node} needs its token\n"
-                "Set GENESIS_TOKEN to what `genesis token` prints there.",
+                "Set GENESIS_TOKEN to what `genesis token create` or `genesis token` prints there.",
             )
         credentials, options = client_credentials(self._settings.cert)
         return Services(

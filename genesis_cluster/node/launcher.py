@@ -25,6 +25,7 @@ from genesis_cluster.node.placement import (
     check_placement,
     chosen_token,
     forget_placement,
+    named_token,
     placed,
     placement_of,
     remember_placement,
@@ -59,12 +60,17 @@ def running_node(home: Home) -> NodeRecord | None:
 
 
 def ensure_node(home: Home, settings: Settings, notify: Callable[[str], None]) -> NodeRecord:
-    """The home's node, started if there is none and replaced if it is of another build."""
+    """The home's node, started if there is none and replaced if it is of another build.
+
+    A client with a named token takes a running node as it is.
+    """
     home.create()
     with FileLock(home.path / "start.lock"):
         # A client that was interrupted may have left a node that is still starting.
         _wait_until(lambda: running_node(home) is not None or not is_held(home), START_SECONDS)
         record = running_node(home)
+        if record and named_token(settings):
+            return record
         settings = placed(home, settings)
         build = _build(None if settings.address else Versions(home).current())
         if record and record.build == build and not would_move(home, settings):

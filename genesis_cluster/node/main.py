@@ -23,6 +23,7 @@ from genesis_cluster.config import NodeSettings, split_address
 from genesis_cluster.core.sandbox.isolation.backends import clear_scratch
 from genesis_cluster.core.workspace.snapshot import digest
 from genesis_cluster.errors import GenesisError
+from genesis_cluster.node.access.named_tokens import NamedTokens
 from genesis_cluster.node.record import NodeRecord, token_of, write_record
 from genesis_cluster.node.rpc.guard import Guard
 from genesis_cluster.node.rpc.node import NodeService
@@ -62,7 +63,7 @@ def main(home: Home, record: NodeRecord, settings: NodeSettings) -> None:
         )
         # Sandboxes end before Ray does, so that goals stop at a checkpoint rather than with a fault.
         started.callback(actors.close)
-        exposition, guard = Exposition(actors.readings), Guard(token_of(home))
+        exposition, guard = Exposition(actors.readings), Guard(token_of(home), NamedTokens(actors))
         service = NodeService(actors, staying_up)
         host, port = split_address(settings.metrics_listen)
         shown = "127.0.0.1" if host == "0.0.0.0" else settings.metrics_listen.rpartition(":")[0]

@@ -4,6 +4,7 @@ import json
 import socket
 from contextlib import suppress
 
+from genesis_cluster.base.callers import is_named_token
 from genesis_cluster.base.home import Home
 from genesis_cluster.config import NodeSettings, Settings, split_address
 from genesis_cluster.errors import EnvironmentFault
@@ -21,8 +22,19 @@ def placement_of(home: Home) -> NodeSettings:
 
 
 def is_elsewhere(home: Home, settings: Settings) -> bool:
-    """Whether the node's work may be done on other machines than this one."""
-    return bool(settings.node or settings.address or placement_of(home).address)
+    """Whether the work may be done out of sight of this client's disk, as a named token's always is."""
+    return bool(settings.node or settings.address or named_token(settings) or placement_of(home).address)
+
+
+def named_token(settings: Settings) -> str:
+    """The setting `token`, if `genesis token create` made it. A revoked one is still no owner's."""
+    secret = settings.token.get_secret_value().strip()
+    return secret if is_named_token(secret) else ""
+
+
+def token_in_use(home: Home, settings: Settings) -> str:
+    """What a client shows its node."""
+    return settings.token.get_secret_value() if settings.node else named_token(settings) or token_of(home)
 
 
 def remember_placement(home: Home, settings: NodeSettings) -> None:
@@ -50,7 +62,7 @@ def would_move(home: Home, settings: Settings) -> bool:
 
 
 def chosen_token(settings: Settings) -> str:
-    return settings.token.get_secret_value().strip() if settings.listen else ""
+    return settings.token.get_secret_value().strip() if settings.listen and not named_token(settings) else ""
 
 
 def check_placement(home: Home, settings: NodeSettings, running: NodeSettings) -> None:

@@ -22,16 +22,23 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from genesis_cluster.v1 import node_pb2 as genesis__cluster_dot_v1_dot_node__pb2
 from genesis_cluster.v1 import trust_pb2 as genesis__cluster_dot_v1_dot_trust__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"genesis_cluster/stored/trust.proto\x12\x16genesis_cluster.stored\x1a\x1egenesis_cluster/v1/trust.proto\"U\n\x08Standing\x12(\n\x05level\x18\x01 \x01(\x0e\x32\x19.genesis_cluster.v1.Level\x12\x0f\n\x07\x61llowed\x18\x02 \x01(\x08\x12\x0e\n\x06record\x18\x03 \x03(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"genesis_cluster/stored/trust.proto\x12\x16genesis_cluster.stored\x1a\x1dgenesis_cluster/v1/node.proto\x1a\x1egenesis_cluster/v1/trust.proto\"U\n\x08Standing\x12(\n\x05level\x18\x01 \x01(\x0e\x32\x19.genesis_cluster.v1.Level\x12\x0f\n\x07\x61llowed\x18\x02 \x01(\x08\x12\x0e\n\x06record\x18\x03 \x03(\x08\"\x9f\x01\n\x0cStoredTokens\x12@\n\x06tokens\x18\x01 \x03(\x0b\x32\x30.genesis_cluster.stored.StoredTokens.TokensEntry\x1aM\n\x0bTokensEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.genesis_cluster.v1.NamedToken:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'genesis_cluster.stored.trust_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STANDING']._serialized_start=94
-  _globals['_STANDING']._serialized_end=179
+  _globals['_STOREDTOKENS_TOKENSENTRY']._loaded_options = None
+  _globals['_STOREDTOKENS_TOKENSENTRY']._serialized_options = b'8\001'
+  _globals['_STANDING']._serialized_start=125
+  _globals['_STANDING']._serialized_end=210
+  _globals['_STOREDTOKENS']._serialized_start=213
+  _globals['_STOREDTOKENS']._serialized_end=372
+  _globals['_STOREDTOKENS_TOKENSENTRY']._serialized_start=295
+  _globals['_STOREDTOKENS_TOKENSENTRY']._serialized_end=372
 # @@protoc_insertion_point(module_scope)

@@ -65,6 +65,21 @@ class NodeServiceStub:
                 request_serializer=genesis__cluster_dot_v1_dot_node__pb2.ReturnModelRequest.SerializeToString,
                 response_deserializer=genesis__cluster_dot_v1_dot_node__pb2.ReturnModelResponse.FromString,
                 _registered_method=True)
+        self.CreateToken = channel.unary_unary(
+                '/genesis_cluster.v1.NodeService/CreateToken',
+                request_serializer=genesis__cluster_dot_v1_dot_node__pb2.CreateTokenRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_node__pb2.CreateTokenResponse.FromString,
+                _registered_method=True)
+        self.RevokeToken = channel.unary_unary(
+                '/genesis_cluster.v1.NodeService/RevokeToken',
+                request_serializer=genesis__cluster_dot_v1_dot_node__pb2.RevokeTokenRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_node__pb2.NamedToken.FromString,
+                _registered_method=True)
+        self.ListTokens = channel.unary_unary(
+                '/genesis_cluster.v1.NodeService/ListTokens',
+                request_serializer=genesis__cluster_dot_v1_dot_node__pb2.ListTokensRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_node__pb2.ListTokensResponse.FromString,
+                _registered_method=True)
 
 
 class NodeServiceServicer:
@@ -110,6 +125,26 @@ class NodeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CreateToken(self, request, context):
+        """The secret is in this answer alone. The node keeps its hash.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeToken(self, request, context):
+        """It holds at once, also for calls that are open. The token's goals go on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTokens(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_NodeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -142,6 +177,21 @@ def add_NodeServiceServicer_to_server(servicer, server):
                     servicer.ReturnModel,
                     request_deserializer=genesis__cluster_dot_v1_dot_node__pb2.ReturnModelRequest.FromString,
                     response_serializer=genesis__cluster_dot_v1_dot_node__pb2.ReturnModelResponse.SerializeToString,
+            ),
+            'CreateToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateToken,
+                    request_deserializer=genesis__cluster_dot_v1_dot_node__pb2.CreateTokenRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_node__pb2.CreateTokenResponse.SerializeToString,
+            ),
+            'RevokeToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeToken,
+                    request_deserializer=genesis__cluster_dot_v1_dot_node__pb2.RevokeTokenRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_node__pb2.NamedToken.SerializeToString,
+            ),
+            'ListTokens': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTokens,
+                    request_deserializer=genesis__cluster_dot_v1_dot_node__pb2.ListTokensRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_node__pb2.ListTokensResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -306,6 +356,87 @@ class NodeService:
             '/genesis_cluster.v1.NodeService/ReturnModel',
             genesis__cluster_dot_v1_dot_node__pb2.ReturnModelRequest.SerializeToString,
             genesis__cluster_dot_v1_dot_node__pb2.ReturnModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.NodeService/CreateToken',
+            genesis__cluster_dot_v1_dot_node__pb2.CreateTokenRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_node__pb2.CreateTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.NodeService/RevokeToken',
+            genesis__cluster_dot_v1_dot_node__pb2.RevokeTokenRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_node__pb2.NamedToken.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTokens(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.NodeService/ListTokens',
+            genesis__cluster_dot_v1_dot_node__pb2.ListTokensRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_node__pb2.ListTokensResponse.FromString,
             options,
             channel_credentials,
             insecure,

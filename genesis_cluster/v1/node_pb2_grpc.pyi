@@ -42,6 +42,11 @@ class NodeServiceStub:
     BorrowModel: _grpc.UnaryUnaryMultiCallable[_node_pb2.BorrowModelRequest, _node_pb2.ModelLoan]
     """Loads such a model if need be, and keeps it loaded until the loan is returned or an hour passes unused."""
     ReturnModel: _grpc.UnaryUnaryMultiCallable[_node_pb2.ReturnModelRequest, _node_pb2.ReturnModelResponse]
+    CreateToken: _grpc.UnaryUnaryMultiCallable[_node_pb2.CreateTokenRequest, _node_pb2.CreateTokenResponse]
+    """The secret is in this answer alone. The node keeps its hash."""
+    RevokeToken: _grpc.UnaryUnaryMultiCallable[_node_pb2.RevokeTokenRequest, _node_pb2.NamedToken]
+    """It holds at once, also for calls that are open. The token's goals go on."""
+    ListTokens: _grpc.UnaryUnaryMultiCallable[_node_pb2.ListTokensRequest, _node_pb2.ListTokensResponse]
 
 @_typing.type_check_only
 class NodeServiceAsyncStub(NodeServiceStub):
@@ -56,6 +61,11 @@ class NodeServiceAsyncStub(NodeServiceStub):
     BorrowModel: _aio.UnaryUnaryMultiCallable[_node_pb2.BorrowModelRequest, _node_pb2.ModelLoan]  # type: ignore[assignment]
     """Loads such a model if need be, and keeps it loaded until the loan is returned or an hour passes unused."""
     ReturnModel: _aio.UnaryUnaryMultiCallable[_node_pb2.ReturnModelRequest, _node_pb2.ReturnModelResponse]  # type: ignore[assignment]
+    CreateToken: _aio.UnaryUnaryMultiCallable[_node_pb2.CreateTokenRequest, _node_pb2.CreateTokenResponse]  # type: ignore[assignment]
+    """The secret is in this answer alone. The node keeps its hash."""
+    RevokeToken: _aio.UnaryUnaryMultiCallable[_node_pb2.RevokeTokenRequest, _node_pb2.NamedToken]  # type: ignore[assignment]
+    """It holds at once, also for calls that are open. The token's goals go on."""
+    ListTokens: _aio.UnaryUnaryMultiCallable[_node_pb2.ListTokensRequest, _node_pb2.ListTokensResponse]  # type: ignore[assignment]
 
 class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -103,5 +113,28 @@ class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.ReturnModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.ReturnModelResponse, _abc.Awaitable[_node_pb2.ReturnModelResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def CreateToken(
+        self,
+        request: _node_pb2.CreateTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.CreateTokenResponse, _abc.Awaitable[_node_pb2.CreateTokenResponse]]:
+        """The secret is in this answer alone. The node keeps its hash."""
+
+    @_abc_1.abstractmethod
+    def RevokeToken(
+        self,
+        request: _node_pb2.RevokeTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.NamedToken, _abc.Awaitable[_node_pb2.NamedToken]]:
+        """It holds at once, also for calls that are open. The token's goals go on."""
+
+    @_abc_1.abstractmethod
+    def ListTokens(
+        self,
+        request: _node_pb2.ListTokensRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.ListTokensResponse, _abc.Awaitable[_node_pb2.ListTokensResponse]]: ...
 
 def add_NodeServiceServicer_to_server(servicer: NodeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -227,6 +227,7 @@ class Action(_message.Message):
     GOAL_FIELD_NUMBER: _builtins.int
     ON_NODE_FIELD_NUMBER: _builtins.int
     ALWAYS_ASK_FIELD_NUMBER: _builtins.int
+    ASKED_BY_FIELD_NUMBER: _builtins.int
     PHASE_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     CLAIM_FIELD_NUMBER: _builtins.int
@@ -249,6 +250,10 @@ class Action(_message.Message):
     """The node performs it. Otherwise a client does, on the user's machine."""
     always_ask: _builtins.bool
     """It stems from someone else's words, such as mail. No level approves it, and it counts for no record."""
+    asked_by: _builtins.str
+    """The name of the token that asked for it, or for its goal; or "owner". The node sets it, whatever the caller
+    sent. Empty for what Genesis began by itself, and for what release 0.1.0 stored.
+    """
     phase: Global___Phase.ValueType
     """The rest is set by the gate."""
     claim: _builtins.str
@@ -274,6 +279,7 @@ class Action(_message.Message):
         goal: _builtins.str = ...,
         on_node: _builtins.bool = ...,
         always_ask: _builtins.bool = ...,
+        asked_by: _builtins.str = ...,
         phase: Global___Phase.ValueType = ...,
         history: _abc.Iterable[Global___AuditEntry] | None = ...,
         claim: _builtins.str = ...,
@@ -281,7 +287,7 @@ class Action(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["always_ask", b"always_ask", "arguments", b"arguments", "claim", b"claim", "goal", b"goal", "history", b"history", "id", b"id", "name", b"name", "on_node", b"on_node", "phase", b"phase", "realm", b"realm", "receipt", b"receipt", "risk", b"risk", "source", b"source", "summary", b"summary", "typed", b"typed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["always_ask", b"always_ask", "arguments", b"arguments", "asked_by", b"asked_by", "claim", b"claim", "goal", b"goal", "history", b"history", "id", b"id", "name", b"name", "on_node", b"on_node", "phase", b"phase", "realm", b"realm", "receipt", b"receipt", "risk", b"risk", "source", b"source", "summary", b"summary", "typed", b"typed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -295,10 +301,13 @@ class AuditEntry(_message.Message):
     PHASE_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     BY_USER_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
     phase: Global___Phase.ValueType
     note: _builtins.str
     by_user: _builtins.bool
     """Otherwise the policy, or the performer."""
+    user: _builtins.str
+    """With `by_user`: the name of that user's token, or "owner"."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -308,10 +317,11 @@ class AuditEntry(_message.Message):
         phase: Global___Phase.ValueType = ...,
         note: _builtins.str = ...,
         by_user: _builtins.bool = ...,
+        user: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_user", b"by_user", "note", b"note", "phase", b"phase", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_user", b"by_user", "note", b"note", "phase", b"phase", "time", b"time", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from threading import RLock
 
+from genesis_cluster.base.callers import OWNER
 from genesis_cluster.base.enums import enum_name
 from genesis_cluster.base.ids import new_id
 from genesis_cluster.base.secrets.privacy import find_secrets, redact
@@ -47,6 +48,7 @@ class Gate:
         self._audit = Audit(database)
         self._standings = Table(database, "standings", Standing)
         self._lock = RLock()
+        self._expected: dict[str, str] = {}
 
     def permissions(self) -> list[pb.Permission]:
         return [self.permission(realm) for realm in policy.REALM_RULES]
@@ -63,7 +65,7 @@ class Gate:
             covers=policy.REALM_RULES[realm].covers,
         )
 
-    def set_permission(self, request: pb.SetPermissionRequest) -> pb.Permission:
+    def set_permission(self, request: pb.SetPermissionRequest, user: str = OWNER) -> pb.Permission:
         if request.realm not in policy.REALM_RULES or request.level not in Level.values():
             raise InputError("bad_request", "there is no such realm or level\n`genesis trust` lists them.")
         with self._lock:
@@ -73,13 +75,21 @@ class Gate:
             action = Action(
                 id=new_id(), name="set_permission", realm=request.realm, source="user", typed=True
             )
-            action.summary = _in_words(request.realm, standing)
-            self._enter(action, Phase.PHASE_SUCCEEDED, "", by_user=True, standing=standing)
+            action.summary, action.asked_by = _in_words(request.realm, standing), user
+            self._enter(action, Phase.PHASE_SUCCEEDED, "", user=user, standing=standing)
             return self.permission(request.realm)
+
+    def expect(self, action_id: str, asked_by: str) -> None:
+        """Say who is behind an action that another part of the node is about to request."""
+        with self._lock:
+            self._expected[action_id] = asked_by
+            if len(self._expected) > MOST_OPEN:
+                del self._expected[next(iter(self._expected))]
 
     def request(self, asked: Action) -> Action:
         action = _admitted(asked)
         with self._lock:
+            action.asked_by = self._expected.pop(action.id, action.asked_by)
             if earlier := self._audit.get(action.id):
                 return earlier
             if self._ruling(action) == Phase.PHASE_WAITING and self._audit.count_open() >= MOST_OPEN:
@@ -104,7 +114,7 @@ class Gate:
         with self._lock:
             self._audit.remove_reminders(forgotten)
 
-    def decide(self, request: pb.DecideActionRequest) -> Action:
+    def decide(self, request: pb.DecideActionRequest, user: str = OWNER) -> Action:
         wanted = Phase.PHASE_APPROVED if request.approve else Phase.PHASE_DENIED
         with self._lock:
             action = self._awaiting(request.id)
@@ -114,9 +124,9 @@ class Gate:
                     return action
                 raise _out_of_turn(action)
             if request.approve:
-                self._enter(action, wanted, request.note, by_user=True)
+                self._enter(action, wanted, request.note, user=user)
             else:
-                self._settle(action, wanted, request.note, by_user=True)
+                self._settle(action, wanted, request.note, user=user)
         for listener in self.on_decision:
             listener(action)
         return action
@@ -132,7 +142,7 @@ class Gate:
             action.claim = request.claim[:64]
             return self._enter(action, Phase.PHASE_RUNNING, "")
 
-    def finish(self, request: pb.FinishActionRequest) -> Action:
+    def finish(self, request: pb.FinishActionRequest, user: str = OWNER) -> Action:
         with self._lock:
             action = self._audit.find(request.id)
             if action.phase == request.phase:
@@ -140,9 +150,8 @@ class Gate:
             if action.phase not in FOLLOWS.get(request.phase, ()):
                 raise _out_of_turn(action)
             action.receipt.update(request.receipt)
-            return self._settle(
-                action, request.phase, request.note, by_user=request.phase == Phase.PHASE_UNDONE
-            )
+            is_undone = request.phase == Phase.PHASE_UNDONE
+            return self._settle(action, request.phase, request.note, user=user if is_undone else "")
 
     def _standing(self, realm: Realm.ValueType) -> Standing:
         return self._standings.get(str(realm)) or policy.first_standing(realm)
@@ -156,7 +165,8 @@ class Gate:
     def _rule(self, action: Action) -> Action:
         phase = self._ruling(action)
         if action.typed:
-            return self._enter(action, phase, "typed", by_user=phase == Phase.PHASE_APPROVED)
+            user = action.asked_by or OWNER
+            return self._enter(action, phase, "typed", user=user if phase == Phase.PHASE_APPROVED else "")
         if action.always_ask and phase == Phase.PHASE_WAITING:
             return self._enter(action, phase, "it waits at any level")
         return self._enter(action, phase, _in_words(action.realm, self._standing(action.realm)))
@@ -177,13 +187,13 @@ class Gate:
                     ) from None
             raise
 
-    def _settle(self, action: Action, phase: Phase.ValueType, note: str, *, by_user: bool = False) -> Action:
+    def _settle(self, action: Action, phase: Phase.ValueType, note: str, *, user: str = "") -> Action:
         """What the user typed, or someone else wrote, says nothing of Genesis's judgment."""
         before = self._standing(action.realm)
         standing = before if action.typed or action.always_ask else policy.after(before, phase)
         if standing.level < before.level:
             note = f"{note[: NOTE_LENGTH - 100]}; from now on, {_in_words(action.realm, standing)}"
-        return self._enter(action, phase, note.removeprefix("; "), by_user=by_user, standing=standing)
+        return self._enter(action, phase, note.removeprefix("; "), user=user, standing=standing)
 
     def _enter(
         self,
@@ -191,12 +201,13 @@ class Gate:
         phase: Phase.ValueType,
         note: str,
         *,
-        by_user: bool = False,
+        user: str = "",
         standing: Standing | None = None,
     ) -> Action:
+        """`user` is who decided, unless the policy or a performer did."""
         action.phase = phase
         entry = action.history.add(phase=phase, note=redact(note[: 4 * NOTE_LENGTH])[:NOTE_LENGTH])
-        entry.by_user = by_user
+        entry.by_user, entry.user = bool(user), user
         entry.time.FromNanoseconds(int(self._clock() * 1e9))
         with self._database.write() as transaction:
             self._audit.put(action, transaction)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from genesis_cluster.base.callers import OWNER
 from genesis_cluster.base.enums import enum_name
 from genesis_cluster.errors import InputError
 from genesis_cluster.faculties.memory.ingestion.fields import local_time
@@ -57,12 +58,12 @@ def audit(
         return
     say(f"action {action.id}: {action.summary}", bold=True)
     stakes = f"{enum_name(Realm, action.realm)}, {enum_name(Risk, action.risk)} risk" if action.risk else ""
-    facts = [("what", action.name), ("realm", stakes), ("asked by", action.source), ("goal", action.goal)]
+    facts = [("what", action.name), ("realm", stakes), ("asked by", _asker(action)), ("goal", action.goal)]
     for name, value in [*facts, *sorted(action.arguments.items())]:
         if value:
             say(f"  {name:<9} {textwrap.indent(value, ' ' * 12).lstrip()}")
     for entry in action.history:
-        phase = enum_name(Phase, entry.phase) + " by you" * entry.by_user
+        phase = enum_name(Phase, entry.phase) + f" by {entry.user or OWNER}" * entry.by_user
         say(
             f"  {local_time(entry.time)}  {phase}"
             + (f": {' '.join(entry.note.split())}" if entry.note else "")
@@ -122,6 +123,12 @@ def _list(actions: list[Action], as_json: bool, if_none: str) -> None:
 
 
 def _row(action: Action) -> tuple[str, ...]:
-    realm, phase = enum_name(Realm, action.realm), enum_name(Phase, action.phase)
+    realm, phase = enum_name(Realm, action.realm) if action.realm else "", enum_name(Phase, action.phase)
     summary = " ".join(action.summary.split())[:100]
-    return action.id, local_time(action.history[0].time), action.source, realm, phase, summary
+    return action.id, local_time(action.history[0].time), _asker(action), realm, phase, summary
+
+
+def _asker(action: Action) -> str:
+    if not action.asked_by:
+        return action.source
+    return action.asked_by if action.source in ("", "user") else f"{action.source} for {action.asked_by}"

@@ -118,7 +118,7 @@ SECTIONS = {
         "up": Entry("node:up", "Start the node, and keep it running until `down`."),
         "down": Entry("node:down", "Stop the node. Unfinished goals and watches resume when it next starts."),
         "status": Entry("node:status", "Show whether the node runs, where, and with which actors."),
-        "token": Entry("node:token", "Print the bearer token for gRPC clients."),
+        "token": Entry("tokens:app", "Print the bearer token for gRPC clients, or manage a team's tokens."),
         "models": Entry("models:app", "List, download and choose models."),
         "backup": Entry("backup:backup", "Write an encrypted archive of this instance, even while it runs."),
         "restore": Entry("backup:restore", "Bring an archive back, in a GENESIS_HOME that has no data."),

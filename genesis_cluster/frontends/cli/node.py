@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from genesis_cluster.base.callers import OWNER
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.frontends.cli.following import connect, connect_regardless
 from genesis_cluster.frontends.cli.output import AsJson, notify, print_json, print_table, say
@@ -38,6 +39,8 @@ def up(
                 "bad_usage",
                 "these options start a node here, but the setting 'node' names another\nUnset it.",
             )
+        if _named_here(client, "starting the node") and (address or listen or foreground):
+            raise InputError("bad_usage", "these options are for the node's owner\nUnset GENESIS_TOKEN.")
         if not foreground:
             _start(client, as_json)
             return
@@ -52,16 +55,26 @@ def up(
             raise EnvironmentFault("node_stopped", f"the node has stopped\nSee {client.home.log}.")
 
 
+def _named_here(client: "Client", what: str) -> bool:
+    """Whether a named token is in use on the node's own machine. One that is no admin's is refused."""
+    from genesis_cluster.client.tokens import Tokens
+
+    return not client.settings.node and Tokens(client).admin_here(what) != OWNER
+
+
 def _start(client: "Client", as_json: bool) -> None:
     _print_status(node := client.up(), as_json)
     if node.tls_address and not client.settings.node:
         certificate = client.settings.tls_cert or client.home.certificate
         notify(f"Other machines set GENESIS_NODE, GENESIS_TOKEN and GENESIS_CERT (a copy of {certificate}).")
+        notify("`genesis token create NAME --role work` makes a token for each of them.")
 
 
 def down(as_json: AsJson = False) -> None:
     """Stop the node. Unfinished goals and watches resume when it next starts."""
-    stopped = connect_regardless().down()
+    client = connect_regardless()
+    _named_here(client, "stopping the node")
+    stopped = client.down()
     if as_json:
         print_json({"running": False, "stopped": stopped})
     else:
@@ -72,12 +85,6 @@ def status(as_json: AsJson = False) -> None:
     """Show whether the node runs, where, and with which actors."""
     with connect_regardless() as client:
         _print_status(client.status(), as_json)
-
-
-def token(as_json: AsJson = False) -> None:
-    """Print the bearer token for gRPC clients."""
-    secret = connect_regardless().token()
-    print_json({"token": secret}) if as_json else say(secret)
 
 
 def doctor(as_json: AsJson = False) -> int:

@@ -23,6 +23,7 @@ class Brief:
     id: str
     title: str
     repo: str
+    asked_by: str
     standing: str
     created: float
     done: bool
@@ -41,6 +42,7 @@ def brief_of(goal: Goal) -> Brief:
         id=goal.id,
         title=_title(goal)[:TITLE_LENGTH],
         repo=goal.repo,
+        asked_by=goal.asked_by,
         standing=status_of(goal) or state_of(goal),
         created=goal.created.ToMicroseconds() / 1e6,
         done=goal.state == State.STATE_DONE,

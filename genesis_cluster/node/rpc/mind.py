@@ -5,6 +5,7 @@ from grpc import ServicerContext
 from genesis_cluster.actors.node_actors import NodeActors
 from genesis_cluster.config import MindFaculty
 from genesis_cluster.errors import InputError
+from genesis_cluster.node.rpc.call import asker
 from genesis_cluster.v1 import mind_pb2 as pb
 from genesis_cluster.v1.mind_pb2_grpc import MindServiceServicer
 from genesis_cluster.v1.temperament_pb2 import Temperament
@@ -56,6 +57,8 @@ class MindService(MindServiceServicer):
 
     def ReportCommit(self, request: pb.ReportCommitRequest, context: ServicerContext) -> pb.WatchedRepo:
         self._check_on()
+        if request.HasField("repair"):
+            request.repair.asked_by = asker(context)
         shown = self._mind.remote.report_commit(request)
         self._tick_thread.remote.stir()
         return shown

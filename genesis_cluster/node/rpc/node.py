@@ -10,6 +10,8 @@ from genesis_cluster.actors.remote import Remote
 from genesis_cluster.core.models.hosting import host_model
 from genesis_cluster.core.models.providers.service import OWN_PROVIDERS
 from genesis_cluster.errors import InputError
+from genesis_cluster.node.access.token_store import TokenStore
+from genesis_cluster.node.rpc.call import asker
 from genesis_cluster.v1 import node_pb2 as pb
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
 from genesis_cluster.v1.node_pb2_grpc import NodeServiceServicer
@@ -56,6 +58,15 @@ class NodeService(NodeServiceServicer):
     def ReturnModel(self, request: pb.ReturnModelRequest, context: ServicerContext) -> pb.ReturnModelResponse:
         self._engines().remote.take_back(request.loan)
         return pb.ReturnModelResponse()
+
+    def CreateToken(self, request: pb.CreateTokenRequest, context: ServicerContext) -> pb.CreateTokenResponse:
+        return TokenStore(self.actors.config.home).create(request, asker(context))
+
+    def RevokeToken(self, request: pb.RevokeTokenRequest, context: ServicerContext) -> pb.NamedToken:
+        return TokenStore(self.actors.config.home).revoke(request.name, asker(context))
+
+    def ListTokens(self, request: pb.ListTokensRequest, context: ServicerContext) -> pb.ListTokensResponse:
+        return pb.ListTokensResponse(tokens=TokenStore(self.actors.config.home).all())
 
     def _engines(self) -> Remote[Engines]:
         return self.actors.planner.part(lambda actor: actor.engines)

@@ -1,11 +1,14 @@
 from collections.abc import Iterator
+from copy import deepcopy
 from threading import BoundedSemaphore
 
 from grpc import ServicerContext
 
 from genesis_cluster.actors.node_actors import NodeActors
+from genesis_cluster.base.callers import OWNER
 from genesis_cluster.base.ids import new_id
-from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.errors import PERMISSION_DENIED, EnvironmentFault, InputError
+from genesis_cluster.node.rpc.call import asker
 from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Goal, State
 from genesis_cluster.v1.planner_pb2_grpc import PlannerServiceServicer
@@ -40,6 +43,7 @@ class PlannerService(PlannerServiceServicer):
         return pb.ReviseSnapshotResponse(snapshot=self._planner.remote.revise_snapshot(request))
 
     def SubmitGoal(self, request: pb.SubmitGoalRequest, context: ServicerContext) -> Goal:
+        request.spec.asked_by = asker(context)
         return self._planner.remote.submit(request.id or new_id(), request.spec, dict(request.api_keys))
 
     def GetGoal(self, request: pb.GetGoalRequest, context: ServicerContext) -> Goal:
@@ -63,7 +67,14 @@ class PlannerService(PlannerServiceServicer):
         return self._planner.remote.cancel(request.id)
 
     def SupplyKeys(self, request: pb.SupplyKeysRequest, context: ServicerContext) -> Goal:
-        return self._planner.remote.supply_keys(request.id, dict(request.api_keys))
+        goal = self._planner.remote.get(request.id)
+        if not _takes_keys_from(goal, context):
+            raise InputError(
+                PERMISSION_DENIED,
+                f"goal {goal.id} takes API keys only from {goal.asked_by or OWNER}, who chose where they go\n"
+                "Have them watch it, or cancel it.",
+            )
+        return self._planner.remote.supply_keys(goal.id, dict(request.api_keys))
 
     def GetChanges(self, request: pb.GetChangesRequest, context: ServicerContext) -> Changes:
         return self._planner.remote.changes(request.id)
@@ -84,6 +95,14 @@ class PlannerService(PlannerServiceServicer):
             version, goal = self._planner.remote.wait(goal_id, seen, POLL_SECONDS)
             if version > seen:
                 seen = version
+                if goal.missing_keys and not _takes_keys_from(goal, context):
+                    # A client answers these with its own keys, unasked.
+                    goal = deepcopy(goal)
+                    goal.ClearField("missing_keys")
                 yield goal
             if goal.state == State.STATE_DONE:
                 return
+
+
+def _takes_keys_from(goal: Goal, context: ServicerContext) -> bool:
+    return (goal.asked_by or OWNER) == asker(context)

@@ -26,7 +26,7 @@ class Goals(Area):
         words = text.casefold().split()
 
         def wanted(goal: Brief) -> bool:
-            about = f"{goal.id} {goal.repo} {goal.title}".casefold()
+            about = f"{goal.id} {goal.repo} {goal.asked_by} {goal.title}".casefold()
             return standing in ("", goal.standing) and all(word in about for word in words)
 
         if words or standing:

@@ -12,6 +12,9 @@ import { patchState, titleOf } from "./goal.js";
 // The requests that would put a goal's patch somewhere.
 const WITH_PATCH = ["apply_patch", "commit_patch", "install_version"];
 
+/** A token's name, and the part of Genesis that acted for it. */
+export const askerOf = ({ source, asked_by: name }) => (name && source && source !== "user" ? `${source} (${name})` : name || source);
+
 function patch({ name, goal: id }) {
   const state = (goal) => name === "apply_patch" && patchState(goal);
   return show(ask("goals/one", { id }, { seconds: 5 }), (goal) => [
@@ -21,10 +24,10 @@ function patch({ name, goal: id }) {
 }
 
 function request(row) {
-  const { id, name, summary, source, realm, risk, history, goal, arguments: given } = row.value;
+  const { id, name, summary, realm, risk, history, goal, arguments: given } = row.value;
   const whole = h("details", h("summary", summary), facts(...Object.entries(given).map(([key, value]) => [key, h("pre", value)])));
   const details = [
-    t("approvals.by", { source }),
+    t("approvals.by", { source: askerOf(row.value) }),
     term(named("realm", realm), `realm.${realm}.about`),
     named("risk", risk),
     when(history[0].time),

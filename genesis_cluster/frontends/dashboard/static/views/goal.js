@@ -36,7 +36,7 @@ function buttons({ id, done, patch_state: state }) {
 
 function summary(goal) {
   const verdict = h(".verdict", term(standing(goal.standing), `is.${goal.standing}.about`), patchState(goal));
-  const details = [h("span", { title: goal.repo }, lastPart(goal.repo)), h("code", goal.id), when(goal.created)];
+  const details = [h("span", { title: goal.repo }, lastPart(goal.repo)), h("code", goal.id), when(goal.created), goal.asked_by && t("approvals.by", { source: goal.asked_by })];
   return h(
     "section.card.summary",
     h("header", h("div", verdict, h("h2", titleOf(goal)), meta(details)), h(".tools", buttons(goal))),

@@ -17,7 +17,7 @@ export function goals() {
   const chosen = id ?? firstChoice(["goal", after, text, wanted], () => page, (data) => data.goals[0]?.id);
   const start = () => h("button.button.primary", { onclick: openNewGoal }, icon("plus"), t("goal.new"));
   const line = (goal) =>
-    row(goal.id, chosen, h(".grow", h(".main", titleOf(goal)), meta([lastPart(goal.repo), when(goal.created)])), standing(goal.standing));
+    row(goal.id, chosen, h(".grow", h(".main", titleOf(goal)), meta([lastPart(goal.repo), goal.asked_by !== "owner" && goal.asked_by, when(goal.created)])), standing(goal.standing));
   const options = [["", t("goals.all")], ...STANDINGS.map((name) => [name, named("is", name)])];
   const master = [
     h(".filters", searchBox(t("goals.filter")), select(t("status"), options, wanted, (value) => adjust({ standing: value, after: "", id: "" }))),

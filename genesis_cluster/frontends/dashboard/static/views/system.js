@@ -5,6 +5,7 @@ import { dollars, named, number, t, when, withCode } from "../core/words.js";
 import { act, action } from "../parts/acting.js";
 import { badge, card, empty, facts, figures, heading, item, list, pager, show, standing, table, toggle } from "../parts/blocks.js";
 import { term } from "../parts/terms.js";
+import { askerOf } from "./approvals.js";
 
 const SLOWLY = { seconds: 5 };
 const RARELY = { seconds: 30 };
@@ -41,14 +42,15 @@ const event = ({ goal, line }) =>
   item(goal + line.time + line.event, named("event", line.event), [h("a", { href: link({ view: "goals", id: goal }) }, h("code", goal)), when(line.time), line.summary]);
 
 /** An action that started a goal stands as that goal does. */
-function audited({ id, summary, source, phase, history, reversible, started, goal }) {
+function audited({ id, summary, source, asked_by, phase, history, reversible, started, goal }) {
   const { time, note } = history.at(-1);
+  const decider = history.findLast(({ user }) => user && user !== asked_by)?.user;
   const about = started?.id ?? goal;
   const toGoal = about && h("a", { href: link({ view: "goals", id: about }) }, t("approvals.goal"));
   return item(
     id,
     summary,
-    [source, when(time), toGoal, phase !== "succeeded" && note && withCode(note)],
+    [askerOf({ source, asked_by }), decider && t("audit.decided_by", { name: decider }), when(time), toGoal, phase !== "succeeded" && note && withCode(note)],
     reversible && action(t("undo"), "actions/roll_back", { id }, { done: t("undone") }),
     standing(started?.standing ?? phase),
   );

@@ -1,0 +1,1 @@
+"""Named tokens: who a caller is, and what they may do. `roles.py` is the place to start."""
