@@ -50,6 +50,10 @@ from genesis_cluster.node.runtime import (
 from genesis_cluster.stored.version_pb2 import Version
 
 START_SECONDS = 180
+# Ray gives up on its own processes after 20 to 30 s, and has no setting for that. A start that fails sooner
+# has another cause than a busy machine.
+SLOW_START_SECONDS = 20
+START_ATTEMPTS = 3
 STOP_SECONDS = 20
 MIN_FREE_BYTES = 1 << 20
 
@@ -143,10 +147,25 @@ def _launch(
     if fixed.vllm and not fixed.address:
         fixed.vllm = os.path.abspath(os.path.expanduser(fixed.vllm))
     if not fixed.address:
-        return start_healthiest(home, lambda version: _start(home, fixed, version, stays), notify)
+        return start_healthiest(
+            home, lambda version: _again_if_slow(lambda: _start(home, fixed, version, stays), notify), notify
+        )
     if version := Versions(home).current():
         notify(f"version {version.id} is not used on a cluster, so Genesis runs as it was installed")
     return _start(home, fixed, None, stays)
+
+
+def _again_if_slow(start: Callable[[], NodeRecord], notify: Callable[[str], None]) -> NodeRecord:
+    for _ in range(START_ATTEMPTS - 1):
+        began = time.monotonic()
+        try:
+            return start()
+        except EnvironmentFault as fault:
+            seconds = time.monotonic() - began
+            if fault.code != FAILED_START or seconds < SLOW_START_SECONDS:
+                raise
+            notify(f"the node did not start in {seconds:.0f} s, as happens on a busy machine; trying again")
+    return start()
 
 
 def _start(home: Home, fixed: NodeSettings, version: Version | None, stays: bool) -> NodeRecord:
@@ -176,6 +195,7 @@ def _start(home: Home, fixed: NodeSettings, version: Version | None, stays: bool
     if record := running_node(home):
         return record
     node.kill()
+    node.wait()
     _kill_orphans(NodeRecord(node.pid, "", str(runtime)))
     remove_runtime(runtime)
     last_line = home.log.read_text(errors="replace").strip().rpartition("\n")[2]
@@ -217,10 +237,18 @@ def _processes_of(record: NodeRecord) -> list[psutil.Process]:
 
 def _kill_orphans(record: NodeRecord) -> None:
     """Ray's agents outlive a killed node by a minute. They are in its session, and work in its folder."""
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if os.getsid(process.pid) == record.pid and process.cwd().startswith(record.runtime):
-                process.kill()
+
+    def none_left() -> bool:
+        """One that is still starting may have made another since the last look."""
+        found = False
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if os.getsid(process.pid) == record.pid and process.cwd().startswith(record.runtime):
+                    process.kill()
+                    found = True
+        return not found
+
+    _wait_until(none_left, STOP_SECONDS)
 
 
 def _alive(process: psutil.Process) -> bool:
