@@ -4,7 +4,6 @@ import pytest
 
 from genesis_cluster.core.models.spec import HubModel
 from genesis_cluster.core.models.weights import _entry
-from genesis_cluster.node.access import below_admin
 from genesis_cluster.node.rpc import call
 from genesis_cluster.v1.experiment_pb2 import Experiment
 from genesis_cluster.v1.goal_pb2 import Goal, Status
@@ -58,11 +57,9 @@ def test_two_tokens_never_share_the_fingerprint_that_caches_go_by(team, member, 
     assert first == again and len({first, *others}) == 3
 
 
-def test_a_field_that_is_not_listed_needs_admin(member, monkeypatch):
-    monkeypatch.setattr(below_admin, "OPEN_GOAL_FIELDS", "workspace")
-    assert "GoalSpec.seed needs the role admin" in member.refused(
-        "PlannerService/SubmitGoal", spec={"seed": 1}
-    )
+def test_a_field_that_is_not_listed_needs_admin(member):
+    told = member.refused("PlannerService/SubmitGoal", spec={"on_peer": {"id": "a peer"}})
+    assert "GoalSpec.on_peer needs the role admin" in told
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,6 @@ from genesis_cluster.base.project_names import project_name
 from genesis_cluster.base.secrets.privacy import refuse_secret
 from genesis_cluster.base.storage.database import Database
 from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError
-from genesis_cluster.faculties.trust.audit import Audit
 from genesis_cluster.stored.trust_pb2 import StoredTokens
 from genesis_cluster.v1.node_pb2 import CreateTokenRequest, CreateTokenResponse, NamedToken, Role
 from genesis_cluster.v1.trust_pb2 import Action, Phase
@@ -96,6 +95,8 @@ class TokenStore:
 
     def _audit(self, name: str, summary: str, asked_by: str) -> None:
         """Not through the gate, which needs a node. A damaged trail must not prevent a revocation."""
+        from genesis_cluster.faculties.trust.audit import Audit
+
         action = Action(id=new_id(), name=name, summary=summary, source="user", typed=True, asked_by=asked_by)
         action.phase = Phase.PHASE_SUCCEEDED
         action.history.add(phase=action.phase, by_user=True, user=asked_by).time.GetCurrentTime()
