@@ -40,6 +40,20 @@ def test_a_store_of_a_newer_format_is_refused_untouched(tmp_path):
     assert (tmp_path / "data.mdb").read_bytes() == before
 
 
+def test_a_store_whose_header_could_not_be_written_works_once_there_is_room(database, tmp_path):
+    """On Btrfs or ZFS even overwriting takes room. LMDB writes the header through a descriptor of its own."""
+    blobs = BlobStore(database)
+    blobs.put([b"before"])
+    ours = [each for each in psutil.Process().open_files() if each.path == str(tmp_path / "store/data.mdb")]
+    [header] = [each.fd for each in ours if each.flags & os.O_DSYNC]
+    with open("/dev/full", "wb") as full:
+        os.dup2(full.fileno(), header)
+    with pytest.raises(EnvironmentFault, match="the disk is full"):
+        blobs.put([b"refused"])
+    blobs.put([b"after"])
+    assert blobs.missing(map(sha, (b"before", b"refused", b"after"))) == [sha(b"refused")]
+
+
 def test_a_store_that_another_container_holds_is_explained(tmp_path):
     """LMDB locks the byte at a reader's process id, and each container counts those from 1."""
     Database(tmp_path).close()

@@ -10,7 +10,7 @@ from typing import NewType, overload
 
 import lmdb
 
-from genesis_cluster.base.storage.faults import MAP_BYTES, explained
+from genesis_cluster.base.storage.faults import MAP_BYTES, explained, is_failed_write
 from genesis_cluster.base.storage.pages import STORE_FILE, Pages
 from genesis_cluster.base.syncing import sync
 
@@ -66,6 +66,8 @@ class Environment:
         self._changed = Condition()
         self._users = 0
         self._draining = False
+        self._write_failed = False
+        """If that was the header's, LMDB refuses everything until the store is opened again."""
         with explained(path):
             _create_if_missing(path)
             self._lmdb = self._open()
@@ -104,7 +106,7 @@ class Environment:
 
     def close(self) -> None:
         with self._changed:
-            self._must_reopen = False
+            self._must_reopen = self._write_failed = False
             self._lmdb.close()
 
     @contextmanager
@@ -118,9 +120,15 @@ class Environment:
                 self._users += 1
             try:
                 yield self._lmdb
+            except lmdb.Error as error:
+                self._write_failed |= is_failed_write(error)
+                raise
             finally:
                 with self._changed:
                     self._users -= 1
+                    if self._write_failed and not self._users:
+                        self._lmdb.close()
+                        self._must_reopen, self._write_failed = True, False
                     if self._draining:
                         self._changed.notify_all()
 

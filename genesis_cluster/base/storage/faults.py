@@ -37,6 +37,11 @@ def catalogue_lost(store: Path) -> EnvironmentFault:
     )
 
 
+def is_failed_write(error: lmdb.Error) -> bool:
+    # LMDB reports a short write, which is how a disk usually fills, as an I/O error.
+    return error.code in (errno.ENOSPC, errno.EDQUOT, errno.EIO) or isinstance(error, lmdb.PanicError)
+
+
 @contextmanager
 def explained(store: Path) -> Iterator[None]:
     try:
@@ -66,8 +71,7 @@ def explained(store: Path) -> Iterator[None]:
             "Give each container a GENESIS_HOME of its own.",
         ) from error
     except lmdb.Error as error:
-        # LMDB reports a short write, which is how a disk usually fills, as an I/O error.
-        if error.code in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
+        if is_failed_write(error):
             raise EnvironmentFault(
                 "disk_full", f"cannot write to {store}: the disk is full or failing\nFree some space."
             ) from error
