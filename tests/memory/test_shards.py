@@ -7,6 +7,7 @@ import pytest
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.faculties.memory import upkeep
 from genesis_cluster.faculties.memory.shard import Shard
+from genesis_cluster.internal.exchange_pb2 import RecentRequest
 from genesis_cluster.v1 import memory_pb2 as pb
 from tests.memories import bytes_under
 
@@ -112,3 +113,38 @@ def test_an_embedder_that_does_not_work_is_refused_and_changes_nothing(mind, dea
     with pytest.raises(EnvironmentFault, match="gave no embeddings"):
         mind.migrate(embedder={"spec": "ollama:tiny", "base_url": dead_url})
     assert mind.overview() == before
+
+
+def fail_at_commit(monkeypatch, number):
+    apply, calls = Shard.apply, []
+
+    def failing(shard, write):
+        calls.append(write)
+        if len(calls) == number:
+            raise EnvironmentFault("disk_full", "the disk is full")
+        apply(shard, write)
+
+    monkeypatch.setattr(Shard, "apply", failing)
+
+
+def test_a_move_between_shards_that_is_cut_off_hides_no_memory(mind, monkeypatch):
+    mind.restart(open_encoder=lambda *_: None)
+    mind.import_(*NOTES)
+    mind.store.migrate(pb.MigrateRequest(shards=3))
+    fail_at_commit(monkeypatch, 3)
+    with pytest.raises(EnvironmentFault):
+        mind.store.upkeep.step()
+    assert sorted(memory.id for memory in mind.everything()) == ALL
+
+
+def test_a_write_that_is_completed_after_a_restart_is_reported_to_sharing(mind, monkeypatch):
+    mind.restart(open_encoder=lambda *_: None)
+    mind.migrate(shards=2)
+    fail_at_commit(monkeypatch, 2)
+    with pytest.raises(EnvironmentFault):
+        mind.import_(*NOTES)
+    mind.restart(open_encoder=lambda *_: None)
+    mark = mind.store.recent(RecentRequest()).mark
+    mind.store.upkeep.step()
+    recent = mind.store.recent(RecentRequest(mark=mark, projects=["default"]))
+    assert sorted(recent.projects["default"].ids) == ALL

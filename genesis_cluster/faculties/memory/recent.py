@@ -2,10 +2,11 @@
 
 import uuid
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
 
 from genesis_cluster.internal.exchange_pb2 import Recent
+from genesis_cluster.stored.memory_pb2 import ShardWrite
 
 KEPT = 50_000
 
@@ -21,9 +22,11 @@ class RecentChanges:
     def forget(self) -> None:
         self._run = uuid.uuid4().hex
 
-    def note(self, project: bytes, ids: Sequence[str]) -> None:
-        self._changes.extend((project, each) for each in ids)
-        self._count += len(ids)
+    def note(self, write: ShardWrite) -> None:
+        changes = [(each.project, each.memory.id) for each in write.puts if not each.memory.origin]
+        changes += [(key[:16], key[16:].decode()) for key in write.deletes]
+        self._changes.extend(changes)
+        self._count += len(changes)
 
     def since(self, mark: str, projects: Mapping[bytes, str]) -> Recent:
         run, _, count = mark.partition(" ")

@@ -3,7 +3,7 @@
 import time
 import uuid
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -18,7 +18,7 @@ from genesis_cluster.faculties.memory.catalogue import Catalogue
 from genesis_cluster.faculties.memory.ranking import Match, Query
 from genesis_cluster.faculties.memory.recent import RecentChanges
 from genesis_cluster.faculties.memory.shard import Shard
-from genesis_cluster.stored.memory_pb2 import Intent, Record
+from genesis_cluster.stored.memory_pb2 import Intent, Record, ShardWrite
 from genesis_cluster.v1.memory_pb2 import Memory
 
 T = TypeVar("T")
@@ -138,19 +138,22 @@ class Shards:
             batch = Batch(self, project)
             yield batch
             intent = batch.intent()
-            self.recent.note(project, batch.own_changes())
             if any(write.deletes for write in intent.writes.values()):
                 self.catalogue.erase_past_intents()
             if len(intent.writes) > 1:
                 self.catalogue.intend(intent)
                 self.finish_write()
             else:
-                self._apply(intent)
+                self._apply(intent.writes)
 
     def finish_write(self) -> None:
         with self.lock:
-            if self.catalogue.intent.writes:
-                self._apply(self.catalogue.intent)
+            if writes := self.catalogue.intent.writes:
+                # Deletions last, so that a record on its way between shards is always in one of them.
+                self._apply({n: ShardWrite(puts=each.puts) for n, each in writes.items() if each.puts})
+                self._apply(
+                    {n: ShardWrite(deletes=each.deletes) for n, each in writes.items() if each.deletes}
+                )
                 self.catalogue.intend(Intent())
 
     def close(self) -> None:
@@ -159,8 +162,9 @@ class Shards:
             shard.close()
         self.catalogue.close()
 
-    def _apply(self, intent: Intent) -> None:
-        for number, write in intent.writes.items():
+    def _apply(self, writes: Mapping[int, ShardWrite]) -> None:
+        for number, write in sorted(writes.items()):
+            self.recent.note(write)
             self.all[number].apply(write)
 
 
@@ -198,9 +202,6 @@ class Batch:
 
     def delete(self, memory_id: str) -> None:
         self._change(memory_id, None)
-
-    def own_changes(self) -> list[str]:
-        return [name for name in self._changed if not ((now := self._known[name]) and now.memory.origin)]
 
     def removed_texts(self) -> list[Memory]:
         """Those that were stored, and that the changes leave under no id."""
