@@ -153,7 +153,8 @@ class Records:
                 wanted.add(state.spec.history)
                 if state.goal.id in due:
                     wanted.add(state.baseline)
-        for snapshot in snapshots - {""}:
+        # One may have been collected already, while the clock was ahead.
+        for snapshot in snapshots.difference(self.blobs.missing(snapshots)):
             wanted.update(file.digest for file in self.load(Snapshot, snapshot).files)
         return wanted | snapshots
 
