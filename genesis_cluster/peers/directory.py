@@ -10,6 +10,7 @@ from threading import RLock
 from genesis_cluster.base.home import Home
 from genesis_cluster.base.storage.database import Database, Transaction
 from genesis_cluster.base.storage.table import Table
+from genesis_cluster.base.syncing import sync_names
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.peers.protocol.encoding import Violation
 from genesis_cluster.peers.protocol.identity import Identity, Keys, continues, id_of
@@ -39,6 +40,8 @@ class Directory:
             if self._identity is None:
                 if not self._home.identity.exists():
                     self._home.write_private(self._home.identity, Identity.generate().dump())
+                # Whoever wrote it may have been killed before this, and peers are about to rely on it.
+                sync_names(self._home.path)
                 self._identity = self._load()
             return self._identity
 

@@ -35,11 +35,11 @@ class Outbox:
 
     def share(self, project: str, *, withdraw: bool) -> SharedProject:
         with self._lock:
-            # A crash between these two leaves it shared, and the next refresh offers it again.
+            self._mark = self._revision = ""
+            # A crash or a full disk between these two leaves it shared, and the next refresh offers it again.
             for group in (_memories(project), _schemas(project)) if withdraw else ():
                 self._announce(self.sequence.keep_only(group, ()))
             self._directory.set_shared(project, not withdraw)
-            self._mark = self._revision = ""
             if not withdraw:
                 self.refresh()
             return self.size_of(project)
