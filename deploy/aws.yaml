@@ -23,7 +23,7 @@ auth:
 head_node_type: head
 available_node_types:
   head:
-    # With no CPUs of its own, the head keeps its cores for the planner, the evaluator and memory.
+    # With no CPUs of its own, the head keeps its cores for the planner, the stores and memory.
     resources: {CPU: 0}
     node_config:
       InstanceType: m7i.2xlarge
@@ -34,6 +34,7 @@ available_node_types:
     min_workers: 0
     max_workers: 16
     resources: {}
+    # To let these machines run hidden tests, add: labels: {genesis/hidden-tests: "true"}
     node_config:
       InstanceType: m7i.xlarge
       ImageId: ami-REPLACE # Ubuntu 24.04

@@ -35,10 +35,11 @@ head_setup_commands:
 head_start_ray_commands:
   - genesis down
   - ray stop
-  # With no CPUs of its own, the head keeps its cores for the planner, the evaluator and memory.
+  # With no CPUs of its own, the head keeps its cores for the planner, the stores and memory.
   - ray start --head --port=6379 --num-cpus=0 --include-dashboard=false --autoscaling-config=~/ray_bootstrap_config.yaml
   - GENESIS_METRICS_LISTEN=0.0.0.0:9464 genesis up --address auto --listen 0.0.0.0:7443
 
 worker_start_ray_commands:
   - ray stop
+  # To let a machine run hidden tests, add: --labels genesis/hidden-tests=true
   - ray start --address=$RAY_HEAD_IP:6379

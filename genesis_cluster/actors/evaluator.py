@@ -1,3 +1,5 @@
+"""The evaluator of a node that has no cluster."""
+
 from genesis_cluster.actors.remote import Described, NodeConfig
 from genesis_cluster.actors.snapshots import snapshot_blobs
 from genesis_cluster.core.evaluation.service import Evaluator

@@ -10,6 +10,7 @@ from threading import Event
 from typing import TYPE_CHECKING, Self
 
 from genesis_cluster.actors import sandbox
+from genesis_cluster.actors.dispatcher import DispatcherActor, dispatcher_threads
 from genesis_cluster.actors.dream import dreamer_of
 from genesis_cluster.actors.evaluator import EvaluatorActor
 from genesis_cluster.actors.faculties import FACULTIES_ACTOR, FacultiesActor, faculties_of
@@ -34,7 +35,7 @@ START_SECONDS = 60
 class NodeActors:
     config: NodeConfig
     planner: Remote[PlannerActor]
-    evaluator: Remote[EvaluatorActor]
+    evaluator: Remote[EvaluatorActor | DispatcherActor]
     workers: list[Remote[sandbox.SandboxActor]]
     """Those that stay. On a cluster there are none, since the planner starts them all."""
     faculties: Remote[FacultiesActor]
@@ -48,9 +49,13 @@ class NodeActors:
         """`callers` is how many calls from outside may wait on the planner at once."""
         settings = config.settings
         # Searches and verdicts each have that many places; spare threads take their `release`.
-        threads = 2 * min(most_running(), max(2, settings.max_workers)) + 16
+        threads = 2 * min(most_running(settings), max(2, settings.max_workers)) + 16
         names = _sandbox_names(0 if settings.address else settings.workers)
-        evaluator = spawn(EvaluatorActor, EVALUATOR, threads, config)
+        evaluator: Remote[EvaluatorActor | DispatcherActor]
+        if settings.address:
+            evaluator = spawn(DispatcherActor, EVALUATOR, dispatcher_threads(settings.max_workers), config)
+        else:
+            evaluator = spawn(EvaluatorActor, EVALUATOR, threads, config)
         pool = [spawn(sandbox.SandboxActor, name, sandbox.THREADS, config) for name in names]
         planner = spawn(PlannerActor, PLANNER, callers + threads + settings.max_workers, config, names)
         for actor in (planner, evaluator, *pool):
@@ -90,6 +95,8 @@ class NodeActors:
         if started := not not_running([FACULTIES_ACTOR]):
             answer_or(None, "experiments", self.faculties.remote.abandon_trials, ANSWER_SECONDS)
         self.planner.remote.close()
+        if self.config.settings.address:
+            answer_or(None, "the evaluators", self.evaluator.remote.close, PATIENCE_SECONDS)
         if started:
             answer_or(None, "tools", self.faculties.remote.close_servers, PATIENCE_SECONDS)
 

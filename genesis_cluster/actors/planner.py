@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Mapping, Sequence
 from threading import Event, Thread
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -17,6 +18,7 @@ from genesis_cluster.actors.memory import lazy_memory
 from genesis_cluster.actors.planner_access import EVALUATOR
 from genesis_cluster.actors.remote import Described, NodeConfig, Remote, find, kill, spawn_anywhere
 from genesis_cluster.base.telemetry import metrics
+from genesis_cluster.config import NodeSettings
 from genesis_cluster.core.models.breakers import Breakers
 from genesis_cluster.core.models.routing import open_model
 from genesis_cluster.core.planning.autoscaler import Autoscaler, WorkerSource
@@ -31,16 +33,21 @@ from genesis_cluster.internal.model_pb2 import Completion, Prompt
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1.goal_pb2 import Goal
 
+if TYPE_CHECKING:
+    from genesis_cluster.actors.dispatcher import DispatcherActor
+
 log = logging.getLogger(__name__)
 
 AUTOSCALER_SECONDS = 0.5
 UNUSED_MODEL_SECONDS = 600
-# Every running goal also has the evaluator run tests, and that is on this machine.
+# On one machine, every running goal also has the evaluator run tests there.
 GOALS_FOR_A_CORE = 4
 
 
-def most_running() -> int:
-    return GOALS_FOR_A_CORE * len(os.sched_getaffinity(0))
+def most_running(settings: NodeSettings) -> int:
+    return (
+        max(2, settings.max_workers) if settings.address else GOALS_FOR_A_CORE * len(os.sched_getaffinity(0))
+    )
 
 
 class PlannerActor(Planner, Described):
@@ -69,8 +76,12 @@ class PlannerActor(Planner, Described):
             RemoteAdvisor(self._faculties) if settings.has("learning") else NoAdvisor(),
             self._tools if settings.has("tools") else NoTools(),
         )
-        super().__init__(Records(home), self.services, most_running(), settings.max_queue)
+        self._evaluator_slots = 1
+        slots = (lambda: self._evaluator_slots) if settings.address else None
+        super().__init__(Records(home), self.services, most_running(settings), settings.max_queue, slots)
         self._stopping = Event()
+        if settings.address:
+            Thread(target=self._follow_evaluators, name="evaluators", daemon=True).start()
         if settings.max_workers > len(worker_names):
             source = WorkerSource[Worker](self._add_worker, lambda worker: worker.describe(), kill)  # type: ignore[attr-defined]
             self._autoscaler = Autoscaler(
@@ -126,6 +137,20 @@ class PlannerActor(Planner, Described):
         return spawn_anywhere(
             sandbox.SandboxActor, name, sandbox.THREADS, needs, self.config, on_loss=lose
         ).remote
+
+    def _follow_evaluators(self) -> None:
+        """Their pool grows with the queue, and the queue's places with their pool."""
+        dispatcher: Remote[DispatcherActor] = find(EVALUATOR)
+        pool, told = dispatcher.part(lambda actor: actor.pool), -1
+        while not self._stopping.wait(AUTOSCALER_SECONDS):
+            if (goals := self.demand_for_evaluators()) or told:
+                try:
+                    slots, told = pool.remote.expect(goals), goals
+                    # The pool shrinks while nobody asks.
+                    self._evaluator_slots = slots if goals else 1
+                    self.fill_places()
+                except Exception:
+                    log.exception("the evaluators could not be told of the queue")
 
     def _autoscale(self) -> None:
         while not self._stopping.wait(AUTOSCALER_SECONDS):

@@ -38,7 +38,7 @@ def find_planner() -> Remote[PlannerAndParts]:
 
 
 class PlannerBlobs:
-    """Reads snapshots from the planner, whose machine has the store."""
+    """Reads blobs from the planner, whose machine has the store. For snapshots, see `snapshots.py`."""
 
     def read(self, digests: Sequence[str]) -> list[bytes]:
         return find_planner().part(lambda planner: planner.records.blobs).remote.read(digests)

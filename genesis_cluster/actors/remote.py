@@ -156,7 +156,7 @@ def spawn_anywhere(
     actor: type[P],
     name: str,
     threads: int,
-    needs: Mapping[str, float],
+    needs: Mapping[str, object],
     *arguments: object,
     on_loss: Callable[[P, Exception], None] = lambda lost, cause: None,
 ) -> Remote[P]:

@@ -324,6 +324,68 @@ class Verdict(_message.Message):
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
 @_typing.final
+class Machine(_message.Message):
+    """What an evaluator says of the machine that it runs on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    SANDBOXES_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """The same for machines on which tests can be expected to end alike."""
+    code: _builtins.str
+    """A digest of Genesis's locked files."""
+    @_builtins.property
+    def sandboxes(self) -> _containers.RepeatedScalarFieldContainer[_workspace_pb2.Isolation.ValueType]:
+        """The back ends that work there."""
+
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        sandboxes: _abc.Iterable[_workspace_pb2.Isolation.ValueType] | None = ...,
+        code: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "kind", b"kind", "sandboxes", b"sandboxes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Machine: _TypeAlias = Machine  # noqa: Y015
+
+@_typing.final
+class PartRequest(_message.Message):
+    """One part of a long suite, for an idle evaluator."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def workspace(self) -> _workspace_pb2.Workspace: ...
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_pb2.FileState]: ...
+    @_builtins.property
+    def options(self) -> _testing_pb2.RunOptions: ...
+    def __init__(
+        self,
+        *,
+        workspace: _workspace_pb2.Workspace | None = ...,
+        changes: _abc.Iterable[_workspace_pb2.FileState] | None = ...,
+        options: _testing_pb2.RunOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "workspace", b"workspace"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "options", b"options", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PartRequest: _TypeAlias = PartRequest  # noqa: Y015
+
+@_typing.final
 class HiddenResult(_message.Message):
     """All that is ever told about a run of hidden tests. One that is skipped on both sides is not counted."""
 

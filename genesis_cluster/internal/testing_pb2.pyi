@@ -344,6 +344,8 @@ class TestReport(_message.Message):
     LINGERED_FIELD_NUMBER: _builtins.int
     READS_FIELD_NUMBER: _builtins.int
     UNMARKED_FIELD_NUMBER: _builtins.int
+    LISTING_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
     runner: Global___Runner.ValueType
     exit_code: _builtins.int
     finished: _builtins.bool
@@ -354,6 +356,10 @@ class TestReport(_message.Message):
     """How many times the command was started; more than one after a crash or a hard hang."""
     lingered: _builtins.bool
     """The runner finished, but had to be ended as it waited for a thread or process that was left running."""
+    listing: _builtins.str
+    """With RunOptions.part: a digest of all the tests that the runner found, in their order."""
+    parts: _builtins.int
+    """It was put together from so many runs, each of a part of the suite. `seconds` is what one run would take."""
     @_builtins.property
     def tests(self) -> _containers.RepeatedCompositeFieldContainer[Global___TestResult]:
         """With RUNNER_EXIT_CODE, a single result that stands for the whole command."""
@@ -397,14 +403,40 @@ class TestReport(_message.Message):
         lingered: _builtins.bool = ...,
         reads: _abc.Iterable[Global___FileRead] | None = ...,
         unmarked: _abc.Iterable[_builtins.str] | None = ...,
+        listing: _builtins.str = ...,
+        parts: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anomalies", b"anomalies", "exit_code", b"exit_code", "finished", b"finished", "import_coverage", b"import_coverage", "lingered", b"lingered", "loaded", b"loaded", "output", b"output", "reads", b"reads", "runner", b"runner", "runs", b"runs", "seconds", b"seconds", "shadowed", b"shadowed", "tests", b"tests", "unmarked", b"unmarked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anomalies", b"anomalies", "exit_code", b"exit_code", "finished", b"finished", "import_coverage", b"import_coverage", "lingered", b"lingered", "listing", b"listing", "loaded", b"loaded", "output", b"output", "parts", b"parts", "reads", b"reads", "runner", b"runner", "runs", b"runs", "seconds", b"seconds", "shadowed", b"shadowed", "tests", b"tests", "unmarked", b"unmarked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TestReport: _TypeAlias = TestReport  # noqa: Y015
+
+@_typing.final
+class Part(_message.Message):
+    """Consecutive tests, by their places among all that the runner finds. `end` is not included."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    start: _builtins.int
+    end: _builtins.int
+    def __init__(
+        self,
+        *,
+        start: _builtins.int = ...,
+        end: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Part: _TypeAlias = Part  # noqa: Y015
 
 @_typing.final
 class RunOptions(_message.Message):
@@ -480,6 +512,7 @@ class RunOptions(_message.Message):
     WATCHED_FIELD_NUMBER: _builtins.int
     TRACED_FIELD_NUMBER: _builtins.int
     MARKED_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
     rounds: _builtins.int
     """Load and run the tests this many times, in one sandbox where the runner allows it."""
     @_builtins.property
@@ -510,6 +543,10 @@ class RunOptions(_message.Message):
     def marked(self) -> _containers.MessageMap[_builtins.str, Global___Lines]:
         """Report which tests run the statements that begin on these lines. Unlike tracing, it costs next to nothing."""
 
+    @_builtins.property
+    def part(self) -> Global___Part:
+        """Load every test, and run only these. For pytest and unittest."""
+
     def __init__(
         self,
         *,
@@ -521,14 +558,89 @@ class RunOptions(_message.Message):
         watched: _abc.Iterable[_builtins.str] | None = ...,
         traced: _abc.Mapping[_builtins.str, Global___Lines] | None = ...,
         marked: _abc.Mapping[_builtins.str, Global___Lines] | None = ...,
+        part: Global___Part | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["part", b"part"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "known", b"known", "marked", b"marked", "only", b"only", "rounds", b"rounds", "test_seconds", b"test_seconds", "traced", b"traced", "watched", b"watched"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "known", b"known", "marked", b"marked", "only", b"only", "part", b"part", "rounds", b"rounds", "test_seconds", b"test_seconds", "traced", b"traced", "watched", b"watched"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RunOptions: _TypeAlias = RunOptions  # noqa: Y015
+
+@_typing.final
+class SuiteRecord(_message.Message):
+    """What earlier runs of a long suite showed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class SecondsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class EndingsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SECONDS_FIELD_NUMBER: _builtins.int
+    ENDINGS_FIELD_NUMBER: _builtins.int
+    WHOLE_UNTIL_FIELD_NUMBER: _builtins.int
+    whole_until: _builtins.float
+    """Seconds since the epoch. It is not split before then, since its parts did not add up to the whole."""
+    @_builtins.property
+    def seconds(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By test id."""
+
+    @_builtins.property
+    def endings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By test id, a digest of how it failed or was skipped when it ran in its usual order."""
+
+    def __init__(
+        self,
+        *,
+        seconds: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        endings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        whole_until: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["endings", b"endings", "seconds", b"seconds", "whole_until", b"whole_until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SuiteRecord: _TypeAlias = SuiteRecord  # noqa: Y015
 
 @_typing.final
 class Acceptance(_message.Message):
@@ -609,7 +721,12 @@ class Baseline(_message.Message):
     ACCEPTANCE_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
     SANDBOX_RUNS_FIELD_NUMBER: _builtins.int
+    MACHINE_KIND_FIELD_NUMBER: _builtins.int
+    INTENT_FIELD_NUMBER: _builtins.int
     sandbox_runs: _builtins.int
+    machine_kind: _builtins.str
+    """On a cluster: the kind of machine that it was taken on, and BaselineRequest.intent for taking it again."""
+    intent: _builtins.str
     @_builtins.property
     def acceptance(self) -> Global___Acceptance: ...
     @_builtins.property
@@ -622,10 +739,12 @@ class Baseline(_message.Message):
         acceptance: Global___Acceptance | None = ...,
         report: Global___TestReport | None = ...,
         sandbox_runs: _builtins.int = ...,
+        machine_kind: _builtins.str = ...,
+        intent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["acceptance", b"acceptance", "report", b"report"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["acceptance", b"acceptance", "report", b"report", "sandbox_runs", b"sandbox_runs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acceptance", b"acceptance", "intent", b"intent", "machine_kind", b"machine_kind", "report", b"report", "sandbox_runs", b"sandbox_runs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -23,7 +23,7 @@ from genesis_cluster.client.daemons import Daemon, Daemons
 from genesis_cluster.client.local import running
 from genesis_cluster.client.local.tidying import tidy_if_due
 from genesis_cluster.config import Settings
-from genesis_cluster.core.evaluation.hidden import HiddenTests
+from genesis_cluster.core.evaluation.hidden import HiddenTests, judge
 from genesis_cluster.core.planning import records as records_module
 from genesis_cluster.core.planning.episodes import Episodes
 from genesis_cluster.core.planning.goal_run import GoalRun
@@ -169,7 +169,7 @@ def test_hidden_tests_judge_the_change_and_are_then_deleted(client, repo, tmp_pa
     with closing(Records(client.home)) as records, closing(HiddenTests(client.home.hidden_tests)) as store:
         handle = records.goals.find(goal.id).spec.hidden_tests
         with pytest.raises(InputError, match="no hidden tests have that handle"):
-            store.judge(handle, [], lambda files: pytest.fail("they are still held"))
+            judge(store, handle, [], lambda files: pytest.fail("they are still held"))
 
 
 def test_the_judged_code_raises_no_warning_in_the_calling_program(client, repo, recwarn):

@@ -8,6 +8,7 @@ import shlex
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -25,11 +26,13 @@ def ip(*arguments):
 class Network:
     """The calling process is the client's machine. No host can see what is in `client`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, environment=sys.prefix):
+        """Every host has the Genesis of that virtualenv."""
         assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == [], (
             "use loopback-only"
         )
         self.folder, self.client, self.hosts = folder, folder / "client", []
+        self.environment = environment
         self.client.mkdir(parents=True)
         ip("link", "add", "bridge0", "type", "bridge")
         ip("address", "add", f"{SUBNET}.1/24", "dev", "bridge0")
@@ -51,7 +54,7 @@ class Host:
         self.folder = network.folder / name
         self.home = self.folder / "home"
         self.home.mkdir(parents=True)
-        (self.home / "genesis-env").symlink_to(sys.prefix)
+        (self.home / "genesis-env").symlink_to(network.environment)
         (self.folder / "passwd").write_text(
             f"root:*:0:0::{self.home}:/bin/bash\nsshd:*:100:65534::/run/sshd:/bin/false\n"
         )
@@ -97,6 +100,14 @@ class Host:
             text = output.read()
         assert ended.returncode == 0 or not check, text
         return text
+
+    def cpu_seconds(self):
+        """Of all its processes, and of those that they have waited for."""
+        init, total = psutil.Process(self.init), 0.0
+        for process in (init, *init.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])
+        return total
 
     def crash(self):
         """Every process ends at once, as in a power cut."""

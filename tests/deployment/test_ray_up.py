@@ -75,10 +75,9 @@ def test_ray_up_gives_a_cluster_that_solves_a_goal_on_a_worker(network):
     assert "width * height" in (repo / "src/shapes/__init__.py").read_text()
 
     hosts = {(actor["kind"], actor["host"]) for actor in client.json("status", **remote)["actors"]}
-    assert {host for kind, host in hosts if kind != "sandbox"} == {head.address}
-    assert (
-        set() < {host for kind, host in hosts if kind == "sandbox"} <= {worker.address for worker in workers}
-    )
+    assert {host for kind, host in hosts if kind not in ("sandbox", "evaluator")} == {head.address}
+    assert {kind for kind, host in hosts if host != head.address} == {"sandbox", "evaluator"}
+    assert ("sandbox", head.address) not in hosts
     assert any(
         list(worker.home.glob(".cache/genesis/worker/trees/*/files/site/units.py")) for worker in workers
     )

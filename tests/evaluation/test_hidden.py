@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from genesis_cluster.core.evaluation.hidden import HiddenTests
+from genesis_cluster.core.evaluation.hidden import HiddenTests, judge
 from genesis_cluster.errors import InputError
 from genesis_cluster.internal.evaluation_pb2 import HiddenResult
 from genesis_cluster.v1.workspace_pb2 import FileState
@@ -25,18 +25,18 @@ def passing(files):
 def test_a_result_outlives_a_restart_and_is_not_run_again(tmp_path):
     with closing(HiddenTests(tmp_path)) as store:
         handle = store.hold(FILES)
-        store.judge(handle, PATCH, passing)
+        judge(store, handle, PATCH, passing)
     with closing(HiddenTests(tmp_path)) as store:
-        assert store.judge(handle, PATCH, lambda files: HiddenResult(failed=1)) == HiddenResult(passed=1)
+        assert judge(store, handle, PATCH, lambda files: HiddenResult(failed=1)) == HiddenResult(passed=1)
 
 
 def test_an_interrupted_run_keeps_the_handle_for_its_own_patch(hidden):
     handle = hidden.hold(FILES)
     with pytest.raises(ZeroDivisionError):
-        hidden.judge(handle, PATCH, lambda files: 1 / 0)
+        judge(hidden, handle, PATCH, lambda files: 1 / 0)
     with pytest.raises(InputError, match="another patch"):
-        hidden.judge(handle, OTHER, passing)
-    assert hidden.judge(handle, PATCH, passing).passed == 1
+        judge(hidden, handle, OTHER, passing)
+    assert judge(hidden, handle, PATCH, passing).passed == 1
 
 
 @pytest.mark.parametrize("paths", [[], ["../x.py"], ["/x.py"], ["a.py", "a.py"], ["a", "a/b.py"]])
@@ -52,5 +52,5 @@ def test_released_and_expired_handles_are_unknown(hidden):
     hidden.release_older_than(0, keep=[kept])
     for handle in (released, expired, "", "x" * 9999):
         with pytest.raises(InputError, match="no hidden tests"):
-            hidden.judge(handle, PATCH, passing)
-    assert hidden.judge(kept, PATCH, passing).passed == 1
+            judge(hidden, handle, PATCH, passing)
+    assert judge(hidden, kept, PATCH, passing).passed == 1

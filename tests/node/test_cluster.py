@@ -64,6 +64,7 @@ def test_a_goal_needs_nothing_of_the_clients_disk_and_the_pool_follows_the_queue
     result = client.json("watch", goal["id"], **remote)
     assert (result["status"], str(tmp_path) in result["evidence"]["test_command"]) == ("verified", False)
     eventually(lambda: workers() == 1)
+    assert [actor["kind"] for actor in client.json("status", **remote)["actors"]].count("evaluator") == 1
     assert not (client.home / "node.json").exists()
 
 

@@ -8,6 +8,7 @@ from genesis_cluster.core.evaluation.flakiness import varying, varying_when_repe
 from genesis_cluster.core.evaluation.frozen import frozen_paths, protected_globs
 from genesis_cluster.core.evaluation.results import Ending, ending_of, holds, is_pattern, whole_suite_failure
 from genesis_cluster.core.evaluation.runs import Run, Runs
+from genesis_cluster.core.evaluation.splitting.splitter import Splitter
 from genesis_cluster.core.evaluation.withheld import Withheld
 from genesis_cluster.core.languages.registry import function_of, is_named
 from genesis_cluster.core.sandbox.suite import Suite
@@ -19,10 +20,10 @@ from genesis_cluster.v1.workspace_pb2 import Environment
 BASE = "the base"
 
 
-def take_baseline(suite: Suite, request: BaselineRequest) -> Baseline:
+def take_baseline(suite: Suite, request: BaselineRequest, splitter: Splitter | None = None) -> Baseline:
     """For a search, which cannot afford to chase a flaky test: the suite runs twice, and failures again."""
-    runs = Runs(suite)
-    report, second = (loadable(each, suite) for each in runs.side_by_side(Run(BASE), Run(BASE)))
+    runs, run = Runs(suite, splitter), Run(BASE, may_split=True)
+    report, second = (loadable(each, suite) for each in runs.side_by_side(run, run))
     environment = request.workspace.environment
     withheld = Withheld(environment, suite.tree.files, request.intent)
     startup.check_started(report, suite)

@@ -95,11 +95,15 @@ def compare(runs: Runs, patch: JudgedChange) -> Comparison:
     wanted = {}
     if all_old or old_files:
         options = RunOptions(only=old_files, known=list(before.by_id))
-        wanted["old"] = Run("the base's tests on the change's source", comparison.sides.source, options)
+        wanted["old"] = Run(
+            "the base's tests on the change's source", comparison.sides.source, options, may_split=True
+        )
     if comparison.sides.affects_all_tests or touched:
         only = [] if comparison.sides.affects_all_tests else selector(map(function_of, touched))
         options = RunOptions(only=only, known=list(after.by_id))
-        wanted["new"] = Run("the change's tests on the base's source", comparison.sides.new_tests, options)
+        wanted["new"] = Run(
+            "the change's tests on the base's source", comparison.sides.new_tests, options, may_split=True
+        )
     crossed = dict(zip(wanted, runs.side_by_side(*wanted.values()), strict=True))
 
     old_on_new = crossed.get("old", TestReport())

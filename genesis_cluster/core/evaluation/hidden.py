@@ -6,12 +6,33 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from threading import Lock
+from typing import Protocol
 
 from genesis_cluster.base.storage.database import Database, Transaction
 from genesis_cluster.core.workspace.trees import check_snapshot
 from genesis_cluster.errors import InputError
 from genesis_cluster.internal.evaluation_pb2 import HeldTests, HiddenResult
 from genesis_cluster.v1.workspace_pb2 import File, FileState, Snapshot
+
+
+class HiddenStore(Protocol):
+    def claim(self, handle: str, patch: str) -> HeldTests:
+        """The tests, or their result if they have judged the patch with this digest. No other gets them."""
+
+    def settle(self, handle: str, result: HiddenResult) -> HiddenResult:
+        """Replace the tests by their result. Returns the one that stands."""
+
+
+def judge(
+    store: HiddenStore,
+    handle: str,
+    patch: Sequence[FileState],
+    run: Callable[[Sequence[FileState]], HiddenResult],
+) -> HiddenResult:
+    """The patch claims the handle before `run` starts, so that not even a crash frees it for another."""
+    states = sorted((state.path, state.content, state.mode, state.absent) for state in patch)
+    held = store.claim(handle, hashlib.sha256(repr(states).encode()).hexdigest())
+    return held.result if held.HasField("result") else store.settle(handle, run(held.files))
 
 
 class HiddenTests:
@@ -53,24 +74,19 @@ class HiddenTests:
             for key in old - kept:
                 transaction.delete(key, db=self._table)
 
-    def judge(
-        self, handle: str, patch: Sequence[FileState], run: Callable[[Sequence[FileState]], HiddenResult]
-    ) -> HiddenResult:
-        """The patch claims the handle before `run` starts, so that not even a crash frees it for another."""
-        states = sorted((state.path, state.content, state.mode, state.absent) for state in patch)
-        digest = hashlib.sha256(repr(states).encode()).hexdigest()
+    def claim(self, handle: str, patch: str) -> HeldTests:
         with self._database.write() as transaction:
             held = self._get(transaction, handle)
-            if held.patch not in ("", digest):
+            if held.patch not in ("", patch):
                 raise InputError(
                     "hidden_tests_spent",
                     "these hidden tests have judged another patch\nSend them again to judge this one.",
                 )
-            held.patch = digest
+            held.patch = patch
             self._put(transaction, handle, held)
-        if held.HasField("result"):
-            return held.result
-        result = run(held.files)
+        return held
+
+    def settle(self, handle: str, result: HiddenResult) -> HiddenResult:
         with self._database.write() as transaction:
             held = self._get(transaction, handle)
             # Of two deliveries that ran at once, the first to finish stands.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from genesis_cluster.core.evaluation import baseline, hidden_run, startup
-from genesis_cluster.core.evaluation.baseline_cache import BaselineCache
+from genesis_cluster.core.evaluation.baseline_cache import Baselines
 from genesis_cluster.core.evaluation.behaviour import strength
 from genesis_cluster.core.evaluation.behaviour.gathering import gather
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
@@ -33,12 +33,13 @@ from genesis_cluster.core.evaluation.checks import (
 from genesis_cluster.core.evaluation.comparison import compare
 from genesis_cluster.core.evaluation.effects import Effects, establish
 from genesis_cluster.core.evaluation.frozen import CODE
-from genesis_cluster.core.evaluation.hidden import HiddenTests
+from genesis_cluster.core.evaluation.hidden import HiddenStore, judge
 from genesis_cluster.core.evaluation.interpreter import Interpreter
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
 from genesis_cluster.core.evaluation.pairs import Effect
 from genesis_cluster.core.evaluation.results import Ending, ending_of
 from genesis_cluster.core.evaluation.runs import Run, Runs
+from genesis_cluster.core.evaluation.splitting.splitter import suite_ran_whole
 from genesis_cluster.core.evaluation.withheld import Withheld
 from genesis_cluster.core.sandbox.probe.names import MARKS
 from genesis_cluster.errors import EnvironmentFault
@@ -92,6 +93,7 @@ _OTHER_CHECKS = (
     special_cases.no_special_cases,
     hidden_run.hidden_tests_pass,
     hidden_run.no_doubt_remains,
+    suite_ran_whole,
 )
 BEHAVIOUR_CHECKS = (
     reach.changed_functions_ran,
@@ -115,8 +117,8 @@ class Evaluation:
 
     runs: Runs
     request: EvaluateRequest
-    hidden: HiddenTests
-    cache: BaselineCache
+    hidden: HiddenStore
+    cache: Baselines
 
     def verdict(self) -> Verdict:
         request, suite = self.request, self.runs.suite
@@ -160,7 +162,7 @@ class Evaluation:
     def _submitted(self, source: SourceChange) -> Run:
         changes = self.request.changes.after
         data = [state.path for state in changes if not CODE.fullmatch(state.path)]
-        return Run("the change", changes, RunOptions(watched=data, marked=source.marked))
+        return Run("the change", changes, RunOptions(watched=data, marked=source.marked), may_split=True)
 
     def _run_change(self, source: SourceChange) -> TestReport:
         return self._unspoilt(self.runs.one(self._submitted(source)))
@@ -181,7 +183,7 @@ class Evaluation:
             after = self._run_change(source)
             runs.log(f"{baseline.BASE}, as it ran earlier", before)
         else:
-            after, before = runs.side_by_side(self._submitted(source), Run(baseline.BASE))
+            after, before = runs.side_by_side(self._submitted(source), Run(baseline.BASE, may_split=True))
             after = self._unspoilt(after)
             if before.finished and before.tests and Ending.UNFINISHED not in map(ending_of, before.tests):
                 self.cache.put(request.workspace, before)
@@ -210,6 +212,8 @@ class Evaluation:
         effects.record_in(checklist.evidence)
         for check in TEST_CHECKS:
             checklist.check(check, effects)
+        if parts := max(patch.report.parts, request.baseline.report.parts):
+            checklist.check(suite_ran_whole, parts)
         if not checklist.rejected:
             checklist.check(
                 left_out.left_out_tests_pass, self.runs, effects, self._withheld, checklist.evidence
@@ -224,7 +228,7 @@ class Evaluation:
 
         result = HiddenResult()
         if request.hidden_tests:
-            result = self.hidden.judge(request.hidden_tests, request.changes.after, run_hidden)
+            result = judge(self.hidden, request.hidden_tests, request.changes.after, run_hidden)
             checklist.evidence.hidden.CopyFrom(Tally(passed=result.passed, total=hidden_run.total(result)))
             checklist.check(hidden_run.hidden_tests_pass, result)
         for proof_check in PROOF_CHECKS:

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 W = TypeVar("W")
 WORKERS_FOR_A_GOAL = 2
 PULSE_SECONDS = 2.0
+# A larger pool is pinged less often. A call that fails shows a loss too.
+MOST_PINGS_A_SECOND = 10
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Autoscaler(Generic[W]):
                 self._added[worker] = Event()
                 Thread(target=self._watch, args=[worker, self._added[worker]], daemon=True).start()
             # Those that have not started go first, so that no machine is started for them.
-            working = self._pool.workers
+            working = set(self._pool.workers)
             for worker in sorted(self._added, key=lambda each: each in working):
                 if len(self._added) > wanted and self._pool.remove(worker, if_idle_for=self._spare_seconds):
                     self._added.pop(worker).set()
@@ -62,7 +64,7 @@ class Autoscaler(Generic[W]):
             with self._lock:
                 if not stopped.is_set():
                     self._pool.add(worker)
-            while not stopped.wait(PULSE_SECONDS):
+            while not stopped.wait(max(PULSE_SECONDS, len(self._added) / MOST_PINGS_A_SECOND)):
                 self._source.ping(worker)
         except GenesisError as error:
             self.lose(worker, error.__cause__ or error)

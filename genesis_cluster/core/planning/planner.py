@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from threading import Condition
 
 from genesis_cluster.base.enums import enum_name
@@ -40,7 +40,15 @@ MOST_AT_PEERS = 8
 
 
 class Planner:
-    def __init__(self, records: Records, services: Services, max_running: int, max_queue: int = 1000) -> None:
+    def __init__(
+        self,
+        records: Records,
+        services: Services,
+        max_running: int,
+        max_queue: int = 1000,
+        verdict_places: Callable[[], int] | None = None,
+    ) -> None:
+        """Without `verdict_places`, as many verdicts run at once as searches."""
         self.records = records
         self._services = services
         self._episodes = Episodes(records, services.memory, services.advisor)
@@ -53,7 +61,7 @@ class Planner:
         # Without a worker a search would only use up its time. A verdict needs none, and takes seconds, so it
         # does not wait behind searches.
         self._searching = GoalQueue("solve", lambda: places() if services.pool.workers else 0)
-        self._judging = GoalQueue("verify", places)
+        self._judging = GoalQueue("verify", verdict_places or places)
         # Two instances that lend to each other would otherwise fill their places with goals that only wait.
         self._borrowing = GoalQueue("borrow", lambda: MOST_AT_PEERS)
         self._closed = False
@@ -203,6 +211,14 @@ class Planner:
             states = (run.state for run in self._unfinished.values())
             return sum(
                 state.goal.state != State.STATE_WAITING and not state.HasField("final") for state in states
+            )
+
+    def demand_for_evaluators(self) -> int:
+        with self._changed:
+            states = (run.state for run in self._unfinished.values())
+            return sum(
+                state.goal.state != State.STATE_WAITING and not state.spec.HasField("on_peer")
+                for state in states
             )
 
     def fill_places(self) -> None:

@@ -41,6 +41,10 @@ class Orders:
     """How many tests hung in earlier starts of the command."""
     unfinished: int = 0
     """How many of those showed no endless loop, and had no limit of their own."""
+    lists: bool = False
+    """Report the tests that were found, and end early if asked to: see `probe/parts.py`."""
+    part: tuple[int, int] | None = None
+    """Of that list, run only this slice."""
     trace: bool = False
     focus: dict[str, set[int]] | None = None
     """Trace only the functions that hold one of these lines."""

@@ -18,6 +18,7 @@ from genesis_cluster.core.sandbox.compiled_code import CompiledCode, most_compil
 from genesis_cluster.core.sandbox.isolation.refusals import note_refusals
 from genesis_cluster.core.sandbox.probe.naming import pair_ids
 from genesis_cluster.core.sandbox.probing import Orders, Probe
+from genesis_cluster.core.sandbox.progress import Progress
 from genesis_cluster.core.sandbox.selection import surveyed
 from genesis_cluster.core.sandbox.supervision import Silence, cause_of, supervise, with_reports
 from genesis_cluster.core.sandbox.transcript import Transcript, count_outcomes
@@ -65,7 +66,12 @@ class Suite:
         self.secrets = ProjectSecrets(tree, workspace.environment)
         self.boxes = Boxes(sandbox, tree, self.workspace, cancel, caches)
 
-    def run(self, changes: Sequence[FileState] = (), options: RunOptions | None = None) -> TestReport:
+    def run(
+        self,
+        changes: Sequence[FileState] = (),
+        options: RunOptions | None = None,
+        progress: Progress | None = None,
+    ) -> TestReport:
         """Tests that fail or cannot start are reported, never raised."""
         options = options or RunOptions()
         orders = Orders(
@@ -77,13 +83,15 @@ class Suite:
             known=tuple(options.known),
             watched=frozenset(options.watched),
             rounds=max(1, options.rounds),
+            lists=bool(progress) or options.HasField("part"),
+            part=(options.part.start, options.part.end) if options.HasField("part") else None,
             trace=bool(options.traced),
             focus={path: set(lines.numbers) for path, lines in options.traced.items()},
             marked={path: set(lines.numbers) for path, lines in options.marked.items() if lines.numbers},
         )
         if self.compiled and not (changes or options.only or options.files or self.compiled.path.exists()):
             orders = replace(orders, compiled_bytes=most_compiled(self.workspace.limits))
-        return self._run(changes, orders)
+        return self._run(changes, orders, progress)
 
     def compiled_code(self, orders: Orders) -> bytes:
         return self.compiled.read() if self.compiled and not orders.compiled_bytes else b""
@@ -141,7 +149,9 @@ class Suite:
             add(group, report)
         return survey
 
-    def _run(self, changes: Sequence[FileState], orders: Orders) -> TestReport:
+    def _run(
+        self, changes: Sequence[FileState], orders: Orders, progress: Progress | None = None
+    ) -> TestReport:
         files = {*self.tree.files, *(change.path for change in changes)}
         transcript = Transcript(files)
         report = transcript.report
@@ -154,6 +164,8 @@ class Suite:
                 box, reporters = stack.enter_context(self.boxes.open(changes))
                 probe = Probe(box, self.workspace.environment, stack)
                 probe.give(orders, self.compiled_code(orders))
+                if progress and not report.runs:
+                    stack.enter_context(progress.following(probe, transcript))
                 variables = probe.variables | reporters.give(orders)
                 process = box.start(reporters.wrap(probe.command), variables, services=True)
                 ended = supervise(
@@ -185,6 +197,8 @@ class Suite:
             # The last start or round may have left out the test that failed, and a reporter may hide it.
             is_hidden = report.runs > 1 or orders.rounds > 1 or report.runner == Runner.RUNNER_REPORTER
             report.exit_code = int(is_hidden and any(test.failures for test in report.tests))
+        if orders.part:
+            report.listing = transcript.listing()
         report.loaded.extend(sorted(loaded))
         report.reads.extend(FileRead(path=path, reader=reader) for path, reader in sorted(transcript.reads))
         report.finished = not (

@@ -1,5 +1,6 @@
 """Builds a report from the probe's events. Code under test can write them too, so each is validated."""
 
+import hashlib
 from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from typing import Annotated, Literal
 
@@ -52,6 +53,10 @@ class Event(BaseModel):
     child: Coverage | None = None
     imports: Coverage | None = None
     unmarked: str = ""
+    listed: list[str] | None = None
+    """The next of the tests that the runner found. An empty list follows the last."""
+    excused: list[str] = Field(default_factory=list)
+    """Those of them that are marked to be skipped or to fail."""
     again: bool = False
     """The probe ended its process to be rid of a test."""
     finish: bool = False
@@ -83,6 +88,10 @@ class Transcript:
         self.clock = RunningClock()
         self.round = 0
         self.reads: set[tuple[str, str]] = set()
+        self.listed: list[str] = []
+        self.excused: set[str] = set()
+        self.listings = 0
+        """How many sessions have listed all their tests."""
         self._outcomes: dict[str, dict[int, Outcome.ValueType]] = {}
         """By test and round."""
         self._loads: dict[str, set[int]] = {}
@@ -124,6 +133,10 @@ class Transcript:
         # A crash that is being repeated is the result.
         self.cut_short |= reading.cut_short and rounds == 1
         self.blames_nobody = self.cut_short and reading.cut_short
+
+    def listing(self) -> str:
+        """Equal for runs that found the same tests in the same order."""
+        return hashlib.sha256(ascii((self.listings, self.listed)).encode()).hexdigest()
 
     def reported_in(self, number: int) -> frozenset[str]:
         return frozenset(name for name, outcomes in self._outcomes.items() if number in outcomes)
@@ -176,6 +189,11 @@ class Transcript:
         elif event.unmarked:
             if event.unmarked in self._files and event.unmarked not in self.report.unmarked:
                 self.report.unmarked.append(event.unmarked)
+        elif event.listed is not None:
+            if len(self.listed) < MAX_TESTS:
+                self.listed += event.listed
+                self.excused.update(event.excused)
+                self.listings += not event.listed
         elif event.served:
             self.served = event.served
         else:

@@ -11,7 +11,7 @@ import pytest
 from _pytest.assertion import util as assertions
 from _pytest.runner import runtestprotocol
 
-from . import tampering
+from . import parts, tampering
 from .orders import ORDERS, relative
 from .pytest_shortcuts import PostponedConftests, narrow
 from .recording import Recorder, name_tests, requested_files
@@ -134,7 +134,8 @@ class Plugin:
     def pytest_runtestloop(self, session: Any) -> Wrapper:
         self._tests = name_tests((_name(item), item) for item in session.items)
         self._names = {id(item): name for name, item in self._tests.items()}
-        session.items[:] = [item for name, item in self._tests.items() if self._recorder.wants(name)]
+        share = parts.share(self._tests, _is_excused)
+        session.items[:] = [item for name, item in share.items() if self._recorder.wants(name)]
         if ORDERS["serve"]:
             from .forking import serve_after_collection
 
@@ -161,6 +162,9 @@ class Plugin:
         if not (yield).excinfo:
             self._went_well = self._recorder.end()
             self._descriptions_left -= not self._went_well
+            if parts.stop_is_asked() and item in item.session.items:
+                # The next test's fixtures have been kept, so it runs too, and tears them down.
+                del item.session.items[item.session.items.index(item) + 2 :]
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Wrapper:
@@ -213,6 +217,14 @@ class TracedPhases:
         sys.settrace(outer)
 
     pytest_fixture_setup = pytest_runtest_teardown = pytest_runtest_call
+
+
+def _is_excused(item: Any) -> bool:
+    for mark in item.iter_markers():
+        conditions = mark.args or [mark.kwargs.get("condition", True)]
+        if mark.name == "skip" or (mark.name in ("skipif", "xfail") and any(c is True for c in conditions)):
+            return True
+    return parts.is_excused_by_unittest(getattr(item, "cls", None), item.name)
 
 
 def _rerun(item: Any) -> bool:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from copy import copy
 from typing import Any, Iterator
 
-from . import tampering
+from . import parts, tampering
 from .orders import ORDERS, UNCLAIMED, relative
 from .recording import Recorder, name_tests, requested_files
 
@@ -130,8 +130,11 @@ def _run_tests(original: Any, runner: Any, suite: Any) -> Any:
 
                 serve_after_collection(tests, one.run, _rerun)
             recorder.anomalies.update(tampering.replacements())
-            wanted = [test for name, test in tests.items() if recorder.wants(name)]
+            wanted = [test for name, test in parts.share(tests, _is_excused).items() if recorder.wants(name)]
             for test, following in zip(wanted, [*wanted[1:], None]):
+                if parts.stop_is_asked():
+                    one.run(test, None)
+                    break
                 one.run(test, following)
             if not _canary_fails():
                 recorder.anomalies.add(tampering.CANARY_PASSED)
@@ -223,6 +226,10 @@ def _flatten(suite: Any) -> Iterator[Any]:
             yield from _flatten(member)
     else:
         yield suite
+
+
+def _is_excused(test: Any) -> bool:
+    return parts.is_excused_by_unittest(type(test), getattr(test, "_testMethodName", ""))
 
 
 def _is_placeholder(test: Any) -> bool:
