@@ -75,6 +75,7 @@ class PlannerActor(Planner, Described):
             lazy_memory(config) if settings.has("memory") else NoMemory(),
             RemoteAdvisor(self._faculties) if settings.has("learning") else NoAdvisor(),
             self._tools if settings.has("tools") else NoTools(),
+            host_on=sandbox.host_on,
         )
         self._evaluator_slots = 1
         slots = (lambda: self._evaluator_slots) if settings.address else None

@@ -249,7 +249,7 @@ class Proposer(Protocol):
         """Up to `limit` new candidates, possibly none this time; None once it is out of ideas."""
 
     def observe(self, candidate: Candidate, trial: Trial) -> None:
-        """Learn how a candidate did. Called in the order proposed, before the next `propose`."""
+        """Learn how a candidate did. Called in the order proposed, before the next batch is asked for."""
 
 
 @runtime_checkable

@@ -43,7 +43,7 @@ def test_the_agent_may_move_and_add_tests_but_not_drop_a_failing_one(in_process,
     for name, role in PROPOSERS.items():
         opened = agent if name == "agent" else Offers()
         monkeypatch.setitem(PROPOSERS, name, replace(role, open=lambda _, opened=opened: opened))
-    monkeypatch.setattr("genesis_cluster.core.planning.goal_context.masked_proposer", lambda it, _: it)
+    monkeypatch.setattr("genesis_cluster.core.planning.hosting.tasks.masked_proposer", lambda it, _: it)
     goal = in_process.until(in_process.submit(write(tmp_path / "repo", FILES), models=HOSTED))
     assert (goal.status, goal.proposer) == (Status.STATUS_VERIFIED, "agent"), goal
     assert goal.evidence.added == ["test_area.py::test_line"]

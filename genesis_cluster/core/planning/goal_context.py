@@ -3,22 +3,23 @@
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 
 from genesis_cluster.core.planning import schedule
 from genesis_cluster.core.planning.agent_tools import AgentTools
+from genesis_cluster.core.planning.hosting.messages import Opening
+from genesis_cluster.core.planning.hosting.placement import HostedProposer, Hosts, Placement
+from genesis_cluster.core.planning.hosting.port import Port
 from genesis_cluster.core.planning.lease import Lease
-from genesis_cluster.core.planning.masked_project import MaskedProject
-from genesis_cluster.core.planning.masking import MaskedModel, MaskedRuns, MaskedTools, masked_proposer
+from genesis_cluster.core.planning.masking import MaskedModel, MaskedTools, Masking
 from genesis_cluster.core.planning.patience import patience_of
 from genesis_cluster.core.planning.pooled_runs import PooledRuns
-from genesis_cluster.core.planning.proposer_registry import ProposerInputs
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.core.planning.services import Services
 from genesis_cluster.core.planning.spending import Spending
 from genesis_cluster.core.planning.token_budget import BudgetedModel
-from genesis_cluster.core.ports import ExtraTools, Model, Problem, Proposer, ToolUser
-from genesis_cluster.core.proposers.agent.drafting import Drafter
+from genesis_cluster.core.ports import ExtraTools, Model, Problem, ToolUser
 from genesis_cluster.core.workspace.edits import changes_from, combined
 from genesis_cluster.core.workspace.project_secrets import ProjectSecrets
 from genesis_cluster.core.workspace.trees import Tree
@@ -54,6 +55,7 @@ class GoalContext:
         self.records = records
         self.services = services
         self.lease = lease
+        self.hosts = Hosts(services, lease, records.trees, self.workspace.snapshot)
         self._state = state
         self._api_keys = api_keys
         self._spending = spending
@@ -85,35 +87,20 @@ class GoalContext:
             history=self.records.load(History, spec.history) if spec.history else History(),
         )
 
-    @cached_property
-    def masked(self) -> MaskedProject:
-        # The same after a restart, and never shown to a model.
-        goal = self._state.goal
-        key = f"{goal.id} {goal.created.ToNanoseconds()} {self._state.spec.workspace.snapshot}"
-        return MaskedProject(self.tree.files, self.secrets, key.encode())
+    def place_proposers(self) -> Placement:
+        return self.hosts.place(self.problem)
 
-    @cached_property
-    def drafter(self) -> Drafter:
-        runs = MaskedRuns(self._runs, self.masked)
-        return Drafter(self.masked.problem(self.problem), self.model_for(schedule.AGENT), runs)
-
-    def model_for(self, proposer: str) -> Model:
-        endpoints = schedule.endpoints_of(self._state.spec, proposer)
-        # A quarantined model goes last, so that a goal with no other still has one.
-        endpoints.sort(key=lambda endpoint: f"model:{endpoint.name}" in self._state.policy.quarantined)
-        model = BudgetedModel(self.services.open_model(endpoints, self._api_keys), self._spending.tokens)
-        return MaskedModel(model, self.masked)
-
-    def open_proposer(self, name: str) -> Proposer:
-        """One that asks a model works on the masked project."""
-        memos = [lane.memo for lane in self._state.lanes if lane.proposer == name and lane.memo]
-        memo, role = b"".join(self.records.blobs.read(memos)), schedule.role_of(name)
-        if not role.waits:
-            return role.open(ProposerInputs(self.problem, self._runs, memo))
-        problem, runs = self.masked.problem(self.problem), MaskedRuns(self._runs, self.masked)
-        model = self.model_for(name)
-        inputs = ProposerInputs(problem, runs, memo, model, self._extra_tools(name, model))
-        return masked_proposer(role.open(inputs), self.masked)
+    def open_proposer(self, name: str, memo: str = "") -> HostedProposer:
+        """`memo` is a blob."""
+        opening = Opening(
+            name.removesuffix(schedule.LARGER), self.records.blobs.read([memo])[0] if memo else b""
+        )
+        port = Port(self._runs)
+        if schedule.role_of(name).waits:
+            model = self._model_for(name)
+            port = Port(self._runs, model, self._extra_tools(name, model))
+            opening = replace(opening, masking=self._masking, has_tools=bool(port.extra_tools))
+        return HostedProposer(self.place_proposers(), opening, port, self.lease)
 
     def keep(self, candidate: Candidate, proposer: str) -> StoredCandidate:
         """Together with the drafted tests."""
@@ -139,11 +126,19 @@ class GoalContext:
         return any(state.path in drafted for state in self.changes_of(candidate).after)
 
     def close(self) -> None:
+        self.hosts.close()
         self._held.close()
 
     @cached_property
     def secrets(self) -> ProjectSecrets:
         return ProjectSecrets(self.tree, self.workspace.environment)
+
+    @cached_property
+    def _masking(self) -> Masking:
+        # The same after a restart, and never shown to a model.
+        goal = self._state.goal
+        key = f"{goal.id} {goal.created.ToNanoseconds()} {self._state.spec.workspace.snapshot}"
+        return Masking(self.secrets.files, self.secrets.known, key.encode())
 
     @cached_property
     def _runs(self) -> PooledRuns:
@@ -162,6 +157,13 @@ class GoalContext:
         draft = self._state.draft
         return self.records.load(Changes, draft.changes) if draft.changes else Changes()
 
+    def _model_for(self, proposer: str) -> Model:
+        endpoints = schedule.endpoints_of(self._state.spec, proposer)
+        # A quarantined model goes last, so that a goal with no other still has one.
+        endpoints.sort(key=lambda endpoint: f"model:{endpoint.name}" in self._state.policy.quarantined)
+        model = BudgetedModel(self.services.open_model(endpoints, self._api_keys), self._spending.tokens)
+        return MaskedModel(model, self._masking)
+
     def _extra_tools(self, proposer: str, model: Model) -> ExtraTools | None:
         spec = self._state.spec
         if not spec.faculties.tools:
@@ -175,4 +177,4 @@ class GoalContext:
             isolation=spec.workspace.limits.isolation,
         )
         tools = AgentTools(self.services.tools, user, model, self.lease, patience_of(spec, TOOLS_SECONDS))
-        return MaskedTools(tools, self.secrets.known, self.masked)
+        return MaskedTools(tools, self._masking)

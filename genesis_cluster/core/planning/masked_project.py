@@ -12,6 +12,7 @@ from itertools import groupby
 from genesis_cluster.base.secrets.known_secrets import common_length
 from genesis_cluster.base.secrets.placeholders import PLACEHOLDER, mask, secrets_in_code
 from genesis_cluster.base.secrets.privacy import REDACTION, Secret
+from genesis_cluster.core.planning.masking import Masking
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.candidates import spliced
 from genesis_cluster.core.proposers.rewrite.document import LARGEST_BYTES
@@ -30,7 +31,7 @@ MOST_SETTINGS = 200
 class MaskedProject(Mapping[str, bytes]):
     """The files by path. The same `key` gives the same placeholders, also after a restart."""
 
-    def __init__(self, files: Mapping[str, bytes], secrets: ProjectSecrets, key: bytes) -> None:
+    def __init__(self, files: Mapping[str, bytes], secrets: ProjectSecrets | Masking, key: bytes) -> None:
         self._files = files
         self._secrets = secrets
         self._key = key

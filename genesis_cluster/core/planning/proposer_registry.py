@@ -34,6 +34,11 @@ class Role:
     """Otherwise it takes part only where learning gives it a lane."""
     edits_tests: bool = False
     """It may revise, move and delete tests, and the evaluator weighs that as it would a person's edits."""
+    in_parts: bool = False
+    """It keeps no memo and reads no clock, and two calls of `propose` give what one for their sum would.
+
+    So a batch's first candidates are tried while it makes the rest, and it hears of them all afterwards.
+    """
 
 
 def _schemas(inputs: ProposerInputs) -> Proposer:
@@ -70,7 +75,7 @@ def _agent(inputs: ProposerInputs) -> Proposer:
 
 PROPOSERS = {
     "schema": Role(_schemas, "trying fixes that worked before", always=False),
-    "search": Role(_edit_search, "trying small edits"),
+    "search": Role(_edit_search, "trying small edits", in_parts=True),
     # One answer from a model on this machine costs as much as thousands of trials, and such a model
     # seldom gets far with tools. A hosted one is quick, and needs tools if its first answer fails.
     # With a capable one, `schedule.py` has these two change places.

@@ -30,6 +30,7 @@ from genesis_cluster.v1.sandbox_pb2 import RunRequest, RunResponse
 from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
 
 if TYPE_CHECKING:
+    from genesis_cluster.core.planning.hosting.messages import Host
     from genesis_cluster.core.proposers.external.agent_copy import ExternalAgents
     from genesis_cluster.internal.lending_pb2 import Borrowing, PeerNews
 
@@ -66,10 +67,10 @@ class Worker(LeaseHolder, Protocol):
     def try_candidates(
         self, lease_id: str, candidates: Sequence[Candidate], cold: bool
     ) -> list[Trial] | None:
-        """None if the lease is not prepared, as after a restart."""
+        """None if the lease is not prepared, as after a restart. With no candidates, it warms up."""
 
     def record(self, lease_id: str, request: RecordRequest) -> Recording | None:
-        """Likewise."""
+        """None if the lease is not prepared."""
 
     def test(
         self, lease_id: str, workspace: Workspace, candidate: Candidate, options: RunOptions
@@ -120,6 +121,8 @@ class Services:
     """A node has none, so no request can have it run a command outside a test's sandbox."""
     lenders: Lenders | None = None
     """The peers that goals can be sent to."""
+    host_on: "Callable[[Worker], Host] | None" = None
+    """The part of a worker that runs proposers. Without it, they run in this process."""
 
     def survey(self, lease_id: str, workspace: Workspace, baseline: Baseline) -> TestReport:
         with self.pool.borrow(lease_id) as worker, metrics.SANDBOX_SECONDS.timing("survey"):

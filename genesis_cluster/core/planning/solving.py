@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from genesis_cluster.base.telemetry import metrics
 from genesis_cluster.core.planning import attempts, episodes, relevance
@@ -19,9 +20,10 @@ from genesis_cluster.core.planning.commands import (
     TakeBaseline,
     Work,
 )
-from genesis_cluster.core.planning.delegating import Delegating
 from genesis_cluster.core.planning.faults import ProposerFailed, blamed_on
 from genesis_cluster.core.planning.goal_context import GoalContext, inputs_of
+from genesis_cluster.core.planning.hosting.messages import Draft, GiveOpinion
+from genesis_cluster.core.planning.hosting.placement import HostedProposer
 from genesis_cluster.core.planning.lease import Lease
 from genesis_cluster.core.planning.patience import answer_or, patience_of
 from genesis_cluster.core.planning.progress_text import tests_left_out
@@ -31,10 +33,6 @@ from genesis_cluster.core.planning.search import Searches
 from genesis_cluster.core.planning.services import Services
 from genesis_cluster.core.planning.spending import Spending
 from genesis_cluster.core.planning.verifying import Verifying, request_for
-from genesis_cluster.core.ports import Problem
-from genesis_cluster.core.proposers.agent.opinion import opinion
-from genesis_cluster.core.proposers.locate import locate
-from genesis_cluster.core.proposers.tree_search.locating import is_for_tree_sitter, places
 from genesis_cluster.core.workspace.edits import changes_from
 from genesis_cluster.internal.evaluation_pb2 import (
     BaselineRequest,
@@ -45,6 +43,9 @@ from genesis_cluster.internal.evaluation_pb2 import (
 from genesis_cluster.stored import goal_pb2 as stored
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.v1.goal_pb2 import Severity, Status, Usage
+
+if TYPE_CHECKING:
+    from genesis_cluster.core.planning.delegating import Delegating
 
 # How much of a search's time its baseline may spend on a test that shows no endless loop.
 SLOW_TEST_SHARE = 0.4
@@ -91,7 +92,7 @@ class Solving:
             case Compare():
                 return self._compare(self._rivals(state))
             case Delegate():
-                return self._delegating.next_round(state)
+                return self._delegate(state)
             case CompareAttempts():
                 return self._compare(self._attempts(state), independent=True)
             case Evaluate():
@@ -105,7 +106,8 @@ class Solving:
         self._spending.charge(event, state)
 
     def close(self) -> None:
-        self._delegating.close()
+        if self._delegating:
+            self._delegating.close()
         self._searches.close()
         self._context.close()
 
@@ -113,8 +115,9 @@ class Solving:
         self._context = GoalContext(
             state, self._api_keys, self._records, self._services, self._lease, self._spending
         )
-        self._searches = Searches(self._context)
-        self._delegating = Delegating(self._context)
+        self._searches = Searches(self._context, {lane.proposer: lane.memo for lane in state.lanes})
+        self._drafter: HostedProposer | None = None
+        self._delegating: Delegating | None = None
 
     def _take_baseline(self, state: GoalState) -> Event:
         spec = self._spec
@@ -153,8 +156,11 @@ class Solving:
         return Event(baseline_taken=taken, spent=Usage(sandbox_runs=baseline.sandbox_runs))
 
     def _draft_tests(self) -> Event:
+        self._context.place_proposers()
         with blamed_on(AGENT):
-            candidate = self._context.drafter.attempt(self._lease.cancel)
+            if not self._drafter or self._drafter.lost:
+                self._drafter = self._context.open_proposer(AGENT)
+            candidate = self._drafter.perform(Draft())
         if candidate is None:
             return Event(drafted=stored.Drafted())
         changes = changes_from(candidate, self._context.tree)
@@ -173,16 +179,21 @@ class Solving:
             self._lease.cancel,
         )
         surveyed = stored.Surveyed(survey=self._records.keep(survey), policy=policy)
-        # Code that is nested too deeply to be ranked can still be repaired by a model.
-        with suppress(RecursionError):
-            for path, line in _suspects(problem)[:SUSPECTS_KEPT]:
-                surveyed.suspects.add(path=path, line=line)
+        for path, line in self._context.hosts.suspects(problem, SUSPECTS_KEPT):
+            surveyed.suspects.add(path=path, line=line)
         return Event(surveyed=surveyed, spent=Usage(sandbox_runs=survey.runs))
 
     def _search(self, search: Search) -> Event:
         batch = self._searches.advance(search)
         metrics.CANDIDATES.note(tried := len(batch.tried), batch.proposer)
         return Event(batch_tried=batch, spent=Usage(sandbox_runs=tried, candidates=tried))
+
+    def _delegate(self, state: GoalState) -> Event:
+        # Here, so that a node's planner loads nothing from `proposers`, which a self-made version replaces.
+        from genesis_cluster.core.planning.delegating import Delegating
+
+        self._delegating = self._delegating or Delegating(self._context)
+        return self._delegating.next_round(state)
 
     def _rivals(self, state: GoalState) -> list[PassingCandidate]:
         return [
@@ -255,16 +266,8 @@ class Solving:
         )
 
     def _opine(self, state: GoalState) -> Event:
-        text, reasons = "", state.best_verdict.reasons
+        text, task = "", GiveOpinion(state.final.patch, list(state.best_verdict.reasons))
         # The result stands without an opinion.
         with suppress(ProposerFailed), blamed_on(AGENT):
-            model = self._context.model_for(AGENT)
-            patch = self._context.masked.mask_output(state.final.patch)
-            text = opinion(model, self._spec.description, patch, reasons, self._lease.cancel)
+            text = self._context.open_proposer(AGENT).perform(task)
         return Event(opined=stored.Opined(opinion=text))
-
-
-def _suspects(problem: Problem) -> list[tuple[str, int]]:
-    if is_for_tree_sitter(problem):
-        return list(dict.fromkeys((place.file.path, place.line) for place in places(problem)))
-    return [(suspect.path, suspect.line) for suspect in locate(problem)]

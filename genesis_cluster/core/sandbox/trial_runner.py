@@ -76,7 +76,7 @@ class TrialRunner:
         self._warm = self._warm_runner(survey, early=bool(groups))
         is_reported = targets_are_reported(acceptance, survey)
         self._variants = VariantTrials(self._suite, acceptance, survey) if is_reported else None
-        self._canary_due = True
+        self._faithful: bool | None = None
         self._covering: dict[Function, set[str]] = {}
         self._protection = Protection(acceptance, survey, self._protected)
         self._trials: dict[bytes, Trial] = {}
@@ -86,6 +86,9 @@ class TrialRunner:
         return self._warm is not None
 
     def try_candidates(self, candidates: Sequence[Candidate]) -> list[Trial]:
+        """With none, it only gets ready for them."""
+        if not candidates and self._warm and not self._variants:
+            self._is_faithful(self._warm)
         quick = iter(self._try_quickly([each for each in candidates if not self._rearranges(each)]))
         return [self._try_whole(each) if self._rearranges(each) else next(quick) for each in candidates]
 
@@ -125,10 +128,8 @@ class TrialRunner:
             return []
         if self._variants:
             return self._variants.try_candidates(candidates)
-        if self._canary_due:
-            if self._warm and not self._reproduces_baseline(self._warm):
-                self._go_cold()
-            self._canary_due = False
+        if self._warm and not self._is_faithful(self._warm):
+            self._go_cold()
         return [self._try(candidate) for candidate in candidates]
 
     def distrust(self) -> None:
@@ -181,6 +182,11 @@ class TrialRunner:
         quick = [name for name in self._targets if 0 < self._seconds.get(name, 0) < SLOW_SECONDS]
         typical = [] if watches_imports or self._startup_only else self._first_few(quick)
         return WarmRunner(self._suite, orders, typical=typical)
+
+    def _is_faithful(self, warm: WarmRunner) -> bool:
+        if self._faithful is None:
+            self._faithful = self._reproduces_baseline(warm)
+        return self._faithful
 
     def _reproduces_baseline(self, warm: WarmRunner) -> bool:
         """Without a patch, the first few protected tests must pass and the first few targets must fail."""
