@@ -8,8 +8,8 @@ from functools import cached_property
 
 from genesis_cluster.core.planning import schedule
 from genesis_cluster.core.planning.agent_tools import AgentTools
+from genesis_cluster.core.planning.hosted_proposers import HostedProposer, Hosts, Placement
 from genesis_cluster.core.planning.hosting.messages import Opening
-from genesis_cluster.core.planning.hosting.placement import HostedProposer, Hosts, Placement
 from genesis_cluster.core.planning.hosting.port import Port
 from genesis_cluster.core.planning.lease import Lease
 from genesis_cluster.core.planning.masking import MaskedModel, MaskedTools, Masking

@@ -4,8 +4,8 @@ import hashlib
 import time
 from threading import Condition, Event
 
+from genesis_cluster.core.planning.hosted_proposers import HostedProposer
 from genesis_cluster.core.planning.hosting.messages import Observations, Propose
-from genesis_cluster.core.planning.hosting.placement import HostedProposer
 from genesis_cluster.internal.search_pb2 import Candidate
 
 # Parts grow, so that the workers start soon and a batch takes few calls.

@@ -15,8 +15,8 @@ from genesis_cluster.base.telemetry.traces import carried
 from genesis_cluster.core.planning.commands import Search
 from genesis_cluster.core.planning.faults import blamed_on
 from genesis_cluster.core.planning.goal_context import GoalContext
+from genesis_cluster.core.planning.hosted_proposers import HostedProposer, ProposerLost
 from genesis_cluster.core.planning.hosting.messages import Observations, Observe, Progress
-from genesis_cluster.core.planning.hosting.placement import HostedProposer, ProposerLost
 from genesis_cluster.core.planning.misses import closeness
 from genesis_cluster.core.planning.proposal import Proposal, key_of
 from genesis_cluster.core.planning.proposer_registry import Role

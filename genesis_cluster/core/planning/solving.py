@@ -22,8 +22,8 @@ from genesis_cluster.core.planning.commands import (
 )
 from genesis_cluster.core.planning.faults import ProposerFailed, blamed_on
 from genesis_cluster.core.planning.goal_context import GoalContext, inputs_of
+from genesis_cluster.core.planning.hosted_proposers import HostedProposer
 from genesis_cluster.core.planning.hosting.messages import Draft, GiveOpinion
-from genesis_cluster.core.planning.hosting.placement import HostedProposer
 from genesis_cluster.core.planning.lease import Lease
 from genesis_cluster.core.planning.patience import answer_or, patience_of
 from genesis_cluster.core.planning.progress_text import tests_left_out

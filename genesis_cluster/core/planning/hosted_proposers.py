@@ -1,4 +1,4 @@
-"""The goal's side: chooses a host, and stands for each proposer that runs there."""
+"""Chooses the host for a goal's proposers, and stands for each that runs there. See `hosting/messages.py`."""
 
 import uuid
 from collections.abc import Iterator
