@@ -2,7 +2,10 @@
 
 from genesis_cluster.actors.faculties import faculties_of
 from genesis_cluster.actors.memory import lazy_memory
+from genesis_cluster.actors.planner_access import find_planner
 from genesis_cluster.actors.remote import Described, NodeConfig, Remote, shared
+from genesis_cluster.core.planning.records import Records
+from genesis_cluster.peers.goal_access import GoalAccess
 from genesis_cluster.peers.peers import Peers
 
 THREADS = 32
@@ -14,7 +17,8 @@ class PeerActor(Peers, Described):
     def __init__(self, config: NodeConfig) -> None:
         Described.__init__(self, config)
         library = faculties_of(config).part(lambda actor: actor.experience.library)
-        super().__init__(config.home, lazy_memory(config), library.remote)
+        goals = GoalAccess(Records(config.home), find_planner().remote)
+        super().__init__(config.home, lazy_memory(config), library.remote, goals)
 
 
 def peers_of(config: NodeConfig) -> Remote[PeerActor]:

@@ -14,6 +14,7 @@ from genesis_cluster.actors.dream import dreamer_of
 from genesis_cluster.actors.engine import Engines
 from genesis_cluster.actors.faculties import faculties_of
 from genesis_cluster.actors.faculty_ports import RemoteAdvisor, RemoteTools
+from genesis_cluster.actors.lenders import RemoteLenders
 from genesis_cluster.actors.memory import lazy_memory
 from genesis_cluster.actors.planner_access import EVALUATOR
 from genesis_cluster.actors.remote import Described, NodeConfig, Remote, find, kill, spawn_anywhere
@@ -76,6 +77,7 @@ class PlannerActor(Planner, Described):
             RemoteAdvisor(self._faculties) if settings.has("learning") else NoAdvisor(),
             self._tools if settings.has("tools") else NoTools(),
             host_on=sandbox.host_on,
+            lenders=RemoteLenders(config),
         )
         self._evaluator_slots = 1
         slots = (lambda: self._evaluator_slots) if settings.address else None

@@ -80,15 +80,27 @@ class Client(Session):
         agents: Sequence[str] = (),
         attempts: int | None = None,
         agent_writes: Sequence[StrPath] = (),
+        on: str | None = None,
     ) -> Goal:
         """Start searching for a patch that makes the failing tests pass. `wait` gives the result.
 
         Each of `agents` is a known agent's name or a shell command. They take the place of Genesis's own
         models, and the goal then runs in this process, whose variables they get.
+
+        With `on`, that peer searches, and its patch is judged here.
         """
         spec = GoalSpec(description=description, protect=protect, targets=targets, allow=allow)
         spec.MergeFrom(self._search())
-        if agents or attempts is not None or agent_writes:
+        with_agents = agents or attempts is not None or agent_writes
+        if on is not None:
+            if with_agents:
+                raise InputError(
+                    "bad_usage", "an agent runs on this machine, not on a peer\nLeave out --agent or --on."
+                )
+            return self._submit_to(
+                on, spec, self._freeze(repo, test, hidden_tests, in_words=bool(description.strip()))
+            )
+        if with_agents:
             named = [agents] if isinstance(agents, str) else agents
             choice = choose_agents(named, attempts, list(map(Path, agent_writes)))
             return self._solve_here(spec, choice, repo, test, hidden_tests)
@@ -122,14 +134,23 @@ class Client(Session):
         head: str | None = None,
         targets: Sequence[str] = (),
         allow: Sequence[str] = (),
+        on: str | None = None,
     ) -> Goal:
         """Start judging a change. `wait` gives the result.
 
         The change is a unified diff, or else `head` since it left `base`. By default those are the
         working tree and the default branch.
+
+        With `on`, that peer judges it, and the result's `peer.verdict` has its signature.
         """
         request = ChangeRequest(patch.encode() if isinstance(patch, str) else patch, base, head)
         spec = GoalSpec(protect=protect, targets=targets, allow=allow)
+        if on is not None:
+            if hidden_tests is not None:
+                raise InputError(
+                    "bad_usage", "hidden tests are never sent to a peer\nLeave out --hidden-tests or --on."
+                )
+            return self._submit_to(on, spec, self._freeze(repo, test, None, request=request))
         if is_elsewhere(self.home, self._destination):
             return self._submit(spec, self._freeze(repo, test, hidden_tests, request=request))
         root = find_root(None if repo is None else Path(repo))
@@ -295,7 +316,7 @@ class Client(Session):
     def peers(self) -> Peers:
         from genesis_cluster.client.peers import Peers
 
-        return Peers(self.connection, self._embedder)
+        return Peers(self.connection, self._embedder, self._notify, lambda: self.settings)
 
     @cached_property
     def shards(self) -> MemoryShards:
@@ -410,6 +431,21 @@ class Client(Session):
 
     def _submit(self, spec: GoalSpec, upload: Upload) -> Goal:
         return self._node_goals.submit(self._send(spec, upload), upload)
+
+    def _submit_to(self, peer: str, spec: GoalSpec, upload: Upload) -> Goal:
+        from genesis_cluster.client.peer_copy import copy_for_peer
+        from genesis_cluster.client.sending import Sender
+
+        lender, copy = self.peers.check_lender(peer), copy_for_peer(upload)
+        if withheld := copy.withheld:
+            more = f", and {len(withheld) - 5:,} more" if withheld[5:] else ""
+            self._notify(f"withheld from the peer, whole or in part: {', '.join(withheld[:5])}{more}")
+        Sender(self.home, self.connection, self._notify).peer_copy(upload, copy)
+        spec.description = copy.redact(spec.description)
+        spec.on_peer.CopyFrom(copy.on_peer())
+        spec.on_peer.id, spec.on_peer.name = lender.id, lender.name
+        spec.on_peer.use_model = (self.settings.model or "").strip().lower() != "none"
+        return self._submit(spec, upload)
 
     def _without_node(self, goal_id: str) -> LocalGoals | None:
         """The home's store is read directly while no node runs, and for a goal that this client runs."""

@@ -1,14 +1,30 @@
-"""Pairing with other instances, and sharing with them, as `Client.peers` gives it."""
+"""Pairing with other instances, sharing with them and lending to them, as `Client.peers` gives it."""
+
+from collections.abc import Callable
 
 from genesis_cluster.client.connection import Connection
 from genesis_cluster.client.embedder import EmbedderSupply
+from genesis_cluster.config import Settings
+from genesis_cluster.errors import InputError
 from genesis_cluster.v1 import peer_pb2 as pb
+from genesis_cluster.v1.model_pb2 import ModelEndpoint
+
+WATCH_SECONDS = 120
 
 
 class Peers:
     """A `peer` is its name, its id, or the start of that."""
 
-    def __init__(self, node: Connection, embedder: EmbedderSupply) -> None:
+    def __init__(
+        self,
+        node: Connection,
+        embedder: EmbedderSupply,
+        notify: Callable[[str], None] = lambda message: None,
+        settings: Callable[[], Settings] = Settings.model_construct,
+    ) -> None:
+        self._node = node
+        self._notify = notify
+        self._settings = settings
         self._ask = node.ask
         self._embedder = embedder
 
@@ -48,6 +64,45 @@ class Peers:
         request = pb.UpdatePeerRequest(peer=peer, quota=pb.Amount(records=records, bytes=size))
         return self._ask(lambda node: node.peer.UpdatePeer, request)
 
+    def lend(
+        self, peer: str, *, goals: int = 0, seconds: float = 0, size: int = 0, model: str | None = None
+    ) -> pb.Peer:
+        """Let it send goals here: so many at once, for so long and with so many bytes in 24 hours.
+
+        A zero keeps that limit as it is, or gives it its default. Its sandboxes get the limits that the
+        settings give now. `model` is an embedded or a vLLM model for its searches, or "none".
+        """
+        if min(goals, seconds, size) < 0:
+            raise InputError("bad_request", "a quota cannot be negative\nGive a positive number.")
+        request = pb.LendRequest(
+            peer=peer,
+            quota=pb.WorkAmount(goals=goals, seconds=seconds, bytes=size),
+            limits=self._settings().limits(),
+            model=None if model is None else self._own_model(model),
+        )
+        return self._ask(lambda node: node.peer.Lend, request)
+
+    def unlend(self, peer: str) -> pb.Peer:
+        """Its goals here end, and its files are deleted."""
+        return self._ask(lambda node: node.peer.Lend, pb.LendRequest(peer=peer, stop=True))
+
+    def check_lender(self, peer: str) -> pb.Peer:
+        """Raises unless it would take a goal now. Only the answer's id and name are set."""
+        return self._ask(lambda node: node.peer.CheckLender, pb.CheckLenderRequest(peer=peer))
+
+    def watch(self, peer: str, *, seconds: float = WATCH_SECONDS) -> pb.Peer:
+        """Note an event when it has been away for `seconds`, and when it is back."""
+        return self._ask(
+            lambda node: node.peer.UpdatePeer, pb.UpdatePeerRequest(peer=peer, watch_seconds=seconds)
+        )
+
+    def unwatch(self, peer: str) -> pb.Peer:
+        return self.watch(peer, seconds=0)
+
+    def events(self) -> list[pb.PeerEvent]:
+        """Of the peers that are watched, newest first."""
+        return list(self._ask(lambda node: node.peer.ListPeerEvents, pb.ListPeerEventsRequest()).events)
+
     def revoke(self, peer: str) -> pb.Peer:
         return self._ask(lambda node: node.peer.Revoke, pb.RevokeRequest(peer=peer))
 
@@ -56,3 +111,18 @@ class Peers:
 
     def rotate_key(self) -> pb.ListPeersResponse:
         return self._ask(lambda node: node.peer.RotateKey, pb.RotateKeyRequest())
+
+    def _own_model(self, name: str) -> ModelEndpoint:
+        from genesis_cluster.core.models.choice import choose_models
+        from genesis_cluster.core.models.spec import Served, parse_spec
+
+        if isinstance(spec := parse_spec(name), Served):
+            raise InputError(
+                "bad_model",
+                f"{spec} cannot be lent, since the node does not run it\n"
+                "Name an embedded or a vLLM model, or none.",
+            )
+        alone = self._settings().model_copy(
+            update={"model": str(spec), "fallback_models": [], "larger_model": ""}
+        )
+        return next(iter(choose_models(alone, {}, self._notify, self._node.host).endpoints), ModelEndpoint())

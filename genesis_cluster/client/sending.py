@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from google.protobuf.message import DecodeError
 
@@ -13,6 +14,9 @@ from genesis_cluster.core.workspace.snapshot import MAX_FILE_BYTES, digest
 from genesis_cluster.errors import InputError
 from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.workspace_pb2 import Snapshot
+
+if TYPE_CHECKING:
+    from genesis_cluster.client.peer_copy import PeerCopy
 
 BATCH_BYTES = 3 << 20
 LISTINGS_KEPT = 32
@@ -43,6 +47,12 @@ class Sender:
         """Sent after the workspace, as its difference from that snapshot. Returns its id."""
         self._difference(upload.snapshot.SerializeToString(), head, upload.reader())
         return digest(head.SerializeToString())
+
+    def peer_copy(self, upload: Upload, copy: "PeerCopy") -> None:
+        self._snapshot(f"peer's repository {upload.root}", copy.base, copy.read)
+        self._snapshot(f"peer's kit {upload.root}", copy.kit, copy.read)
+        if copy.head:
+            self._difference(copy.base.SerializeToString(), copy.head, copy.read)
 
     def blobs(self, digests: Sequence[str], read: Reader) -> None:
         def send(node: Services) -> None:

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from genesis_cluster.base.telemetry import metrics
@@ -22,6 +22,7 @@ from genesis_cluster.peers.protocol.invitation import Invitation
 from genesis_cluster.peers.protocol.link import Link, Stage
 from genesis_cluster.peers.protocol.sync import Session
 from genesis_cluster.peers.wire import Wire, in_words
+from genesis_cluster.peers.work_link import RevokedThere, Serve, WorkLink
 from genesis_cluster.stored.peers_pb2 import Pairing
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,10 @@ log = logging.getLogger(__name__)
 FIRST_DELAY, LONGEST_DELAY = 0.25, 5.0
 # For a peer that answered, but would not have this instance.
 LONGEST_DELAY_IF_REFUSED = 60.0
+# A peer that this instance invited cannot be called, but calls within this time.
+CALL_SECONDS = LONGEST_DELAY + 1
 SYNC_ATTEMPTS = 3
+POLL_SECONDS = 0.05
 # A host name that is too long fails as a UnicodeError.
 LINK_FAULTS = (OSError, Violation, UnicodeError)
 
@@ -39,11 +43,19 @@ class Refused(ConnectionError):
 
 
 class Connections:
-    def __init__(self, directory: Directory, outbox: Outbox, inbox: Inbox) -> None:
+    def __init__(self, directory: Directory, outbox: Outbox, inbox: Inbox, serve: Serve) -> None:
         self.exchanges: dict[str, Exchange] = {}
         self.listeners: dict[str, asyncio.Server] = {}
         self.problems: dict[str, str] = {}
         """By peer, and by address to listen on."""
+        self.refused_by: set[str] = set()
+        """The peers that hung up on the last knock."""
+        self.revoked_by: set[str] = set()
+        """Those that have said why."""
+        self.on_revoked: Callable[[str], object] = lambda peer: None
+        self._serve = serve
+        self._handshakes: set[tuple[str, object]] = set()
+        """Those under way, each with the peer that is dialled. A caller's is not known yet."""
         self._directory = directory
         self._outbox = outbox
         self._inbox = inbox
@@ -93,22 +105,38 @@ class Connections:
 
     async def sync(self, peer: str) -> bool:
         for _ in range(SYNC_ATTEMPTS):
-            if peer in self._dialling:
-                self._dialling[peer].set()
-            # One that this instance invited cannot be called, but calls within its longest delay.
-            deadline = time.monotonic() + LONGEST_DELAY + 1
-            while not self.is_connected(peer) and time.monotonic() < deadline:
-                await asyncio.sleep(0.05)
-            if not self.is_connected(peer):
+            if not await self.reach(peer):
                 break
             with suppress(*LINK_FAULTS):
                 if await self.exchanges[peer].level():
                     return True
         return False
 
+    async def reach(self, peer: str) -> bool:
+        """Wait for a link. A peer is away only once each handshake that may be its own has failed."""
+        if peer in self._dialling:
+            self._dialling[peer].set()
+        # In turns of the loop, since on a busy machine the time can pass while a call waits to be read.
+        for _ in range(round(CALL_SECONDS / POLL_SECONDS)):
+            if self.is_connected(peer) or peer in self.revoked_by:
+                break
+            await asyncio.sleep(POLL_SECONDS)
+        begun = {each for each in self._handshakes if each[0] in (peer, "")}
+        while not self.is_connected(peer) and begun & self._handshakes:
+            await asyncio.sleep(POLL_SECONDS)
+        return self.is_connected(peer)
+
+    async def revoke(self, peer: str) -> None:
+        if exchange := self.exchanges.get(peer):
+            exchange.work.tell_revoked()
+        await self.hang_up(peer)
+
     def is_connected(self, peer: str) -> bool:
         exchange = self.exchanges.get(peer)
         return exchange is not None and not exchange.ended
+
+    def problem_of(self, peer: str) -> str:
+        return self.problems.get(peer, "it has not called yet")
 
     def notice_change(self) -> None:
         for exchange in self.exchanges.values():
@@ -157,8 +185,9 @@ class Connections:
     ) -> None:
         wire, admitted = Wire(Link(self._directory.identity), reader, writer), False
         try:
-            async with asyncio.timeout(HANDSHAKE_SECONDS):
-                caller = await wire.introduction()
+            with self._shaking_hands(""):
+                async with asyncio.timeout(HANDSHAKE_SECONDS):
+                    caller = await wire.introduction()
             address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
             # Nothing is awaited from here on, so a revocation comes wholly before or after.
             if pairing := self._directory.admit(caller, address):
@@ -205,7 +234,10 @@ class Connections:
                         continue
                     except LINK_FAULTS as error:
                         self.problems[peer] = in_words(error)
-                        longest = LONGEST_DELAY_IF_REFUSED if isinstance(error, Refused) else longest
+                        self.refused_by.discard(peer)
+                        if isinstance(error, Refused):
+                            self.refused_by.add(peer)
+                            longest = LONGEST_DELAY_IF_REFUSED
                 delay = min(2 * delay, longest)
                 # Python 3.11's `wait_for` can swallow a cancellation, and `close` would never return.
                 with suppress(TimeoutError):
@@ -215,11 +247,20 @@ class Connections:
             del self._dialling[peer]
 
     async def _call(self, pairing: Pairing) -> None:
-        wire, keys = await self._dial(pairing.dial, pairing.keys[-1])
+        with self._shaking_hands(pairing.id):
+            wire, keys = await self._dial(pairing.dial, pairing.keys[-1])
         if keys[0] != pairing.keys[0] or not (answered := self._directory.answered(keys)):
             wire.close()
             raise Violation("another instance answered")
         self._connect(answered, wire, dialled=True)
+
+    @contextmanager
+    def _shaking_hands(self, peer: str) -> Iterator[None]:
+        self._handshakes.add(handshake := (peer, object()))
+        try:
+            yield
+        finally:
+            self._handshakes.remove(handshake)
 
     def _connect(self, pairing: Pairing, wire: Wire, *, dialled: bool, invited: bool = False) -> None:
         peer, identity = pairing.id, self._directory.identity
@@ -230,7 +271,6 @@ class Connections:
         if wire.link.identity is not identity:
             wire.close()
             return
-        exchange = Exchange(peer, wire, Session(identity, pairing.keys[-1]), self._outbox, self._inbox)
         # If each has invited the other, both dial; and both keep the link that the lesser id dialled.
         preferred = dialled == (identity.id < peer)
         if self.is_connected(peer):
@@ -238,7 +278,13 @@ class Connections:
                 wire.close()
                 return
             self.exchanges[peer].close()
-        self.exchanges[peer] = exchange
+        session, work = (
+            Session(identity, pairing.keys[-1]),
+            WorkLink(peer, pairing.keys[-1], wire, self._serve),
+        )
+        exchange = self.exchanges[peer] = Exchange(peer, wire, session, self._outbox, self._inbox, work)
+        self.refused_by.discard(peer)
+        self.revoked_by.discard(peer)
         self._preferred |= {exchange} if preferred else set()
         self.problems.pop(peer, None)
         self._spawn(self._run(peer, exchange))
@@ -249,6 +295,9 @@ class Connections:
             await exchange.run()
         except (*LINK_FAULTS, GenesisError) as error:
             problem = in_words(error)
+            if isinstance(error, RevokedThere):
+                self.revoked_by.add(peer)
+                self.on_revoked(peer)
             metrics.PEER_REFUSALS.note(isinstance(error, Violation), "protocol")
             log.info("the link to peer %s ended: %s", peer, problem)
         finally:

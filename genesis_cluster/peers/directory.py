@@ -143,6 +143,7 @@ class Directory:
     def revoke(self, name: str) -> Pairing:
         with self.changing(name) as pairing:
             pairing.revoked, pairing.dial, pairing.listen = time.time(), "", ""
+            pairing.ClearField("watch")
         return pairing
 
     def _known(self, keys: Keys) -> Pairing | None:
@@ -167,6 +168,11 @@ class Directory:
                 "damaged_store",
                 f"{self._home.identity} is damaged\nPut it back from a backup; or delete it, and pair again.",
             ) from None
+
+
+def require_paired(pairing: Pairing) -> None:
+    if pairing.revoked:
+        raise InputError("peer_revoked", f"peer {pairing.id} is revoked\nPair with it again first.")
 
 
 def checked_name(name: str) -> str:

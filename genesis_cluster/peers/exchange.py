@@ -11,6 +11,7 @@ from genesis_cluster.peers.outbox import Outbox
 from genesis_cluster.peers.protocol import sync
 from genesis_cluster.peers.protocol.sync import Command, Session
 from genesis_cluster.peers.wire import Wire
+from genesis_cluster.peers.work_link import WorkLink
 
 PING_SECONDS = 15
 # A sync gives up on a peer that for this long has sent nothing but pings.
@@ -19,8 +20,11 @@ POLL_SECONDS = 0.02
 
 
 class Exchange:
-    def __init__(self, peer: str, wire: Wire, session: Session, outbox: Outbox, inbox: Inbox) -> None:
+    def __init__(
+        self, peer: str, wire: Wire, session: Session, outbox: Outbox, inbox: Inbox, work: WorkLink
+    ) -> None:
         self.ended = False
+        self.work = work
         self._peer = peer
         self._wire = wire
         self._session = session
@@ -33,7 +37,8 @@ class Exchange:
 
     async def run(self) -> None:
         """Until the link fails, which is raised."""
-        tasks = [asyncio.create_task(each) for each in (self._listen(), self._offer(), self._ping())]
+        jobs = (self._listen(), self._offer(), self._ping(), self.work.serve())
+        tasks = [asyncio.create_task(each) for each in jobs]
         try:
             await next(asyncio.as_completed(tasks))
         finally:
@@ -45,6 +50,7 @@ class Exchange:
     def close(self) -> None:
         if not self.ended:
             self.ended = True
+            self.work.end()
             self._wire.close()
 
     def notice_change(self) -> None:
@@ -67,7 +73,8 @@ class Exchange:
         # Nothing that was deleted while the link was down is to be sent.
         await asyncio.to_thread(self._outbox.refresh)
         while True:
-            if (frame := await self._wire.frame()) != sync.PING:
+            frame = self.work.receive(await self._wire.frame())
+            if frame is not None and frame != sync.PING:
                 await self._handle(partial(self._session.receive, frame))
 
     async def _offer(self) -> None:
@@ -104,4 +111,6 @@ class Exchange:
                 return self._want()
             case sync.Refresh(ticket):
                 await asyncio.to_thread(self._outbox.refresh)
-                return self._session.refreshed(ticket)
+                # The other side takes the answer to mean that this one wants nothing more, not even again.
+                await asyncio.to_thread(self._inbox.rewind_misplaced, [self._peer])
+                return self._want() + self._session.refreshed(ticket)

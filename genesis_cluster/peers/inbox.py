@@ -37,7 +37,8 @@ class Inbox:
         self._intakes = Table(database, "intakes", Intake)
         self._holdings = database.table("holdings")
         self._lock = Lock()
-        self._registry_revision = 0
+        self._registry_revisions: dict[str, int] = {}
+        """By peer, the one that its routes were last checked against."""
 
     def intake(self, peer: str) -> Intake:
         return self._intakes.get(peer) or Intake()
@@ -81,17 +82,18 @@ class Inbox:
         with self._lock:
             if not (routed := {peer: routes for peer in peers if (routes := self.intake(peer).routes)}):
                 return []
-            request = ProjectRepositoriesRequest(revision=self._registry_revision)
-            if (revision := self._memory.project_repositories(request).revision) == request.revision:
-                return []
+            checked = {peer: self._registry_revisions.get(peer, 0) for peer in routed}
+            request = ProjectRepositoriesRequest(revision=max(checked.values()))
+            revision = self._memory.project_repositories(request).revision
             misplaced = [
                 peer
                 for peer, routes in routed.items()
+                if checked[peer] != revision
                 if any(self._route(peer, name, each.repositories) != each for name, each in routes.items())
             ]
             for peer in misplaced:
                 self._move(peer, START, Counter())
-            self._registry_revision = revision
+            self._registry_revisions |= dict.fromkeys(routed, revision)
             return misplaced
 
     def welcome(self, peer: str) -> None:

@@ -1,10 +1,10 @@
-"""Sharing as a whole: one method for each call of PeerService, and the thread that keeps the links."""
+"""Peers as a whole: one method for each call of PeerService, and the thread that keeps the links."""
 
 import asyncio
 import logging
 import socket
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from threading import Thread
 from typing import TypeVar
 
@@ -17,12 +17,16 @@ from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.faculties.learning.schemas.library import Library
 from genesis_cluster.faculties.memory.store import MemoryStore
 from genesis_cluster.internal.exchange_pb2 import TrustOriginRequest
+from genesis_cluster.peers.borrowing import Borrowing
 from genesis_cluster.peers.connections import Connections
-from genesis_cluster.peers.directory import Directory, checked_name
+from genesis_cluster.peers.directory import Directory, checked_name, require_paired
+from genesis_cluster.peers.goal_access import GoalAccess
 from genesis_cluster.peers.inbox import Inbox
+from genesis_cluster.peers.lending import Lending
 from genesis_cluster.peers.outbox import Outbox
 from genesis_cluster.peers.protocol.invitation import Invitation
 from genesis_cluster.peers.sequence import Sequence
+from genesis_cluster.peers.watches import Watches
 from genesis_cluster.peers.wire import in_words
 from genesis_cluster.stored.peers_pb2 import Pairing
 from genesis_cluster.v1 import peer_pb2 as pb
@@ -37,26 +41,43 @@ LONGEST_ADDRESS = 300
 
 
 class Peers:
-    def __init__(self, home: Home, memory: MemoryStore, library: Library) -> None:
+    def __init__(
+        self, home: Home, memory: MemoryStore, library: Library, goals: GoalAccess | None = None
+    ) -> None:
+        """Without `goals` it shares, but neither lends nor borrows."""
         self._memory = memory
         self._library = library
         self._database = Database(home.peers)
         self._directory = Directory(home, self._database)
         self._outbox = Outbox(Sequence(self._database), self._directory, memory, library)
         self._inbox = Inbox(self._database, self._directory, memory, library)
-        self._board = Connections(self._directory, self._outbox, self._inbox)
-        self._obstacle = ""
+        self._lending = Lending(home, self._database, self._directory, goals)
+        self._board = Connections(self._directory, self._outbox, self._inbox, self._lending.serve)
+        self._board.on_revoked = self._lending.drop_goals
+        self._watches = Watches(self._database, self._directory)
+        self._obstacles: dict[str, str] = {}
         self._loop = asyncio.new_event_loop()
+        self.borrowing = Borrowing(self._database, self._directory, self._board, goals, self._loop)
         self._outbox.on_change = self._wake
         self._thread = Thread(target=self._loop.run_forever, name="peers", daemon=True)
         self._thread.start()
         self._await(self._board.adjust())
-        self._ticking = asyncio.run_coroutine_threadsafe(self._tick(), self._loop)
+        # Each by itself, so that a memory that hangs stops neither a quota nor a watch.
+        jobs = {
+            "sharing": self._share,
+            "lending": lambda: asyncio.to_thread(self._lending.tick),
+            "borrowing": self.borrowing.tick,
+            "watching": self._watch,
+        }
+        self._ticking = [
+            asyncio.run_coroutine_threadsafe(self._tick(*job), self._loop) for job in jobs.items()
+        ]
 
     def close(self) -> None:
         self._await(self._board.close())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
+        self._lending.close()
         self._loop.close()
         self._database.close()
 
@@ -104,7 +125,7 @@ class Peers:
             listening=sorted(self._board.listeners),
             open_invitations=len(directory.invitations()),
             shared=map(self._outbox.size_of, directory.choices().projects),
-            problems=filter(None, [*problems, self._obstacle]),
+            problems=filter(None, [*problems, *self._obstacles.copy().values()]),
         )
         for pairing, peer in zip(pairings, self._describe(*pairings), strict=True):
             (overview.revoked if pairing.revoked else overview.peers).append(peer)
@@ -142,8 +163,10 @@ class Peers:
 
     def update(self, request: pb.UpdatePeerRequest) -> pb.Peer:
         with self._directory.changing(request.peer) as pairing:
-            if request.trusted and pairing.revoked:
-                raise InputError("peer_revoked", f"peer {pairing.id} is revoked\nPair with it again first.")
+            if request.trusted or request.watch_seconds:
+                require_paired(pairing)
+            if request.HasField("watch_seconds"):
+                self._watches.set(pairing, request.watch_seconds)
             pairing.quota.MergeFrom(request.quota)
         if request.HasField("trusted"):
             self._memory.trust_origin(TrustOriginRequest(origin=pairing.id, trusted=request.trusted))
@@ -152,9 +175,22 @@ class Peers:
             self._await(self._board.hang_up(pairing.id))
         return self._describe(pairing)[0]
 
+    def lend(self, request: pb.LendRequest) -> pb.Peer:
+        pairing = self._directory.find(request.peer)
+        if request.stop:
+            self._lending.stop(pairing.id)
+        else:
+            require_paired(pairing)
+            self._lending.lend(pairing.id, request)
+        return self._describe(pairing)[0]
+
+    def events(self) -> pb.ListPeerEventsResponse:
+        return self._watches.events()
+
     def revoke(self, request: pb.RevokeRequest) -> pb.Peer:
         pairing = self._directory.revoke(request.peer)
-        self._await(self._board.hang_up(pairing.id))
+        self._await(self._board.revoke(pairing.id))
+        self._lending.stop(pairing.id)
         self._memory.trust_origin(TrustOriginRequest(origin=pairing.id, trusted=False))
         return self._describe(pairing)[0]
 
@@ -178,7 +214,6 @@ class Peers:
         peers = []
         for pairing in pairings:
             intake, connected = self._inbox.intake(pairing.id), self._board.is_connected(pairing.id)
-            problem = self._board.problems.get(pairing.id, "it has not called yet")
             peer = pb.Peer(
                 id=pairing.id,
                 name=pairing.name,
@@ -189,7 +224,9 @@ class Peers:
                 quota=pairing.quota,
                 over_quota=intake.over_quota,
                 track_record=records.get(pairing.id),
-                problem="" if connected or pairing.revoked else problem,
+                problem="" if connected or pairing.revoked else self._board.problem_of(pairing.id),
+                lending=self._lending.describe(pairing.id),
+                watch=pairing.watch if pairing.HasField("watch") else None,
             )
             peer.track_record.refused = intake.refused
             peer.last_seen.seconds = int(time.time() if connected else pairing.last_seen)
@@ -199,20 +236,30 @@ class Peers:
     async def _sync(self, peers: list[str]) -> dict[str, bool]:
         return dict(zip(peers, await asyncio.gather(*map(self._board.sync, peers)), strict=True))
 
-    async def _tick(self) -> None:
+    async def _tick(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
         while True:
             try:
-                await self._board.adjust()
-                await asyncio.to_thread(self._outbox.refresh)
-                paired = [each.id for each in self._directory.paired()]
-                if rewound := await asyncio.to_thread(self._inbox.rewind_misplaced, paired):
-                    await self._board.hang_up(*rewound)
-                self._obstacle = ""
+                await job()
+                self._obstacles.pop(name, None)
             except Exception as error:
-                if (obstacle := f"sharing is held up: {in_words(error)}") != self._obstacle:
+                if (obstacle := f"{name} is held up: {in_words(error)}") != self._obstacles.get(name):
                     log.error("%s", obstacle, exc_info=not isinstance(error, GenesisError))
-                self._obstacle = obstacle
+                self._obstacles[name] = obstacle
             await asyncio.sleep(TICK_SECONDS)
+
+    async def _share(self) -> None:
+        await self._board.adjust()
+        await asyncio.to_thread(self._outbox.refresh)
+        paired = [each.id for each in self._directory.paired()]
+        if rewound := await asyncio.to_thread(self._inbox.rewind_misplaced, paired):
+            await self._board.hang_up(*rewound)
+
+    async def _watch(self) -> None:
+        board, watched = self._board, (each.id for each in self._directory.paired() if each.HasField("watch"))
+        if problems := {
+            peer: None if board.is_connected(peer) else board.problem_of(peer) for peer in watched
+        }:
+            await asyncio.to_thread(self._watches.look, problems)
 
     def _wake(self) -> None:
         self._loop.call_soon_threadsafe(self._board.notice_change)

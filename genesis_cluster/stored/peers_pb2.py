@@ -26,7 +26,7 @@ from genesis_cluster.v1 import memory_pb2 as genesis__cluster_dot_v1_dot_memory_
 from genesis_cluster.v1 import peer_pb2 as genesis__cluster_dot_v1_dot_peer__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"genesis_cluster/stored/peers.proto\x12\x16genesis_cluster.stored\x1a\x1fgenesis_cluster/v1/memory.proto\x1a\x1dgenesis_cluster/v1/peer.proto\"\xb3\x01\n\x07Pairing\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\x0c\x12\x0c\n\x04\x64ial\x18\x04 \x01(\t\x12\x0e\n\x06listen\x18\x05 \x01(\t\x12\x13\n\x0b\x63\x61lled_from\x18\x06 \x01(\t\x12\x11\n\tlast_seen\x18\x07 \x01(\x01\x12\x0f\n\x07revoked\x18\x08 \x01(\x01\x12)\n\x05quota\x18\t \x01(\x0b\x32\x1a.genesis_cluster.v1.Amount\"]\n\x0eOpenInvitation\x12\x0e\n\x06secret\x18\x01 \x01(\x0c\x12\x0e\n\x06listen\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0c\n\x04made\x18\x04 \x01(\x01\x12\x0f\n\x07\x65xpires\x18\x05 \x01(\x01\"E\n\x0eSharingChoices\x12\x10\n\x08projects\x18\x01 \x03(\t\x12\x0e\n\x06listen\x18\x02 \x01(\t\x12\x11\n\tadvertise\x18\x03 \x01(\t\"\xe3\x02\n\x06Intake\x12\x0b\n\x03\x65ra\x18\x01 \x01(\x0c\x12\x0e\n\x06number\x18\x02 \x01(\x04\x12(\n\x04held\x18\x03 \x01(\x0b\x32\x1a.genesis_cluster.v1.Amount\x12\x0f\n\x07schemas\x18\x04 \x01(\r\x12\x0f\n\x07refused\x18\x05 \x01(\x04\x12\x12\n\nover_quota\x18\x06 \x01(\x04\x12\x10\n\x08projects\x18\x07 \x03(\t\x12\x14\n\x0c\x66urthest_era\x18\x08 \x01(\x0c\x12\x17\n\x0f\x66urthest_number\x18\t \x01(\x04\x12\x11\n\troom_made\x18\n \x01(\x08\x12:\n\x06routes\x18\x0b \x03(\x0b\x32*.genesis_cluster.stored.Intake.RoutesEntry\x1aL\n\x0bRoutesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12,\n\x05value\x18\x02 \x01(\x0b\x32\x1d.genesis_cluster.stored.Route:\x02\x38\x01\"N\n\x05Route\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x34\n\x0crepositories\x18\x02 \x03(\x0b\x32\x1e.genesis_cluster.v1.Repository\"F\n\x07Holding\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\r\n\x05\x62ytes\x18\x03 \x01(\r\x12\x0f\n\x07sent_as\x18\x04 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"genesis_cluster/stored/peers.proto\x12\x16genesis_cluster.stored\x1a\x1fgenesis_cluster/v1/memory.proto\x1a\x1dgenesis_cluster/v1/peer.proto\"\xe1\x01\n\x07Pairing\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\x0c\x12\x0c\n\x04\x64ial\x18\x04 \x01(\t\x12\x0e\n\x06listen\x18\x05 \x01(\t\x12\x13\n\x0b\x63\x61lled_from\x18\x06 \x01(\t\x12\x11\n\tlast_seen\x18\x07 \x01(\x01\x12\x0f\n\x07revoked\x18\x08 \x01(\x01\x12)\n\x05quota\x18\t \x01(\x0b\x32\x1a.genesis_cluster.v1.Amount\x12,\n\x05watch\x18\n \x01(\x0b\x32\x1d.genesis_cluster.v1.PeerWatch\"]\n\x0eOpenInvitation\x12\x0e\n\x06secret\x18\x01 \x01(\x0c\x12\x0e\n\x06listen\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0c\n\x04made\x18\x04 \x01(\x01\x12\x0f\n\x07\x65xpires\x18\x05 \x01(\x01\"E\n\x0eSharingChoices\x12\x10\n\x08projects\x18\x01 \x03(\t\x12\x0e\n\x06listen\x18\x02 \x01(\t\x12\x11\n\tadvertise\x18\x03 \x01(\t\"\xe3\x02\n\x06Intake\x12\x0b\n\x03\x65ra\x18\x01 \x01(\x0c\x12\x0e\n\x06number\x18\x02 \x01(\x04\x12(\n\x04held\x18\x03 \x01(\x0b\x32\x1a.genesis_cluster.v1.Amount\x12\x0f\n\x07schemas\x18\x04 \x01(\r\x12\x0f\n\x07refused\x18\x05 \x01(\x04\x12\x12\n\nover_quota\x18\x06 \x01(\x04\x12\x10\n\x08projects\x18\x07 \x03(\t\x12\x14\n\x0c\x66urthest_era\x18\x08 \x01(\x0c\x12\x17\n\x0f\x66urthest_number\x18\t \x01(\x04\x12\x11\n\troom_made\x18\n \x01(\x08\x12:\n\x06routes\x18\x0b \x03(\x0b\x32*.genesis_cluster.stored.Intake.RoutesEntry\x1aL\n\x0bRoutesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12,\n\x05value\x18\x02 \x01(\x0b\x32\x1d.genesis_cluster.stored.Route:\x02\x38\x01\"N\n\x05Route\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x34\n\x0crepositories\x18\x02 \x03(\x0b\x32\x1e.genesis_cluster.v1.Repository\"F\n\x07Holding\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\r\n\x05\x62ytes\x18\x03 \x01(\r\x12\x0f\n\x07sent_as\x18\x04 \x01(\t\"\xc7\x02\n\x07\x41\x63\x63ount\x12,\n\x07lending\x18\x01 \x01(\x0b\x32\x1b.genesis_cluster.v1.Lending\x12\x39\n\x05spent\x18\x02 \x03(\x0b\x32*.genesis_cluster.stored.Account.SpentEntry\x12\x39\n\x05loans\x18\x03 \x03(\x0b\x32*.genesis_cluster.stored.Account.LoansEntry\x1aL\n\nSpentEntry\x12\x0b\n\x03key\x18\x01 \x01(\x04\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.genesis_cluster.v1.WorkAmount:\x02\x38\x01\x1aJ\n\nLoansEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.genesis_cluster.stored.Loan:\x02\x38\x01\"Z\n\x04Loan\x12\r\n\x05terms\x18\x01 \x01(\t\x12\x0f\n\x07\x63hanged\x18\x02 \x01(\x01\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12\r\n\x05\x65nded\x18\x04 \x01(\x08\x12\x12\n\nover_quota\x18\x05 \x01(\x08\"5\n\x08\x42orrowed\x12\x0c\n\x04goal\x18\x01 \x01(\t\x12\x0c\n\x04peer\x18\x02 \x01(\t\x12\r\n\x05since\x18\x03 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,18 +35,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_INTAKE_ROUTESENTRY']._loaded_options = None
   _globals['_INTAKE_ROUTESENTRY']._serialized_options = b'8\001'
+  _globals['_ACCOUNT_SPENTENTRY']._loaded_options = None
+  _globals['_ACCOUNT_SPENTENTRY']._serialized_options = b'8\001'
+  _globals['_ACCOUNT_LOANSENTRY']._loaded_options = None
+  _globals['_ACCOUNT_LOANSENTRY']._serialized_options = b'8\001'
   _globals['_PAIRING']._serialized_start=127
-  _globals['_PAIRING']._serialized_end=306
-  _globals['_OPENINVITATION']._serialized_start=308
-  _globals['_OPENINVITATION']._serialized_end=401
-  _globals['_SHARINGCHOICES']._serialized_start=403
-  _globals['_SHARINGCHOICES']._serialized_end=472
-  _globals['_INTAKE']._serialized_start=475
-  _globals['_INTAKE']._serialized_end=830
-  _globals['_INTAKE_ROUTESENTRY']._serialized_start=754
-  _globals['_INTAKE_ROUTESENTRY']._serialized_end=830
-  _globals['_ROUTE']._serialized_start=832
-  _globals['_ROUTE']._serialized_end=910
-  _globals['_HOLDING']._serialized_start=912
-  _globals['_HOLDING']._serialized_end=982
+  _globals['_PAIRING']._serialized_end=352
+  _globals['_OPENINVITATION']._serialized_start=354
+  _globals['_OPENINVITATION']._serialized_end=447
+  _globals['_SHARINGCHOICES']._serialized_start=449
+  _globals['_SHARINGCHOICES']._serialized_end=518
+  _globals['_INTAKE']._serialized_start=521
+  _globals['_INTAKE']._serialized_end=876
+  _globals['_INTAKE_ROUTESENTRY']._serialized_start=800
+  _globals['_INTAKE_ROUTESENTRY']._serialized_end=876
+  _globals['_ROUTE']._serialized_start=878
+  _globals['_ROUTE']._serialized_end=956
+  _globals['_HOLDING']._serialized_start=958
+  _globals['_HOLDING']._serialized_end=1028
+  _globals['_ACCOUNT']._serialized_start=1031
+  _globals['_ACCOUNT']._serialized_end=1358
+  _globals['_ACCOUNT_SPENTENTRY']._serialized_start=1206
+  _globals['_ACCOUNT_SPENTENTRY']._serialized_end=1282
+  _globals['_ACCOUNT_LOANSENTRY']._serialized_start=1284
+  _globals['_ACCOUNT_LOANSENTRY']._serialized_end=1358
+  _globals['_LOAN']._serialized_start=1360
+  _globals['_LOAN']._serialized_end=1450
+  _globals['_BORROWED']._serialized_start=1452
+  _globals['_BORROWED']._serialized_end=1505
 # @@protoc_insertion_point(module_scope)

@@ -33,6 +33,7 @@ class Pairing(_message.Message):
     LAST_SEEN_FIELD_NUMBER: _builtins.int
     REVOKED_FIELD_NUMBER: _builtins.int
     QUOTA_FIELD_NUMBER: _builtins.int
+    WATCH_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     dial: _builtins.str
@@ -49,6 +50,8 @@ class Pairing(_message.Message):
 
     @_builtins.property
     def quota(self) -> _peer_pb2.Amount: ...
+    @_builtins.property
+    def watch(self) -> _peer_pb2.PeerWatch: ...
     def __init__(
         self,
         *,
@@ -61,10 +64,11 @@ class Pairing(_message.Message):
         last_seen: _builtins.float = ...,
         revoked: _builtins.float = ...,
         quota: _peer_pb2.Amount | None = ...,
+        watch: _peer_pb2.PeerWatch | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["quota", b"quota"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["quota", b"quota", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["called_from", b"called_from", "dial", b"dial", "id", b"id", "keys", b"keys", "last_seen", b"last_seen", "listen", b"listen", "name", b"name", "quota", b"quota", "revoked", b"revoked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["called_from", b"called_from", "dial", b"dial", "id", b"id", "keys", b"keys", "last_seen", b"last_seen", "listen", b"listen", "name", b"name", "quota", b"quota", "revoked", b"revoked", "watch", b"watch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -265,3 +269,145 @@ class Holding(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Holding: _TypeAlias = Holding  # noqa: Y015
+
+@_typing.final
+class Account(_message.Message):
+    """What one peer may have done here, and what it has had done."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class SpentEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        @_builtins.property
+        def value(self) -> _peer_pb2.WorkAmount: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _peer_pb2.WorkAmount | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class LoansEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Loan: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Loan | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    LENDING_FIELD_NUMBER: _builtins.int
+    SPENT_FIELD_NUMBER: _builtins.int
+    LOANS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def lending(self) -> _peer_pb2.Lending:
+        """Without `used` and `goals`."""
+
+    @_builtins.property
+    def spent(self) -> _containers.MessageMap[_builtins.int, _peer_pb2.WorkAmount]:
+        """By the hour since 1970. Only `seconds` and `bytes` are set."""
+
+    @_builtins.property
+    def loans(self) -> _containers.MessageMap[_builtins.str, Global___Loan]:
+        """By the peer's id for the goal, until it has fetched the answer."""
+
+    def __init__(
+        self,
+        *,
+        lending: _peer_pb2.Lending | None = ...,
+        spent: _abc.Mapping[_builtins.int, _peer_pb2.WorkAmount] | None = ...,
+        loans: _abc.Mapping[_builtins.str, Global___Loan] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lending", b"lending"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lending", b"lending", "loans", b"loans", "spent", b"spent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Account: _TypeAlias = Account  # noqa: Y015
+
+@_typing.final
+class Loan(_message.Message):
+    """One goal that is run for a peer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TERMS_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    ENDED_FIELD_NUMBER: _builtins.int
+    OVER_QUOTA_FIELD_NUMBER: _builtins.int
+    terms: _builtins.str
+    """A hash of what a verdict on it would be signed over."""
+    changed: _builtins.float
+    """When its files last came or it ended, in seconds since 1970."""
+    seconds: _builtins.float
+    """What it has been charged."""
+    ended: _builtins.bool
+    over_quota: _builtins.bool
+    """It was ended because the day's seconds were used up."""
+    def __init__(
+        self,
+        *,
+        terms: _builtins.str = ...,
+        changed: _builtins.float = ...,
+        seconds: _builtins.float = ...,
+        ended: _builtins.bool = ...,
+        over_quota: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed", b"changed", "ended", b"ended", "over_quota", b"over_quota", "seconds", b"seconds", "terms", b"terms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Loan: _TypeAlias = Loan  # noqa: Y015
+
+@_typing.final
+class Borrowed(_message.Message):
+    """A goal that a peer may have heard of, until the peer has been told to drop it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GOAL_FIELD_NUMBER: _builtins.int
+    PEER_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    goal: _builtins.str
+    peer: _builtins.str
+    since: _builtins.float
+    def __init__(
+        self,
+        *,
+        goal: _builtins.str = ...,
+        peer: _builtins.str = ...,
+        since: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["goal", b"goal", "peer", b"peer", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Borrowed: _TypeAlias = Borrowed  # noqa: Y015

@@ -22,48 +22,66 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from genesis_cluster.v1 import model_pb2 as genesis__cluster_dot_v1_dot_model__pb2
+from genesis_cluster.v1 import workspace_pb2 as genesis__cluster_dot_v1_dot_workspace__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dgenesis_cluster/v1/peer.proto\x12\x12genesis_cluster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"Q\n\rInviteRequest\x12\x0e\n\x06listen\x18\x01 \x01(\t\x12\x11\n\tadvertise\x18\x02 \x01(\t\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12\x0c\n\x04name\x18\x04 \x01(\t\"Z\n\nInvitation\x12\x0e\n\x06invite\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12+\n\x07\x65xpires\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"+\n\x0bJoinRequest\x12\x0e\n\x06invite\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"(\n\x06\x41mount\x12\x0f\n\x07records\x18\x01 \x01(\x04\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\"[\n\x0bTrackRecord\x12\x0f\n\x07refused\x18\x01 \x01(\x04\x12\r\n\x05tried\x18\x02 \x01(\r\x12\x0e\n\x06passed\x18\x03 \x01(\r\x12\x0c\n\x04kept\x18\x04 \x01(\r\x12\x0e\n\x06undone\x18\x05 \x01(\r\"\xc5\x02\n\x04Peer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x11\n\tconnected\x18\x03 \x01(\x08\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0f\n\x07trusted\x18\x05 \x01(\x08\x12(\n\x04held\x18\x06 \x01(\x0b\x32\x1a.genesis_cluster.v1.Amount\x12)\n\x05quota\x18\x07 \x01(\x0b\x32\x1a.genesis_cluster.v1.Amount\x12\x12\n\nover_quota\x18\x08 \x01(\x04\x12\x35\n\x0ctrack_record\x18\t \x01(\x0b\x32\x1f.genesis_cluster.v1.TrackRecord\x12-\n\tlast_seen\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07problem\x18\x0b \x01(\t\x12\x0e\n\x06synced\x18\x0c \x01(\x08\"\x12\n\x10ListPeersRequest\"\xfc\x01\n\x11ListPeersResponse\x12\'\n\x05peers\x18\x01 \x03(\x0b\x32\x18.genesis_cluster.v1.Peer\x12)\n\x07revoked\x18\x02 \x03(\x0b\x32\x18.genesis_cluster.v1.Peer\x12\n\n\x02id\x18\x03 \x01(\t\x12\x15\n\rkey_rotations\x18\x04 \x01(\r\x12\x11\n\tlistening\x18\x05 \x03(\t\x12\x18\n\x10open_invitations\x18\x06 \x01(\r\x12\x31\n\x06shared\x18\x07 \x03(\x0b\x32!.genesis_cluster.v1.SharedProject\x12\x10\n\x08problems\x18\x08 \x03(\t\"1\n\x0cShareRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x10\n\x08withdraw\x18\x02 \x01(\x08\"C\n\rSharedProject\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x10\n\x08memories\x18\x02 \x01(\r\x12\x0f\n\x07schemas\x18\x03 \x01(\r\"!\n\x0bSyncRequest\x12\x12\n\nfrom_start\x18\x01 \x01(\x08\"n\n\x11UpdatePeerRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\x12\x14\n\x07trusted\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12)\n\x05quota\x18\x03 \x01(\x0b\x32\x1a.genesis_cluster.v1.AmountB\n\n\x08_trusted\"\x1d\n\rRevokeRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\"\x1c\n\x0cPurgeRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\"+\n\rPurgeResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06purged\x18\x02 \x01(\x04\"\x12\n\x10RotateKeyRequest2\xd3\x05\n\x0bPeerService\x12K\n\x06Invite\x12!.genesis_cluster.v1.InviteRequest\x1a\x1e.genesis_cluster.v1.Invitation\x12\x41\n\x04Join\x12\x1f.genesis_cluster.v1.JoinRequest\x1a\x18.genesis_cluster.v1.Peer\x12X\n\tListPeers\x12$.genesis_cluster.v1.ListPeersRequest\x1a%.genesis_cluster.v1.ListPeersResponse\x12L\n\x05Share\x12 .genesis_cluster.v1.ShareRequest\x1a!.genesis_cluster.v1.SharedProject\x12N\n\x04Sync\x12\x1f.genesis_cluster.v1.SyncRequest\x1a%.genesis_cluster.v1.ListPeersResponse\x12M\n\nUpdatePeer\x12%.genesis_cluster.v1.UpdatePeerRequest\x1a\x18.genesis_cluster.v1.Peer\x12\x45\n\x06Revoke\x12!.genesis_cluster.v1.RevokeRequest\x1a\x18.genesis_cluster.v1.Peer\x12L\n\x05Purge\x12 .genesis_cluster.v1.PurgeRequest\x1a!.genesis_cluster.v1.PurgeResponse\x12X\n\tRotateKey\x12$.genesis_cluster.v1.RotateKeyRequest\x1a%.genesis_cluster.v1.ListPeersResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dgenesis_cluster/v1/peer.proto\x12\x12genesis_cluster.v1\x1a\x1egenesis_cluster/v1/model.proto\x1a\"genesis_cluster/v1/workspace.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"Q\n\rInviteRequest\x12\x0e\n\x06listen\x18\x01 \x01(\t\x12\x11\n\tadvertise\x18\x02 \x01(\t\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12\x0c\n\x04name\x18\x04 \x01(\t\"Z\n\nInvitation\x12\x0e\n\x06invite\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12+\n\x07\x65xpires\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"+\n\x0bJoinRequest\x12\x0e\n\x06invite\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"(\n\x06\x41mount\x12\x0f\n\x07records\x18\x01 \x01(\x04\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\"[\n\x0bTrackRecord\x12\x0f\n\x07refused\x18\x01 \x01(\x04\x12\r\n\x05tried\x18\x02 \x01(\r\x12\x0e\n\x06passed\x18\x03 \x01(\r\x12\x0c\n\x04kept\x18\x04 \x01(\r\x12\x0e\n\x06undone\x18\x05 \x01(\r\";\n\nWorkAmount\x12\r\n\x05goals\x18\x01 \x01(\r\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\r\n\x05\x62ytes\x18\x03 \x01(\x04\"\xd3\x01\n\x07Lending\x12-\n\x05quota\x18\x01 \x01(\x0b\x32\x1e.genesis_cluster.v1.WorkAmount\x12,\n\x04used\x18\x02 \x01(\x0b\x32\x1e.genesis_cluster.v1.WorkAmount\x12*\n\x06limits\x18\x03 \x01(\x0b\x32\x1a.genesis_cluster.v1.Limits\x12\x30\n\x05model\x18\x04 \x01(\x0b\x32!.genesis_cluster.v1.ModelEndpoint\x12\r\n\x05goals\x18\x05 \x03(\t\",\n\tPeerWatch\x12\x0f\n\x07seconds\x18\x01 \x01(\x01\x12\x0e\n\x06silent\x18\x02 \x01(\x08\"\xa1\x03\n\x04Peer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x11\n\tconnected\x18\x03 \x01(\x08\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0f\n\x07trusted\x18\x05 \x01(\x08\x12(\n\x04held\x18\x06 \x01(\x0b\x32\x1a.genesis_cluster.v1.Amount\x12)\n\x05quota\x18\x07 \x01(\x0b\x32\x1a.genesis_cluster.v1.Amount\x12\x12\n\nover_quota\x18\x08 \x01(\x04\x12\x35\n\x0ctrack_record\x18\t \x01(\x0b\x32\x1f.genesis_cluster.v1.TrackRecord\x12-\n\tlast_seen\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07problem\x18\x0b \x01(\t\x12\x0e\n\x06synced\x18\x0c \x01(\x08\x12,\n\x07lending\x18\r \x01(\x0b\x32\x1b.genesis_cluster.v1.Lending\x12,\n\x05watch\x18\x0e \x01(\x0b\x32\x1d.genesis_cluster.v1.PeerWatch\"\x12\n\x10ListPeersRequest\"\xfc\x01\n\x11ListPeersResponse\x12\'\n\x05peers\x18\x01 \x03(\x0b\x32\x18.genesis_cluster.v1.Peer\x12)\n\x07revoked\x18\x02 \x03(\x0b\x32\x18.genesis_cluster.v1.Peer\x12\n\n\x02id\x18\x03 \x01(\t\x12\x15\n\rkey_rotations\x18\x04 \x01(\r\x12\x11\n\tlistening\x18\x05 \x03(\t\x12\x18\n\x10open_invitations\x18\x06 \x01(\r\x12\x31\n\x06shared\x18\x07 \x03(\x0b\x32!.genesis_cluster.v1.SharedProject\x12\x10\n\x08problems\x18\x08 \x03(\t\"1\n\x0cShareRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x10\n\x08withdraw\x18\x02 \x01(\x08\"C\n\rSharedProject\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x10\n\x08memories\x18\x02 \x01(\r\x12\x0f\n\x07schemas\x18\x03 \x01(\r\"!\n\x0bSyncRequest\x12\x12\n\nfrom_start\x18\x01 \x01(\x08\"\x9c\x01\n\x11UpdatePeerRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\x12\x14\n\x07trusted\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12)\n\x05quota\x18\x03 \x01(\x0b\x32\x1a.genesis_cluster.v1.Amount\x12\x1a\n\rwatch_seconds\x18\x04 \x01(\x01H\x01\x88\x01\x01\x42\n\n\x08_trustedB\x10\n\x0e_watch_seconds\"\x1d\n\rRevokeRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\"\x1c\n\x0cPurgeRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\"+\n\rPurgeResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06purged\x18\x02 \x01(\x04\"\x12\n\x10RotateKeyRequest\"\xb6\x01\n\x0bLendRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\x12\x0c\n\x04stop\x18\x02 \x01(\x08\x12-\n\x05quota\x18\x03 \x01(\x0b\x32\x1e.genesis_cluster.v1.WorkAmount\x12*\n\x06limits\x18\x04 \x01(\x0b\x32\x1a.genesis_cluster.v1.Limits\x12\x30\n\x05model\x18\x05 \x01(\x0b\x32!.genesis_cluster.v1.ModelEndpoint\"\"\n\x12\x43heckLenderRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\"~\n\tPeerEvent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04peer\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06silent\x18\x05 \x01(\x08\x12\x0f\n\x07problem\x18\x06 \x01(\t\"\x17\n\x15ListPeerEventsRequest\"G\n\x16ListPeerEventsResponse\x12-\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x1d.genesis_cluster.v1.PeerEvent2\xd0\x07\n\x0bPeerService\x12K\n\x06Invite\x12!.genesis_cluster.v1.InviteRequest\x1a\x1e.genesis_cluster.v1.Invitation\x12\x41\n\x04Join\x12\x1f.genesis_cluster.v1.JoinRequest\x1a\x18.genesis_cluster.v1.Peer\x12X\n\tListPeers\x12$.genesis_cluster.v1.ListPeersRequest\x1a%.genesis_cluster.v1.ListPeersResponse\x12L\n\x05Share\x12 .genesis_cluster.v1.ShareRequest\x1a!.genesis_cluster.v1.SharedProject\x12N\n\x04Sync\x12\x1f.genesis_cluster.v1.SyncRequest\x1a%.genesis_cluster.v1.ListPeersResponse\x12M\n\nUpdatePeer\x12%.genesis_cluster.v1.UpdatePeerRequest\x1a\x18.genesis_cluster.v1.Peer\x12\x45\n\x06Revoke\x12!.genesis_cluster.v1.RevokeRequest\x1a\x18.genesis_cluster.v1.Peer\x12L\n\x05Purge\x12 .genesis_cluster.v1.PurgeRequest\x1a!.genesis_cluster.v1.PurgeResponse\x12X\n\tRotateKey\x12$.genesis_cluster.v1.RotateKeyRequest\x1a%.genesis_cluster.v1.ListPeersResponse\x12\x41\n\x04Lend\x12\x1f.genesis_cluster.v1.LendRequest\x1a\x18.genesis_cluster.v1.Peer\x12O\n\x0b\x43heckLender\x12&.genesis_cluster.v1.CheckLenderRequest\x1a\x18.genesis_cluster.v1.Peer\x12g\n\x0eListPeerEvents\x12).genesis_cluster.v1.ListPeerEventsRequest\x1a*.genesis_cluster.v1.ListPeerEventsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'genesis_cluster.v1.peer_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_INVITEREQUEST']._serialized_start=86
-  _globals['_INVITEREQUEST']._serialized_end=167
-  _globals['_INVITATION']._serialized_start=169
-  _globals['_INVITATION']._serialized_end=259
-  _globals['_JOINREQUEST']._serialized_start=261
-  _globals['_JOINREQUEST']._serialized_end=304
-  _globals['_AMOUNT']._serialized_start=306
-  _globals['_AMOUNT']._serialized_end=346
-  _globals['_TRACKRECORD']._serialized_start=348
-  _globals['_TRACKRECORD']._serialized_end=439
-  _globals['_PEER']._serialized_start=442
-  _globals['_PEER']._serialized_end=767
-  _globals['_LISTPEERSREQUEST']._serialized_start=769
-  _globals['_LISTPEERSREQUEST']._serialized_end=787
-  _globals['_LISTPEERSRESPONSE']._serialized_start=790
-  _globals['_LISTPEERSRESPONSE']._serialized_end=1042
-  _globals['_SHAREREQUEST']._serialized_start=1044
-  _globals['_SHAREREQUEST']._serialized_end=1093
-  _globals['_SHAREDPROJECT']._serialized_start=1095
-  _globals['_SHAREDPROJECT']._serialized_end=1162
-  _globals['_SYNCREQUEST']._serialized_start=1164
-  _globals['_SYNCREQUEST']._serialized_end=1197
-  _globals['_UPDATEPEERREQUEST']._serialized_start=1199
-  _globals['_UPDATEPEERREQUEST']._serialized_end=1309
-  _globals['_REVOKEREQUEST']._serialized_start=1311
-  _globals['_REVOKEREQUEST']._serialized_end=1340
-  _globals['_PURGEREQUEST']._serialized_start=1342
-  _globals['_PURGEREQUEST']._serialized_end=1370
-  _globals['_PURGERESPONSE']._serialized_start=1372
-  _globals['_PURGERESPONSE']._serialized_end=1415
-  _globals['_ROTATEKEYREQUEST']._serialized_start=1417
-  _globals['_ROTATEKEYREQUEST']._serialized_end=1435
-  _globals['_PEERSERVICE']._serialized_start=1438
-  _globals['_PEERSERVICE']._serialized_end=2161
+  _globals['_INVITEREQUEST']._serialized_start=154
+  _globals['_INVITEREQUEST']._serialized_end=235
+  _globals['_INVITATION']._serialized_start=237
+  _globals['_INVITATION']._serialized_end=327
+  _globals['_JOINREQUEST']._serialized_start=329
+  _globals['_JOINREQUEST']._serialized_end=372
+  _globals['_AMOUNT']._serialized_start=374
+  _globals['_AMOUNT']._serialized_end=414
+  _globals['_TRACKRECORD']._serialized_start=416
+  _globals['_TRACKRECORD']._serialized_end=507
+  _globals['_WORKAMOUNT']._serialized_start=509
+  _globals['_WORKAMOUNT']._serialized_end=568
+  _globals['_LENDING']._serialized_start=571
+  _globals['_LENDING']._serialized_end=782
+  _globals['_PEERWATCH']._serialized_start=784
+  _globals['_PEERWATCH']._serialized_end=828
+  _globals['_PEER']._serialized_start=831
+  _globals['_PEER']._serialized_end=1248
+  _globals['_LISTPEERSREQUEST']._serialized_start=1250
+  _globals['_LISTPEERSREQUEST']._serialized_end=1268
+  _globals['_LISTPEERSRESPONSE']._serialized_start=1271
+  _globals['_LISTPEERSRESPONSE']._serialized_end=1523
+  _globals['_SHAREREQUEST']._serialized_start=1525
+  _globals['_SHAREREQUEST']._serialized_end=1574
+  _globals['_SHAREDPROJECT']._serialized_start=1576
+  _globals['_SHAREDPROJECT']._serialized_end=1643
+  _globals['_SYNCREQUEST']._serialized_start=1645
+  _globals['_SYNCREQUEST']._serialized_end=1678
+  _globals['_UPDATEPEERREQUEST']._serialized_start=1681
+  _globals['_UPDATEPEERREQUEST']._serialized_end=1837
+  _globals['_REVOKEREQUEST']._serialized_start=1839
+  _globals['_REVOKEREQUEST']._serialized_end=1868
+  _globals['_PURGEREQUEST']._serialized_start=1870
+  _globals['_PURGEREQUEST']._serialized_end=1898
+  _globals['_PURGERESPONSE']._serialized_start=1900
+  _globals['_PURGERESPONSE']._serialized_end=1943
+  _globals['_ROTATEKEYREQUEST']._serialized_start=1945
+  _globals['_ROTATEKEYREQUEST']._serialized_end=1963
+  _globals['_LENDREQUEST']._serialized_start=1966
+  _globals['_LENDREQUEST']._serialized_end=2148
+  _globals['_CHECKLENDERREQUEST']._serialized_start=2150
+  _globals['_CHECKLENDERREQUEST']._serialized_end=2184
+  _globals['_PEEREVENT']._serialized_start=2186
+  _globals['_PEEREVENT']._serialized_end=2312
+  _globals['_LISTPEEREVENTSREQUEST']._serialized_start=2314
+  _globals['_LISTPEEREVENTSREQUEST']._serialized_end=2337
+  _globals['_LISTPEEREVENTSRESPONSE']._serialized_start=2339
+  _globals['_LISTPEEREVENTSRESPONSE']._serialized_end=2410
+  _globals['_PEERSERVICE']._serialized_start=2413
+  _globals['_PEERSERVICE']._serialized_end=3389
 # @@protoc_insertion_point(module_scope)

@@ -4,6 +4,8 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from genesis_cluster.v1 import model_pb2 as _model_pb2
+from genesis_cluster.v1 import workspace_pb2 as _workspace_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
@@ -159,6 +161,101 @@ class TrackRecord(_message.Message):
 Global___TrackRecord: _TypeAlias = TrackRecord  # noqa: Y015
 
 @_typing.final
+class WorkAmount(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GOALS_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    BYTES_FIELD_NUMBER: _builtins.int
+    goals: _builtins.int
+    """At once."""
+    seconds: _builtins.float
+    """In 24 hours."""
+    bytes: _builtins.int
+    """Sent in 24 hours. In a quota it also bounds one goal's files, and those that are kept for the next."""
+    def __init__(
+        self,
+        *,
+        goals: _builtins.int = ...,
+        seconds: _builtins.float = ...,
+        bytes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "goals", b"goals", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WorkAmount: _TypeAlias = WorkAmount  # noqa: Y015
+
+@_typing.final
+class Lending(_message.Message):
+    """The terms on which a peer may send goals here."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUOTA_FIELD_NUMBER: _builtins.int
+    USED_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    GOALS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def quota(self) -> Global___WorkAmount: ...
+    @_builtins.property
+    def used(self) -> Global___WorkAmount: ...
+    @_builtins.property
+    def limits(self) -> _workspace_pb2.Limits:
+        """The most that one of its sandboxes may use, and which back end it gets."""
+
+    @_builtins.property
+    def model(self) -> _model_pb2.ModelEndpoint:
+        """One that the node runs itself. Absent if its searches get no model."""
+
+    @_builtins.property
+    def goals(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids here of its goals that have not ended."""
+
+    def __init__(
+        self,
+        *,
+        quota: Global___WorkAmount | None = ...,
+        used: Global___WorkAmount | None = ...,
+        limits: _workspace_pb2.Limits | None = ...,
+        model: _model_pb2.ModelEndpoint | None = ...,
+        goals: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "model", b"model", "quota", b"quota", "used", b"used"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["goals", b"goals", "limits", b"limits", "model", b"model", "quota", b"quota", "used", b"used"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Lending: _TypeAlias = Lending  # noqa: Y015
+
+@_typing.final
+class PeerWatch(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SECONDS_FIELD_NUMBER: _builtins.int
+    SILENT_FIELD_NUMBER: _builtins.int
+    seconds: _builtins.float
+    """How long it may be away before it counts as silent."""
+    silent: _builtins.bool
+    def __init__(
+        self,
+        *,
+        seconds: _builtins.float = ...,
+        silent: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["seconds", b"seconds", "silent", b"silent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PeerWatch: _TypeAlias = PeerWatch  # noqa: Y015
+
+@_typing.final
 class Peer(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -174,6 +271,8 @@ class Peer(_message.Message):
     LAST_SEEN_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
     SYNCED_FIELD_NUMBER: _builtins.int
+    LENDING_FIELD_NUMBER: _builtins.int
+    WATCH_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     address: _builtins.str
     """Where it is dialled; or where it last called from."""
@@ -197,6 +296,14 @@ class Peer(_message.Message):
     def track_record(self) -> Global___TrackRecord: ...
     @_builtins.property
     def last_seen(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def lending(self) -> Global___Lending:
+        """Absent unless it may send goals here."""
+
+    @_builtins.property
+    def watch(self) -> Global___PeerWatch:
+        """Absent unless it is watched."""
+
     def __init__(
         self,
         *,
@@ -212,10 +319,12 @@ class Peer(_message.Message):
         last_seen: _timestamp_pb2.Timestamp | None = ...,
         problem: _builtins.str = ...,
         synced: _builtins.bool = ...,
+        lending: Global___Lending | None = ...,
+        watch: Global___PeerWatch | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["held", b"held", "last_seen", b"last_seen", "quota", b"quota", "track_record", b"track_record"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["held", b"held", "last_seen", b"last_seen", "lending", b"lending", "quota", b"quota", "track_record", b"track_record", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "connected", b"connected", "held", b"held", "id", b"id", "last_seen", b"last_seen", "name", b"name", "over_quota", b"over_quota", "problem", b"problem", "quota", b"quota", "synced", b"synced", "track_record", b"track_record", "trusted", b"trusted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "connected", b"connected", "held", b"held", "id", b"id", "last_seen", b"last_seen", "lending", b"lending", "name", b"name", "over_quota", b"over_quota", "problem", b"problem", "quota", b"quota", "synced", b"synced", "track_record", b"track_record", "trusted", b"trusted", "watch", b"watch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -359,8 +468,11 @@ class UpdatePeerRequest(_message.Message):
     PEER_FIELD_NUMBER: _builtins.int
     TRUSTED_FIELD_NUMBER: _builtins.int
     QUOTA_FIELD_NUMBER: _builtins.int
+    WATCH_SECONDS_FIELD_NUMBER: _builtins.int
     peer: _builtins.str
     trusted: _builtins.bool
+    watch_seconds: _builtins.float
+    """Watch it, and count it as silent after this long. Zero ends the watch."""
     @_builtins.property
     def quota(self) -> Global___Amount:
         """A zero keeps that limit as it is."""
@@ -371,14 +483,20 @@ class UpdatePeerRequest(_message.Message):
         peer: _builtins.str = ...,
         trusted: _builtins.bool | None = ...,
         quota: Global___Amount | None = ...,
+        watch_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_trusted", b"_trusted", "quota", b"quota", "trusted", b"trusted"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_trusted", b"_trusted", "_watch_seconds", b"_watch_seconds", "quota", b"quota", "trusted", b"trusted", "watch_seconds", b"watch_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_trusted", b"_trusted", "peer", b"peer", "quota", b"quota", "trusted", b"trusted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_trusted", b"_trusted", "_watch_seconds", b"_watch_seconds", "peer", b"peer", "quota", b"quota", "trusted", b"trusted", "watch_seconds", b"watch_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__trusted: _TypeAlias = _typing.Literal["trusted"]  # noqa: Y015
     _WhichOneofArgType__trusted: _TypeAlias = _typing.Literal["_trusted", b"_trusted"]  # noqa: Y015
+    _WhichOneofReturnType__watch_seconds: _TypeAlias = _typing.Literal["watch_seconds"]  # noqa: Y015
+    _WhichOneofArgType__watch_seconds: _TypeAlias = _typing.Literal["_watch_seconds", b"_watch_seconds"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__trusted) -> _WhichOneofReturnType__trusted | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__watch_seconds) -> _WhichOneofReturnType__watch_seconds | None: ...
 
 Global___UpdatePeerRequest: _TypeAlias = UpdatePeerRequest  # noqa: Y015
 
@@ -456,3 +574,133 @@ class RotateKeyRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RotateKeyRequest: _TypeAlias = RotateKeyRequest  # noqa: Y015
+
+@_typing.final
+class LendRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PEER_FIELD_NUMBER: _builtins.int
+    STOP_FIELD_NUMBER: _builtins.int
+    QUOTA_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    peer: _builtins.str
+    stop: _builtins.bool
+    """Its goals here end, and the files that it sent are deleted."""
+    @_builtins.property
+    def quota(self) -> Global___WorkAmount:
+        """A zero keeps that limit as it is, or gives it its default."""
+
+    @_builtins.property
+    def limits(self) -> _workspace_pb2.Limits:
+        """See Lending. Absent, each stays as it is. A model without a provider takes the model away."""
+
+    @_builtins.property
+    def model(self) -> _model_pb2.ModelEndpoint: ...
+    def __init__(
+        self,
+        *,
+        peer: _builtins.str = ...,
+        stop: _builtins.bool = ...,
+        quota: Global___WorkAmount | None = ...,
+        limits: _workspace_pb2.Limits | None = ...,
+        model: _model_pb2.ModelEndpoint | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "model", b"model", "quota", b"quota"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "model", b"model", "peer", b"peer", "quota", b"quota", "stop", b"stop"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LendRequest: _TypeAlias = LendRequest  # noqa: Y015
+
+@_typing.final
+class CheckLenderRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PEER_FIELD_NUMBER: _builtins.int
+    peer: _builtins.str
+    def __init__(
+        self,
+        *,
+        peer: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["peer", b"peer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckLenderRequest: _TypeAlias = CheckLenderRequest  # noqa: Y015
+
+@_typing.final
+class PeerEvent(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    PEER_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    SILENT_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    peer: _builtins.str
+    name: _builtins.str
+    silent: _builtins.bool
+    """Otherwise it is back."""
+    problem: _builtins.str
+    """Why it is not connected."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        peer: _builtins.str = ...,
+        name: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        silent: _builtins.bool = ...,
+        problem: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "name", b"name", "peer", b"peer", "problem", b"problem", "silent", b"silent", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PeerEvent: _TypeAlias = PeerEvent  # noqa: Y015
+
+@_typing.final
+class ListPeerEventsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPeerEventsRequest: _TypeAlias = ListPeerEventsRequest  # noqa: Y015
+
+@_typing.final
+class ListPeerEventsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___PeerEvent]: ...
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[Global___PeerEvent] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPeerEventsResponse: _TypeAlias = ListPeerEventsResponse  # noqa: Y015

@@ -80,6 +80,21 @@ class PeerServiceStub:
                 request_serializer=genesis__cluster_dot_v1_dot_peer__pb2.RotateKeyRequest.SerializeToString,
                 response_deserializer=genesis__cluster_dot_v1_dot_peer__pb2.ListPeersResponse.FromString,
                 _registered_method=True)
+        self.Lend = channel.unary_unary(
+                '/genesis_cluster.v1.PeerService/Lend',
+                request_serializer=genesis__cluster_dot_v1_dot_peer__pb2.LendRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_peer__pb2.Peer.FromString,
+                _registered_method=True)
+        self.CheckLender = channel.unary_unary(
+                '/genesis_cluster.v1.PeerService/CheckLender',
+                request_serializer=genesis__cluster_dot_v1_dot_peer__pb2.CheckLenderRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_peer__pb2.Peer.FromString,
+                _registered_method=True)
+        self.ListPeerEvents = channel.unary_unary(
+                '/genesis_cluster.v1.PeerService/ListPeerEvents',
+                request_serializer=genesis__cluster_dot_v1_dot_peer__pb2.ListPeerEventsRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_peer__pb2.ListPeerEventsResponse.FromString,
+                _registered_method=True)
 
 
 class PeerServiceServicer:
@@ -146,6 +161,27 @@ class PeerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Lend(self, request, context):
+        """Let a peer send goals here, change its quota, or stop.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckLender(self, request, context):
+        """Fails, with the reason, unless the peer would take a goal now. Only the answer's id and name are set.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPeerEvents(self, request, context):
+        """What became of the peers that are watched, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_PeerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -193,6 +229,21 @@ def add_PeerServiceServicer_to_server(servicer, server):
                     servicer.RotateKey,
                     request_deserializer=genesis__cluster_dot_v1_dot_peer__pb2.RotateKeyRequest.FromString,
                     response_serializer=genesis__cluster_dot_v1_dot_peer__pb2.ListPeersResponse.SerializeToString,
+            ),
+            'Lend': grpc.unary_unary_rpc_method_handler(
+                    servicer.Lend,
+                    request_deserializer=genesis__cluster_dot_v1_dot_peer__pb2.LendRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_peer__pb2.Peer.SerializeToString,
+            ),
+            'CheckLender': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckLender,
+                    request_deserializer=genesis__cluster_dot_v1_dot_peer__pb2.CheckLenderRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_peer__pb2.Peer.SerializeToString,
+            ),
+            'ListPeerEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPeerEvents,
+                    request_deserializer=genesis__cluster_dot_v1_dot_peer__pb2.ListPeerEventsRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_peer__pb2.ListPeerEventsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -439,6 +490,87 @@ class PeerService:
             '/genesis_cluster.v1.PeerService/RotateKey',
             genesis__cluster_dot_v1_dot_peer__pb2.RotateKeyRequest.SerializeToString,
             genesis__cluster_dot_v1_dot_peer__pb2.ListPeersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Lend(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.PeerService/Lend',
+            genesis__cluster_dot_v1_dot_peer__pb2.LendRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_peer__pb2.Peer.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckLender(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.PeerService/CheckLender',
+            genesis__cluster_dot_v1_dot_peer__pb2.CheckLenderRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_peer__pb2.Peer.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPeerEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.PeerService/ListPeerEvents',
+            genesis__cluster_dot_v1_dot_peer__pb2.ListPeerEventsRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_peer__pb2.ListPeerEventsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -48,6 +48,12 @@ class PeerServiceStub:
     """Delete all that came from a peer."""
     RotateKey: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RotateKeyRequest, _peer_pb2.ListPeersResponse]
     """Change this instance's key. Its id and its pairings stay, and open invitations end."""
+    Lend: _grpc.UnaryUnaryMultiCallable[_peer_pb2.LendRequest, _peer_pb2.Peer]
+    """Let a peer send goals here, change its quota, or stop."""
+    CheckLender: _grpc.UnaryUnaryMultiCallable[_peer_pb2.CheckLenderRequest, _peer_pb2.Peer]
+    """Fails, with the reason, unless the peer would take a goal now. Only the answer's id and name are set."""
+    ListPeerEvents: _grpc.UnaryUnaryMultiCallable[_peer_pb2.ListPeerEventsRequest, _peer_pb2.ListPeerEventsResponse]
+    """What became of the peers that are watched, newest first."""
 
 @_typing.type_check_only
 class PeerServiceAsyncStub(PeerServiceStub):
@@ -69,6 +75,12 @@ class PeerServiceAsyncStub(PeerServiceStub):
     """Delete all that came from a peer."""
     RotateKey: _aio.UnaryUnaryMultiCallable[_peer_pb2.RotateKeyRequest, _peer_pb2.ListPeersResponse]  # type: ignore[assignment]
     """Change this instance's key. Its id and its pairings stay, and open invitations end."""
+    Lend: _aio.UnaryUnaryMultiCallable[_peer_pb2.LendRequest, _peer_pb2.Peer]  # type: ignore[assignment]
+    """Let a peer send goals here, change its quota, or stop."""
+    CheckLender: _aio.UnaryUnaryMultiCallable[_peer_pb2.CheckLenderRequest, _peer_pb2.Peer]  # type: ignore[assignment]
+    """Fails, with the reason, unless the peer would take a goal now. Only the answer's id and name are set."""
+    ListPeerEvents: _aio.UnaryUnaryMultiCallable[_peer_pb2.ListPeerEventsRequest, _peer_pb2.ListPeerEventsResponse]  # type: ignore[assignment]
+    """What became of the peers that are watched, newest first."""
 
 class PeerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Other instances, and what is shared with them. A peer is named by its name, its id, or the start of that."""
@@ -141,5 +153,29 @@ class PeerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_peer_pb2.ListPeersResponse, _abc.Awaitable[_peer_pb2.ListPeersResponse]]:
         """Change this instance's key. Its id and its pairings stay, and open invitations end."""
+
+    @_abc_1.abstractmethod
+    def Lend(
+        self,
+        request: _peer_pb2.LendRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.Peer, _abc.Awaitable[_peer_pb2.Peer]]:
+        """Let a peer send goals here, change its quota, or stop."""
+
+    @_abc_1.abstractmethod
+    def CheckLender(
+        self,
+        request: _peer_pb2.CheckLenderRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.Peer, _abc.Awaitable[_peer_pb2.Peer]]:
+        """Fails, with the reason, unless the peer would take a goal now. Only the answer's id and name are set."""
+
+    @_abc_1.abstractmethod
+    def ListPeerEvents(
+        self,
+        request: _peer_pb2.ListPeerEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.ListPeerEventsResponse, _abc.Awaitable[_peer_pb2.ListPeerEventsResponse]]:
+        """What became of the peers that are watched, newest first."""
 
 def add_PeerServiceServicer_to_server(servicer: PeerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -50,6 +50,8 @@ class Rig:
 
     def __init__(self, home):
         self.home, self.all_goals, self.reads = home, [], 0
+        self.peer_events = []
+        self.peers = SimpleNamespace(events=lambda: self.peer_events[::-1])
         self.database = Database(home.trust)
         gate = self.gate = Gate(self.database)
         trust = SimpleNamespace(

@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 
@@ -8,6 +9,7 @@ from genesis_cluster.frontends.channels import news, outbox
 from genesis_cluster.frontends.channels.connection_check import try_channels
 from genesis_cluster.frontends.channels.settings import load_channels
 from genesis_cluster.v1 import trust_pb2 as pb
+from genesis_cluster.v1.peer_pb2 import PeerEvent
 from tests.channels.servers import PASSWORD, TOKEN, Smtp, self_signed
 from tests.memories import GITHUB_TOKEN
 
@@ -167,3 +169,19 @@ def test_a_damaged_ledger_starts_afresh_without_retelling(rig, sections, web):
     rig.start()
     rig.settle()
     assert len(web.hooks) == 1
+
+
+def test_a_peer_that_goes_silent_and_comes_back_is_told_of_once_each(rig, sections, web):
+    def happens(name, age=0, **fields):
+        rig.peer_events.append(PeerEvent(id=name, peer="7783a3c472041207", name="desk", **fields))
+        rig.peer_events[-1].time.FromSeconds(int(time.time()) - age)
+
+    happens("before the channels were on", age=60, silent=True)
+    rig.start(sections.webhook)
+    happens("a", silent=True, problem="nothing listens there")
+    happens("b")
+    rig.settle()
+    rig.start()
+    rig.settle()
+    assert subjects(web) == [("peer_silent", "7783a3c472041207"), ("peer_back", "7783a3c472041207")]
+    assert "desk" in web.hooks[0]["message"] and "nothing listens there" in web.hooks[0]["message"]

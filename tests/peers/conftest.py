@@ -14,9 +14,9 @@ def team(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(connections, "FIRST_DELAY", 0.02)
     started = {}
 
-    def teammate(name):
+    def teammate(name, start=Teammate):
         if name not in started:
-            started[name] = Teammate(tmp_path / name)
+            started[name] = start(tmp_path / name)
         return started[name]
 
     yield teammate

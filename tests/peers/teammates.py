@@ -41,7 +41,10 @@ class Teammate(Mind):
         super().open(open_encoder=lambda *_: None)
         self.learned = Database(self.home.learning)
         self.library = Library(self.learned)
-        self.peers = Peers(self.home, self.store, self.library)
+        self.peers = Peers(self.home, self.store, self.library, self.open_goals())
+
+    def open_goals(self):
+        return None
 
     def stop(self):
         if self.peers:

@@ -1,15 +1,22 @@
 """Peers agree on a project by its repository, whatever each calls it."""
 
+import time
+
 import pytest
 
+from genesis_cluster.peers import peers
 from genesis_cluster.v1 import memory_pb2 as pb
 from tests.peers.teammates import eventually
 
 
+def checkout(teammate, name, first_commit, origin=""):
+    folder = f"{teammate.home.path.name} {name} {first_commit}"
+    return {"name": name, "checkout": folder, "first_commit": first_commit, "origin": origin}
+
+
 def seen(teammate, name, first_commit, origin=""):
     """The project that a new checkout gets."""
-    checkout = f"{teammate.home.path.name} {name} {first_commit}"
-    repository = {"name": name, "checkout": checkout, "first_commit": first_commit, "origin": origin}
+    repository = checkout(teammate, name, first_commit, origin)
     return teammate.store.find_project(pb.FindProjectRequest(repository=repository)).project
 
 
@@ -72,3 +79,17 @@ def test_a_merge_takes_a_peer_s_memories_along_and_the_peer_can_still_withdraw_t
     assert bob.texts("work") == ["numbered by year"]
     bob.sync(from_start=True)
     assert bob.texts("work") == bob.texts("app") == ["numbered by year"]
+
+
+def test_a_sync_by_the_sender_also_waits_for_memories_that_the_receiver_has_yet_to_move(
+    ann, bob, offered, monkeypatch
+):
+    offered()
+    # As on a busy machine, the receiver's next look at its projects is late.
+    monkeypatch.setattr(peers, "TICK_SECONDS", 60)
+    time.sleep(0.2)
+    bob.store.assign_project(
+        pb.AssignProjectRequest(project="mine", repository=checkout(bob, "app", "north"))
+    )
+    ann.sync()
+    assert len(bob.texts("mine")) == 2

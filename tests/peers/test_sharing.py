@@ -1,12 +1,16 @@
+import asyncio
 import random
 from itertools import combinations
 
 import pytest
 
 from genesis_cluster.errors import InputError
+from genesis_cluster.peers import connections
 from genesis_cluster.peers.protocol.sync import BATCH_ENTRIES, START
+from genesis_cluster.peers.wire import Wire
 from genesis_cluster.v1.dream_pb2 import RetireSchemaRequest
 from genesis_cluster.v1.memory_pb2 import GetDigestRequest, Memory
+from genesis_cluster.v1.peer_pb2 import SyncRequest
 from tests.peers.teammates import eventually, schema
 
 
@@ -310,3 +314,20 @@ def test_instances_converge_through_writes_deletions_and_restarts(team):
     for each in mates:
         each.sync()
         assert each.texts() == expected
+
+
+@pytest.mark.parametrize("by_dialler", [True, False])
+def test_a_sync_waits_for_a_handshake_that_is_slower_than_the_wait_for_a_call(
+    ann, bob, monkeypatch, by_dialler
+):
+    async def slowly(wire):
+        await asyncio.sleep(0.8)
+        return await introduction(wire)
+
+    introduction = Wire.introduction
+    monkeypatch.setattr(Wire, "introduction", slowly)
+    monkeypatch.setattr(connections, "CALL_SECONDS", 0.3)
+    bob.restart()
+    ann.put(a="shared just now")
+    (bob if by_dialler else ann).peers.sync(SyncRequest())
+    assert bob.texts() == ["shared just now"]

@@ -18,7 +18,7 @@ from genesis_cluster.core.workspace.trees import check_snapshot
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.internal.search_pb2 import Candidate
 from genesis_cluster.stored.goal_pb2 import GoalState
-from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State
+from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, PeerWork, State
 from genesis_cluster.v1.workspace_pb2 import Changes, History, Snapshot, Workspace
 
 MAX_DESCRIPTION = 100_000
@@ -53,6 +53,10 @@ def admit(goal_id: str, spec: GoalSpec, records: Records) -> GoalState:
         repo=spec.workspace.environment.root,
         asked_by=spec.asked_by or OWNER,
     )
+    if spec.HasField("on_peer"):
+        goal.peer.MergeFrom(
+            PeerWork(id=spec.on_peer.id, name=spec.on_peer.name, withheld=spec.on_peer.withheld)
+        )
     goal.activity = "queued"
     goal.created.GetCurrentTime()
     goal.trace_id = traces.trace_id(traces.traceparent())
@@ -130,6 +134,25 @@ def _check(spec: GoalSpec, records: Records) -> None:
     check_workspace(spec.workspace, records)
     if spec.history:
         records.load(History, spec.history)
+    if spec.HasField("on_peer"):
+        _check_on_peer(spec, records)
+
+
+def _check_on_peer(spec: GoalSpec, records: Records) -> None:
+    copy = spec.on_peer
+    if spec.agents or spec.models.endpoints or spec.HasField("patch") or (spec.head and spec.hidden_tests):
+        raise InputError(
+            "bad_request",
+            "a peer cannot be given agents, models, a bare patch or hidden tests\n"
+            "Leave them or `on_peer` out.",
+        )
+    if not (copy.id and copy.workspace.environment.HasField("kit")) or bool(copy.head) != bool(spec.head):
+        raise InputError(
+            "bad_request", "`on_peer` lacks its peer, its kit or its head\ngoal.proto describes it."
+        )
+    check_workspace(copy.workspace, records)
+    if copy.head:
+        _check_uploaded(copy.head, records)
 
 
 def _check_seconds(**fields: float) -> None:

@@ -54,6 +54,11 @@ class Opine:
 
 
 @dataclass(frozen=True)
+class AskPeer:
+    """Have a peer work on the goal, until it has something new to report."""
+
+
+@dataclass(frozen=True)
 class Evaluate:
     candidate: StoredCandidate
     final: bool = False
@@ -61,14 +66,16 @@ class Evaluate:
 
 
 Work = TakeBaseline | DraftTests | Survey | Search | Compare | Delegate | CompareAttempts | Evaluate | Opine
+"""What this instance does itself."""
+AnyWork = Work | AskPeer
 
 
 @dataclass(frozen=True)
 class Retry:
     """Wait, drop the goal's sandboxes so that fresh ones are made, and do the work again."""
 
-    work: Work
+    work: AnyWork
     delay: float
 
 
-Command = Work | Retry
+Command = AnyWork | Retry

@@ -48,6 +48,13 @@ def reasons_for(state: GoalState, verdict: Verdict) -> list[str]:
     return reasons if verdict.status == Status.STATUS_VERIFIED else [*reasons, *token_limit(state)]
 
 
+def without_peers_patch(state: GoalState, result: Goal) -> tuple[Status.ValueType, list[str]]:
+    """Whatever the peer says, a search that brought no patch has not passed."""
+    peer, out_of_budget = state.goal.peer, result.status == Status.STATUS_BUDGET_EXCEEDED
+    reasons = [f"peer {peer.name or peer.id}: {reason}" for reason in result.reasons or ["it sent no patch"]]
+    return Status.STATUS_BUDGET_EXCEEDED if out_of_budget else Status.STATUS_FAILED, reasons
+
+
 def time_limit(state: GoalState) -> str:
     return f"the limit of {state.spec.budget.max_seconds:g} s came first; raise --max-seconds"
 

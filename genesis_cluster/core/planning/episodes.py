@@ -16,7 +16,7 @@ from genesis_cluster.errors import GenesisError
 from genesis_cluster.internal.testing_pb2 import Baseline
 from genesis_cluster.stored.goal_pb2 import GoalState
 from genesis_cluster.v1 import memory_pb2 as pb
-from genesis_cluster.v1.goal_pb2 import GoalSpec, Status
+from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, Status
 
 NAMES_KEPT = 3
 DIFF_LINES_KEPT = 12
@@ -114,6 +114,10 @@ def episode_of(state: GoalState, baseline: Baseline, known: KnownSecrets) -> pb.
     """Memories reach embedders, peers and other goals' models, which do not know this project's secrets."""
     goal = state.goal
     status = enum_name(Status, goal.status)
+    if goal.HasField("peer"):
+        goal = _without_peers_words(goal)
+    if by_peer := goal.peer.HasField("verdict"):
+        status = f"{status} by peer {goal.peer.id}"
     # The outcome and the patch come first, since a capsule may cut the rest.
     fixed = ", ".join(name[:200] for name in goal.evidence.fixed[:NAMES_KEPT])
     subject = " ".join(goal.description.split())[:300] or _names(baseline) or fixed or goal.change[:300]
@@ -128,12 +132,23 @@ def episode_of(state: GoalState, baseline: Baseline, known: KnownSecrets) -> pb.
         id=episode_id(goal.id),
         text=known.redact("\n".join([*lines, _failures(baseline)])).strip(),
         kind=pb.Kind.KIND_EPISODE,
-        tags=filter(None, (status, goal.proposer)),
+        tags=filter(None, (enum_name(Status, goal.status), goal.proposer)),
         source=f"goal {goal.id}",
-        confidence=CONFIDENCE.get(goal.status, 0.5),
+        confidence=0.5 if by_peer else CONFIDENCE.get(goal.status, 0.5),
         time=goal.created,
         surprise=goal.surprise if state.spec.faculties.surprise else 0,
     )
+
+
+def _without_peers_words(goal: Goal) -> Goal:
+    """An episode counts as this instance's own, and so reaches prompts whether or not the peer is trusted."""
+    own = Goal.FromString(goal.SerializeToString())
+    own.ClearField("reasons")
+    if goal.peer.HasField("verdict"):
+        own.ClearField("evidence")
+    elif goal.status not in CONFIDENCE:
+        own.ClearField("patch")
+    return own
 
 
 def _names(baseline: Baseline) -> str:

@@ -4,11 +4,14 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from threading import TIMEOUT_MAX, Timer
 from typing import Protocol
 
 from genesis_cluster.base.telemetry import traces
 from genesis_cluster.core.planning.commands import (
+    AnyWork,
+    AskPeer,
     Command,
     Compare,
     CompareAttempts,
@@ -20,6 +23,7 @@ from genesis_cluster.core.planning.commands import (
 from genesis_cluster.core.planning.faults import INTERRUPTED_ELSEWHERE, ProposerFailed, as_genesis_errors
 from genesis_cluster.core.planning.kinds import GoalKind, kind_of
 from genesis_cluster.core.planning.lease import Lease
+from genesis_cluster.core.planning.no_faculties import NoAdvisor, NoMemory, NoTools
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.core.planning.services import Services
 from genesis_cluster.core.planning.token_budget import TokensSpent
@@ -44,6 +48,11 @@ class Executor:
     def __init__(
         self, state: GoalState, api_keys: Mapping[str, str], records: Records, services: Services
     ) -> None:
+        self._on_peer = state.spec.HasField("on_peer")
+        # A peer's goal must reach none of the faculties, and a goal that a peer searches for needs none.
+        if state.borrower or self._on_peer:
+            services = replace(services, memory=NoMemory(), advisor=NoAdvisor(), tools=NoTools())
+        self._records, self._lenders = records, services.lenders
         self._lease = Lease(services)
         self._steps: Steps
         if kind_of(state) is GoalKind.VERIFY:
@@ -64,7 +73,8 @@ class Executor:
             self._lease.renew()
         # A patch that was found in time gets its verdict; the sandbox's own limits bound that.
         # External agents are ended on time by `delegating.py`, which keeps what they had written.
-        unhurried = isinstance(work, Compare | CompareAttempts | Delegate | Evaluate)
+        # A peer keeps the time of its own search.
+        unhurried = self._on_peer or isinstance(work, Compare | CompareAttempts | Delegate | Evaluate)
         left = math.inf if unhurried else state.spec.budget.max_seconds - state.goal.usage.seconds
         if left <= 0 or self._aborted:
             event = Event(out_of_time=stored.OutOfTime())
@@ -95,11 +105,15 @@ class Executor:
         finally:
             alarm.cancel()
 
-    def _attempt(self, work: Work, state: GoalState, delay: float) -> Event:
+    def _attempt(self, work: AnyWork, state: GoalState, delay: float) -> Event:
         try:
             with traces.span(type(work).__name__), as_genesis_errors():
                 if self._lease.cancel.wait(delay):
                     raise Interrupted
+                if isinstance(work, AskPeer):
+                    from genesis_cluster.core.planning.borrowing import ask_peer
+
+                    return ask_peer(state, self._lenders, self._records, self._lease)
                 return self._steps.perform(work, state)
         except ProposerFailed as failure:
             return self._failure(failure.error, failure.proposer)

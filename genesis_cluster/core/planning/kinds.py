@@ -6,6 +6,8 @@ from genesis_cluster.stored.goal_pb2 import GoalState
 
 SUBMITTED = "submitted"
 """Stands for the proposer of a change that was handed in."""
+PEER = "peer"
+"""And for that of a patch that a peer found."""
 
 
 class GoalKind(Enum):

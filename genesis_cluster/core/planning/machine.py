@@ -28,6 +28,11 @@ a `started` event yields the same command again.
                       ^           |
                       +-----------+ until every attempt is over
 
+    on a peer:
+
+    verify:  QUEUED > AT_PEER > DONE
+    solve:   QUEUED > AT_PEER > BASELINE > SURVEY > COMPARE > CONCLUDE > FINAL_VERDICT > DONE
+
 DRAFT, RIVALS, OPINION and a search's FINAL_VERDICT are skipped when there is no call for them. A search also
 concludes when its time or its ideas run out. A goal that lacks a key or an approval is WAITING, and then
 QUEUED again. Cancelling, or a lasting fault, ends it in any phase. DONE ignores every event.
@@ -117,8 +122,8 @@ def _baseline_taken(state: GoalState, event: Event) -> None:
     untested = not taken.targets or taken.beside_the_goal
     if untested and state.spec.description.strip() and state.spec.models.endpoints:
         state.drafts_left = DRAFT_ATTEMPTS
-    for_agents = state.spec.agents and state.spec.description.strip()
-    if not (taken.targets or state.drafts_left or for_agents):
+    for_others = (state.spec.agents or state.peer_answered) and state.spec.description.strip()
+    if not (taken.targets or state.drafts_left or for_others):
         _finish(state, Status.STATUS_FAILED, ending.nothing_to_repair(state))
 
 
@@ -186,6 +191,35 @@ def _round_ended(state: GoalState, event: Event) -> None:
         attempt.ClearField("last_verdict")
     if ended.out_of_time:
         state.limit = ending.time_limit(state)
+
+
+def _peer_reported(state: GoalState, event: Event) -> None:
+    state.peer_accepted |= event.peer_reported.accepted
+
+
+def _peer_answered(state: GoalState, event: Event) -> None:
+    answered, goal = event.peer_answered, state.goal
+    result = answered.result
+    state.peer_answered = True
+    goal.peer.usage.CopyFrom(result.usage)
+    if answered.HasField("verdict"):
+        goal.peer.verdict.CopyFrom(answered.verdict)
+        # These words are its title wherever goals are listed.
+        goal.change = f"peer {goal.peer.name or goal.peer.id}'s verdict on {goal.change}"
+        state.best_verdict.CopyFrom(
+            Verdict(
+                status=result.status,
+                reasons=result.reasons,
+                evidence=result.evidence,
+                findings=result.findings,
+            )
+        )
+        _deliver(state)
+    elif answered.HasField("candidate"):
+        state.passing.append(answered.candidate)
+    else:
+        goal.suspects.extend(result.suspects)
+        _finish(state, *ending.without_peers_patch(state, result))
 
 
 def _compared(state: GoalState, event: Event) -> None:
@@ -285,6 +319,8 @@ REACTIONS: dict[str, Callable[[GoalState, Event], None]] = {
     "surveyed": _surveyed,
     "batch_tried": _batch_tried,
     "round_ended": _round_ended,
+    "peer_reported": _peer_reported,
+    "peer_answered": _peer_answered,
     "compared": _compared,
     "judged": _judged,
     "opined": _opined,

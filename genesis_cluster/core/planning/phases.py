@@ -4,6 +4,8 @@ from enum import Enum, auto
 
 from genesis_cluster.core.planning import attempts, schedule
 from genesis_cluster.core.planning.commands import (
+    AnyWork,
+    AskPeer,
     Compare,
     CompareAttempts,
     Delegate,
@@ -12,7 +14,6 @@ from genesis_cluster.core.planning.commands import (
     Opine,
     Survey,
     TakeBaseline,
-    Work,
 )
 from genesis_cluster.stored.goal_pb2 import GoalState, Lane
 from genesis_cluster.v1.goal_pb2 import State
@@ -25,6 +26,8 @@ class Phase(Enum):
     QUEUED = auto()
     WAITING = auto()
     """For an API key, or for the user to approve or deny a tool's call."""
+    AT_PEER = auto()
+    """A peer searches, or judges the change."""
     BASELINE = auto()
     """Running the tests as they are, and again once the model has drafted some."""
     DRAFT = auto()
@@ -56,10 +59,14 @@ def phase_of(state: GoalState) -> Phase:
     if state.goal.state != State.STATE_RUNNING:
         resting = {State.STATE_DONE: Phase.DONE, State.STATE_WAITING: Phase.WAITING}
         return resting.get(state.goal.state, Phase.QUEUED)
+    if state.spec.HasField("on_peer") and not state.peer_answered:
+        return Phase.AT_PEER
     if state.wants_opinion:
         return Phase.OPINION
     if state.HasField("final"):
         return Phase.FINAL_VERDICT
+    if state.peer_answered:
+        return _phase_of_peers_patch(state)
     if attempts.have_their_turn(state):
         return _phase_of_attempts(state)
     if state.out_of_time or _is_satisfied(state):
@@ -79,8 +86,10 @@ def phase_of(state: GoalState) -> Phase:
     return Phase.EVALUATE if state.compared else Phase.COMPARE
 
 
-def work_for(state: GoalState) -> Work | None:
+def work_for(state: GoalState) -> AnyWork | None:
     match phase_of(state):
+        case Phase.AT_PEER:
+            return AskPeer()
         case Phase.BASELINE:
             return TakeBaseline()
         case Phase.DRAFT:
@@ -109,6 +118,15 @@ def work_for(state: GoalState) -> Work | None:
             return Opine()
         case Phase.QUEUED | Phase.WAITING | Phase.CONCLUDE | Phase.DONE:
             return None
+
+
+def _phase_of_peers_patch(state: GoalState) -> Phase:
+    """It is the only candidate, and meets all that one of this instance's own would."""
+    if not state.baseline:
+        return Phase.BASELINE
+    if not state.survey:
+        return Phase.SURVEY
+    return Phase.CONCLUDE if state.compared else Phase.COMPARE
 
 
 def _phase_of_attempts(state: GoalState) -> Phase:

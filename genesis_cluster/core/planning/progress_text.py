@@ -2,6 +2,8 @@
 
 from genesis_cluster.base.enums import enum_name
 from genesis_cluster.core.planning.commands import (
+    AnyWork,
+    AskPeer,
     Compare,
     CompareAttempts,
     Delegate,
@@ -11,7 +13,6 @@ from genesis_cluster.core.planning.commands import (
     Search,
     Survey,
     TakeBaseline,
-    Work,
 )
 from genesis_cluster.core.planning.kinds import GoalKind, kind_of
 from genesis_cluster.core.planning.schedule import role_of
@@ -23,8 +24,10 @@ from genesis_cluster.v1.planner_pb2 import JournalLine
 MOST_NOTES = 50
 
 
-def activity_of(state: GoalState, work: Work | None, event: Event) -> str:
+def activity_of(state: GoalState, work: AnyWork | None, event: Event) -> str:
     match work:
+        case AskPeer():
+            return event.peer_reported.activity or f"asking peer {state.goal.peer.name or state.goal.peer.id}"
         case DraftTests():
             return "no test fails for want of the goal, so asking the model to write one"
         case TakeBaseline() if state.HasField("draft"):
@@ -111,6 +114,13 @@ def _summary(event: Event) -> str:
             ended = event.round_ended
             outcome = ["handed in a patch" if ended.HasField("candidate") else "", ended.failure]
             return f"attempt {ended.attempt + 1} {', and '.join(filter(None, outcome))}"
+        case "peer_reported":
+            return event.peer_reported.activity
+        case "peer_answered" if event.peer_answered.HasField("candidate"):
+            return "a patch, which is yet to be judged here"
+        case "peer_answered":
+            result = event.peer_answered.result
+            return "; ".join([enum_name(Status, result.status or Status.STATUS_FAILED), *result.reasons])
         case "compared":
             standings = event.compared.comparison.standings
             return "; ".join([f"{len(standings)} passing", *(standings[0].doubts if standings else ())])

@@ -144,12 +144,16 @@ class Records:
         snapshots: set[str] = set()
         horizon = time.time() - SNAPSHOT_SECONDS
         for state in self.goals.newest_first():
+            # A borrower's files are kept apart for its next goal, within its quota.
+            if state.borrower and state.goal.state == State.STATE_DONE:
+                continue
             wanted.add(state.final.changes)
             if state.goal.state != State.STATE_DONE:
                 wanted.update(_working_blobs(state))
                 snapshots.add(state.draft.snapshot)
             if state.goal.state != State.STATE_DONE or state.goal.created.seconds > horizon:
                 snapshots.update(snapshots_in(state.spec.workspace))
+                snapshots.update([*snapshots_in(state.spec.on_peer.workspace), state.spec.on_peer.head])
                 wanted.add(state.spec.history)
                 if state.goal.id in due:
                     wanted.add(state.baseline)

@@ -60,6 +60,10 @@ def stop(home: Home) -> None:
         entries.since, entries.troubles = None, {}
 
 
+def are_on(home: Home) -> bool:
+    return Ledger(home).entries.since is not None
+
+
 def standing(home: Home) -> Standing:
     """It needs none of the secrets' variables."""
     entries, daemons = Ledger(home).entries, Daemons(home)
@@ -75,7 +79,7 @@ def standing(home: Home) -> Standing:
     return Standing(
         on=entries.since is not None,
         running=bool(daemons.running(DAEMON)),
-        trouble=entries.troubles.get(names.START) or entries.troubles.get(names.NEWS) or None,
+        trouble=next(filter(None, map(entries.troubles.get, (names.START, names.NEWS, names.PEERS))), None),
         channels=lines,
         file=str(file_of(home)),
         log=str(daemons.log_of(DAEMON)),

@@ -102,7 +102,9 @@ class JobRunner:
         # Made anew each time, so that a goal has the settings of the day.
         connect = partial(Client, home.path)
         if outbox.destinations:
-            yield Job(names.NEWS, News(onlooker, self.ledger, outbox).gather, NEWS_SECONDS)
+            news = News(onlooker, self.ledger, outbox)
+            yield Job(names.NEWS, news.gather, NEWS_SECONDS)
+            yield Job(names.PEERS, news.gather_peers, NEWS_SECONDS)
         for destination in outbox.destinations:
             yield Job(destination.name, partial(outbox.deliver, destination), SEND_SECONDS)
         if channels.telegram:

@@ -46,6 +46,8 @@ class Entries(BaseModel):
     """When the channels were turned on. What had ended by then is no news."""
     goals: Trail = Trail()
     actions: Trail = Trail()
+    peer_events: list[str] = []
+    """The ids of those that have been seen, of all that the node still keeps."""
     outboxes: dict[str, list[Parcel]] = {}
     """By destination."""
     updates: list[int] = []

@@ -2,7 +2,7 @@
 
 from genesis_cluster.frontends.channels.settings import Channels
 
-START, NEWS, BOT, IMAP, WEBHOOK = "start", "node", "telegram", "imap", "webhook"
+START, NEWS, PEERS, BOT, IMAP, WEBHOOK = "start", "node", "peers", "telegram", "imap", "webhook"
 OWN_HEADER = "X-Genesis-Event"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from genesis_cluster.base.faculty_registry import FACULTY_OFF
 from genesis_cluster.client import Client
 from genesis_cluster.errors import GenesisError, InputError
 from genesis_cluster.frontends.channels import wording
@@ -57,6 +58,19 @@ class News:
             for trail, sightings in ((entries.actions, actions), (entries.goals, goals)):
                 for notice in _advance(trail, sightings, entries.since or 0):
                     self._outbox.announce(entries, notice)
+
+    def gather_peers(self) -> None:
+        try:
+            events = self._client.peers.events()
+        except GenesisError as error:
+            if error.code != FACULTY_OFF:
+                raise
+            events = []
+        with self._ledger.edit() as entries:
+            for event in reversed(events):
+                if event.id not in entries.peer_events and event.time.seconds + 1 > (entries.since or 0):
+                    self._outbox.announce(entries, wording.about_peer(event))
+            entries.peer_events = [event.id for event in events] or entries.peer_events
 
 
 def _look(trail: Trail, newest_first: Iterable[Sighting], fetch: Callable[[str], Sighting]) -> list[Sighting]:

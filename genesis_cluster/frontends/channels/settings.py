@@ -29,7 +29,7 @@ VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 DOMAIN = r"[\w-]{1,63}(\.[\w-]{1,63})*"
 LOOPBACK = ("localhost", "127.0.0.1", "::1", "[::1]")
 
-Event = Literal["goal_ended", "goal_waiting", "approval_waiting", "action_taken"]
+Event = Literal["goal_ended", "goal_waiting", "approval_waiting", "action_taken", "peer_silent", "peer_back"]
 
 
 def _from_variable(value: object, info: ValidationInfo) -> object:

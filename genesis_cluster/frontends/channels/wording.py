@@ -3,13 +3,17 @@
 from genesis_cluster.base.enums import enum_name
 from genesis_cluster.frontends.channels.notice import Notice
 from genesis_cluster.v1.goal_pb2 import Goal, State, Status
+from genesis_cluster.v1.peer_pb2 import PeerEvent
 from genesis_cluster.v1.trust_pb2 import Action, Phase, Realm, Risk
 
 GOAL_CHARACTERS = 200
 
 
 def standing_of(goal: Goal) -> str:
-    return (enum_name(Status, goal.status) if goal.status else enum_name(State, goal.state)).replace("_", " ")
+    standing = enum_name(Status, goal.status) if goal.status else enum_name(State, goal.state)
+    return standing.replace("_", " ") + (
+        f", says peer {goal.peer.id}" if goal.peer.HasField("verdict") else ""
+    )
 
 
 def headline_of(goal: Goal) -> str:
@@ -52,4 +56,14 @@ def about_outcome(action: Action) -> Notice:
         subject=action.id,
         title=f"Action {action.id}: {enum_name(Phase, action.phase)}",
         body=f"{action.summary}\n{action.history[-1].note}".strip(),
+    )
+
+
+def about_peer(event: PeerEvent) -> Notice:
+    since = f"at {event.time.ToDatetime():%Y-%m-%d %H:%M} UTC"
+    return Notice(
+        event="peer_silent" if event.silent else "peer_back",
+        subject=event.peer,
+        title=f"Peer {event.peer} is {'silent' if event.silent else 'back'}",
+        body="\n".join(filter(None, [event.name, since, event.problem])),
     )

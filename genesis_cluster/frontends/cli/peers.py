@@ -9,7 +9,7 @@ from typer import Argument, Option
 from genesis_cluster.faculties.memory.ingestion.fields import local_time
 from genesis_cluster.frontends.cli.following import connect
 from genesis_cluster.frontends.cli.output import AsJson, document_of, notify, print_json, print_table, say
-from genesis_cluster.v1.peer_pb2 import Peer, SharedProject
+from genesis_cluster.v1.peer_pb2 import Lending, Peer, SharedProject
 
 PeerId = Annotated[str, Argument(metavar="ID", help="A peer's name, its id, or the start of that.")]
 Name = Annotated[str, Option("--name", metavar="NAME", help="What to call the other instance here.")]
@@ -18,7 +18,7 @@ Project = Annotated[str, Argument(metavar="PROJECT")]
 MEGABYTE = 1 << 20
 NO_PEERS = "No peers yet. Run `genesis peer invite --listen HOST:PORT`, or `genesis peer join INVITE`."
 
-app = typer.Typer(help="Pair with other instances, and share memories and schemas with them.")
+app = typer.Typer(help="Pair with other instances, share memories and schemas, and lend them work.")
 
 
 @app.command()
@@ -75,6 +75,12 @@ def list_(as_json: AsJson = False) -> None:
         say(f"  listens on     {', '.join(overview.listening) or 'nothing'}")
         say(f"  invitations    {overview.open_invitations} open")
         say(f"  shares         {', '.join(shared) or 'nothing'}")
+        for peer in overview.peers:
+            if peer.HasField("lending"):
+                say(f"  lends to       {peer.name or peer.id}: {_terms(peer.lending)}")
+            if peer.HasField("watch"):
+                standing = "silent" if peer.watch.silent else f"silent after {peer.watch.seconds:g} s away"
+                say(f"  watches        {peer.name or peer.id}: {standing}")
     for problem in (*overview.problems, *(each for peer in overview.peers for each in _problems(peer))):
         notify(problem)
 
@@ -154,6 +160,68 @@ def quota(
 
 
 @app.command()
+def lend(
+    peer_id: PeerId,
+    goals: Annotated[
+        int | None, Option(metavar="N", min=1, max=1000, help="Goals at once. Default: 2.")
+    ] = None,
+    seconds: Annotated[
+        int | None, Option(metavar="S", min=10, max=1 << 30, help="Of work in 24 hours. Default: 7,200.")
+    ] = None,
+    megabytes: Annotated[
+        int | None,
+        Option(
+            "--mb", metavar="N", min=1, max=1 << 30, help="Of files, kept and in 24 hours. Default: 2,048."
+        ),
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="M", help="embedded, embedded:HUB_ID or vllm:HUB_ID. Default: none.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Let a peer run its goals here, in the sandbox; or change its quota."""
+    with connect() as client:
+        size = (megabytes or 0) * MEGABYTE
+        peer = client.peers.lend(peer_id, goals=goals or 0, seconds=seconds or 0, size=size, model=model)
+    _tell(peer, f"may send goals here: {_terms(peer.lending)}", as_json)
+
+
+@app.command()
+def unlend(peer_id: PeerId, as_json: AsJson = False) -> None:
+    """Stop lending to a peer. Its goals here end, and the files that it sent are deleted."""
+    with connect() as client:
+        _tell(client.peers.unlend(peer_id), "may not send goals here", as_json)
+
+
+@app.command()
+def watch(
+    peer_id: PeerId,
+    seconds: Annotated[
+        int,
+        Option(metavar="S", min=1, max=1 << 30, help="How long it may be away before it counts as silent."),
+    ] = 120,
+    as_json: AsJson = False,
+) -> None:
+    """Be notified when a peer goes silent, and when it is back."""
+    from genesis_cluster.frontends.channels.control import are_on
+
+    with connect() as client:
+        peer = client.peers.watch(peer_id, seconds=seconds)
+        if not are_on(client.home):
+            notify(
+                "No channel is on, so only `genesis peer list` and node.log will say; see `genesis channels`."
+            )
+    _tell(peer, f"is watched, and counts as silent after {seconds:,} s away", as_json)
+
+
+@app.command()
+def unwatch(peer_id: PeerId, as_json: AsJson = False) -> None:
+    """Stop watching a peer."""
+    with connect() as client:
+        _tell(client.peers.unwatch(peer_id), "is not watched", as_json)
+
+
+@app.command()
 def revoke(
     peer_id: PeerId,
     and_purge: Annotated[bool, Option("--purge", help="Also delete all that came from it.")] = False,
@@ -191,6 +259,13 @@ def rotate(as_json: AsJson = False) -> None:
 def _size(shared: SharedProject) -> str:
     memories = "1 memory" if shared.memories == 1 else f"{shared.memories:,} memories"
     return f"{memories} and {shared.schemas:,} schema{'s' * (shared.schemas != 1)}"
+
+
+def _terms(lending: Lending) -> str:
+    used, most = lending.used, lending.quota
+    size = f"{used.bytes / MEGABYTE:,.0f} of {most.bytes / MEGABYTE:,.0f} MB"
+    day = f"{used.seconds:,.0f} of {most.seconds:,.0f} s and {size}"
+    return f"{used.goals} of {most.goals} at once, {day} in 24 hours, {lending.model.name or 'no model'}"
 
 
 def _called(peer: Peer) -> str:

@@ -29,6 +29,11 @@ def state_of(goal: Goal) -> str:
     return enum_name(State, goal.state)
 
 
+def judge_of(goal: Goal) -> str | None:
+    """The id of the peer whose word the status is. None if it is this instance's own."""
+    return goal.peer.id if goal.peer.HasField("verdict") else None
+
+
 def exit_code_of(goal: Goal) -> int:
     if goal.HasField("fault"):
         return from_fault(goal.fault).exit_code
@@ -65,6 +70,8 @@ def result_document(goal: Goal) -> dict[str, Any]:
         "trace_id": goal.trace_id or None,
         "schema": goal.schema or None,
         "origin": goal.origin or None,
+        "peer": document_of(goal.peer) if goal.HasField("peer") else None,
+        "judged_by": judge_of(goal),
         "expectation": document_of(goal.expectation) if goal.HasField("expectation") else None,
         "surprise": goal.surprise if goal.HasField("surprise") else None,
         "evidence": {

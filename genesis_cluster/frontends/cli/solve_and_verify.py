@@ -57,6 +57,9 @@ Targets = Annotated[
 Allow = Annotated[
     list[str] | None, Option(metavar="CHECK", help="Make this check's doubts notes. May be repeated.")
 ]
+On = Annotated[
+    str | None, Option(metavar="PEER", help="Have this peer do the work. It must lend to this instance.")
+]
 
 
 def solve(
@@ -83,6 +86,7 @@ def solve(
     agent_writes: Annotated[
         list[Path] | None, Option(metavar="PATH", help="Let the agents write here too. May be repeated.")
     ] = None,
+    on: On = None,
     max_seconds: Annotated[float | None, Option(metavar="S", help="The time limit. Default: 600.")] = None,
     max_tokens: Annotated[
         int | None,
@@ -103,6 +107,11 @@ def solve(
             "--model and --max-tokens do not reach another agent\n"
             "Use its own settings, or give its whole command after --agent.",
         )
+    if on is not None and (model or "none").strip().lower() != "none":
+        raise InputError(
+            "bad_usage",
+            "--model does not reach a peer, which uses the model that it lends\nLeave it out, or give none.",
+        )
     format = choose_format(format, as_json)
     if detach and format in (Format.MARKDOWN, Format.SARIF):
         raise InputError(
@@ -120,6 +129,7 @@ def solve(
             agents=agents or (),
             attempts=attempts,
             agent_writes=agent_writes or (),
+            on=on,
         )
         if detach:
             print_json({"id": started.id}) if format is Format.JSON else say(started.id)
@@ -143,6 +153,7 @@ def verify(
     protect: Protect = None,
     targets: Targets = None,
     allow: Allow = None,
+    on: On = None,
     format: FormatOption = None,
     as_json: AsJson = False,
 ) -> int:
@@ -159,6 +170,7 @@ def verify(
             head=head,
             targets=targets or (),
             allow=allow or (),
+            on=on,
         )
         return _see_through(client, started, False, format)
 

@@ -106,6 +106,7 @@ ROLES = {
     "MindService/GetErrands": ADMIN,
     "MindService/ReportCommit": ADMIN,
     "PeerService/ListPeers": READ,
+    "PeerService/ListPeerEvents": READ,
     "PeerService/Invite": ADMIN,
     "PeerService/Join": ADMIN,
     "PeerService/Share": ADMIN,
@@ -114,6 +115,8 @@ ROLES = {
     "PeerService/Revoke": ADMIN,
     "PeerService/Purge": ADMIN,
     "PeerService/RotateKey": ADMIN,
+    "PeerService/Lend": ADMIN,
+    "PeerService/CheckLender": ADMIN,
 }
 
 

@@ -38,6 +38,7 @@ PASSIVE_METHODS = (
     "/genesis_cluster.v1.MindService/GetErrands",
     "/genesis_cluster.v1.PlannerService/ListGoals",
     "/genesis_cluster.v1.PlannerService/GetGoal",
+    "/genesis_cluster.v1.PeerService/ListPeerEvents",
     "/genesis_cluster.v1.TrustService/ListActions",
     "/genesis_cluster.v1.TrustService/GetAction",
 )

@@ -37,3 +37,14 @@ class PeerService(PeerServiceServicer):
 
     def RotateKey(self, request: pb.RotateKeyRequest, context: ServicerContext) -> pb.ListPeersResponse:
         return self._peers.remote.rotate()
+
+    def Lend(self, request: pb.LendRequest, context: ServicerContext) -> pb.Peer:
+        return self._peers.remote.lend(request)
+
+    def CheckLender(self, request: pb.CheckLenderRequest, context: ServicerContext) -> pb.Peer:
+        return self._peers.part(lambda actor: actor.borrowing).remote.check(request.peer)
+
+    def ListPeerEvents(
+        self, request: pb.ListPeerEventsRequest, context: ServicerContext
+    ) -> pb.ListPeerEventsResponse:
+        return self._peers.remote.events() if self._identity.exists() else pb.ListPeerEventsResponse()

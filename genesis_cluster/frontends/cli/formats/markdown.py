@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from genesis_cluster.frontends.cli.formats import summary
 from genesis_cluster.frontends.cli.formats.diffs import diff_lines, diff_stat
 from genesis_cluster.frontends.cli.output import printable
+from genesis_cluster.frontends.cli.result import judge_of
 from genesis_cluster.v1.goal_pb2 import Evidence, Finding, Goal, NearestMiss
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -49,7 +50,7 @@ def markdown_of(goal: Goal, *, heading: str = "", lead: str = "", pointers: Poin
         "--allow {}",
     )
     sections = [
-        f"## Genesis: {heading}",
+        f"## Genesis: {heading}" + (f", says peer {_span(summary.peer_of(goal))}" if judge_of(goal) else ""),
         lead,
         _subject(goal),
         *_findings(goal, pointers),
@@ -168,8 +169,16 @@ def _patch(patch: str) -> str:
 def _footer(goal: Goal, pointers: Pointers) -> str:
     evidence = goal.evidence
     sentences = []
-    if evidence.sandbox:
+    peer = _span(summary.peer_of(goal))
+    if judge_of(goal):
+        sentences.append(f"Peer {peer} ran {_span(evidence.test_command)}, and no test ran here.")
+        sentences.append(f"Its signature: {_span(goal.peer.verdict.signature)}.")
+    elif evidence.sandbox:
         sentences.append(f"Ran {_span(evidence.test_command)} in a fresh sandbox.")
+    if goal.HasField("peer") and not summary.is_submitted(goal):
+        sentences.append(f"Peer {peer} did the search.")
+    if withheld := summary.cut(goal.peer.withheld, FINDINGS_PER_CHECK):
+        sentences.append(f"Withheld from it: {', '.join(map(_span, withheld))}.")
     if evidence.log:
         sentences.append(f"Whole output: {_span(pointers.log)}.")
     if goal.id:

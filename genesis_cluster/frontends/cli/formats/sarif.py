@@ -12,8 +12,8 @@ from urllib.parse import quote
 from genesis_cluster.core.workspace.git import query_git
 from genesis_cluster.frontends.cli.formats import summary
 from genesis_cluster.frontends.cli.formats.diffs import edited_paths
-from genesis_cluster.frontends.cli.output import printable
-from genesis_cluster.frontends.cli.result import difference_document, status_of, strength_document
+from genesis_cluster.frontends.cli.output import document_of, printable
+from genesis_cluster.frontends.cli.result import difference_document, judge_of, status_of, strength_document
 from genesis_cluster.v1.goal_pb2 import Finding, Goal, Severity, Status
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -36,12 +36,13 @@ def sarif_of(goal: Goal) -> Json:
     rules = list(dict.fromkeys(map(_rule_of, findings)))
     prefix = folder_in_repository(goal.repo)
     anchor = anchor_of(goal)
+    whose = f"Peer {summary.peer_of(goal)} says: " if judge_of(goal) else ""
     results = [
         {
             "ruleId": _rule_of(finding),
             "ruleIndex": rules.index(_rule_of(finding)),
             "level": level_of(finding, goal),
-            "message": _message("\n".join(summary.lines_of(finding))),
+            "message": _message(whose + "\n".join(summary.lines_of(finding))),
             "locations": [_location(finding, prefix, anchor)],
             "partialFingerprints": {"genesisFinding/v1": fingerprint},
         }
@@ -55,6 +56,8 @@ def sarif_of(goal: Goal) -> Json:
         "properties": {
             "goal": goal.id or None,
             "status": status_of(goal),
+            "judgedBy": judge_of(goal),
+            "peer": document_of(goal.peer) if goal.HasField("peer") else None,
             "change": goal.change or None,
             "checksSkipped": list(goal.evidence.checks_skipped),
             "strength": strength_document(goal.evidence),

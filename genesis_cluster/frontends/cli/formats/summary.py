@@ -23,6 +23,11 @@ def verdict_of(goal: Goal) -> str:
     return (status_of(goal) or state_of(goal)).replace("_", " ")
 
 
+def peer_of(goal: Goal) -> str:
+    peer = goal.peer
+    return f"{peer.name} ({peer.id})" if peer.name else peer.id
+
+
 def is_submitted(goal: Goal) -> bool:
     return bool(goal.change) or goal.proposer == "submitted"
 

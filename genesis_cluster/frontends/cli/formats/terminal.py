@@ -9,7 +9,7 @@ from genesis_cluster.base.callers import OWNER
 from genesis_cluster.frontends.cli.formats import summary
 from genesis_cluster.frontends.cli.formats.diffs import diff_lines, diff_stat
 from genesis_cluster.frontends.cli.output import printable, say
-from genesis_cluster.frontends.cli.result import COLOURS, DIFF_COLOURS, status_of
+from genesis_cluster.frontends.cli.result import COLOURS, DIFF_COLOURS, judge_of, status_of
 from genesis_cluster.v1.goal_pb2 import Evidence, Finding, Goal, NearestMiss, Severity, Status
 
 LABEL_COLOURS = {"reject": "red", "review": "yellow"}
@@ -27,7 +27,12 @@ Row = tuple[str, str]
 
 def print_result(goal: Goal, *, whole: bool = False) -> None:
     """With `whole`, no finding is cut, and the forecast and a patch that was handed in are printed too."""
-    say(f"{summary.verdict_of(goal)}: goal {goal.id}", colour=COLOURS.get(status_of(goal) or ""), bold=True)
+    whose = f", says peer {summary.peer_of(goal)}" if judge_of(goal) else ""
+    say(
+        f"{summary.verdict_of(goal)}{whose}: goal {goal.id}",
+        colour=COLOURS.get(status_of(goal) or ""),
+        bold=True,
+    )
     submitted = summary.is_submitted(goal)
     if submitted:
         stat = diff_stat(goal.patch) if goal.patch else ""
@@ -40,6 +45,7 @@ def print_result(goal: Goal, *, whole: bool = False) -> None:
         *_strength_rows(goal, whole),
         *_check_rows(goal.evidence),
         *_attempt_rows(goal, whole),
+        *_peer_rows(goal, whole),
         *_work_rows(goal),
     ]
     if goal.asked_by and (whole or goal.asked_by != OWNER):
@@ -183,6 +189,19 @@ def _attempt_rows(goal: Goal, whole: bool) -> list[Row]:
             detail += [f"| {line}" for line in printed[0 if whole else -DETAIL_LINES :]]
         lines += [f"   {_shorten(line)}" for line in detail]
     return [("attempts", "\n".join(lines))] if lines else []
+
+
+def _peer_rows(goal: Goal, whole: bool) -> list[Row]:
+    if not goal.HasField("peer"):
+        return []
+    peer, called = goal.peer, summary.peer_of(goal)
+    if judge_of(goal):
+        signature = peer.verdict.signature if whole else f"{peer.verdict.signature[:16]}..."
+        text = f"{called} ran the tests and signed this verdict; none ran here\nsignature {signature}"
+    else:
+        text = f"{called} sent the patch, which was judged here" if goal.patch else called
+    withheld = "\n".join(peer.withheld if whole else summary.cut(peer.withheld, NAMES_SHOWN))
+    return [("peer", text), *([("withheld", withheld)] if withheld else [])]
 
 
 def _work_rows(goal: Goal) -> list[Row]:
