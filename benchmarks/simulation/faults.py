@@ -71,6 +71,7 @@ def clock_jump(machine: Machine, random: Random) -> None:
     # Half the time a clock that was wrong is put right.
     seconds = -machine.clock_error if machine.clock_error and random.random() < 0.5 else seconds
     machine.clock_error += seconds
+    machine.longest_jump = max(machine.longest_jump, abs(seconds))
     scheduler.note(
         f"{machine.name}'s clock jumps by {seconds:+,.0f} s",
         f"clock jumps {'ahead' if seconds > 0 else 'back'}",

@@ -1,6 +1,7 @@
 """A user who submits, watches and cancels goals on one machine, and what must hold of those goals."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,10 +18,13 @@ from genesis_cluster.core.planning.pool import Pool
 from genesis_cluster.core.planning.services import Services
 from genesis_cluster.core.workspace.snapshot import digest
 from genesis_cluster.errors import GenesisError
+from genesis_cluster.peers.protocol.lender import LAPSE_SECONDS, lent_id
+from genesis_cluster.peers.protocol.orders import ROOTS
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.v1.goal_pb2 import Goal, GoalSpec, State, Status
 from genesis_cluster.v1.memory_pb2 import ImportRequest, ListMemoriesRequest, Repository
 from genesis_cluster.v1.model_pb2 import Provider
+from genesis_cluster.v1.peer_pb2 import LendRequest, WorkAmount
 from genesis_cluster.v1.workspace_pb2 import File, Snapshot
 
 PROJECT = "shop"
@@ -48,7 +52,10 @@ class Known:
     spec: GoalSpec
     blobs: list[bytes]
     right_status: Status.ValueType
+    is_lent: bool = False
+    """A peer sent it. It has no user here, and leaves no episode."""
     accepted: bool = False
+    taken_by_peer: bool = False
     may_be_cancelled: bool = False
     checkpoints: set[int] = field(default_factory=set)
     ending: Goal | None = None
@@ -64,8 +71,18 @@ class GoalUser:
         self._random = scheduler.stream(f"goals {machine.name}")
         self._goals: dict[str, Known] = {}
         self._threads: list[Thread] = []
+        self._lender: GoalUser | None = None
+        self._id = self._lender_id = ""
         machine.on_boot += [self.audit, self._observe_checkpoints]
         machine.on_memory_call.append(self._observe_episode)
+
+    def borrow_from(self, lender: "GoalUser", ids: Mapping[Machine, str]) -> None:
+        """Once that has agreed, half of this user's goals go there."""
+        self._id, self._lender_id = ids[self._machine], ids[lender._machine]
+        request = LendRequest(peer=self._id, quota=WorkAmount(goals=100))
+        with suppress(GenesisError):
+            lender._machine.call(lambda node: node.peers.lend(request))
+            self._lender = lender
 
     def act(self) -> None:
         thread = Thread(target=self._pursue, args=[self.new_goal()])
@@ -81,6 +98,7 @@ class GoalUser:
         environment.root, environment.test_command = f"/{PROJECT}", "pytest"
         blobs = SNAPSHOTS[b"base"]
         spec.workspace.snapshot = digest(blobs[-1])
+        lender = self._lender if random.random() < 0.5 else None
         if random.random() < 0.5:
             head = random.choice((scripted.GOOD, scripted.CHEAT))
             blobs = blobs + SNAPSHOTS[head]
@@ -89,8 +107,15 @@ class GoalUser:
         else:
             solvable = scripted.GOOD in scripted.proposals(spec.seed)
             status = Status.STATUS_VERIFIED if solvable else Status.STATUS_FAILED
-            if random.random() < 0.3:
+            if not lender and random.random() < 0.3:
                 spec.models.endpoints.add(provider=Provider.PROVIDER_OPENAI, name="m", key_name="MODEL_KEY")
+        if lender:
+            spec.on_peer.id, spec.on_peer.head = self._lender_id, spec.head
+            (copy := spec.on_peer.workspace).CopyFrom(spec.workspace)
+            copy.environment.root, copy.environment.kit.snapshot = ROOTS + PROJECT, copy.snapshot
+            there = lent_id(self._id, name)
+            scheduler.note(f"{name} is to run on {lender._machine.name}, as {there}")
+            lender._goals[there] = Known(there, spec, [], status, is_lent=True, may_be_cancelled=True)
         known = self._goals[name] = Known(name, spec, blobs, status)
         return known
 
@@ -98,8 +123,11 @@ class GoalUser:
         """An invariant that does not hold yet, and why. A stalled goal goes on only when it is watched."""
         if any(thread.is_alive() for thread in self._threads):
             return "every goal ends", f"a user of {self._machine.name} still waits for a goal"
-        for known in self._goals.values():
-            if self._machine.call(partial(_stored, known)) and not self._look(known, 0):
+        for known in list(self._goals.values()):
+            state = self._machine.call(partial(_stored, known))
+            if state and not (
+                state.goal.state == State.STATE_DONE if known.is_lent else self._look(known, 0)
+            ):
                 return "every goal ends", f"{known.id} has not ended"
         if due := self._machine.call(lambda node: node.records.goals.ids_due()):
             return "an episode is passed on once", f"that of {min(due)} is still due"
@@ -110,7 +138,7 @@ class GoalUser:
         due = node.records.goals.ids_due()
         memories = node.store.page(ListMemoriesRequest(project=PROJECT)).memories
         episodes = Counter(memory.source for memory in memories for _ in range(1 + memory.uses))
-        for known in self._goals.values():
+        for known in list(self._goals.values()):
             if not (state := _stored(known, node)):
                 if known.accepted:
                     scheduler.fail("nothing acknowledged is lost", f"{known.id} is gone")
@@ -123,14 +151,14 @@ class GoalUser:
             if known.ending or state.goal.state == State.STATE_DONE:
                 self._see_ending(known, state.goal)
                 copies = episodes[f"goal {known.id}"]
-                if copies > 1 or not (copies or known.id in due):
+                if copies > (0 if known.is_lent else 1) or not (copies or known.is_lent or known.id in due):
                     scheduler.fail("an episode is passed on once", f"memory has {copies} of {known.id}")
 
     # What the user does
 
     def _pursue(self, known: Known) -> None:
         random = self._random
-        in_client = bool(known.spec.head) and random.random() < 0.5
+        in_client = bool(known.spec.head) and not known.spec.on_peer.id and random.random() < 0.5
         # A client never sends an id twice; a node may be sent one again.
         for _ in range(1 if in_client else ATTEMPTS):
             try:
@@ -230,7 +258,11 @@ class GoalUser:
         vars(node.records.goals).update(checkpoint=checkpoint)
 
     def _see_checkpoint(self, event: Event, state: GoalState) -> None:
+        if state.goal.id not in self._goals:
+            scheduler.fail("a lent goal runs once", f"nobody asked for {state.goal.id}")
         known, ends = self._goals[state.goal.id], state.goal.state == State.STATE_DONE
+        known.taken_by_peer |= state.peer_accepted
+        scheduler.counts["answers from a lender"] += event.HasField("peer_answered")
         outcome = f", which ends it as {enum_name(Status, state.goal.status)}" if ends else ""
         scheduler.note(f"{known.id} #{state.version}: {event.WhichOneof('what')}{outcome}", "checkpoints")
         if known.last_version and (ends or state.version > known.last_version):
@@ -252,15 +284,25 @@ class GoalUser:
             scheduler.fail("a goal ends once", f"{known.id} has changed since it ended, and is {status}")
         known.ending = goal
         if goal.HasField("fault"):
-            is_right = goal.fault.code in EXCUSED
+            is_right = goal.fault.code in EXCUSED or self._lender_is_excused(known, goal.fault.code)
         else:
             is_right = goal.status == known.right_status or (
                 known.may_be_cancelled
                 if goal.status == Status.STATUS_CANCELLED
-                else goal.usage.seconds >= known.spec.budget.max_seconds and not known.spec.head
+                else max(goal.usage.seconds, goal.peer.usage.seconds) >= known.spec.budget.max_seconds
+                and not known.spec.head
             )
         if not is_right:
             scheduler.fail("right result", f"{known.id} is {status}: {'; '.join(goal.reasons)[:200]}")
+
+    def _lender_is_excused(self, known: Known, code: str) -> bool:
+        """Once it has taken a goal, neither a lost link nor a crash may cost the answer."""
+        if not self._lender:
+            return False
+        if code == "peer_away":
+            return not known.taken_by_peer
+        there = self._lender._machine
+        return code == "peer_refused" and bool(there.disk.refusals or there.longest_jump > LAPSE_SECONDS)
 
     def _observe_episode(self, request: object) -> None:
         """Giving it again is right only if the first time may not have counted."""

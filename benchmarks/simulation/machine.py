@@ -6,7 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 from typing import Any, TypeVar, cast
 
 from benchmarks.simulation import scripted, threads
@@ -27,6 +27,8 @@ from genesis_cluster.core.workspace import trees
 from genesis_cluster.errors import GenesisError, TransientFault, from_os_error
 from genesis_cluster.faculties.learning.schemas.library import Library
 from genesis_cluster.faculties.memory.store import MemoryStore
+from genesis_cluster.internal.lending_pb2 import Borrowing, PeerNews
+from genesis_cluster.peers.goal_access import GoalAccess
 from genesis_cluster.peers.peers import Peers
 
 T = TypeVar("T")
@@ -61,12 +63,23 @@ class Node(Stores):
         self.store.start_upkeep()
         self.memory = cast(MemoryStore, _Actor(self.store, machine))
         sandboxes = cast(Any, scripted.Sandboxes(self.records.trees))
-        self.services = Services(
-            sandboxes, Pool([sandboxes]), lambda endpoints, keys: cast(Any, scripted.Model()), self.memory
+        self._is_up = Event()
+        services = Services(
+            sandboxes,
+            Pool([sandboxes]),
+            lambda endpoints, keys: cast(Any, scripted.Model()),
+            self.memory,
+            lenders=self,
         )
-        self.planner = Planner(self.records, self.services, max_running=2)
-        self.peers = Peers(self.home, self.memory, Library(Database(self.home.learning)))
+        self.planner = Planner(self.records, services, max_running=2)
+        library = Library(Database(self.home.learning))
+        self.peers = Peers(self.home, self.memory, library, GoalAccess(self.records, self.planner))
+        self._is_up.set()
         Thread(target=self._supervise).start()
+
+    def advance(self, borrowing: Borrowing) -> PeerNews:
+        self._is_up.wait()
+        return self.peers.borrowing.advance(borrowing)
 
     def _supervise(self) -> None:
         """As `node/supervision.py`, which tidies less often."""
@@ -109,6 +122,7 @@ class Machine:
         self.random = scheduler.stream(f"machine {name}")
         self.disk = Disk(Path(f"{name}.0"), self.crash)
         self.clock_error = 0.0
+        self.longest_jump = 0.0
         self.repeat_chance = 0.0
         self.loses_power = False
         """At its next crash. Otherwise only its process is killed."""

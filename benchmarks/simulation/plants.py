@@ -73,6 +73,9 @@ PLANTS = {
     ),
     "episode-without-an-id": Plant("core.planning.episodes:episode_of", "id=episode_id(goal.id),", ""),
     "journal-entry-overwritten": Plant("base.storage.goals:GoalStore.checkpoint", "return False", "pass"),
+    "lent-goal-under-a-new-id": Plant(
+        "peers.protocol.lender:Lender._start", "self._id_of(goal)", 'self._id_of(f"{goal} {now}")'
+    ),
     # Silent loss
     "silence-never-noticed": Plant("peers.wire:Wire._next", "timeout(SILENCE_SECONDS)", "timeout(None)"),
     # Clock jumps

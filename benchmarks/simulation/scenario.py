@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import permutations
 from threading import Thread
 
 from benchmarks.simulation import clocks, faults
@@ -19,7 +20,7 @@ from genesis_cluster.peers import sequence
 
 BUSY_SECONDS = 6
 # Whether there are goals, and whether there is a second machine.
-PARTS = ((True, False), (True, False), (False, True), (False, True), (True, True))
+PARTS = ((True, False), (False, True), (True, True))
 # A silent link is given up after 45 s, and a peer that seemed to refuse is called again within 60.
 SETTLING_SECONDS = 300
 
@@ -66,10 +67,15 @@ def play(*, with_faults: bool = True) -> None:
                 user.share(PROJECT)
         repeat(user.act, 1)
 
+    def pair(sharing: Sharing) -> None:
+        ids = sharing.pair()
+        for borrower, lender in permutations(askers, 2):
+            borrower.borrow_from(lender, ids)
+
     users = [
-        *(Thread(target=repeat, args=(user.act, 3 if with_peer else 1.2)) for user in askers),
+        *(Thread(target=repeat, args=(user.act, 2.5 if with_peer else 1.2)) for user in askers),
         *(Thread(target=write, args=[user]) for user in writers),
-        *(Thread(target=sharing.pair) for sharing in sharings),
+        *(Thread(target=pair, args=[sharing]) for sharing in sharings),
         *(Thread(target=repeat, args=(sharing.act, 2)) for sharing in sharings),
     ]
     for each in (*machines, *users):

@@ -20,8 +20,8 @@ class Sharing:
         self._ids: dict[Machine, str] = {}
         """Once they are paired."""
 
-    def pair(self) -> None:
-        """Until it works."""
+    def pair(self) -> dict[Machine, str]:
+        """Until it works. Gives their ids."""
         inviter, joiner = (user.machine for user in self._users)
         while not self._ids:
             try:
@@ -37,6 +37,7 @@ class Sharing:
             except GenesisError as error:
                 scheduler.note(f"not paired yet: {error.code}")
                 scheduler.pause(0.3 + self._random.random())
+        return self._ids
 
     def act(self) -> None:
         if self._ids:
