@@ -128,6 +128,26 @@ def test_a_checkpoint_that_cannot_be_stored_is_reported_and_the_goal_then_goes_o
     assert in_process.until(goal_id).status == Status.STATUS_VERIFIED
 
 
+def test_a_peers_goal_that_has_stalled_goes_on_without_a_watcher(in_process, tmp_path, monkeypatch, caplog):
+    def full(event, state):
+        raise EnvironmentFault("disk_full", "the disk is full")
+
+    spec = in_process.spec(shapes(tmp_path / "repo"), patch=FIX.encode())
+    state = planner_module.admit("lentgoal", spec, in_process.records)
+    state.borrower = state.experiment = "ann"
+    with monkeypatch.context() as patch:
+        patch.setattr(in_process.records.goals, "checkpoint", full)
+        in_process.planner.take_on(state, {})
+        eventually(lambda: "is stalled" in caplog.text)
+
+    def has_begun():
+        in_process.planner.follow_clients()
+        return in_process.records.goals.find("lentgoal").version
+
+    eventually(has_begun)
+    assert in_process.planner.cancel("lentgoal").state == State.STATE_DONE
+
+
 def test_old_snapshots_are_collected_and_patches_are_kept(in_process, tmp_path, monkeypatch):
     goal = in_process.until(in_process.submit(shapes(tmp_path / "repo"), patch=FIX.encode()))
     snapshot = goal.evidence.snapshot

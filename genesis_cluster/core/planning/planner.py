@@ -161,6 +161,11 @@ class Planner:
 
     def follow_clients(self) -> None:
         """Take over the goals of clients that have died, and pass on what others have finished."""
+        with self._changed:
+            # Nobody here watches a peer's goal, so one that has stalled is not left to wait for that.
+            for goal_id, run in list(self._unfinished.items()):
+                if run.state.borrower and self._stalled.pop(goal_id, None):
+                    self._enqueue(run)
         for claim in filter(None, map(self.records.claims.take, self.records.claims.names())):
             with self._changed:
                 claim.remove()
