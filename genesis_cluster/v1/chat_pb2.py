@@ -28,7 +28,7 @@ from genesis_cluster.v1 import temperament_pb2 as genesis__cluster_dot_v1_dot_te
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dgenesis_cluster/v1/chat.proto\x12\x12genesis_cluster.v1\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\x1egenesis_cluster/v1/model.proto\x1a$genesis_cluster/v1/temperament.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"n\n\x04\x43hat\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\r\n\x05turns\x18\x04 \x01(\r\x12+\n\x07updated\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"Z\n\nChatSource\x12\r\n\x05label\x18\x01 \x01(\t\x12\x11\n\treference\x18\x02 \x01(\t\x12\r\n\x05\x61\x62out\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\r\n\x05\x63ited\x18\x05 \x01(\x08\"\xe4\x02\n\x0b\x43hatMessage\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0f\n\x07project\x18\x04 \x01(\t\x12.\n\x06intent\x18\x05 \x01(\x0e\x32\x1e.genesis_cluster.v1.ChatIntent\x12/\n\x06models\x18\x06 \x01(\x0b\x32\x1f.genesis_cluster.v1.ModelChoice\x12>\n\x08\x61pi_keys\x18\x07 \x03(\x0b\x32,.genesis_cluster.v1.ChatMessage.ApiKeysEntry\x12\x30\n\x08passages\x18\x08 \x03(\x0b\x32\x1e.genesis_cluster.v1.ChatSource\x12\x19\n\x11\x62ypass_classifier\x18\t \x01(\x08\x1a.\n\x0c\x41piKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa7\x03\n\x08\x43hatTurn\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\r\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07message\x18\x04 \x01(\t\x12.\n\x06intent\x18\x05 \x01(\x0e\x32\x1e.genesis_cluster.v1.ChatIntent\x12.\n\x06router\x18\x06 \x01(\x0e\x32\x1e.genesis_cluster.v1.ChatRouter\x12\x0e\n\x06\x61nswer\x18\x07 \x01(\t\x12/\n\x07sources\x18\x08 \x03(\x0b\x32\x1e.genesis_cluster.v1.ChatSource\x12\r\n\x05notes\x18\t \x03(\t\x12\x11\n\tmemory_id\x18\n \x01(\t\x12\x0f\n\x07goal_id\x18\x0b \x01(\t\x12\r\n\x05model\x18\x0c \x01(\t\x12\x14\n\x0cmodel_tokens\x18\r \x01(\r\x12\x0c\n\x04\x64one\x18\x0e \x01(\x08\x12\x13\n\x0binterrupted\x18\x0f \x01(\x08\x12(\n\x05\x66\x61ult\x18\x10 \x01(\x0b\x32\x19.genesis_cluster.v1.Fault\"e\n\x0e\x43hatTranscript\x12&\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x18.genesis_cluster.v1.Chat\x12+\n\x05turns\x18\x02 \x03(\x0b\x32\x1c.genesis_cluster.v1.ChatTurn\"-\n\x11StopAnswerRequest\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\"Y\n\x15RecordChatGoalRequest\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12&\n\x04goal\x18\x03 \x01(\x0b\x32\x18.genesis_cluster.v1.Goal\"#\n\x10ListChatsRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\"<\n\x11ListChatsResponse\x12\'\n\x05\x63hats\x18\x01 \x03(\x0b\x32\x18.genesis_cluster.v1.Chat\"\x1c\n\x0eGetChatRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1f\n\x11\x44\x65leteChatRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x16\n\x14GetChatHealthRequest*\x83\x01\n\nChatIntent\x12\x16\n\x12INTENT_UNSPECIFIED\x10\x00\x12\x11\n\rINTENT_ANSWER\x10\x01\x12\x0f\n\x0bINTENT_GOAL\x10\x02\x12\x0f\n\x0bINTENT_FACT\x10\x03\x12\x13\n\x0fINTENT_DECISION\x10\x04\x12\x13\n\x0fINTENT_PROGRESS\x10\x05*s\n\nChatRouter\x12\x16\n\x12ROUTER_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROUTER_USER\x10\x01\x12\x15\n\x11ROUTER_CLASSIFIER\x10\x02\x12\x10\n\x0cROUTER_MODEL\x10\x03\x12\x13\n\x0fROUTER_PATTERNS\x10\x04\x32\xd3\x04\n\x0b\x43hatService\x12\x46\n\x03Say\x12\x1f.genesis_cluster.v1.ChatMessage\x1a\x1c.genesis_cluster.v1.ChatTurn0\x01\x12Q\n\nStopAnswer\x12%.genesis_cluster.v1.StopAnswerRequest\x1a\x1c.genesis_cluster.v1.ChatTurn\x12U\n\nRecordGoal\x12).genesis_cluster.v1.RecordChatGoalRequest\x1a\x1c.genesis_cluster.v1.ChatTurn\x12X\n\tListChats\x12$.genesis_cluster.v1.ListChatsRequest\x1a%.genesis_cluster.v1.ListChatsResponse\x12Q\n\x07GetChat\x12\".genesis_cluster.v1.GetChatRequest\x1a\".genesis_cluster.v1.ChatTranscript\x12M\n\nDeleteChat\x12%.genesis_cluster.v1.DeleteChatRequest\x1a\x18.genesis_cluster.v1.Chat\x12V\n\tGetHealth\x12(.genesis_cluster.v1.GetChatHealthRequest\x1a\x1f.genesis_cluster.v1.Temperamentb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dgenesis_cluster/v1/chat.proto\x12\x12genesis_cluster.v1\x1a\x1dgenesis_cluster/v1/goal.proto\x1a\x1egenesis_cluster/v1/model.proto\x1a$genesis_cluster/v1/temperament.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"n\n\x04\x43hat\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\r\n\x05turns\x18\x04 \x01(\r\x12+\n\x07updated\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"Z\n\nChatSource\x12\r\n\x05label\x18\x01 \x01(\t\x12\x11\n\treference\x18\x02 \x01(\t\x12\r\n\x05\x61\x62out\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\r\n\x05\x63ited\x18\x05 \x01(\x08\"\xff\x02\n\x0b\x43hatMessage\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0f\n\x07project\x18\x04 \x01(\t\x12.\n\x06intent\x18\x05 \x01(\x0e\x32\x1e.genesis_cluster.v1.ChatIntent\x12/\n\x06models\x18\x06 \x01(\x0b\x32\x1f.genesis_cluster.v1.ModelChoice\x12>\n\x08\x61pi_keys\x18\x07 \x03(\x0b\x32,.genesis_cluster.v1.ChatMessage.ApiKeysEntry\x12\x30\n\x08passages\x18\x08 \x03(\x0b\x32\x1e.genesis_cluster.v1.ChatSource\x12\x19\n\x11\x62ypass_classifier\x18\t \x01(\x08\x12\x19\n\x11without_narrative\x18\n \x01(\x08\x1a.\n\x0c\x41piKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa7\x03\n\x08\x43hatTurn\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\r\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07message\x18\x04 \x01(\t\x12.\n\x06intent\x18\x05 \x01(\x0e\x32\x1e.genesis_cluster.v1.ChatIntent\x12.\n\x06router\x18\x06 \x01(\x0e\x32\x1e.genesis_cluster.v1.ChatRouter\x12\x0e\n\x06\x61nswer\x18\x07 \x01(\t\x12/\n\x07sources\x18\x08 \x03(\x0b\x32\x1e.genesis_cluster.v1.ChatSource\x12\r\n\x05notes\x18\t \x03(\t\x12\x11\n\tmemory_id\x18\n \x01(\t\x12\x0f\n\x07goal_id\x18\x0b \x01(\t\x12\r\n\x05model\x18\x0c \x01(\t\x12\x14\n\x0cmodel_tokens\x18\r \x01(\r\x12\x0c\n\x04\x64one\x18\x0e \x01(\x08\x12\x13\n\x0binterrupted\x18\x0f \x01(\x08\x12(\n\x05\x66\x61ult\x18\x10 \x01(\x0b\x32\x19.genesis_cluster.v1.Fault\"e\n\x0e\x43hatTranscript\x12&\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x18.genesis_cluster.v1.Chat\x12+\n\x05turns\x18\x02 \x03(\x0b\x32\x1c.genesis_cluster.v1.ChatTurn\"-\n\x11StopAnswerRequest\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\"Y\n\x15RecordChatGoalRequest\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12&\n\x04goal\x18\x03 \x01(\x0b\x32\x18.genesis_cluster.v1.Goal\"#\n\x10ListChatsRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\"<\n\x11ListChatsResponse\x12\'\n\x05\x63hats\x18\x01 \x03(\x0b\x32\x18.genesis_cluster.v1.Chat\"\x1c\n\x0eGetChatRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1f\n\x11\x44\x65leteChatRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x16\n\x14GetChatHealthRequest*\x83\x01\n\nChatIntent\x12\x16\n\x12INTENT_UNSPECIFIED\x10\x00\x12\x11\n\rINTENT_ANSWER\x10\x01\x12\x0f\n\x0bINTENT_GOAL\x10\x02\x12\x0f\n\x0bINTENT_FACT\x10\x03\x12\x13\n\x0fINTENT_DECISION\x10\x04\x12\x13\n\x0fINTENT_PROGRESS\x10\x05*s\n\nChatRouter\x12\x16\n\x12ROUTER_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROUTER_USER\x10\x01\x12\x15\n\x11ROUTER_CLASSIFIER\x10\x02\x12\x10\n\x0cROUTER_MODEL\x10\x03\x12\x13\n\x0fROUTER_PATTERNS\x10\x04\x32\xd3\x04\n\x0b\x43hatService\x12\x46\n\x03Say\x12\x1f.genesis_cluster.v1.ChatMessage\x1a\x1c.genesis_cluster.v1.ChatTurn0\x01\x12Q\n\nStopAnswer\x12%.genesis_cluster.v1.StopAnswerRequest\x1a\x1c.genesis_cluster.v1.ChatTurn\x12U\n\nRecordGoal\x12).genesis_cluster.v1.RecordChatGoalRequest\x1a\x1c.genesis_cluster.v1.ChatTurn\x12X\n\tListChats\x12$.genesis_cluster.v1.ListChatsRequest\x1a%.genesis_cluster.v1.ListChatsResponse\x12Q\n\x07GetChat\x12\".genesis_cluster.v1.GetChatRequest\x1a\".genesis_cluster.v1.ChatTranscript\x12M\n\nDeleteChat\x12%.genesis_cluster.v1.DeleteChatRequest\x1a\x18.genesis_cluster.v1.Chat\x12V\n\tGetHealth\x12(.genesis_cluster.v1.GetChatHealthRequest\x1a\x1f.genesis_cluster.v1.Temperamentb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,36 +37,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CHATMESSAGE_APIKEYSENTRY']._loaded_options = None
   _globals['_CHATMESSAGE_APIKEYSENTRY']._serialized_options = b'8\001'
-  _globals['_CHATINTENT']._serialized_start=1604
-  _globals['_CHATINTENT']._serialized_end=1735
-  _globals['_CHATROUTER']._serialized_start=1737
-  _globals['_CHATROUTER']._serialized_end=1852
+  _globals['_CHATINTENT']._serialized_start=1631
+  _globals['_CHATINTENT']._serialized_end=1762
+  _globals['_CHATROUTER']._serialized_start=1764
+  _globals['_CHATROUTER']._serialized_end=1879
   _globals['_CHAT']._serialized_start=187
   _globals['_CHAT']._serialized_end=297
   _globals['_CHATSOURCE']._serialized_start=299
   _globals['_CHATSOURCE']._serialized_end=389
   _globals['_CHATMESSAGE']._serialized_start=392
-  _globals['_CHATMESSAGE']._serialized_end=748
-  _globals['_CHATMESSAGE_APIKEYSENTRY']._serialized_start=702
-  _globals['_CHATMESSAGE_APIKEYSENTRY']._serialized_end=748
-  _globals['_CHATTURN']._serialized_start=751
-  _globals['_CHATTURN']._serialized_end=1174
-  _globals['_CHATTRANSCRIPT']._serialized_start=1176
-  _globals['_CHATTRANSCRIPT']._serialized_end=1277
-  _globals['_STOPANSWERREQUEST']._serialized_start=1279
-  _globals['_STOPANSWERREQUEST']._serialized_end=1324
-  _globals['_RECORDCHATGOALREQUEST']._serialized_start=1326
-  _globals['_RECORDCHATGOALREQUEST']._serialized_end=1415
-  _globals['_LISTCHATSREQUEST']._serialized_start=1417
-  _globals['_LISTCHATSREQUEST']._serialized_end=1452
-  _globals['_LISTCHATSRESPONSE']._serialized_start=1454
-  _globals['_LISTCHATSRESPONSE']._serialized_end=1514
-  _globals['_GETCHATREQUEST']._serialized_start=1516
-  _globals['_GETCHATREQUEST']._serialized_end=1544
-  _globals['_DELETECHATREQUEST']._serialized_start=1546
-  _globals['_DELETECHATREQUEST']._serialized_end=1577
-  _globals['_GETCHATHEALTHREQUEST']._serialized_start=1579
-  _globals['_GETCHATHEALTHREQUEST']._serialized_end=1601
-  _globals['_CHATSERVICE']._serialized_start=1855
-  _globals['_CHATSERVICE']._serialized_end=2450
+  _globals['_CHATMESSAGE']._serialized_end=775
+  _globals['_CHATMESSAGE_APIKEYSENTRY']._serialized_start=729
+  _globals['_CHATMESSAGE_APIKEYSENTRY']._serialized_end=775
+  _globals['_CHATTURN']._serialized_start=778
+  _globals['_CHATTURN']._serialized_end=1201
+  _globals['_CHATTRANSCRIPT']._serialized_start=1203
+  _globals['_CHATTRANSCRIPT']._serialized_end=1304
+  _globals['_STOPANSWERREQUEST']._serialized_start=1306
+  _globals['_STOPANSWERREQUEST']._serialized_end=1351
+  _globals['_RECORDCHATGOALREQUEST']._serialized_start=1353
+  _globals['_RECORDCHATGOALREQUEST']._serialized_end=1442
+  _globals['_LISTCHATSREQUEST']._serialized_start=1444
+  _globals['_LISTCHATSREQUEST']._serialized_end=1479
+  _globals['_LISTCHATSRESPONSE']._serialized_start=1481
+  _globals['_LISTCHATSRESPONSE']._serialized_end=1541
+  _globals['_GETCHATREQUEST']._serialized_start=1543
+  _globals['_GETCHATREQUEST']._serialized_end=1571
+  _globals['_DELETECHATREQUEST']._serialized_start=1573
+  _globals['_DELETECHATREQUEST']._serialized_end=1604
+  _globals['_GETCHATHEALTHREQUEST']._serialized_start=1606
+  _globals['_GETCHATHEALTHREQUEST']._serialized_end=1628
+  _globals['_CHATSERVICE']._serialized_start=1882
+  _globals['_CHATSERVICE']._serialized_end=2477
 # @@protoc_insertion_point(module_scope)

@@ -172,6 +172,7 @@ class ChatMessage(_message.Message):
     API_KEYS_FIELD_NUMBER: _builtins.int
     PASSAGES_FIELD_NUMBER: _builtins.int
     BYPASS_CLASSIFIER_FIELD_NUMBER: _builtins.int
+    WITHOUT_NARRATIVE_FIELD_NUMBER: _builtins.int
     chat: _builtins.str
     """Both ids are the caller's own: up to 64 lower-case letters and digits. A new `chat` begins one."""
     id: _builtins.str
@@ -182,6 +183,8 @@ class ChatMessage(_message.Message):
     """Unspecified leaves it to the router."""
     bypass_classifier: _builtins.bool
     """Ask the model for the intent even if the classifier is sure. Its label still becomes an example."""
+    without_narrative: _builtins.bool
+    """Leave out of the prompt the mind's account of recent goals, which covers every project."""
     @_builtins.property
     def models(self) -> _model_pb2.ModelChoice: ...
     @_builtins.property
@@ -204,10 +207,11 @@ class ChatMessage(_message.Message):
         api_keys: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         passages: _abc.Iterable[Global___ChatSource] | None = ...,
         bypass_classifier: _builtins.bool = ...,
+        without_narrative: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["models", b"models"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_keys", b"api_keys", "bypass_classifier", b"bypass_classifier", "chat", b"chat", "id", b"id", "intent", b"intent", "models", b"models", "passages", b"passages", "project", b"project", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_keys", b"api_keys", "bypass_classifier", b"bypass_classifier", "chat", b"chat", "id", b"id", "intent", b"intent", "models", b"models", "passages", b"passages", "project", b"project", "text", b"text", "without_narrative", b"without_narrative"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -97,7 +97,8 @@ def test_a_chats_model_is_not_told_of_other_projects_goals(team, member):
     asked = {"id": "a", "project": "shop", "text": "Why?", "models": MODELS}
     list(team.owner.call("ChatService/Say", chat="told", **asked))
     assert NARRATIVE in team.model.read()
-    assert "mind_without" in member.refused("ChatService/Say", chat="untold", **asked)
+    *_, turn = member.call("ChatService/Say", chat="untold", **asked)
+    assert turn.answer == "Fine." and NARRATIVE not in team.model.read()
 
 
 def test_a_schema_is_shown_with_its_own_projects_example_and_precedents(team, member):

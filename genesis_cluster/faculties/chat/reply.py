@@ -106,7 +106,7 @@ class Reply:
         """Have the model write the answer, and say whether there was one to do it."""
         if not self._model:
             return False
-        turn, narrative = self.turn, self.services.narrative()
+        turn, narrative = self.turn, "" if self.message.without_narrative else self.services.narrative()
         drafted = draft(turn.message, aside, sources, self.earlier, narrative, self._model.context_tokens)
         labels, pieces = {source.label for source in drafted.sources}, []
 

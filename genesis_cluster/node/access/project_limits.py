@@ -153,9 +153,7 @@ def _say(caller: Caller, request: chat_pb2.ChatMessage, proceed: Proceed) -> Any
     if begun_in and begun_in not in caller.token.projects:
         raise _unknown("chat", request.chat, "genesis chats")
     _require_project(caller, begun_in or request.project)
-    if request.models.endpoints and caller.node.settings.minds("narrative"):
-        what = "the mind's account of all projects' goals, which chat tells its model,"
-        raise needs_all_projects(caller.token, what, "Set mind_without = ['narrative'] on the node.")
+    request.without_narrative = True
     return proceed(request)
 
 
