@@ -117,12 +117,12 @@ def test_a_retry_that_fails_is_not_repeated_and_costs_no_trust(world):
     assert world.gate.permission(Realm.REALM_SANDBOX).level == level
 
 
-@pytest.mark.parametrize("why", ["hidden tests", "learned before", "overtaken", "too old"])
+@pytest.mark.parametrize("why", ["hidden tests", "learned before", "overtaken", "too old", "a teammate's"])
 def test_a_failed_goal_is_left_alone(world, why):
     if why == "learned before":
         world.learn()
         world.mind.tick()
-    world.fail(hidden_tests="handle" * (why == "hidden tests"))
+    world.fail(hidden_tests="handle" * (why == "hidden tests"), asked_by="ada" * (why == "a teammate's"))
     if why == "overtaken":
         world.planner.end(world.submit(), "verified")
     if why != "learned before":

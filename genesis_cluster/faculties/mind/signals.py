@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from genesis_cluster.base.callers import OWNER
 from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.config import NodeSettings
 from genesis_cluster.core.planning.records import SNAPSHOT_SECONDS
@@ -164,7 +165,15 @@ def _failures(view: View) -> Iterator[tuple[Goal, GoalSpec]]:
         failed = goal.status in (Status.STATUS_FAILED, Status.STATUS_BUDGET_EXCEEDED)
         searched = goal.evidence.targets.total and not goal.HasField("fault")
         overtaken = goal.repo in view.watches and view.watches[goal.repo].shown.goal != goal.id
-        if failed and searched and not overtaken and view.now - goal.created.seconds < SNAPSHOT_SECONDS:
+        # A retry's patch may be applied unasked, at a path that a teammate's token chose.
+        is_ours = goal.asked_by in ("", OWNER) or goal.repo in view.watches
+        if (
+            failed
+            and searched
+            and is_ours
+            and not overtaken
+            and view.now - goal.created.seconds < SNAPSHOT_SECONDS
+        ):
             spec = view.services.planner.spec_of(goal.id)
             # Hidden tests are gone by now, and a patch must not pass for want of them.
             if not spec.hidden_tests:
