@@ -31,8 +31,8 @@ class BuildCaches:
         self, project: str, toolchain: str, prebuild: Prebuild, build: Build, held: ExitStack
     ) -> Path | None:
         """The cache for a prebuild, which is made if need be. It stays until `held` closes."""
-        family = digest(project.encode())[:16]
-        entry = self._folder / f"{family}-{digest(f'{toolchain} {prebuild.key}'.encode())[:16]}"
+        family = f"{digest(project.encode())[:16]}-{digest(toolchain.encode())[:16]}"
+        entry = self._folder / f"{family}-{digest(prebuild.key.encode())[:16]}"
         with scratch_faults(self._folder):
             with locked(self._folder, fcntl.LOCK_EX):
                 held.enter_context(locked(entry, fcntl.LOCK_SH))
