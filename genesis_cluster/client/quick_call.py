@@ -1,5 +1,8 @@
 """One question to a node that is already running, for callers that cannot wait for `Client` to load."""
 
+import os
+
+from genesis_cluster.base.callers import is_named_token
 from genesis_cluster.base.home import Home
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.node.record import is_held, read_record, token_of
@@ -17,7 +20,8 @@ def capsule_if_running(home: Home, repository: Repository | None, query: str) ->
     from genesis_cluster.v1.memory_pb2_grpc import MemoryServiceStub
 
     request = GetCapsuleRequest(query=query)
-    token = (("authorization", f"Bearer {token_of(home)}"),)
+    secret = os.environ.get("GENESIS_TOKEN", "").strip()
+    token = (("authorization", f"Bearer {secret if is_named_token(secret) else token_of(home)}"),)
     with grpc.insecure_channel(record.address, [("grpc.enable_http_proxy", 0)]) as channel:
         memory = MemoryServiceStub(channel)
         try:

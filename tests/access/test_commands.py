@@ -6,8 +6,9 @@ import pytest
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
+from genesis_cluster.client.quick_call import capsule_if_running
 from genesis_cluster.config import Settings
-from genesis_cluster.errors import InputError
+from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.faculties.backup import cipher
 from genesis_cluster.frontends.cli.app import run
 from genesis_cluster.node import launcher
@@ -92,7 +93,7 @@ def test_a_named_token_in_the_nodes_home_keeps_to_its_role(command, home, monkey
     assert command("token", "list", code=2)["error"]["code"] == "bad_token"
 
 
-def test_a_named_token_never_becomes_the_owners_nor_replaces_a_running_node(team):
+def test_a_named_token_never_becomes_the_owners_nor_replaces_a_running_node(team, monkeypatch, capsys):
     member = team.member("read")
     settings = Settings(token=member.secret, listen="127.0.0.1:1")
     assert (chosen_token(settings), is_elsewhere(team.home, settings)) == ("", True)
@@ -103,6 +104,14 @@ def test_a_named_token_never_becomes_the_owners_nor_replaces_a_running_node(team
         assert list(client.goals()) == []
         with pytest.raises(InputError, match="needs the role work"):
             client.memory("shop").remember("Something new")
+
+        team.stored_goal("shop", asked_by="ada")
+        monkeypatch.setenv("GENESIS_HOME", str(team.home.path))
+        monkeypatch.setenv("GENESIS_TOKEN", member.secret)
+        assert run(["goals"]) == 0 and " ada " in capsys.readouterr().out
+        team.store.revoke(member.name, "owner")
+        with pytest.raises(EnvironmentFault, match="revoked"):
+            capsule_if_running(team.home, None, "anything")
     assert team.home.token.read_text() == team.owner.secret
 
 

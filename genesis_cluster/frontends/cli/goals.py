@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from genesis_cluster.base.callers import OWNER
 from genesis_cluster.errors import InputError
 from genesis_cluster.frontends.cli.following import (
     Format,
@@ -33,7 +34,9 @@ def goals(as_json: AsJson = False) -> None:
     elif not listed:
         say("No goals yet. Run `genesis solve` in a repository whose tests fail.")
     else:
-        print_table([("ID", "STARTED", "STATUS", "REPOSITORY", "GOAL"), *map(_row, listed)])
+        rows = [("ID", "STARTED", "BY", "STATUS", "REPOSITORY", "GOAL"), *map(_row, listed)]
+        is_shared = any(goal.asked_by not in ("", OWNER) for goal in listed)
+        print_table(rows if is_shared else [(*row[:2], *row[3:]) for row in rows])
 
 
 def show(
@@ -122,4 +125,4 @@ def _document(goal: Goal) -> dict[str, object]:
 def _row(goal: Goal) -> tuple[str, ...]:
     started = datetime.fromtimestamp(goal.created.seconds).strftime("%Y-%m-%d %H:%M")
     description = textwrap.shorten(goal.description or goal.change, 50, placeholder="…")
-    return goal.id, started, status_of(goal) or state_of(goal), goal.repo, description
+    return goal.id, started, goal.asked_by, status_of(goal) or state_of(goal), goal.repo, description
