@@ -10,9 +10,10 @@ from genesis_cluster.core.languages.environment import detect_environment
 from genesis_cluster.core.sandbox.variant_runs import VariantRuns
 from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import EnvironmentFault
+from genesis_cluster.internal import testing_pb2
 from genesis_cluster.internal.search_pb2 import Edit
 from genesis_cluster.internal.testing_pb2 import TestReport
-from genesis_cluster.v1.workspace_pb2 import FileState
+from genesis_cluster.v1.workspace_pb2 import Environment, FileState
 from tests.instance import need
 
 COUNTS = """
@@ -81,3 +82,11 @@ def test_the_program_of_a_service_is_mounted(tmp_path, monkeypatch):
     environment = detect_environment(root, snapshot, Settings(), test_command="true", concealed=[])
     assert environment.services == [f"{server} --keys a,b", "true"]
     assert str(server) in environment.mounts
+
+
+def test_a_peers_test_is_not_told_which_files_this_machine_has():
+    result = testing_pb2.TestResult(needs=[{"kind": "KIND_FILE", "name": __file__}])
+    cures = [
+        Withheld(Environment(root=root), ()).cure(result) for root in ("/shop", "/genesis-lent/ann/shop")
+    ]
+    assert "outside the repository" in cures[0] and not cures[1]

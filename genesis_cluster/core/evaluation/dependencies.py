@@ -149,6 +149,8 @@ def _npm_packages(box: Box, folders: Sequence[str]) -> Iterator[tuple[str, str]]
 def _output(box: Box, command: str) -> str:
     """By way of a file, since a box drops the middle of a long output."""
     answer = box.exchange / "answer"
-    answer.write_bytes(b"")
-    box.run(f"{command} > {shlex.quote(str(answer))}", {}, SECONDS)
-    return answer.read_text(encoding="utf-8", errors="replace")
+    # A command may leave a link in its place, so it is made anew and read by its descriptor.
+    answer.unlink(missing_ok=True)
+    with answer.open("x+", encoding="utf-8", errors="replace") as file:
+        box.run(f"{command} > {shlex.quote(str(answer))}", {}, SECONDS)
+        return file.read()

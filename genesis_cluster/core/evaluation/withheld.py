@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from genesis_cluster.core.evaluation.startup import MISSING_MODULE, is_ours, missing_modules_advice
-from genesis_cluster.core.workspace.paths import ancestors
+from genesis_cluster.core.workspace.paths import ancestors, is_lent
 from genesis_cluster.internal.testing_pb2 import Need, TestResult
 from genesis_cluster.v1.workspace_pb2 import Environment
 
@@ -90,7 +90,8 @@ class Withheld:
             visible_here = os.path.lexists(os.path.join(self.environment.root, hidden))
             if not visible_here or os.path.lexists(os.path.join(self.environment.root, path)):
                 return f"it needs {path}, which git ignores; add {hidden} to the `mounts` setting"
-        elif os.path.isabs(path) and os.path.isfile(path):
+        # A peer must not learn which files this machine has.
+        elif os.path.isabs(path) and not is_lent(self.environment.root) and os.path.isfile(path):
             return f"it needs {path}, which is outside the repository; add it to the `mounts` setting"
         return ""
 

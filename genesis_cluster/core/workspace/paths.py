@@ -54,3 +54,8 @@ def unsafe_path(path: str, problem: str) -> InputError:
     return InputError(
         "unsafe_path", f"the path {path!r} {problem}\nName the project's own files, relative to its root."
     )
+
+
+def is_lent(root: str) -> bool:
+    """Whether this is the root of a repository that a peer has sent."""
+    return root.startswith("/genesis-lent/")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from genesis_cluster.core.evaluation.dependencies import _output
 from genesis_cluster.core.sandbox.isolation import box as box_module
 from genesis_cluster.errors import EnvironmentFault, InputError
 from genesis_cluster.v1.workspace_pb2 import FileMode, FileState
@@ -104,6 +105,21 @@ def test_a_background_command_talks_through_fifos(project):
         (box.exchange / "in").write_text("hello\n")
         assert process.wait(60).code == 0
         assert (box.exchange / "out").read_text() == "hello\n"
+
+
+def test_the_setup_command_leaves_no_link_where_the_host_writes(project, tmp_path):
+    (outside := tmp_path / "outside").write_text("kept")
+    with project.open(setup_command=f'ln -s {outside} "$HOME/../exchange/source"') as box:
+        (box.exchange / "source").write_text("written")
+    assert outside.read_text() == "kept"
+
+
+def test_an_answer_that_a_command_made_a_link_is_neither_read_nor_emptied(project, tmp_path):
+    (outside := tmp_path / "outside").write_text("kept")
+    with project.open() as box:
+        assert _output(box, f'{{ echo one; ln -sf {outside} "$HOME/../exchange/answer"; }}') == "one\n"
+        assert _output(box, "echo two") == "two\n"
+    assert outside.read_text() == "kept"
 
 
 def test_the_setup_command_runs_first_and_its_failure_is_explained(project):

@@ -134,6 +134,9 @@ class IsolatedBox:
             lines = [f"the set-up command {cause}: {command}", *result.output[-2000:].splitlines()[-20:]]
             advice = "It runs without network; correct the setup_command setting."
             raise EnvironmentFault("setup_failed", "\n".join([*lines, advice]))
+        # The host is about to write there by name, and would follow a link.
+        for left in self.exchange.iterdir():
+            remove(left)
 
     def run(
         self, command: str, variables: Mapping[str, str], seconds: float, *, services: bool = False
