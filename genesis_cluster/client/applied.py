@@ -5,9 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from genesis_cluster.base.callers import OWNER
 from genesis_cluster.base.home import Home
 from genesis_cluster.core.workspace.apply import can_apply
-from genesis_cluster.errors import Conflict
+from genesis_cluster.core.workspace.snapshot import find_root
+from genesis_cluster.errors import Conflict, InputError
 from genesis_cluster.v1.goal_pb2 import Goal
 from genesis_cluster.v1.workspace_pb2 import Changes
 
@@ -17,6 +19,20 @@ if TYPE_CHECKING:
 # Unlike a missing mark, each of these overrules whatever release 0.1.0 recorded of the goal.
 SUFFIXES: dict[Use, str] = {"applied": "", "undone": ".undone", "reverted": ".reverted"}
 WHY_NOT = {"undone": "has undone this patch already", "reverted": "saw this patch taken out after writing it"}
+
+
+def check_destination(home: Home, goal: Goal) -> None:
+    """A named token chose the goal's path. It must not have another user write wherever it likes."""
+    if goal.asked_by in ("", OWNER):
+        return
+    from genesis_cluster.client.sending import was_sent
+
+    if not was_sent(home, goal.repo) and find_root(None) != Path(goal.repo):
+        raise InputError(
+            "other_repository",
+            f"{goal.asked_by} asked for goal {goal.id} in {goal.repo}, so no file was touched\n"
+            "To apply it there, run this in that folder.",
+        )
 
 
 def record_use(home: Home, goal: Goal, *, undone: bool) -> None:

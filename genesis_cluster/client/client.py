@@ -13,7 +13,13 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from genesis_cluster.base.home import StrPath
 from genesis_cluster.base.project_names import project_name
-from genesis_cluster.client.applied import not_applied, notice_revert, predates_marks, record_use
+from genesis_cluster.client.applied import (
+    check_destination,
+    not_applied,
+    notice_revert,
+    predates_marks,
+    record_use,
+)
 from genesis_cluster.client.consent import Consents
 from genesis_cluster.client.local import NeedsNode
 from genesis_cluster.client.project import grant_consent
@@ -202,6 +208,7 @@ class Client(Session):
     def apply(self, goal_id: str) -> Goal:
         """Write the goal's patch to its repository. Raises `Conflict` if a touched file has changed."""
         goal, changes = self._patch_of(goal_id)
+        check_destination(self.home, goal)
         apply_changes(Path(goal.repo), changes)
         self._report_use(goal, undone=False)
         # The files have been written, so a trust gate that hangs must not hold the command.

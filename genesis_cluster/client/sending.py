@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from google.protobuf.message import DecodeError
@@ -22,6 +23,15 @@ BATCH_BYTES = 3 << 20
 LISTINGS_KEPT = 32
 
 Reader = Callable[[str], bytes]
+
+
+def was_sent(home: Home, root: str) -> bool:
+    """Whether this repository is among those that this home sent lately."""
+    return _listing(home, f"repository {root}").exists()
+
+
+def _listing(home: Home, name: str) -> Path:
+    return home.listings / digest(name.encode())
 
 
 class Sender:
@@ -69,7 +79,7 @@ class Sender:
         self._node.call(send)
 
     def _snapshot(self, name: str, snapshot: Snapshot, read: Reader) -> None:
-        listing, remembered = snapshot.SerializeToString(), self._home.listings / digest(name.encode())
+        listing, remembered = snapshot.SerializeToString(), _listing(self._home, name)
         try:
             self._difference(remembered.read_bytes(), snapshot, read)
         except (OSError, DecodeError, InputError):

@@ -6,6 +6,7 @@ import pytest
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.client import Client
+from genesis_cluster.client.applied import check_destination
 from genesis_cluster.client.quick_call import capsule_if_running
 from genesis_cluster.config import Settings
 from genesis_cluster.errors import EnvironmentFault, InputError
@@ -15,6 +16,7 @@ from genesis_cluster.node import launcher
 from genesis_cluster.node.access.token_store import TokenStore
 from genesis_cluster.node.placement import chosen_token, is_elsewhere
 from genesis_cluster.node.record import NodeRecord, hold_home, write_record
+from genesis_cluster.v1.goal_pb2 import Goal
 from tests.backup.homes import back_up, restore
 from tests.instance import PYTEST, Instance, shapes
 from tests.memories import GITHUB_TOKEN, bytes_under
@@ -137,3 +139,13 @@ def test_a_team_shares_a_real_node(own_genesis, tmp_path):
     node.json("token", "revoke", "ada")
     assert laptop.json("goals", code=2, **ada)["error"]["code"] == "bad_token"
     assert (node.json("status")["pid"], node.json("token")) == (status["pid"], owners)
+
+
+def test_a_teammates_goal_is_applied_only_in_the_folder_that_it_names(home, tmp_path, monkeypatch):
+    (named := tmp_path / "named").mkdir()
+    monkeypatch.chdir(tmp_path)
+    check_destination(home, Goal(repo=str(named), asked_by="owner"))
+    with pytest.raises(InputError, match="ada asked for"):
+        check_destination(home, goal := Goal(repo=str(named), asked_by="ada"))
+    monkeypatch.chdir(named)
+    check_destination(home, goal)

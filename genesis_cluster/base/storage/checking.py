@@ -23,7 +23,7 @@ from genesis_cluster.stored import (
     temperament_pb2,
     trust_pb2,
 )
-from genesis_cluster.v1 import chat_pb2, dream_pb2, evolution_pb2, experiment_pb2
+from genesis_cluster.v1 import chat_pb2, dream_pb2, evolution_pb2, experiment_pb2, peer_pb2
 from genesis_cluster.v1.trust_pb2 import Action
 
 CATALOGUE = "memory/catalogue"
@@ -76,6 +76,9 @@ TABLES: dict[str, dict[str, Decode]] = {
         "invitations": _message(peers_pb2.OpenInvitation),
         "choices": _message(peers_pb2.SharingChoices),
         "intakes": _message(peers_pb2.Intake),
+        "accounts": _message(peers_pb2.Account),
+        "borrowed": _message(peers_pb2.Borrowed),
+        "events": _message(peer_pb2.ListPeerEventsResponse),
     },
     "gateway/decisions": {"decisions": lambda key, value: msgpack.unpackb(value)},
 }
