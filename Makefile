@@ -30,7 +30,7 @@ test-long: install
 
 # Needs root, sshd, rsync and iproute2.
 test-cluster: install
-	scripts/loopback-only $(BIN)/python -m pytest -q -m deployment tests/deployment/test_ray_up.py
+	scripts/loopback-only $(BIN)/python -m pytest -q -m deployment tests/deployment/test_ray_up.py tests/deployment/test_evaluators.py
 
 # Needs kube-apiserver, etcd, kubectl and kustomize, and KubeRay's CRD in RAYCLUSTER_CRD.
 test-k8s: install

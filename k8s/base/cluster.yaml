@@ -17,7 +17,7 @@ spec:
       capabilities: {drop: [ALL]}
   workerGroupSpecs: []
   headGroupSpec:
-    # With no CPUs of its own, the head keeps its cores for the planner, the evaluator and memory.
+    # With no CPUs of its own, the head keeps its cores for the planner, the stores and memory.
     rayStartParams: {num-cpus: "0"}
     template:
       metadata:
