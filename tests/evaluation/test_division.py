@@ -36,6 +36,7 @@ def test_parts_follow_the_recorded_durations_end_at_files_and_shrink_towards_the
     divided = division(seconds={name: 10 if number >= 310 else 1 for number, name in enumerate(TESTS)})
     parts = list(divided.plan({}, divided.durations({}), start_seconds=1))
     assert [len(part) for part in parts[:2]] == [3, 3]
+    assert len(next(divided.plan({}, divided.durations({}), 1, runs=2))) == 5
     assert [part.stop for part in parts] == [320, *(part.start for part in parts[:-1])]
     assert {part.start % 10 for part in parts[3:-4]} == {0}
     assert parts[-1].stop <= 6

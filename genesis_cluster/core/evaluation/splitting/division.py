@@ -1,14 +1,16 @@
 """Which tests of one run are handed out, and which of the parts' results may be believed."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import accumulate, zip_longest
+from itertools import accumulate, takewhile, zip_longest
 
 from genesis_cluster.core.sandbox.transcript import WENT_WELL
 from genesis_cluster.core.workspace.snapshot import digest
 from genesis_cluster.internal.testing_pb2 import Outcome, SuiteRecord, TestReport, TestResult
 
 PARTS = 16
-"""More than there are usually evaluators, so that one which is slow or comes late holds nothing up."""
+"""For the runs that go side by side together. Each part costs a sandbox, and loads every test."""
+NEARLY = 0.2
+"""A part may be so much longer or shorter in order to hold whole files."""
 LEAST_PART_SECONDS = 1.0
 # What a runner spends on a test besides the test.
 TEST_OVERHEAD_SECONDS = 0.001
@@ -43,7 +45,9 @@ class Division:
         mean = sum(sample) / len(sample)
         return [recorded.get(name, mean) + TEST_OVERHEAD_SECONDS for name in self.tests]
 
-    def plan(self, lead: Lead, durations: Sequence[float], start_seconds: float) -> Iterator[range]:
+    def plan(
+        self, lead: Lead, durations: Sequence[float], start_seconds: float, runs: int = 1
+    ) -> Iterator[range]:
         """The parts worth handing out, last first. They shrink, so that all end together with the lead."""
         running = sum(name in lead for name in self.tests)
         doubted = (n for n, name in enumerate(self.tests) if name in self._results and not self._stands(name))
@@ -56,17 +60,12 @@ class Division:
                 end -= 1
                 continue
             seconds = min(
-                max(totals[-1] / PARTS, 2 * start_seconds, LEAST_PART_SECONDS),
+                max(totals[-1] * runs / PARTS, 2 * start_seconds, LEAST_PART_SECONDS),
                 (totals[end] - totals[running] - start_seconds) / 2,
             )
             if seconds < LEAST_PART_SECONDS:
                 return
-            start = end - 1
-            while start > first and not self._handed_out[start - 1] and totals[end] - totals[start] < seconds:
-                start -= 1
-            # Tests lean most on those of their own file.
-            late_enough = (n for n in range(start, end) if totals[end] - totals[n] >= seconds / 2)
-            start = next(filter(self._begins_a_file, late_enough), start)
+            start = self._start_of_part(first, end, seconds, totals)
             yield range(start, end)
             end = start
 
@@ -152,6 +151,18 @@ class Division:
             or (test.outcome == Outcome.OUTCOME_SKIPPED and name in self._excused)
             or self._record.endings.get(name) == ending_digest(test, self._snapshot)
         )
+
+    def _start_of_part(self, first: int, end: int, seconds: float, totals: Sequence[float]) -> int:
+        misfits = {}
+        for start in takewhile(lambda n: not self._handed_out[n], range(end - 1, first - 1, -1)):
+            misfits[start] = (totals[end] - totals[start]) / seconds - 1
+            if misfits[start] > NEARLY:
+                break
+        # Tests lean most on those of their own file.
+        between_files = [
+            n for n, misfit in misfits.items() if abs(misfit) <= NEARLY and self._begins_a_file(n)
+        ]
+        return min(between_files or misfits, key=lambda start: abs(misfits[start]))
 
     def _begins_a_file(self, number: int) -> bool:
         earlier, this = (name.partition("::")[0] for name in self.tests[number - 1 : number + 1])

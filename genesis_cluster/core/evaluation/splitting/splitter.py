@@ -66,6 +66,7 @@ class Splitter:
         self.helpers, self.kind, self.long_seconds = helpers, kind, long_seconds
         self.needs_whole = False
         """A run has shown that this suite's parts do not add up."""
+        self.under_way: set[object] = set()
         environment = workspace.environment
         self._key = digest(ascii((kind, environment.root, environment.test_command)).encode())
         self._record: SuiteRecord | None = None
@@ -77,7 +78,11 @@ class Splitter:
         if self.needs_whole or boxes.languages(changes) or not PYTHON_RUNNER.search(boxes.command):
             return self.suite.run(changes, options)
         split = _Split(self, changes, options)
-        in_order = split.lead_run()
+        self.under_way.add(split)
+        try:
+            in_order = split.lead_run()
+        finally:
+            self.under_way.remove(split)
         report = split.completed(in_order)
         if report is None:
             self.needs_whole = True
@@ -211,7 +216,10 @@ class _Split:
         if durations is None or sum(durations) < splitter.long_seconds:
             self._ask_at = time.monotonic() + 2 * LOOK_SECONDS
             return
-        parts = list(islice(division.plan(lead, durations, self._start_seconds), PARTS - len(self._running)))
+        runs = len(splitter.under_way)
+        plan = division.plan(lead, durations, self._start_seconds, runs)
+        # The lead is one of the parts.
+        parts = list(islice(plan, max(0, PARTS // runs - 1 - len(self._running))))
         idle = splitter.helpers.idle_places(splitter.kind, len(parts)) if parts else 0
         self._ask_after = LOOK_SECONDS if idle else min(LONGEST_ASKING_SECONDS, 1.5 * self._ask_after)
         self._ask_at = time.monotonic() + self._ask_after
