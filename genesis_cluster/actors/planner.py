@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 import uuid
 from collections.abc import Mapping, Sequence
 from threading import Event, Thread
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 AUTOSCALER_SECONDS = 0.5
+# An evaluator may have been lost, or restarted, although the queue is as it was.
+RETELL_SECONDS = 5
 UNUSED_MODEL_SECONDS = 600
 # On one machine, every running goal also has the evaluator run tests there.
 GOALS_FOR_A_CORE = 4
@@ -144,11 +147,12 @@ class PlannerActor(Planner, Described):
     def _follow_evaluators(self) -> None:
         """Their pool grows with the queue, and the queue's places with their pool."""
         dispatcher: Remote[DispatcherActor] = find(EVALUATOR)
-        pool, told = dispatcher.part(lambda actor: actor.pool), -1
+        pool, told, told_at = dispatcher.part(lambda actor: actor.pool), -1, 0.0
         while not self._stopping.wait(AUTOSCALER_SECONDS):
-            if (goals := self.demand_for_evaluators()) or told:
+            goals, now = self.demand_for_evaluators(), time.monotonic()
+            if goals != told or goals > self._evaluator_slots or (goals and now - told_at > RETELL_SECONDS):
                 try:
-                    slots, told = pool.remote.expect(goals), goals
+                    slots, told, told_at = pool.remote.expect(goals), goals, now
                     # The pool shrinks while nobody asks.
                     self._evaluator_slots = slots if goals else 1
                     self.fill_places()
