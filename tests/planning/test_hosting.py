@@ -6,6 +6,7 @@ import sys
 import uuid
 from contextlib import closing
 from dataclasses import replace
+from itertools import count
 from threading import Event
 
 import pytest
@@ -13,7 +14,7 @@ import pytest
 from genesis_cluster.base.home import Home
 from genesis_cluster.core.planning import slices
 from genesis_cluster.core.planning.admission import admit
-from genesis_cluster.core.planning.goal_run import run_goal
+from genesis_cluster.core.planning.goal_run import GoalRun
 from genesis_cluster.core.planning.hosting.host import ProposerHost
 from genesis_cluster.core.planning.pool import Pool
 from genesis_cluster.core.planning.proposal import key_of
@@ -131,7 +132,11 @@ class Fleet:
             "environment": {"root": "/project", "test_command": "pytest"},
         }
         state = admit(uuid.uuid4().hex, GoalSpec(workspace=workspace, **fields), self.records)
-        goal = run_goal(state, self.records, services, api_keys=dict(keys)).goal
+        self.records.goals.add(state)
+        self.run = GoalRun(state, self.records, services)
+        self.run.api_keys.update(keys)
+        self.run.proceed()
+        goal = self.run.state.goal
         self.journal = self.records.goals.journal(goal.id)
         return goal
 
@@ -317,10 +322,24 @@ def test_the_other_worker_goes_on_while_a_candidate_that_hangs_holds_up_the_chec
     assert fleet.order == list(map(key_of, batch))
 
 
+def test_candidates_that_share_a_build_wait_for_their_whole_batch(fleet, only, monkeypatch):
+    monkeypatch.setattr(slices, "SLICE_SECONDS", 600)
+    numbers, chunks = count(), []
+
+    def propose(inputs, limit):
+        return [Candidate(edits=[Edit(path=f"{next(numbers)}.go", replacement=b"x")]) for _ in range(limit)]
+
+    only(search=propose)
+    fleet.on_trials = lambda candidates: candidates and chunks.append(len(candidates))
+    fleet.solve(2, budget={"max_candidates": 16 + 32})
+    assert chunks == [8, 8, 16, 16]
+
+
 def test_a_proposer_that_will_not_stop_neither_holds_its_goal_nor_is_served_afterwards(fleet, only):
     ended, refused = Event(), Event()
 
     def propose(inputs, limit):
+        fleet.run.cancel()
         ended.wait(60)
         try:
             inputs.runs.record(RecordRequest())
@@ -328,7 +347,7 @@ def test_a_proposer_that_will_not_stop_neither_holds_its_goal_nor_is_served_afte
             refused.set()
 
     only(search=propose)
-    assert fleet.solve(budget={"max_seconds": 2}).status == Status.STATUS_BUDGET_EXCEEDED
+    assert fleet.solve().status == Status.STATUS_CANCELLED
     ended.set()
     assert refused.wait(60)
 

@@ -164,6 +164,8 @@ def test_a_test_that_needs_an_earlier_one_is_not_blamed_on_the_patch(make_trial_
 
 def test_a_baseline_that_does_not_repeat_warm_means_cold_runs(make_trial_runner):
     trial_runner = make_trial_runner(PROJECT, "pytest -k empty; pytest -k total")
+    # Warming up must not change what a search can record before its first trials.
+    assert trial_runner.try_candidates([]) == [] and trial_runner.is_warm
     assert [trial.passed for trial in trial_runner.try_candidates([FIX, edit("- fee", "+ 1")])] == [
         True,
         False,
