@@ -1,5 +1,9 @@
-"""Candidates a second through the node, against launching pytest for each, with one worker and with two."""
+"""Candidates a second through the node, against launching pytest for each, with one worker and with two.
 
+With `--pause`, the failing test also waits, so that the cores are not what limits two workers.
+"""
+
+import argparse
 import inspect
 import subprocess
 import tempfile
@@ -42,9 +46,9 @@ def bare_rate(repo: Path, runners: int) -> float:
     return BARE_RUNS * runners / (time.perf_counter() - began)
 
 
-def progress(repo: Path, workers: int) -> tuple[list[int], list[float]]:
+def progress(repo: Path, workers: int, seconds: float) -> tuple[list[int], list[float]]:
     """Candidates tried and seconds spent, with the warm runners' start, proposing and checkpoints."""
-    with fresh_node(model="none", workers=workers, max_seconds=SEARCH_SECONDS) as client:
+    with fresh_node(model="none", workers=workers, max_seconds=seconds) as client:
         goal = client.wait(client.solve(repo=repo, test=PYTEST).id)
         lines = [line for line in client.journal(goal.id) if line.event in ("surveyed", "batch_tried")]
     counts = accumulate((int(line.summary.split()[1]) for line in lines[1:]), initial=0)
@@ -53,21 +57,35 @@ def progress(repo: Path, workers: int) -> tuple[list[int], list[float]]:
     ]
 
 
-def genesis_rates(repo: Path) -> list[float]:
+def genesis_rates(repo: Path, search_seconds: float) -> list[float]:
     """Over the same candidates, since those further down the ranking hang more often."""
-    runs = [progress(repo, workers) for workers in (1, 2)]
+    runs = [progress(repo, workers, search_seconds) for workers in (1, 2)]
     shared = min(counts[-1] for counts, _ in runs)
     return [shared / float(numpy.interp(shared, counts, seconds)) for counts, seconds in runs]
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--seconds", type=float, default=SEARCH_SECONDS, help="of each search")
+    parser.add_argument("--pause", type=float, default=0, help="seconds that the failing test waits")
+    options = parser.parse_args()
+    tests = FILES["test_wrapping.py"]
+    if options.pause:
+        tests = "import time\n" + tests.replace(
+            "test_fill():\n", f"test_fill():\n    time.sleep({options.pause})\n"
+        )
     with tempfile.TemporaryDirectory() as folder:
-        repo = write_files(Path(folder), FILES)
-        rounds = [([bare_rate(repo, count) for count in (1, 2)], genesis_rates(repo)) for _ in range(ROUNDS)]
+        repo = write_files(Path(folder), FILES | {"test_wrapping.py": tests})
+        rounds = [
+            ([bare_rate(repo, count) for count in (1, 2)], genesis_rates(repo, options.seconds))
+            for _ in range(options.rounds)
+        ]
     bare, genesis = numpy.median(rounds, axis=0)
     for count, plain, warm in zip((1, 2), bare, genesis, strict=True):
         print(f"{count} at a time: pytest {plain:.1f}/s, Genesis {warm:.0f}/s, {warm / plain:.0f} times")
-    print(f"gain from the second: pytest {bare[1] / bare[0]:.2f}, Genesis {genesis[1] / genesis[0]:.2f}")
+    plain, warm = bare[1] / bare[0], genesis[1] / genesis[0]
+    print(f"gain from the second: pytest {plain:.2f}, Genesis {warm:.2f}, {warm / plain:.0%}")
 
 
 if __name__ == "__main__":
