@@ -22,14 +22,18 @@ def synced(monkeypatch):
     return seen
 
 
-def test_the_names_that_lead_to_a_new_store_are_synced_once(tmp_path, synced):
+def test_the_names_that_lead_to_a_new_store_are_synced(tmp_path, synced):
     Database(store := tmp_path / "memory" / "catalogue").close()
     names = dict(synced)
     assert (names[tmp_path], names[store.parent]) == (["memory"], ["catalogue"])
     assert "data.mdb" in names[store]
+
+
+def test_what_a_killed_writer_left_is_synced_before_anything_is_built_on_it(tmp_path, synced):
+    Database(tmp_path).close()
     synced.clear()
-    Database(store).close()
-    assert not synced
+    Database(tmp_path).close()
+    assert [path for path, _ in synced] == [tmp_path / "data.mdb"]
 
 
 def test_a_private_file_is_synced_before_it_has_its_name_and_the_name_after(tmp_path, synced):

@@ -115,6 +115,8 @@ def _check_pages(path: Path) -> None:
         settled = time.time() - status.st_ctime > SETTLED_SECONDS
         if _checked.get(path) != stamp:
             Pages(file).check()
+            # A killed writer may have left its last commit unsynced, and this process will build on it.
+            os.fsync(file.fileno())
             if settled:
                 _checked[path] = stamp
 
