@@ -164,7 +164,7 @@ class Planner:
         with self._changed:
             # Nobody here watches a peer's goal, so one that has stalled is not left to wait for that.
             for goal_id, run in list(self._unfinished.items()):
-                if run.state.borrower and self._stalled.pop(goal_id, None):
+                if run.state.borrower and self._stalled.pop(goal_id, ""):
                     self._enqueue(run)
         for claim in filter(None, map(self.records.claims.take, self.records.claims.names())):
             with self._changed:
