@@ -164,7 +164,8 @@ class Planner:
         with self._changed:
             # Nobody here watches a peer's goal, so one that has stalled is not left to wait for that.
             for goal_id, run in list(self._unfinished.items()):
-                if run.state.borrower and self._stalled.pop(goal_id, ""):
+                if run.state.borrower and goal_id in self._stalled:
+                    del self._stalled[goal_id]
                     self._enqueue(run)
         for claim in filter(None, map(self.records.claims.take, self.records.claims.names())):
             with self._changed:
