@@ -1,7 +1,7 @@
 """One machine: the objects that a node's actors hold, wired as there, on a disk and a clock of its own."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -246,7 +246,9 @@ def _down() -> GenesisError:
 def _settle(call: Future[Any], outcome: object) -> None:
     if call.done():
         return
-    if isinstance(outcome, GenesisError):
-        call.set_exception(outcome)
-    else:
-        call.set_result(outcome)
+    # An answer and a crash may come at once.
+    with suppress(InvalidStateError):
+        if isinstance(outcome, GenesisError):
+            call.set_exception(outcome)
+        else:
+            call.set_result(outcome)
