@@ -215,7 +215,7 @@ class Machine:
 
 
 def install() -> None:
-    vars(trees).update(_boot_id=_boot_id)
+    vars(trees).update(boot_id=_boot_id)
 
 
 def _boot_id() -> bytes:

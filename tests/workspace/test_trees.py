@@ -80,7 +80,7 @@ def test_a_tree_that_a_power_cut_damaged_is_neither_used_nor_linked_to(
     with cache.checkout(first) as tree:
         (tree.path.parent / emptied).unlink()
         (tree.path.parent / emptied).touch()
-    monkeypatch.setattr(trees, "_boot_id", lambda: b"the next boot")
+    monkeypatch.setattr(trees, "boot_id", lambda: b"the next boot")
     for snapshot_id in (store.add(write(root, {"b": "2"})), first):
         with cache.checkout(snapshot_id) as tree:
             assert tree.files["a"] == b"1"
@@ -89,7 +89,7 @@ def test_a_tree_that_a_power_cut_damaged_is_neither_used_nor_linked_to(
 def test_a_sound_tree_outlasts_a_reboot(root, write, store, cache, monkeypatch):
     with cache.checkout(snapshot_id := store.add(write(root, {"a": "1"}))):
         store.reads.clear()
-    monkeypatch.setattr(trees, "_boot_id", lambda: b"the next boot")
+    monkeypatch.setattr(trees, "boot_id", lambda: b"the next boot")
     with cache.checkout(snapshot_id) as tree:
         assert tree.files["a"] == b"1" and not store.reads
 

@@ -15,6 +15,7 @@ from genesis_cluster.base.folder_locks import locked
 from genesis_cluster.core.languages.port import Prebuild
 from genesis_cluster.core.sandbox.isolation.box import scratch_faults
 from genesis_cluster.core.workspace.snapshot import digest
+from genesis_cluster.core.workspace.trees import boot_id
 
 MOST_UNUSED = 12
 MOST_UNUSED_OF_A_PROJECT = 2
@@ -31,7 +32,8 @@ class BuildCaches:
         self, project: str, toolchain: str, prebuild: Prebuild, build: Build, held: ExitStack
     ) -> Path | None:
         """The cache for a prebuild, which is made if need be. It stays until `held` closes."""
-        family = f"{digest(project.encode())[:16]}-{digest(toolchain.encode())[:16]}"
+        # A cache is not synced, so one from an earlier boot may have lost any part.
+        family = f"{digest(project.encode())[:16]}-{digest(toolchain.encode() + boot_id())[:16]}"
         entry = self._folder / f"{family}-{digest(prebuild.key.encode())[:16]}"
         with scratch_faults(self._folder):
             with locked(self._folder, fcntl.LOCK_EX):

@@ -148,7 +148,8 @@ class Trees:
                     if not (_is_of_this_boot(entry) and (entry / "files").exists()):
                         if not _is_intact(entry):
                             self._build(entry)
-                        (entry / "boot").write_bytes(_boot_id())
+                        shutil.rmtree(entry / "git", ignore_errors=True)
+                        (entry / "boot").write_bytes(boot_id())
             except OSError as error:
                 raise EnvironmentFault(
                     "cannot_write",
@@ -210,7 +211,7 @@ class Trees:
                     shutil.rmtree(entry)
 
 
-def _boot_id() -> bytes:
+def boot_id() -> bytes:
     with suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_bytes()
     return b"unknown"
@@ -219,7 +220,7 @@ def _boot_id() -> bytes:
 def _is_of_this_boot(entry: Path) -> bool:
     """Trees are not synced, which would be slow. So one from an earlier boot may have lost any part."""
     with suppress(OSError):
-        return (entry / "boot").read_bytes() == _boot_id()
+        return (entry / "boot").read_bytes() == boot_id()
     return False
 
 
