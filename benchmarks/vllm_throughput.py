@@ -1,6 +1,7 @@
-"""For GPU owners: tokens a second from vLLM, through Genesis's own client, as requests pile up.
+"""Tokens a second from vLLM, through Genesis's own client, as requests pile up.
 
-It runs one replica on the GPUs in CUDA_VISIBLE_DEVICES, without Ray. GENESIS_VLLM_* settings apply.
+It runs one replica on the GPUs in CUDA_VISIBLE_DEVICES, or with a CPU build on the cores, without Ray.
+GENESIS_VLLM* settings apply.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from threading import Event
 
 from genesis_cluster.config import Settings
 from genesis_cluster.core.models.routing import Breakers, open_model
+from genesis_cluster.core.models.vllm.installation import is_cpu_build
 from genesis_cluster.core.models.vllm.server import Server
 from genesis_cluster.internal.model_pb2 import Prompt
 from genesis_cluster.v1.model_pb2 import ModelEndpoint, Provider
@@ -23,7 +25,8 @@ CODE = inspect.getsource(textwrap.dedent)
 def main() -> None:
     settings = Settings().for_node()
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=settings.vllm_model)
+    usual = settings.vllm_cpu_model if is_cpu_build(settings.vllm) else settings.vllm_model
+    parser.add_argument("--model", default=usual)
     parser.add_argument("--requests", type=int, nargs="+", default=[1, 4, 16, 64], help="at a time")
     parser.add_argument("--samples", type=int, default=4)
     parser.add_argument("--tokens", type=int, default=200, help="of each sample")

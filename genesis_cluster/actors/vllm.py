@@ -1,4 +1,4 @@
-"""An actor for each vLLM replica. Ray gives it its GPUs, and takes them back when it ends."""
+"""An actor for each vLLM replica. Ray gives it its GPUs, if it needs any, and takes them back."""
 
 import uuid
 from contextlib import suppress
@@ -6,10 +6,18 @@ from contextlib import suppress
 import ray
 from ray.exceptions import RayError
 
-from genesis_cluster.actors.remote import NODE_LABEL, Described, NodeConfig, declared, kill, spawn_anywhere
+from genesis_cluster.actors.remote import (
+    NODE_LABEL,
+    Described,
+    NodeConfig,
+    declared,
+    kill,
+    spawn,
+    spawn_anywhere,
+)
 from genesis_cluster.config import NodeSettings
 from genesis_cluster.core.models.vllm.fleet import Fleet, Replica
-from genesis_cluster.core.models.vllm.installation import NOT_INSTALLED, find_vllm
+from genesis_cluster.core.models.vllm.installation import NOT_INSTALLED, has_gpu_build, is_cpu_build
 from genesis_cluster.core.models.vllm.server import Server
 
 PROBE_SECONDS = 30
@@ -25,17 +33,25 @@ class VllmActor(Server, Described):
 
 
 def open_fleet(config: NodeConfig) -> Fleet:
-    def start(model: str) -> Replica:
-        needs = {"num_cpus": 0, "num_gpus": config.settings.vllm_gpus}
-        return spawn_anywhere(VllmActor, f"model-vllm-{uuid.uuid4().hex[:6]}", 8, needs, config, model).remote
+    """A CPU build runs on the node's own machine, and once, since it uses all of the cores."""
+    settings = config.settings
 
-    return Fleet(start, kill, config.settings.vllm_replicas)
+    def start(model: str) -> Replica:
+        name = f"model-vllm-{uuid.uuid4().hex[:6]}"
+        if is_cpu_build(settings.vllm):
+            return spawn(VllmActor, name, 8, config, model).remote
+        needs = {"num_cpus": 0, "num_gpus": settings.vllm_gpus}
+        return spawn_anywhere(VllmActor, name, 8, needs, config, model).remote
+
+    return Fleet(start, kill, lambda: 1 if is_cpu_build(settings.vllm) else settings.vllm_replicas)
 
 
 def vllm_obstacle(settings: NodeSettings) -> str:
+    if is_cpu_build(settings.vllm):
+        return ""
     machines = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     if able := [node["NodeID"] for node in machines if node["Resources"].get("GPU", 0) >= settings.vllm_gpus]:
-        probe = declared(find_vllm)
+        probe = declared(has_gpu_build)
         calls = [
             probe.options(num_cpus=0, label_selector={NODE_LABEL: each}).remote(settings.vllm)
             for each in able
@@ -49,5 +65,6 @@ def vllm_obstacle(settings: NodeSettings) -> str:
     most = max(node["Resources"].get("GPU", 0) for node in machines)
     return (
         f"vLLM needs {settings.vllm_gpus} GPU on one machine, and Ray finds {most:g}\n"
-        "Use another model; or, where Ray can add GPU machines, set gpus_on_demand."
+        "Use another model, or set `vllm` to the environment of a CPU build. "
+        "Where Ray can add GPU machines, set gpus_on_demand."
     )

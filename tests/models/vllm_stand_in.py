@@ -21,14 +21,23 @@ for name in (
     "max-model-len",
     "tool-call-parser",
     "middleware",
+    "dtype",
+    "kv-cache-memory-bytes",
+    "max-num-batched-tokens",
 ):
     parser.add_argument(f"--{name}")
-for name in ("enable-prefix-caching", "enable-auto-tool-choice", "disable-uvicorn-access-log"):
+for name in (
+    "enable-prefix-caching",
+    "enable-auto-tool-choice",
+    "disable-uvicorn-access-log",
+    "enforce-eager",
+):
     parser.add_argument(f"--{name}", action="store_true")
 options = parser.parse_args()
 pkgutil.resolve_name(options.middleware)
 if options.model == "too/large":
-    sys.exit("torch.OutOfMemoryError: CUDA out of memory\nRuntimeError: the engine failed to start")
+    print("ERROR 01-01 09:00:00 [core.py:1] torch.OutOfMemoryError: CUDA out of memory", flush=True)
+    sys.exit("RuntimeError: the engine failed to start")
 
 # As vLLM's engine does, this would outlive the server and hold its GPUs.
 engine = subprocess.Popen(["sleep", "600"])
@@ -43,7 +52,8 @@ server = xllamacpp.Server(params)
 told = {
     "pid": os.getpid(),
     "engine": engine.pid,
-    "gpus": os.environ["CUDA_VISIBLE_DEVICES"],
+    "gpus": os.environ.get("CUDA_VISIBLE_DEVICES", ""),
+    "binding": os.environ.get("VLLM_CPU_OMP_THREADS_BIND"),
     "key": params.api_keys[0],
 }
 with open(os.environ["RECORD"], "a") as record:

@@ -11,7 +11,7 @@ from genesis_cluster.core.models.engine import context_for
 from genesis_cluster.core.models.gguf_files import read_header
 from genesis_cluster.core.models.servers import api_keys, local_ollama_models, reach
 from genesis_cluster.core.models.spec import Embedded, NoModel, Served, Spec, Vllm, parse_spec
-from genesis_cluster.core.models.vllm.installation import NOT_INSTALLED, find_vllm
+from genesis_cluster.core.models.vllm.installation import NOT_INSTALLED, find_vllm, has_gpu_build
 from genesis_cluster.core.models.weights import fetch_weights
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.v1.model_pb2 import ModelChoice, ModelEndpoint, Provider
@@ -41,9 +41,6 @@ def choose_models(
     if not settings.model:
         _offer_ollama(environ, notify)
 
-    def may_have_vllm() -> bool:
-        return bool(host and (find_vllm(settings.vllm) or host.elsewhere()))
-
     def served(spec: Served) -> ModelEndpoint:
         def on_guess(tokens: int) -> None:
             # A gateway that leaves the model to each request has no one size.
@@ -64,10 +61,15 @@ def choose_models(
         if isinstance(spec, Served):
             return served(spec)
         if isinstance(spec, Vllm):
-            if not (host and may_have_vllm()):
+            if not (host and (find_vllm(settings.vllm) or host.elsewhere())):
                 raise EnvironmentFault("no_vllm", NOT_INSTALLED)
             return host.prepare(str(spec))
-        if spec is first and not settings.model and may_have_vllm():
+        if (
+            spec is first
+            and not settings.model
+            and host
+            and (has_gpu_build(settings.vllm) or host.elsewhere())
+        ):
             try:
                 return ready(Vllm())
             except EnvironmentFault as fault:

@@ -60,7 +60,7 @@ class Served:
 @dataclass(frozen=True)
 class Vllm:
     name: str = ""
-    """A hub id, or a folder on the GPU machines. Empty for the node's usual one."""
+    """A hub id, or a folder on the machines that serve it. Empty for the node's usual one."""
 
     def __str__(self) -> str:
         return f"vllm:{self.name}".removesuffix(":")

@@ -26,7 +26,7 @@ from genesis_cluster.core.languages.readiness import Readiness, readiness_of_sui
 from genesis_cluster.core.models.catalogue import list_models
 from genesis_cluster.core.models.servers import reach
 from genesis_cluster.core.models.spec import NoModel, Served, Vllm, parse_spec
-from genesis_cluster.core.models.vllm.installation import NOT_INSTALLED, find_vllm
+from genesis_cluster.core.models.vllm.installation import NOT_INSTALLED, find_vllm, is_cpu_build
 from genesis_cluster.core.sandbox.isolation.backends import diagnose, open_sandbox
 from genesis_cluster.core.workspace.mounts import outside_mounts
 from genesis_cluster.core.workspace.programs import installation
@@ -151,11 +151,9 @@ def _model(home: Home, settings: Settings) -> tuple[Level, str]:
     if settings.node:
         return "ok", f"{settings.model or 'the default'}, on the node"
     if isinstance(spec, Vllm):
-        return (
-            ("ok", f"{spec}, with {program}")
-            if (program := find_vllm(settings.vllm))
-            else ("fail", NOT_INSTALLED)
-        )
+        if not (program := find_vllm(settings.vllm)):
+            return "fail", NOT_INSTALLED
+        return "ok", f"{spec}, with {program}, a {'CPU' if is_cpu_build(settings.vllm) else 'GPU'} build"
     listings = list_models(settings, os.environ)
     chosen = next(listing for listing in listings if listing.default)
     ollama = [f"Ollama offers {listing.spec}" for listing in listings if listing.spec.startswith("ollama:")]

@@ -47,7 +47,7 @@ def install_vllm(
     folder: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: in your cache.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give vLLM an environment of its own, at the version that Genesis was written for."""
+    """Give vLLM's GPU build an environment of its own, at the version that Genesis was written for."""
     from genesis_cluster.core.models.vllm import installation
 
     program = installation.install_vllm((folder or installation.default_folder()).absolute(), notify)

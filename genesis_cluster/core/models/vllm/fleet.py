@@ -40,7 +40,7 @@ class Fleet:
     """One model at a time, since vLLM takes nearly all of a GPU's memory."""
 
     def __init__(
-        self, start: Callable[[str], Replica], end: Callable[[Replica], None], replicas: int
+        self, start: Callable[[str], Replica], end: Callable[[Replica], None], replicas: Callable[[], int]
     ) -> None:
         self._start, self._end, self._replicas = start, end, replicas
         self._changed = Condition()
@@ -118,7 +118,7 @@ class Fleet:
         if model != self._model and not (wanted or loading):
             self.unload()
             self._model = model
-            self._berths = [_Berth(self._start(model), last_used=now) for _ in range(self._replicas)]
+            self._berths = [_Berth(self._start(model), last_used=now) for _ in range(self._replicas())]
             for berth in self._berths:
                 Thread(target=self._watch, args=[berth, model], daemon=True).start()
 

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable
-from importlib.metadata import requires
+from importlib.metadata import distributions, requires
 from pathlib import Path
 
 import platformdirs
@@ -13,7 +13,10 @@ from filelock import FileLock
 
 from genesis_cluster.errors import EnvironmentFault
 
-NOT_INSTALLED = "vLLM is not installed\nRun `genesis models install-vllm` on each machine that has a GPU."
+NOT_INSTALLED = (
+    "vLLM is not installed\nRun `genesis models install-vllm` on each machine that has a GPU, "
+    "or set `vllm` to the environment of a CPU build."
+)
 
 
 def pinned() -> str:
@@ -32,6 +35,19 @@ def find_vllm(named: str) -> str:
     place = Path(os.path.expanduser(named or os.environ.get("GENESIS_VLLM") or default_folder()))
     program = place / "bin/vllm" if place.is_dir() else place
     return str(program.absolute()) if os.access(program, os.X_OK) else ""
+
+
+def is_cpu_build(named: str) -> bool:
+    """vLLM tells by its version too, as in 0.35.0+cpu. Asking the program would take many seconds."""
+    if not (program := find_vllm(named)):
+        return False
+    folders = Path(program).resolve().parent.parent.glob("lib*/python*/*-packages")
+    found = distributions(name="vllm", path=list(map(str, folders)))
+    return any("cpu" in (each.version or "") for each in found)
+
+
+def has_gpu_build(named: str) -> bool:
+    return bool(find_vllm(named)) and not is_cpu_build(named)
 
 
 def install_vllm(folder: Path, notify: Callable[[str], None]) -> str:
