@@ -15,6 +15,7 @@ import pytest
 from genesis_cluster.core.models.spec import HubModel
 from genesis_cluster.core.models.weights import cached_weights
 from tests.instance import PYTEST, eventually, need, shapes, write
+from tests.models.vllm_builds import environment
 
 STAND_IN = Path(__file__).parents[1] / "models/vllm_stand_in.py"
 TASK = """
@@ -86,3 +87,22 @@ def test_replicas_get_their_own_gpus_share_the_load_and_are_restarted_and_freed(
     assert not any(alive(server[part]) for server in every[:2] for part in ("pid", "engine"))
     genesis.run("down")
     eventually(lambda: not any(alive(server[part]) for server in every for part in ("pid", "engine")), 10)
+
+
+@pytest.mark.long
+def test_a_cpu_build_needs_no_gpu_and_runs_once(own_genesis, tmp_path):
+    need(weights := cached_weights(HubModel("HuggingFaceTB/SmolLM2-135M-Instruct")), "SmolLM2-135M-Instruct")
+    genesis, record = own_genesis, tmp_path / "record"
+    words = ["env", f"WEIGHTS={weights}", f"RECORD={record}", sys.executable, str(STAND_IN)]
+    folder = environment(tmp_path / "build", "0.35.0+cpu", f'exec {shlex.join(words)} "$@"')
+    write(genesis.home, {"config.toml": f'vllm = "{folder}"\ngpus = 0\nvllm_replicas = 2\n'})
+    write(tmp_path, {"task.yaml": TASK})
+    assert "a CPU build" in genesis.run("doctor", cwd=tmp_path, GENESIS_MODEL="vllm").stdout
+
+    options = ("--strategy", "single", "--trials", 1)
+    report = genesis.json("experiment", "run", tmp_path / "task.yaml", *options, GENESIS_MODEL="vllm:a/b")
+    assert report["model"] == "a/b" and report["trials"][0]["usage"]["model_tokens"]
+    [server] = map(json.loads, record.read_text().splitlines())
+    assert (server["gpus"], server["binding"], server["enforce_eager"]) == ("", "nobind", True)
+    genesis.run("down")
+    eventually(lambda: not alive(server["pid"]) and not alive(server["engine"]), 10)
