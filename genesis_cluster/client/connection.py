@@ -195,7 +195,7 @@ class Connection:
             token,
         )
 
-    def _prepare_model(self, model: str) -> ModelEndpoint:
+    def _prepare_model(self, model: str, only_on_gpu: bool) -> ModelEndpoint:
         notice = Timer(
             SLOW_SECONDS,
             self._notify,
@@ -205,7 +205,8 @@ class Connection:
         self._connect()
         notice.start()
         try:
-            return self.ask(lambda node: node.node.PrepareModel, PrepareModelRequest(model=model))
+            request = PrepareModelRequest(model=model, only_on_gpu=only_on_gpu)
+            return self.ask(lambda node: node.node.PrepareModel, request)
         finally:
             notice.cancel()
 

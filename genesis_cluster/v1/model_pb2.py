@@ -24,17 +24,17 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1egenesis_cluster/v1/model.proto\x12\x12genesis_cluster.v1\"\x99\x02\n\rModelEndpoint\x12.\n\x08provider\x18\x01 \x01(\x0e\x32\x1c.genesis_cluster.v1.Provider\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61se_url\x18\x03 \x01(\t\x12\x14\n\x0cweights_path\x18\x04 \x01(\t\x12\x16\n\x0e\x63ontext_tokens\x18\x05 \x01(\r\x12\x10\n\x08key_name\x18\x06 \x01(\t\x12\x15\n\routput_tokens\x18\x07 \x01(\r\x12\x0e\n\x06thinks\x18\x08 \x01(\x08\x12\x15\n\rresponses_api\x18\t \x01(\x08\x12\x10\n\x08no_tools\x18\n \x01(\x08\x12\x12\n\nproxy_name\x18\x0b \x01(\t\x12\x14\n\x0c\x63\x65rtificates\x18\x0c \x01(\t\"\x88\x01\n\x0bModelChoice\x12\x34\n\tendpoints\x18\x01 \x03(\x0b\x32!.genesis_cluster.v1.ModelEndpoint\x12\x31\n\x06larger\x18\x02 \x01(\x0b\x32!.genesis_cluster.v1.ModelEndpoint\x12\x10\n\x08required\x18\x03 \x01(\x08*\x90\x01\n\x08Provider\x12\x18\n\x14PROVIDER_UNSPECIFIED\x10\x00\x12\x15\n\x11PROVIDER_EMBEDDED\x10\x01\x12\x13\n\x0fPROVIDER_OPENAI\x10\x02\x12\x13\n\x0fPROVIDER_OLLAMA\x10\x03\x12\x16\n\x12PROVIDER_ANTHROPIC\x10\x04\x12\x11\n\rPROVIDER_VLLM\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1egenesis_cluster/v1/model.proto\x12\x12genesis_cluster.v1\"\xa9\x02\n\rModelEndpoint\x12.\n\x08provider\x18\x01 \x01(\x0e\x32\x1c.genesis_cluster.v1.Provider\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61se_url\x18\x03 \x01(\t\x12\x14\n\x0cweights_path\x18\x04 \x01(\t\x12\x16\n\x0e\x63ontext_tokens\x18\x05 \x01(\r\x12\x10\n\x08key_name\x18\x06 \x01(\t\x12\x15\n\routput_tokens\x18\x07 \x01(\r\x12\x0e\n\x06thinks\x18\x08 \x01(\x08\x12\x15\n\rresponses_api\x18\t \x01(\x08\x12\x10\n\x08no_tools\x18\n \x01(\x08\x12\x12\n\nproxy_name\x18\x0b \x01(\t\x12\x14\n\x0c\x63\x65rtificates\x18\x0c \x01(\t\x12\x0e\n\x06on_cpu\x18\r \x01(\x08\"\x88\x01\n\x0bModelChoice\x12\x34\n\tendpoints\x18\x01 \x03(\x0b\x32!.genesis_cluster.v1.ModelEndpoint\x12\x31\n\x06larger\x18\x02 \x01(\x0b\x32!.genesis_cluster.v1.ModelEndpoint\x12\x10\n\x08required\x18\x03 \x01(\x08*\x90\x01\n\x08Provider\x12\x18\n\x14PROVIDER_UNSPECIFIED\x10\x00\x12\x15\n\x11PROVIDER_EMBEDDED\x10\x01\x12\x13\n\x0fPROVIDER_OPENAI\x10\x02\x12\x13\n\x0fPROVIDER_OLLAMA\x10\x03\x12\x16\n\x12PROVIDER_ANTHROPIC\x10\x04\x12\x11\n\rPROVIDER_VLLM\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'genesis_cluster.v1.model_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PROVIDER']._serialized_start=478
-  _globals['_PROVIDER']._serialized_end=622
+  _globals['_PROVIDER']._serialized_start=494
+  _globals['_PROVIDER']._serialized_end=638
   _globals['_MODELENDPOINT']._serialized_start=55
-  _globals['_MODELENDPOINT']._serialized_end=336
-  _globals['_MODELCHOICE']._serialized_start=339
-  _globals['_MODELCHOICE']._serialized_end=475
+  _globals['_MODELENDPOINT']._serialized_end=352
+  _globals['_MODELCHOICE']._serialized_start=355
+  _globals['_MODELCHOICE']._serialized_end=491
 # @@protoc_insertion_point(module_scope)

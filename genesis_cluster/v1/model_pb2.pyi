@@ -60,6 +60,7 @@ class ModelEndpoint(_message.Message):
     NO_TOOLS_FIELD_NUMBER: _builtins.int
     PROXY_NAME_FIELD_NUMBER: _builtins.int
     CERTIFICATES_FIELD_NUMBER: _builtins.int
+    ON_CPU_FIELD_NUMBER: _builtins.int
     provider: Global___Provider.ValueType
     name: _builtins.str
     base_url: _builtins.str
@@ -81,6 +82,8 @@ class ModelEndpoint(_message.Message):
     """Which of the request's `api_keys` holds the URL of its proxy, since that may have a password in it."""
     certificates: _builtins.str
     """A file or folder of the authorities that its certificate is checked against. Empty for the system's."""
+    on_cpu: _builtins.bool
+    """vLLM's CPU build serves it, so it is slow and needs the node's cores."""
     def __init__(
         self,
         *,
@@ -96,10 +99,11 @@ class ModelEndpoint(_message.Message):
         no_tools: _builtins.bool = ...,
         proxy_name: _builtins.str = ...,
         certificates: _builtins.str = ...,
+        on_cpu: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_url", b"base_url", "certificates", b"certificates", "context_tokens", b"context_tokens", "key_name", b"key_name", "name", b"name", "no_tools", b"no_tools", "output_tokens", b"output_tokens", "provider", b"provider", "proxy_name", b"proxy_name", "responses_api", b"responses_api", "thinks", b"thinks", "weights_path", b"weights_path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_url", b"base_url", "certificates", b"certificates", "context_tokens", b"context_tokens", "key_name", b"key_name", "name", b"name", "no_tools", b"no_tools", "on_cpu", b"on_cpu", "output_tokens", b"output_tokens", "provider", b"provider", "proxy_name", b"proxy_name", "responses_api", b"responses_api", "thinks", b"thinks", "weights_path", b"weights_path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

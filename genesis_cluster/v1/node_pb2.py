@@ -26,15 +26,15 @@ from genesis_cluster.v1 import model_pb2 as genesis__cluster_dot_v1_dot_model__p
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dgenesis_cluster/v1/node.proto\x12\x12genesis_cluster.v1\x1a\x1egenesis_cluster/v1/model.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetStatusRequest\"L\n\x05\x41\x63tor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0b\n\x03pid\x18\x03 \x01(\r\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x0c\n\x04host\x18\x05 \x01(\t\"\xa6\x01\n\nNodeStatus\x12\x0f\n\x07running\x18\x01 \x01(\x08\x12\x14\n\x0cgrpc_address\x18\x02 \x01(\t\x12)\n\x06\x61\x63tors\x18\x03 \x03(\x0b\x32\x19.genesis_cluster.v1.Actor\x12\x0b\n\x03pid\x18\x04 \x01(\r\x12\x13\n\x0bmetrics_url\x18\x05 \x01(\t\x12\x13\n\x0btls_address\x18\x06 \x01(\t\x12\x0f\n\x07\x63luster\x18\x07 \x01(\t\"$\n\x13PrepareModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\"W\n\x12\x42orrowModelRequest\x12\x0c\n\x04loan\x18\x01 \x01(\t\x12\x33\n\x08\x65ndpoint\x18\x02 \x01(\x0b\x32!.genesis_cluster.v1.ModelEndpoint\".\n\tModelLoan\x12\x10\n\x08\x62\x61se_url\x18\x01 \x01(\t\x12\x0f\n\x07\x61pi_key\x18\x02 \x01(\t\"\"\n\x12ReturnModelRequest\x12\x0c\n\x04loan\x18\x01 \x01(\t\"\x15\n\x13ReturnModelResponse\"\x0f\n\rStayUpRequest\"\x10\n\x0eStayUpResponse\"\x11\n\x0fShutdownRequest\"\x12\n\x10ShutdownResponse\"\x95\x01\n\nNamedToken\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x04role\x18\x02 \x01(\x0e\x32\x18.genesis_cluster.v1.Role\x12\x10\n\x08projects\x18\x03 \x03(\t\x12+\n\x07\x63reated\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\ncreated_by\x18\x05 \x01(\t\"\\\n\x12\x43reateTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x04role\x18\x02 \x01(\x0e\x32\x18.genesis_cluster.v1.Role\x12\x10\n\x08projects\x18\x03 \x03(\t\"U\n\x13\x43reateTokenResponse\x12\r\n\x05token\x18\x01 \x01(\t\x12/\n\x07\x64\x65tails\x18\x02 \x01(\x0b\x32\x1e.genesis_cluster.v1.NamedToken\"\"\n\x12RevokeTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x13\n\x11ListTokensRequest\"D\n\x12ListTokensResponse\x12.\n\x06tokens\x18\x01 \x03(\x0b\x32\x1e.genesis_cluster.v1.NamedToken*J\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n\tROLE_READ\x10\x01\x12\r\n\tROLE_WORK\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\xae\x06\n\x0bNodeService\x12Q\n\tGetStatus\x12$.genesis_cluster.v1.GetStatusRequest\x1a\x1e.genesis_cluster.v1.NodeStatus\x12O\n\x06StayUp\x12!.genesis_cluster.v1.StayUpRequest\x1a\".genesis_cluster.v1.StayUpResponse\x12U\n\x08Shutdown\x12#.genesis_cluster.v1.ShutdownRequest\x1a$.genesis_cluster.v1.ShutdownResponse\x12Z\n\x0cPrepareModel\x12\'.genesis_cluster.v1.PrepareModelRequest\x1a!.genesis_cluster.v1.ModelEndpoint\x12T\n\x0b\x42orrowModel\x12&.genesis_cluster.v1.BorrowModelRequest\x1a\x1d.genesis_cluster.v1.ModelLoan\x12^\n\x0bReturnModel\x12&.genesis_cluster.v1.ReturnModelRequest\x1a\'.genesis_cluster.v1.ReturnModelResponse\x12^\n\x0b\x43reateToken\x12&.genesis_cluster.v1.CreateTokenRequest\x1a\'.genesis_cluster.v1.CreateTokenResponse\x12U\n\x0bRevokeToken\x12&.genesis_cluster.v1.RevokeTokenRequest\x1a\x1e.genesis_cluster.v1.NamedToken\x12[\n\nListTokens\x12%.genesis_cluster.v1.ListTokensRequest\x1a&.genesis_cluster.v1.ListTokensResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dgenesis_cluster/v1/node.proto\x12\x12genesis_cluster.v1\x1a\x1egenesis_cluster/v1/model.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetStatusRequest\"L\n\x05\x41\x63tor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0b\n\x03pid\x18\x03 \x01(\r\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x0c\n\x04host\x18\x05 \x01(\t\"\xa6\x01\n\nNodeStatus\x12\x0f\n\x07running\x18\x01 \x01(\x08\x12\x14\n\x0cgrpc_address\x18\x02 \x01(\t\x12)\n\x06\x61\x63tors\x18\x03 \x03(\x0b\x32\x19.genesis_cluster.v1.Actor\x12\x0b\n\x03pid\x18\x04 \x01(\r\x12\x13\n\x0bmetrics_url\x18\x05 \x01(\t\x12\x13\n\x0btls_address\x18\x06 \x01(\t\x12\x0f\n\x07\x63luster\x18\x07 \x01(\t\"9\n\x13PrepareModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x13\n\x0bonly_on_gpu\x18\x02 \x01(\x08\"W\n\x12\x42orrowModelRequest\x12\x0c\n\x04loan\x18\x01 \x01(\t\x12\x33\n\x08\x65ndpoint\x18\x02 \x01(\x0b\x32!.genesis_cluster.v1.ModelEndpoint\".\n\tModelLoan\x12\x10\n\x08\x62\x61se_url\x18\x01 \x01(\t\x12\x0f\n\x07\x61pi_key\x18\x02 \x01(\t\"\"\n\x12ReturnModelRequest\x12\x0c\n\x04loan\x18\x01 \x01(\t\"\x15\n\x13ReturnModelResponse\"\x0f\n\rStayUpRequest\"\x10\n\x0eStayUpResponse\"\x11\n\x0fShutdownRequest\"\x12\n\x10ShutdownResponse\"\x95\x01\n\nNamedToken\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x04role\x18\x02 \x01(\x0e\x32\x18.genesis_cluster.v1.Role\x12\x10\n\x08projects\x18\x03 \x03(\t\x12+\n\x07\x63reated\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\ncreated_by\x18\x05 \x01(\t\"\\\n\x12\x43reateTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x04role\x18\x02 \x01(\x0e\x32\x18.genesis_cluster.v1.Role\x12\x10\n\x08projects\x18\x03 \x03(\t\"U\n\x13\x43reateTokenResponse\x12\r\n\x05token\x18\x01 \x01(\t\x12/\n\x07\x64\x65tails\x18\x02 \x01(\x0b\x32\x1e.genesis_cluster.v1.NamedToken\"\"\n\x12RevokeTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x13\n\x11ListTokensRequest\"D\n\x12ListTokensResponse\x12.\n\x06tokens\x18\x01 \x03(\x0b\x32\x1e.genesis_cluster.v1.NamedToken*J\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n\tROLE_READ\x10\x01\x12\r\n\tROLE_WORK\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\xae\x06\n\x0bNodeService\x12Q\n\tGetStatus\x12$.genesis_cluster.v1.GetStatusRequest\x1a\x1e.genesis_cluster.v1.NodeStatus\x12O\n\x06StayUp\x12!.genesis_cluster.v1.StayUpRequest\x1a\".genesis_cluster.v1.StayUpResponse\x12U\n\x08Shutdown\x12#.genesis_cluster.v1.ShutdownRequest\x1a$.genesis_cluster.v1.ShutdownResponse\x12Z\n\x0cPrepareModel\x12\'.genesis_cluster.v1.PrepareModelRequest\x1a!.genesis_cluster.v1.ModelEndpoint\x12T\n\x0b\x42orrowModel\x12&.genesis_cluster.v1.BorrowModelRequest\x1a\x1d.genesis_cluster.v1.ModelLoan\x12^\n\x0bReturnModel\x12&.genesis_cluster.v1.ReturnModelRequest\x1a\'.genesis_cluster.v1.ReturnModelResponse\x12^\n\x0b\x43reateToken\x12&.genesis_cluster.v1.CreateTokenRequest\x1a\'.genesis_cluster.v1.CreateTokenResponse\x12U\n\x0bRevokeToken\x12&.genesis_cluster.v1.RevokeTokenRequest\x1a\x1e.genesis_cluster.v1.NamedToken\x12[\n\nListTokens\x12%.genesis_cluster.v1.ListTokensRequest\x1a&.genesis_cluster.v1.ListTokensResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'genesis_cluster.v1.node_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROLE']._serialized_start=1153
-  _globals['_ROLE']._serialized_end=1227
+  _globals['_ROLE']._serialized_start=1174
+  _globals['_ROLE']._serialized_end=1248
   _globals['_GETSTATUSREQUEST']._serialized_start=118
   _globals['_GETSTATUSREQUEST']._serialized_end=136
   _globals['_ACTOR']._serialized_start=138
@@ -42,35 +42,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NODESTATUS']._serialized_start=217
   _globals['_NODESTATUS']._serialized_end=383
   _globals['_PREPAREMODELREQUEST']._serialized_start=385
-  _globals['_PREPAREMODELREQUEST']._serialized_end=421
-  _globals['_BORROWMODELREQUEST']._serialized_start=423
-  _globals['_BORROWMODELREQUEST']._serialized_end=510
-  _globals['_MODELLOAN']._serialized_start=512
-  _globals['_MODELLOAN']._serialized_end=558
-  _globals['_RETURNMODELREQUEST']._serialized_start=560
-  _globals['_RETURNMODELREQUEST']._serialized_end=594
-  _globals['_RETURNMODELRESPONSE']._serialized_start=596
-  _globals['_RETURNMODELRESPONSE']._serialized_end=617
-  _globals['_STAYUPREQUEST']._serialized_start=619
-  _globals['_STAYUPREQUEST']._serialized_end=634
-  _globals['_STAYUPRESPONSE']._serialized_start=636
-  _globals['_STAYUPRESPONSE']._serialized_end=652
-  _globals['_SHUTDOWNREQUEST']._serialized_start=654
-  _globals['_SHUTDOWNREQUEST']._serialized_end=671
-  _globals['_SHUTDOWNRESPONSE']._serialized_start=673
-  _globals['_SHUTDOWNRESPONSE']._serialized_end=691
-  _globals['_NAMEDTOKEN']._serialized_start=694
-  _globals['_NAMEDTOKEN']._serialized_end=843
-  _globals['_CREATETOKENREQUEST']._serialized_start=845
-  _globals['_CREATETOKENREQUEST']._serialized_end=937
-  _globals['_CREATETOKENRESPONSE']._serialized_start=939
-  _globals['_CREATETOKENRESPONSE']._serialized_end=1024
-  _globals['_REVOKETOKENREQUEST']._serialized_start=1026
-  _globals['_REVOKETOKENREQUEST']._serialized_end=1060
-  _globals['_LISTTOKENSREQUEST']._serialized_start=1062
-  _globals['_LISTTOKENSREQUEST']._serialized_end=1081
-  _globals['_LISTTOKENSRESPONSE']._serialized_start=1083
-  _globals['_LISTTOKENSRESPONSE']._serialized_end=1151
-  _globals['_NODESERVICE']._serialized_start=1230
-  _globals['_NODESERVICE']._serialized_end=2044
+  _globals['_PREPAREMODELREQUEST']._serialized_end=442
+  _globals['_BORROWMODELREQUEST']._serialized_start=444
+  _globals['_BORROWMODELREQUEST']._serialized_end=531
+  _globals['_MODELLOAN']._serialized_start=533
+  _globals['_MODELLOAN']._serialized_end=579
+  _globals['_RETURNMODELREQUEST']._serialized_start=581
+  _globals['_RETURNMODELREQUEST']._serialized_end=615
+  _globals['_RETURNMODELRESPONSE']._serialized_start=617
+  _globals['_RETURNMODELRESPONSE']._serialized_end=638
+  _globals['_STAYUPREQUEST']._serialized_start=640
+  _globals['_STAYUPREQUEST']._serialized_end=655
+  _globals['_STAYUPRESPONSE']._serialized_start=657
+  _globals['_STAYUPRESPONSE']._serialized_end=673
+  _globals['_SHUTDOWNREQUEST']._serialized_start=675
+  _globals['_SHUTDOWNREQUEST']._serialized_end=692
+  _globals['_SHUTDOWNRESPONSE']._serialized_start=694
+  _globals['_SHUTDOWNRESPONSE']._serialized_end=712
+  _globals['_NAMEDTOKEN']._serialized_start=715
+  _globals['_NAMEDTOKEN']._serialized_end=864
+  _globals['_CREATETOKENREQUEST']._serialized_start=866
+  _globals['_CREATETOKENREQUEST']._serialized_end=958
+  _globals['_CREATETOKENRESPONSE']._serialized_start=960
+  _globals['_CREATETOKENRESPONSE']._serialized_end=1045
+  _globals['_REVOKETOKENREQUEST']._serialized_start=1047
+  _globals['_REVOKETOKENREQUEST']._serialized_end=1081
+  _globals['_LISTTOKENSREQUEST']._serialized_start=1083
+  _globals['_LISTTOKENSREQUEST']._serialized_end=1102
+  _globals['_LISTTOKENSRESPONSE']._serialized_start=1104
+  _globals['_LISTTOKENSRESPONSE']._serialized_end=1172
+  _globals['_NODESERVICE']._serialized_start=1251
+  _globals['_NODESERVICE']._serialized_end=2065
 # @@protoc_insertion_point(module_scope)

@@ -143,16 +143,20 @@ class PrepareModelRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MODEL_FIELD_NUMBER: _builtins.int
+    ONLY_ON_GPU_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """As for --model. "vllm" alone is the node's usual one."""
+    only_on_gpu: _builtins.bool
+    """Refuse if the node's vLLM is a CPU build. A client sets this when its user named no model."""
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
+        only_on_gpu: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "only_on_gpu", b"only_on_gpu"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

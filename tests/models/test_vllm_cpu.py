@@ -12,9 +12,13 @@ import pytest
 from genesis_cluster.config import NodeSettings, Settings
 from genesis_cluster.core.models import choice
 from genesis_cluster.core.models.engine import MOST_CONTEXT
+from genesis_cluster.core.models.hosting import host_model
 from genesis_cluster.core.models.vllm import cpu, server
 from genesis_cluster.core.models.vllm.installation import has_gpu_build, is_cpu_build
+from genesis_cluster.core.planning import schedule
+from genesis_cluster.v1.goal_pb2 import GoalSpec
 from genesis_cluster.v1.model_pb2 import ModelEndpoint
+from genesis_cluster.v1.node_pb2 import PrepareModelRequest
 from tests.instance import eventually
 from tests.models.vllm_builds import environment
 
@@ -60,8 +64,32 @@ def test_a_build_is_known_by_its_version_however_it_is_named(tmp_path, version, 
 def test_a_cpu_build_is_used_only_when_asked_for(tmp_path, monkeypatch, dead_url, version, model, chosen):
     monkeypatch.setattr(choice, "embedded_endpoint", lambda *_: ModelEndpoint(name="embedded"))
     settings = Settings(vllm=environment(tmp_path, version), **({"model": model} if model else {}))
-    host = choice.Host(lambda name: ModelEndpoint(name=name), lambda: False)
+    host = choice.Host(lambda name, only_on_gpu: ModelEndpoint(name=name), lambda: False)
     assert choice.choose_models(settings, {"OLLAMA_HOST": dead_url}, print, host).endpoints[0].name == chosen
+
+
+@pytest.mark.parametrize(
+    ("version", "model", "chosen"), [(CPU, None, "embedded"), (CPU, "vllm", "small"), (GPU, None, "large")]
+)
+def test_a_node_elsewhere_chooses_by_its_own_build(tmp_path, monkeypatch, dead_url, version, model, chosen):
+    monkeypatch.setattr(choice, "embedded_endpoint", lambda *_: ModelEndpoint(name="embedded"))
+    node = NodeSettings(vllm=environment(tmp_path, version), vllm_model="large", vllm_cpu_model="small")
+
+    def prepare(name, only_on_gpu):
+        request = PrepareModelRequest(model=name, only_on_gpu=only_on_gpu)
+        return host_model(request, node, lambda: "", lambda _: 4096)
+
+    settings, host = Settings(**({"model": model} if model else {})), choice.Host(prepare, lambda: True)
+    [endpoint] = choice.choose_models(settings, {"OLLAMA_HOST": dead_url}, pytest.fail, host).endpoints
+    assert (endpoint.name, endpoint.on_cpu) == (chosen, chosen == "small")
+
+
+def test_a_goal_treats_a_cpu_build_as_it_does_the_embedded_model():
+    def lanes(**endpoint):
+        return schedule.first_lanes(GoalSpec(models={"endpoints": [endpoint]}, budget={"max_seconds": 600}))
+
+    embedded = lanes(provider="PROVIDER_EMBEDDED")
+    assert lanes(provider="PROVIDER_VLLM", on_cpu=True) == embedded != lanes(provider="PROVIDER_VLLM")
 
 
 @pytest.mark.parametrize(

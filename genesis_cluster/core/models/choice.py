@@ -23,7 +23,8 @@ __all__ = ["api_keys", "choose_models", "key_names", "parse_spec"]
 class Host:
     """The node, where the models that Genesis runs itself are loaded."""
 
-    prepare: Callable[[str], ModelEndpoint]
+    prepare: Callable[[str, bool], ModelEndpoint]
+    """Takes the model, and whether vLLM's CPU build is to be refused."""
     elsewhere: Callable[[], bool]
     """Whether it has other machines than this one."""
 
@@ -63,7 +64,7 @@ def choose_models(
         if isinstance(spec, Vllm):
             if not (host and (find_vllm(settings.vllm) or host.elsewhere())):
                 raise EnvironmentFault("no_vllm", NOT_INSTALLED)
-            return host.prepare(str(spec))
+            return host.prepare(str(spec), False)
         if (
             spec is first
             and not settings.model
@@ -71,11 +72,11 @@ def choose_models(
             and (has_gpu_build(settings.vllm) or host.elsewhere())
         ):
             try:
-                return ready(Vllm())
+                return host.prepare(str(Vllm()), True)
             except EnvironmentFault as fault:
                 if fault.code != "no_vllm":
                     notify(f"{fault.message.splitlines()[0]}; going on with the embedded model")
-        return host.prepare(str(spec)) if host and settings.node else embedded_endpoint(spec, notify)
+        return host.prepare(str(spec), False) if host and settings.node else embedded_endpoint(spec, notify)
 
     def resolve(spec: Embedded | Served | Vllm) -> ModelEndpoint:
         endpoint = ready(spec)

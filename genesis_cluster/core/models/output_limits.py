@@ -25,7 +25,7 @@ def output_limit(prompt: Prompt, taken: int, endpoint: ModelEndpoint, *, thinks:
             f"{context}\nRaise context_tokens, or set larger_model.",
         )
     most = min(endpoint.output_tokens or USUAL_TOKENS, MOST_TOKENS)
-    if endpoint.provider == Provider.PROVIDER_EMBEDDED and not thinks:
+    if (endpoint.provider == Provider.PROVIDER_EMBEDDED or endpoint.on_cpu) and not thinks:
         most = EMBEDDED_TOKENS
     wanted = asked + (THINKING_TOKENS if thinks else 0) if asked else most
     return min(wanted, most, context - taken, prompt.affordable_tokens or most)

@@ -82,4 +82,4 @@ def lane_of(state: GoalState, proposer: str) -> Lane:
 
 
 def _is_hosted(endpoint: ModelEndpoint) -> bool:
-    return endpoint.provider not in LOCAL_PROVIDERS
+    return endpoint.provider not in LOCAL_PROVIDERS and not endpoint.on_cpu

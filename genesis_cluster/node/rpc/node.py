@@ -41,8 +41,8 @@ class NodeService(NodeServiceServicer):
         engines = self._engines()
         fleet = engines.part(lambda engines: engines.fleet)
         return host_model(
-            request.model,
-            self.actors.config.settings.vllm_model,
+            request,
+            self.actors.config.settings,
             engines.remote.obstacle,
             fleet.remote.prepare,
         )

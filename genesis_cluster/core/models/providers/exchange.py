@@ -238,7 +238,7 @@ class Exchange:
 
     def _only_repeats(self) -> bool:
         """Whether all samples that go on are in a loop. On a processor, that would cost minutes."""
-        if self.endpoint.provider != Provider.PROVIDER_EMBEDDED:
+        if self.endpoint.provider != Provider.PROVIDER_EMBEDDED and not self.endpoint.on_cpu:
             return False
         texts = [
             "".join([*self._pieces.get(index, []), *(call.arguments for call in self._calls.get(index, []))])
