@@ -82,7 +82,9 @@ SECTIONS = {
         "evolve": Entry(
             "evolution:app", "Mutate prompts and search parameters, and keep what proves better."
         ),
-        "peer": Entry("peers:app", "Pair with other instances, and share memories and schemas with them."),
+        "peer": Entry(
+            "peers:app", "Pair with other instances, share memories and schemas, and lend them work."
+        ),
     },
     "Autonomy": {
         "watch-repo": Entry(
