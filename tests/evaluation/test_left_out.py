@@ -75,6 +75,7 @@ def test_a_folder_that_cannot_load_does_not_hide_the_others(project):
 
 @pytest.mark.repeats
 @pytest.mark.parametrize("importer", ["tests/more/test_c.py", "tests/more/conftest.py"])
+@pytest.mark.long
 def test_what_can_no_longer_be_loaded_is_broken(project, importer):
     files = {"tests/more/test_c.py": "def test_c():\n    pass\n", B: ""}
     files[importer] = "from post import label\n" + files.get(importer, "")

@@ -10,7 +10,13 @@ from genesis_cluster.v1.workspace_pb2 import Isolation
 from tests.languages.samples import GO, JEST, MAVEN, MOCHA, NODE, RUST, SAMPLES, VITEST
 
 PASSED, FAILED, SKIPPED = Outcome.OUTCOME_PASSED, Outcome.OUTCOME_FAILED, Outcome.OUTCOME_SKIPPED
-every_runner = pytest.mark.parametrize("kind", SAMPLES.values(), ids=SAMPLES)
+every_runner = pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param(kind, id=name, marks=pytest.mark.long if name == "gradle" else ())
+        for name, kind in SAMPLES.items()
+    ],
+)
 
 
 def outcomes(tests):

@@ -144,6 +144,7 @@ def test_a_changed_function_that_no_test_enters_needs_review(sample):
 
 
 @each_language
+@pytest.mark.long
 def test_a_mutant_that_the_tests_miss_is_shown(sample, kind):
     head = kind.with_tests(kind.case("Adds", "add(2, 3)", 5), files=kind.edited("a - b", "a + b + 0 * 7"))
     verdict = sample(kind, evidence_seconds=120).verify(head)

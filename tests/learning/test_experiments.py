@@ -135,6 +135,7 @@ def test_an_abandoned_trial_is_not_recorded_and_runs_again(in_process, create):
 
 
 @pytest.mark.parametrize("strategy", ["SINGLE", "SOLVE"])
+@pytest.mark.long
 def test_a_repository_is_a_task_too_and_leaves_no_trace_in_the_goals(in_process, run, tmp_path, strategy):
     in_process.model.reply = f"```python\n{FIXED}```"
     [trial] = run(strategy, {"workspace": in_process.spec(shapes(tmp_path / "r")).workspace}).trials

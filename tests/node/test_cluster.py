@@ -78,11 +78,13 @@ def test_a_goal_needs_nothing_of_the_clients_disk_and_the_pool_follows_the_queue
         ({"GENESIS_NODE": "no port"}, 2, "bad_setting"),
     ],
 )
+@pytest.mark.long
 def test_a_remote_node_needs_its_token_and_a_certificate_that_is_trusted(cluster, change, code, error):
     client, remote = cluster
     assert client.json("memory", "status", code=code, **remote | change)["error"]["code"] == error
 
 
+@pytest.mark.long
 def test_a_client_cannot_stop_a_remote_node_by_habit_or_get_vllm_without_a_gpu(cluster, tmp_path):
     client, remote = cluster
     assert client.json("down", code=2, **remote)["error"]["code"] == "remote_node"

@@ -76,6 +76,7 @@ def test_with_every_faculty_off_goals_work_and_nothing_else_starts(own_genesis, 
     assert not [name for name in ("memory", "learning", "trust") if (own_genesis.home / name).exists()]
 
 
+@pytest.mark.long
 def test_an_agent_reaches_its_tools_across_actors_and_lends_them_its_model(own_genesis, tmp_path, stand_in):
     server = stand_in().answers(200, {"data": []})
     for reply in (

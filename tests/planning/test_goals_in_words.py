@@ -88,6 +88,7 @@ def test_a_wrong_drafted_test_does_not_lose_a_right_patch(in_process, repo):
     ("words", "status"),
     [("add a --csv flag", Status.STATUS_NEEDS_REVIEW), ("implement area", Status.STATUS_VERIFIED)],
 )
+@pytest.mark.long
 def test_mending_a_test_that_has_nothing_to_do_with_the_goal_does_not_verify_it(
     in_process, tmp_path, words, status
 ):

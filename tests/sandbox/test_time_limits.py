@@ -132,6 +132,7 @@ def test_the_usual_endless_loops_are_recognised(make_suite, command, traced):
 
 
 @pytest.mark.parametrize("name", FINITE)
+@pytest.mark.long
 def test_a_loop_that_may_end_is_not_called_endless(make_suite, name):
     suite = make_suite(
         project({name: FINITE[name]}), "python -m unittest", test_seconds=0.05, slow_test_seconds=0.2

@@ -109,6 +109,7 @@ def test_a_model_is_told_the_values(make_trial_runner):
     assert "assert 42 == 3" in trial.message
 
 
+@pytest.mark.long
 def test_one_candidate_cannot_spoil_the_next(make_trial_runner, never_cold, each_isolation):
     trial_runner = make_trial_runner(isolation=each_isolation)
     mischief = [
