@@ -1,5 +1,7 @@
 """Questions about goals that the records alone can answer."""
 
+from collections.abc import Container
+
 from genesis_cluster.base.storage.goals import position
 from genesis_cluster.core.planning.progress_text import journal_line
 from genesis_cluster.core.planning.records import Records
@@ -11,11 +13,13 @@ PAGE_SIZE = 1000
 PAGE_BYTES = 3 << 20
 
 
-def list_goals(records: Records, request: ListGoalsRequest) -> ListGoalsResponse:
+def list_goals(
+    records: Records, request: ListGoalsRequest, projects: Container[str] | None = None
+) -> ListGoalsResponse:
     page = ListGoalsResponse()
     size, last = 0, ""
     for state in records.goals.newest_first(request.page_token):
-        if state.experiment:
+        if state.experiment or (projects is not None and state.spec.project not in projects):
             continue
         size += state.goal.ByteSize()
         if page.goals and (len(page.goals) == (request.page_size or PAGE_SIZE) or size > PAGE_BYTES):

@@ -8,8 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from genesis_cluster.base.project_names import project_name
-from genesis_cluster.base.storage.goals import position
-from genesis_cluster.core.planning.history import PAGE_BYTES, PAGE_SIZE
+from genesis_cluster.core.planning.history import list_goals
 from genesis_cluster.errors import InputError
 from genesis_cluster.internal.exchange_pb2 import PlaceRequest
 from genesis_cluster.node.access import own_blobs
@@ -76,16 +75,7 @@ def _submit_goal(caller: Caller, request: planner_pb2.SubmitGoalRequest, proceed
 
 
 def _list_goals(caller: Caller, request: planner_pb2.ListGoalsRequest, proceed: Proceed) -> Any:
-    page, size, last = planner_pb2.ListGoalsResponse(), 0, ""
-    for state in caller.node.records.goals.newest_first(request.page_token):
-        if state.spec.project in caller.token.projects and not state.experiment:
-            size += state.goal.ByteSize()
-            if page.goals and (len(page.goals) == (request.page_size or PAGE_SIZE) or size > PAGE_BYTES):
-                page.next_page_token = last
-                break
-            page.goals.append(state.goal)
-            last = position(state)
-    return page
+    return list_goals(caller.node.records, request, caller.token.projects)
 
 
 # Actions belong to their goal's project, or else to none.
