@@ -7,7 +7,7 @@ from genesis_cluster.config import Settings
 from genesis_cluster.frontends.cli.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
-README, PAGES = ROOT / "README.md", sorted(ROOT.glob("docs/*.md"))
+README, PAGES = ROOT / "README.md", sorted(ROOT.glob("docs/**/*.md"))
 
 
 def prose(page):

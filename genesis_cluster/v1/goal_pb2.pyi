@@ -890,7 +890,7 @@ Global___Attempt: _TypeAlias = Attempt  # noqa: Y015
 
 @_typing.final
 class SignedVerdict(_message.Message):
-    """A peer's word for a verdict. docs/peers.md says how to check it."""
+    """A peer's word for a verdict. docs/faculties/peers.md says how to check it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

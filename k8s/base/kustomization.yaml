@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: genesis
 resources: [namespace.yaml, volume.yaml, cluster.yaml, service.yaml, network-policy.yaml]
 
-# Create secrets.env beside this file first; docs/kubernetes.md says how. Git ignores it.
+# Create secrets.env beside this file first; docs/cluster.md says how. Git ignores it.
 secretGenerator:
   - name: genesis
     envs: [secrets.env]

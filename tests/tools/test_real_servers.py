@@ -66,7 +66,7 @@ def site(tmp_path):
 @pytest.fixture
 def browser(in_process, tmp_path):
     """The entry that the manual gives, with this machine's paths."""
-    manual = (Path(__file__).parents[2] / "docs/tools.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/faculties/tools.md").read_text()
     [entry] = [
         json.loads(text) for text in re.findall(r"```json\n(.*?)```", manual, re.S) if "playwright" in text
     ]

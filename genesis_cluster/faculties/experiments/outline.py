@@ -36,7 +36,9 @@ class Entry:
     name: str
     node: yaml.Node
 
-    def refuse(self, problem: str, advice: str = "docs/experiments.md describes the file.") -> NoReturn:
+    def refuse(
+        self, problem: str, advice: str = "docs/faculties/experiments.md describes the file."
+    ) -> NoReturn:
         where = f"{self.path}, line {self.node.start_mark.line + 1}"
         raise InputError("bad_task_file", f"{where}: {self.name[-120:] or 'the file'} {problem}\n{advice}")
 
@@ -146,7 +148,7 @@ def read_outline(path: Path) -> Entry:
             raise refusal(f" is over {MOST_BYTES >> 20} MB", "Split the experiment.")
         root = _Loader(_as_yaml(content) if path.suffix.lower() == ".json" else content).get_single_node()
         if root is None:
-            raise refusal(" is empty", "docs/experiments.md describes the file.")
+            raise refusal(" is empty", "docs/faculties/experiments.md describes the file.")
         _count_values(path, root, {})
     except OSError as error:
         raise refusal(f" cannot be read: {error.strerror}", "Name an experiment's file.") from None

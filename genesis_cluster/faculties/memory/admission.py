@@ -45,7 +45,7 @@ def check(memory: Memory) -> None:
     if memory.kind not in Kind.values() or any(
         link.relation not in Relation.values() for link in memory.links
     ):
-        raise _refusal("the kind or a link's relation is unknown", "docs/memory.md lists them.")
+        raise _refusal("the kind or a link's relation is unknown", "docs/faculties/memory.md lists them.")
     if memory.time.seconds not in TIME_RANGE or not 0 <= memory.time.nanos < 10**9:
         raise _refusal("the time is out of range", "Give one between the years 1 and 9999.")
     if memory.kind == Kind.KIND_EVENT and not memory.HasField("time"):

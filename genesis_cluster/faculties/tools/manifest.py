@@ -72,5 +72,7 @@ def _content(path: Path) -> bytes:
         raise _refusal(path, f" cannot be read: {error.strerror}") from None
 
 
-def _refusal(path: Path, problem: str, advice: str = "docs/tools.md describes the manifest.") -> InputError:
+def _refusal(
+    path: Path, problem: str, advice: str = "docs/faculties/tools.md describes the manifest."
+) -> InputError:
     return InputError("bad_manifest", f"{path}{problem}\n{advice}")

@@ -13,7 +13,7 @@ from genesis_cluster.v1.trust_pb2 import Risk
 
 MOST_BYTES = 1 << 20
 MOST_SERVERS = 32
-_SHAPE = 'Write {"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}; see docs/tools.md.'
+_SHAPE = 'Write {"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}; see docs/faculties/tools.md.'
 
 
 class Server(BaseModel):

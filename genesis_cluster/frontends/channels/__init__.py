@@ -1,1 +1,1 @@
-"""Telegram, email, webhooks and an IMAP folder. See docs/channels.md."""
+"""Telegram, email, webhooks and an IMAP folder. See docs/faculties/channels.md."""

@@ -38,7 +38,7 @@ def configured(home: Home) -> Channels:
         raise InputError(
             "no_channels",
             f"{file_of(home)} sets up no channel\n"
-            "Add [telegram], [email], [webhook] or [imap] to it; docs/channels.md has an example.",
+            "Add [telegram], [email], [webhook] or [imap] to it; docs/faculties/channels.md has an example.",
         )
     return channels
 

@@ -240,7 +240,7 @@ def load_channels(home: Home, environ: Mapping[str, str] | None) -> Channels:
         raise InputError(
             "bad_setting",
             f"{f'{where} in ' if where else ''}{path}: {what.removeprefix('Value error, ')}\n"
-            "Correct that; docs/channels.md lists the settings.",
+            "Correct that; docs/faculties/channels.md lists the settings.",
         ) from None
     except (ValueError, RecursionError) as error:
         raise InputError(

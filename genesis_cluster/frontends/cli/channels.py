@@ -28,7 +28,7 @@ def status(as_json: AsJson = False) -> None:
         print_json(asdict(standing))
         return
     if not standing.channels:
-        say(f"No channel is set up. docs/channels.md says what to write in {standing.file}")
+        say(f"No channel is set up. docs/faculties/channels.md says what to write in {standing.file}")
         return
     if standing.running:
         say(f"The channels are running. Their log is {standing.log}")

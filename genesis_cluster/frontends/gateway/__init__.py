@@ -1,1 +1,1 @@
-"""The model gateway: both chat protocols, with memory and compaction. See docs/gateway.md."""
+"""The model gateway: both chat protocols, with memory and compaction. See docs/faculties/gateway.md."""

@@ -1,1 +1,1 @@
-"""Connects the user's editors and agents to this instance. See docs/setup.md."""
+"""Connects the user's editors and agents to this instance. See docs/editors.md."""

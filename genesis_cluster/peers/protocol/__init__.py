@@ -1,1 +1,1 @@
-"""The peer protocol, as state machines without I/O. docs/peers.md specifies it."""
+"""The peer protocol, as state machines without I/O. docs/faculties/peers.md specifies it."""
