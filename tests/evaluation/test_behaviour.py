@@ -212,6 +212,25 @@ def test_a_blind_edit_needs_review_if_it_only_steers_the_tests_round_the_fault(p
     assert "tests_catch_mutants" in checks(made.verify({"post.py": source.format("grams")}, blind=True))
 
 
+@pytest.mark.parametrize(
+    ("body", "assertion", "is_doubted"),
+    [
+        ("return text.split(';')", "len(post.parts('a;b')) == 2", True),
+        ("found = ['?']\n    found.append(text)\n    return found", "len(post.parts('a;b')) == 2", True),
+        ("return text.split(';')", "post.parts('a;b') == ['a', 'b']", False),
+    ],
+)
+def test_genesis_doubts_its_own_answer_if_the_tests_check_only_its_length(
+    project, body, assertion, is_doubted
+):
+    source = "def parts(text):\n    {}\n"
+    test = f"import unittest, post\nclass T(unittest.TestCase):\n    def test(self): assert {assertion}\n"
+    files = {"post.py": source.format("return [text]"), "test_post.py": test}
+    made = project(files, "python -m unittest", evidence_seconds=0.5)
+    verdict = made.verify({"post.py": source.format(body)}, proposed=True)
+    assert ("tests_catch_mutants" in checks(verdict)) == is_doubted
+
+
 def test_an_unrun_line_and_a_surviving_mutant_are_notes_with_the_missing_test(project, tmp_path):
     source = "def fee(grams):\n    return 4\n"
     fixed = (

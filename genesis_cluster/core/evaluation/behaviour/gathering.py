@@ -17,7 +17,13 @@ from genesis_cluster.core.evaluation.behaviour.differences import clearest, cont
 from genesis_cluster.core.evaluation.behaviour.exploration import Exploration
 from genesis_cluster.core.evaluation.behaviour.hunks import Hunk, entry_line
 from genesis_cluster.core.evaluation.behaviour.inputs import Distance
-from genesis_cluster.core.evaluation.behaviour.mutants import Mutant, mutants_of, revert_of, widenings_of
+from genesis_cluster.core.evaluation.behaviour.mutants import (
+    Mutant,
+    mutants_of,
+    placeholders_of,
+    revert_of,
+    widenings_of,
+)
 from genesis_cluster.core.evaluation.behaviour.mutation import Mutation, MutationRun
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
 from genesis_cluster.core.evaluation.behaviour.questions import BASE, HEAD
@@ -171,6 +177,10 @@ class _Gathering:
             urgent += [each for each in everything if each.forces_condition and each not in urgent][
                 :MOST_URGENT
             ]
+        if self._patch.request.proposed and self._fixed:
+            placeholders = list(islice(placeholders_of(self._source, ran), MOST_URGENT))
+            urgent += placeholders
+            everything += placeholders
         everything.sort(key=lambda each: (each not in urgent, each not in risky, bool(each.hunk)))
         if not everything:
             behaviour.mutation = Mutation()
@@ -194,7 +204,7 @@ class _Gathering:
             self._behaviour.mutation.survived if self._behaviour.mutation and exploration.tests else []
         )
         by_line: dict[tuple[str, int], Mutant] = {}
-        for mutant in survivors:
+        for mutant in (each for each in survivors if not each.is_placeholder):
             by_line.setdefault((mutant.file.path, mutant.line), mutant)
         for number, mutant in enumerate(list(by_line.values())[:MOST_TOLD_APART]):
             if time.monotonic() + seconds_each > self._deadline:

@@ -54,6 +54,8 @@ class Mutant:
     """The one that it puts back."""
     widened: ast.expr | None = None
     """The condition that it makes hold for more inputs."""
+    is_placeholder: bool = False
+    """It keeps an answer's length, and replaces what is in it."""
 
     @cached_property
     def edit(self) -> Edit:
@@ -63,6 +65,11 @@ class Mutant:
     @property
     def state(self) -> FileState:
         return FileState(path=self.file.path, content=spliced(self.file.new.content, self.edit))
+
+    @property
+    def is_fault(self) -> bool:
+        """Only these count as mutants in a result. A placeholder is often caught for its type alone."""
+        return not (self.hunk or self.is_placeholder)
 
     @property
     def forces_condition(self) -> bool:
@@ -102,6 +109,16 @@ def widenings_of(source: SourceChange, ran: set[tuple[str, int]]) -> Iterator[Mu
                 for wider in () if code_of(condition) in source.old_code else _wider(condition):
                     mutant = _mutant(file, scope, statement, _with(statement, condition, wider))
                     yield replace(mutant, widened=condition)
+
+
+def placeholders_of(source: SourceChange, ran: set[tuple[str, int]]) -> Iterator[Mutant]:
+    """For each changed statement that gives an answer, or an item of one: with `None` for its content."""
+    for file, scope, statement in source.statements:
+        if scope.innermost and (file.path, statement.lineno) in ran:
+            for value, placeholder in _placeholders(statement, scope.innermost):
+                if not isinstance(value, ast.Constant):
+                    mutant = _mutant(file, scope, statement, _with(statement, value, placeholder))
+                    yield replace(mutant, is_placeholder=True)
 
 
 def lines_of(statements: Sequence[ast.AST], header_only: bool = False) -> list[str]:
@@ -158,6 +175,25 @@ def _wider(condition: ast.expr) -> Iterator[ast.expr]:
             yield ast.Constant(True)
         case ast.Call(ast.Attribute(attr="startswith" | "endswith" | "match" | "fullmatch" | "search")):
             yield ast.Constant(True)
+
+
+def _placeholders(statement: ast.stmt, function: ast.AST) -> Iterator[tuple[ast.expr, ast.expr]]:
+    returns = (each.value for each in ast.walk(function) if isinstance(each, ast.Return))
+    returned = {each.id for each in returns if isinstance(each, ast.Name)}
+    match statement:
+        case ast.Return(ast.expr() as value):
+            yield value, _of_equal_length(value)
+        case ast.Assign([ast.Name(name)], value) if name in returned:
+            yield value, _of_equal_length(value)
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [item])) if name in returned:
+            yield item, ast.Constant(None)
+        case ast.Expr(ast.Yield(ast.expr() as item)):
+            yield item, ast.Constant(None)
+
+
+def _of_equal_length(value: ast.expr) -> ast.expr:
+    """An empty answer has no content to miss, so its placeholder is longer. One without a length raises."""
+    return ast.parse(f"[None] * (len(({ast.unparse(value)})) or 1)", mode="eval").body
 
 
 def _faulty_forms(statement: ast.stmt, in_function: bool) -> Iterator[ast.stmt]:

@@ -19,8 +19,8 @@ def record(behaviour: Behaviour, evidence: Evidence) -> None:
         for path, line in (place for place, ran in lines.items() if not ran):
             evidence.untested.add(path=path, line=line)
     mutation, marked = behaviour.mutation or Mutation(), behaviour.marked or MarkedEvidence()
-    caught = sum(not each.hunk for each in mutation.caught) + marked.caught
-    survived = sum(not each.hunk for each in mutation.survived) + len(marked.survived)
+    caught = sum(each.is_fault for each in mutation.caught) + marked.caught
+    survived = sum(each.is_fault for each in mutation.survived) + len(marked.survived)
     if caught or survived:
         evidence.strength.mutants.CopyFrom(Tally(passed=caught, total=caught + survived))
     if varied := [each for each in behaviour.contrasts if each.case.input]:

@@ -78,7 +78,12 @@ def tests_catch_mutants(behaviour: Behaviour) -> Iterator[Finding]:
     mutation, marked = behaviour.mutation or Mutation(), behaviour.marked or MarkedEvidence()
     for (path, line), shown in {(each.path, each.line): each.shown for each in marked.survived[::-1]}.items():
         yield Finding.note(f"the tests pass with a mutant of {path}:{line}\n{shown}", Place(path, line))
-    survivors = [mutant for mutant in mutation.survived if not mutant.hunk]
+    for mutant in (each for each in mutation.survived if each.is_placeholder):
+        # Genesis had only the tests to tell it what is wanted here, and they do not say.
+        place = Place(*_place(mutant))
+        message = f"no test looks at what {place.path}:{place.line} gives, beyond its length"
+        yield behaviour.untested(f"{message}\n{mutant.shown}", place)
+    survivors = [mutant for mutant in mutation.survived if mutant.is_fault]
     for (path, line), mutants in groupby(sorted(survivors, key=_place), _place):
         first, *others = sorted(mutants, key=lambda each: not each.forces_condition)
         more = f", and with {len(others)} more there" if others else ""
@@ -87,7 +92,7 @@ def tests_catch_mutants(behaviour: Behaviour) -> Iterator[Finding]:
         is_doubt = behaviour.patch.request.blind and first.forces_condition
         finding = behaviour.untested if is_doubt else Finding.note
         yield finding(message + _telling_input(behaviour, first), Place(path, line))
-    tried = [mutant for mutant in (*mutation.caught, *mutation.survived) if not mutant.hunk]
+    tried = [mutant for mutant in (*mutation.caught, *mutation.survived) if mutant.is_fault]
     undecided = marked.undecided or any(not mutant.hunk for mutant in mutation.undecided)
     if not (tried or marked.caught or marked.survived) or undecided or not behaviour.is_covered:
         raise CannotLook
