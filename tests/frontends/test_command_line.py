@@ -37,9 +37,13 @@ def test_help_sums_each_command_up_as_its_own_help_does():
         assert genesis.commands[name].help.partition("\n\n")[0].split() == entry.summary.split()
 
 
-def test_help_begins_with_the_five_commands_that_a_newcomer_needs(own_genesis):
-    panel = own_genesis.run("--help", COLUMNS="200").stdout.partition("Start here")[2].partition("Goals")[0]
-    assert re.findall(r"^. (\w+)  ", panel, re.M) == ["solve", "apply", "verify", "dashboard", "doctor"]
+def test_help_begins_with_what_a_newcomer_needs_and_ends_with_the_options(own_genesis):
+    needed = ["verify", "solve", "show", "apply", "undo", "setup", "doctor"]
+    _, _, first, examples, *others, options = own_genesis.run("--help").stdout.split("\n\n")
+    assert re.findall(r"^  (\S+)", first, re.M) == needed
+    assert "  genesis verify  " in examples
+    assert re.findall(r"^  (\S+)", "\n".join([first, *others]), re.M) == list(COMMANDS)
+    assert "--version" in options
 
 
 def test_bash_completes_commands_and_options(own_genesis):

@@ -24,7 +24,8 @@ app = typer.Typer(
     cls=Commands,
     # Loading Rich would double the time that the list of commands takes.
     rich_markup_mode=None,
-    help="A coding agent that proves its work: it returns patches that were checked in a sandbox.",
+    help="Genesis judges code changes and repairs bugs, by running your tests in a sandbox. "
+    "Each run of verify or solve is kept as a goal, with an ID.",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 

@@ -23,24 +23,43 @@ class Entry(NamedTuple):
 
 SECTIONS = {
     "Start here": {
-        "solve": Entry("solve_and_verify:solve", "Find a patch that makes the failing tests pass."),
-        "apply": Entry("goals:apply", "Write a goal's patch to its repository."),
         "verify": Entry("solve_and_verify:verify", "Judge a change: the working tree, a branch or a patch."),
+        "solve": Entry("solve_and_verify:solve", "Find a patch that makes the failing tests pass."),
+        "show": Entry("goals:show", "Show a goal's verdict, findings, evidence and patch."),
+        "apply": Entry("goals:apply", "Write a goal's patch to its repository."),
+        "undo": Entry("goals:undo", "Take an applied patch back."),
+        "setup": Entry("setup:setup", "Connect the editors and agents on this machine to Genesis, over MCP."),
+        "doctor": Entry("node:doctor", "Check that this machine can run Genesis."),
+    },
+    "Goals and projects": {
+        "goals": Entry("goals:goals", "List goals, newest first."),
+        "watch": Entry("goals:watch", "Wait for a goal's result. Ctrl-C stops watching, not the goal."),
+        "cancel": Entry("goals:cancel", "Stop a goal."),
         "dashboard": Entry(
             "dashboard:dashboard",
             "Serve a live page of goals, memory, learning and settings, in the background.",
         ),
-        "doctor": Entry("node:doctor", "Check that this machine can run Genesis."),
-    },
-    "Goals": {
-        "goals": Entry("goals:goals", "List goals, newest first."),
-        "show": Entry("goals:show", "Show a goal's verdict, findings, evidence and patch."),
-        "watch": Entry("goals:watch", "Wait for a goal's result. Ctrl-C stops watching, not the goal."),
-        "cancel": Entry("goals:cancel", "Stop a goal."),
-        "undo": Entry("goals:undo", "Take an applied patch back."),
         "consent": Entry("consent:consent", "Let a project's settings reach outside its repository."),
     },
-    "Memory": {
+    "Editors and agents": {
+        "stop-hook": Entry(
+            "setup:stop_hook", "Judge an agent's turn, and keep it from stopping on a rejected change."
+        ),
+        "mcp": Entry("mcp:mcp", "Serve memory, solving and verifying to other agents, over MCP on stdio."),
+        "export-config": Entry(
+            "setup:export_config", "Print the entry that connects a client, for pasting into its settings."
+        ),
+    },
+    "This installation": {
+        "models": Entry("models:app", "List, download and choose models."),
+        "up": Entry("node:up", "Start the node, and keep it running until `down`."),
+        "down": Entry("node:down", "Stop the node. Unfinished goals and watches resume when it next starts."),
+        "status": Entry("node:status", "Show whether the node runs, where, and with which actors."),
+        "token": Entry("tokens:app", "Print the bearer token for gRPC clients, or manage a team's tokens."),
+        "backup": Entry("backup:backup", "Write an encrypted archive of this instance, even while it runs."),
+        "restore": Entry("backup:restore", "Bring an archive back, in a GENESIS_HOME that has no data."),
+    },
+    "Memory (optional)": {
         "memory": Entry("memory:app", "Remember and recall, by project."),
         "chat": Entry(
             "chat.talking:chat", "Ask about the project, record decisions and start goals, in words."
@@ -52,30 +71,20 @@ SECTIONS = {
             takes_command=True,
         ),
         "log": Entry("running:log", "Show the output that `run` kept."),
-    },
-    "Your editor and agents": {
-        "setup": Entry("setup:setup", "Connect the editors and agents on this machine to Genesis, over MCP."),
-        "export-config": Entry(
-            "setup:export_config", "Print the entry that connects a client, for pasting into its settings."
-        ),
-        "stop-hook": Entry(
-            "setup:stop_hook", "Judge an agent's turn, and keep it from stopping on a rejected change."
-        ),
-        "mcp": Entry("mcp:mcp", "Serve memory, solving and verifying to other agents, over MCP on stdio."),
         "gateway": Entry(
             "gateway:app",
             "Serve OpenAI's and Anthropic's protocols, with memory, compaction and receipts.",
         ),
     },
-    "Learning": {
+    "Learning (optional)": {
         "learn": Entry("learning:learn", "Turn a repository's small fix commits into schemas."),
-        "dream": Entry(
-            "learning:dream", "Tidy memory and draw conclusions from past goals, as an idle node does."
-        ),
+        "schemas": Entry("schemas:app", "Fixes that were generalised, and are tried first where they match."),
         "learning": Entry(
             "learning:learning", "Show what has been learned, and how well expectations have held."
         ),
-        "schemas": Entry("schemas:app", "Fixes that were generalised, and are tried first where they match."),
+        "dream": Entry(
+            "learning:dream", "Tidy memory and draw conclusions from past goals, as an idle node does."
+        ),
         "experiment": Entry(
             "experiments:app", "Try strategies on fixed tasks, with equal budgets, and compare them."
         ),
@@ -86,7 +95,7 @@ SECTIONS = {
             "peers:app", "Pair with other instances, share memories and schemas, and lend them work."
         ),
     },
-    "Autonomy": {
+    "Working unattended (optional)": {
         "watch-repo": Entry(
             "mind:watch_repo", "Test each new commit in the background, and repair those that break a test."
         ),
@@ -116,18 +125,15 @@ SECTIONS = {
             "Ask about Genesis's code or your project's; check Genesis, or have it improve itself.",
         ),
     },
-    "This instance": {
-        "up": Entry("node:up", "Start the node, and keep it running until `down`."),
-        "down": Entry("node:down", "Stop the node. Unfinished goals and watches resume when it next starts."),
-        "status": Entry("node:status", "Show whether the node runs, where, and with which actors."),
-        "token": Entry("tokens:app", "Print the bearer token for gRPC clients, or manage a team's tokens."),
-        "models": Entry("models:app", "List, download and choose models."),
-        "backup": Entry("backup:backup", "Write an encrypted archive of this instance, even while it runs."),
-        "restore": Entry("backup:restore", "Bring an archive back, in a GENESIS_HOME that has no data."),
-    },
 }
 COMMANDS = {name: entry for entries in SECTIONS.values() for name, entry in entries.items()}
 NAME_WIDTH = max(map(len, COMMANDS))
+EXAMPLES = {
+    "genesis verify": "Judge your branch and uncommitted edits.",
+    "genesis solve --model none": "Look for a small fix, and print it with an ID.",
+    "genesis apply ID": "Write that fix to your files.",
+    "genesis solve --help": "List a command's options.",
+}
 
 
 class Commands(TyperGroup):
@@ -137,10 +143,17 @@ class Commands(TyperGroup):
         super().__init__(**options)
         self.commands = {name: TyperCommand(name, help=entry.summary) for name, entry in COMMANDS.items()}
 
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for heading, entries in SECTIONS.items():
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """All of the help below the description. Typer would put the options first."""
+        first, *others = (
+            (heading, [(name.ljust(NAME_WIDTH), entry.summary) for name, entry in entries.items()])
+            for heading, entries in SECTIONS.items()
+        )
+        examples = ("For example, in a repository with tests", list(EXAMPLES.items()))
+        options = ("Options", [row for each in self.get_params(ctx) if (row := each.get_help_record(ctx))])
+        for heading, rows in (first, examples, *others, options):
             with formatter.section(heading):
-                formatter.write_dl([(name.ljust(NAME_WIDTH), each.summary) for name, each in entries.items()])
+                formatter.write_dl(rows)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if faculty := faculty_of_command(args):
