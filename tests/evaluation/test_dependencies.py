@@ -15,6 +15,8 @@ PEP_508 = [
     ("setup.py", 'from setuptools import setup\nBASE = [\n"%s"]\nsetup(install_requires=BASE + [])\n'),
     ("requirements.txt", "# pinned\n-r other.txt\n%s \\\n    --hash=sha256:00  # why\n"),
     ("requirements/base.txt", "-e .\r\n\r\n%s\r\n"),
+    ("Requirements.TXT", "\ufeff# pinned\r\r%s"),
+    ("environment.yml", "dependencies:\n- pip:\n  - %s\n"),
 ]
 
 
@@ -38,6 +40,8 @@ def edited(path, template, old, new):
         ("absent", ""),
         ("absent; python_version < '3.12'", ""),
         ("packaging @ git+https://example.invalid/p.git", "24.1"),
+        ("packaging=24.1", "24.1"),
+        ("packaging\N{NO-BREAK SPACE}==9999", "24.1"),
         ("packaging>=24", None),
         ("typing.extensions~=4.1", None),
         ("absent; python_version >= '3.12'", None),
@@ -55,6 +59,7 @@ def test_a_changed_requirement_is_compared_with_what_is_installed(path, template
         ("pyproject.toml", "[project]\nrequires-python = '%s'", ">=3.11", ">=3.12"),
         ("setup.cfg", "[options]\npython_requires = %s", ">=3.11", ">=3.12"),
         ("setup.py", "setup(\npython_requires='%s')", ">=3.11", ">=3.12"),
+        ("environment.yml", "dependencies:\n- conda-forge::packaging%s\n- ffmpeg", "=24", "=25=py_0"),
         ("Pipfile", "[requires]\npython_version = '%s'", "3.11", "3.12"),
         ("Pipfile", "[packages]\npackaging = %s", "'*'", "{version = '==9999'}"),
         ("Pipfile", "[packages]\nabsent = {%s}", "sys_platform = \"== 'win32'\"", "version = '*'"),
@@ -135,6 +140,7 @@ def test_a_frozen_list_from_powershell_is_read():
             3,
         ),
         ("package-lock.json", '{"packages": {"node_modules/@a/b": {\n"version": "%s"}}}', "@a/b@99", 2),
+        ("Pipfile.lock", '{"default": {"packaging": {\n"version": "==%s"}}}', "packaging==99", 2),
         ("package-lock.json", '{"dependencies": {"@a/b": {\n"version": "%s"}}}', "@a/b@99", 2),
     ],
 )
@@ -153,9 +159,7 @@ def test_the_projects_own_version_in_its_lock_is_no_dependency():
     ["[[", "\0", "[]", "project = 1\npackage = [1]", '{"dependencies": [1]}', "(" * 9999, "a = a\nf(name=a)"],
 )
 def test_a_malformed_file_yields_nothing(text):
-    names = (
-        "pyproject.toml Pipfile setup.cfg setup.py package.json requirements.txt uv.lock package-lock.json"
-    )
+    names = "pyproject.toml Pipfile setup.cfg setup.py package.json environment.yml uv.lock package-lock.json"
     assert unmet(dict.fromkeys(names.split(), "{"), dict.fromkeys(names.split(), text)) == []
 
 

@@ -14,7 +14,7 @@ from genesis_cluster.base.safety.scan import Source, is_readable, scan
 from genesis_cluster.core.evaluation.findings import CannotLook, Finding, Place
 from genesis_cluster.core.evaluation.frozen import CODE
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
-from genesis_cluster.core.evaluation.manifests.files import declarations, is_manifest
+from genesis_cluster.core.evaluation.manifests.files import declarations, is_manifest, why_unreadable
 
 GUARD = re.compile(r"TYPE_CHECKING|version_info|platform|ImportError|ModuleNotFoundError|'(Base)?Exception'")
 TEMPLATE = re.compile(rb"\{\{ *\w|\{%")
@@ -89,6 +89,15 @@ def dependencies_are_installed(patch: JudgedChange) -> Iterator[Finding]:
         present = f"has {unmet.installed}" if unmet.installed else "lacks it"
         message = f"{unmet.requirement} in {unmet.path} was not tested: the environment {present}"
         yield (Finding.note if unmet.optional else Finding.weak_tests)(message, Place(unmet.path, unmet.line))
+    for change in (change for change in patch.changes if change.after and not change.is_link):
+        if cause := why_unreadable(change.path, change.after or b""):
+            message = f"{change.path} cannot be read, so its dependencies were not compared: {cause}"
+            # One that could not be read before either may be a template.
+            is_new_fault = not (change.before and why_unreadable(change.path, change.before))
+            is_data = patch.layout.in_test_folder(change.path)
+            yield (Finding.review if is_new_fault and not is_data else Finding.note)(
+                message, Place(change.path)
+            )
 
 
 def safety_scan(patch: JudgedChange) -> Iterator[Finding]:
@@ -116,7 +125,7 @@ def _data_error(path: str, content: bytes | None) -> str:
             json.loads(content)
         elif content is not None and path.endswith(".toml"):
             tomllib.loads(content.decode("utf-8-sig"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         return str(error)
     return ""
 

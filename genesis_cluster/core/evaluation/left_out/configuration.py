@@ -140,14 +140,14 @@ def _settings_in(folder: str, files: Mapping[str, bytes]) -> Mapping[str, object
     for name, sections in _SETTINGS.items():
         text = files.get(posixpath.join(folder, name), b"").decode("utf-8-sig", errors="replace")
         for section in sections if "pytest" in text else ():
-            with suppress(ValueError, KeyError, TypeError, configparser.Error):
+            with suppress(ValueError, KeyError, TypeError, RecursionError, configparser.Error):
                 if name.endswith(".toml"):
                     table = tomllib.loads(text)
                     for key in section.split("."):
                         table = table[key]
                     return dict(table)
                 parser = configparser.ConfigParser(interpolation=None, strict=False)
-                parser.read_string(text)
+                parser.read_file(text.splitlines())
                 return dict(parser[section])
     return None
 

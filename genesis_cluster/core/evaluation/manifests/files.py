@@ -1,11 +1,13 @@
 """Which files declare dependencies, and where in them a declaration stands."""
 
-import codecs
+import configparser
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from genesis_cluster.core.evaluation.manifests.conda import read_environment
 from genesis_cluster.core.evaluation.manifests.declared import Declared, Role
 from genesis_cluster.core.evaluation.manifests.locks import LOCK_FILES, Pins
 from genesis_cluster.core.evaluation.manifests.npm import read_package_json
@@ -22,10 +24,16 @@ _READERS: dict[str, Callable[[str], Iterable[Declared]]] = {
     "setup.cfg": read_setup_cfg,
     "setup.py": read_setup_py,
     "package.json": read_package_json,
+    "environment.yml": read_environment,
+    "environment.yaml": read_environment,
 }
-_REQUIREMENTS = re.compile(r"(.*[/_.-])?(requirements|constraints)([_.-][^/]*|/[^/]+)?\.(txt|in)")
+_REQUIREMENTS = re.compile(
+    r"(?i)(.*[/_.-])?(requirements?|reqs|constraints)([_.-][^/]*|/[^/]+)?\.(txt|in|pip)"
+)
 _RUN_TIME_WORDS = {
     "requirements",
+    "requirement",
+    "reqs",
     "base",
     "common",
     "core",
@@ -39,7 +47,7 @@ _SIDE_FOLDERS = re.compile(
     r"(^|/)(docs?|examples?|samples?|tests?|benchmarks?|scripts|tools|\.?ci|\.github)/"
 )
 _DATA_FOLDERS = re.compile(r"(^|/)(_*fixtures?_*|test_?data|node_modules)/")
-_MALFORMED = (ValueError, SyntaxError, RecursionError, MemoryError)
+_MALFORMED = (ValueError, SyntaxError, RecursionError, MemoryError, configparser.Error)
 
 
 def is_manifest(path: str) -> bool:
@@ -48,32 +56,48 @@ def is_manifest(path: str) -> bool:
 
 
 def declarations(path: str, content: bytes) -> list[Declared]:
+    with suppress(*_MALFORMED):
+        return _declarations(path, content)
+    return []
+
+
+def pins(path: str, content: bytes) -> Pins:
+    with suppress(*_MALFORMED):
+        return _pins(path, content)
+    return {}
+
+
+def why_unreadable(path: str, content: bytes) -> str:
+    """Empty for a file that can be read, and for one that is about something else."""
+    try:
+        _declarations(path, content)
+        _pins(path, content)
+    except _MALFORMED as error:
+        return " ".join(str(error).split())[:200] or "it is nested too deeply"
+    return ""
+
+
+def _declarations(path: str, content: bytes) -> list[Declared]:
     file = PurePosixPath(path)
     if not is_manifest(path):
         return []
-    try:
-        if file.name in _READERS:
-            found = list(_READERS[file.name](decode(content)))
-        else:
-            found = list(read_requirements_file(decode(content), _role_of(file)))
-    except _MALFORMED:
-        return []
+    if file.name in _READERS:
+        found = list(_READERS[file.name](decode(content)))
+    else:
+        found = list(read_requirements_file(decode(content), _role_of(PurePosixPath(path.lower()))))
     if _SIDE_FOLDERS.search(path):
         return [replace(each, role=Role.OTHER) if each.role is Role.RUN_TIME else each for each in found]
     return found
 
 
-def pins(path: str, content: bytes) -> Pins:
+def _pins(path: str, content: bytes) -> Pins:
     reader = LOCK_FILES.get(PurePosixPath(path).name)
-    try:
-        return reader(decode(content)) if reader and not _DATA_FOLDERS.search(path) else {}
-    except _MALFORMED:
-        return {}
+    return reader(decode(content)) if reader and not _DATA_FOLDERS.search(path) else {}
 
 
 def decode(content: bytes) -> str:
-    # `pip freeze >` writes UTF-16 in PowerShell, and pip reads it.
-    return content.decode("utf-16" if content.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig", "replace")
+    """Names and versions are ASCII, so this also does for the UTF-16 of `pip freeze >` in PowerShell."""
+    return content.decode("utf-8-sig", "ignore").replace("\0", "")
 
 
 def line_of(declared: Declared, before: bytes, after: bytes) -> int:
@@ -93,7 +117,7 @@ def line_of(declared: Declared, before: bytes, after: bytes) -> int:
 def line_of_pin(name: str, version: str, content: bytes) -> int:
     text = decode(content)
     entry = rf'"(node_modules/)?{_name_pattern(name)}"(: \{{)?\s+("name".*\s+)?(?="?version"?\s*[:=]\s*'
-    found = re.search(rf'{entry}"{re.escape(version)}")', text, re.IGNORECASE)
+    found = re.search(rf'{entry}"(==)?{re.escape(version)}")', text, re.IGNORECASE)
     return text.count("\n", 0, found.end()) + 1 if found else 0
 
 

@@ -35,10 +35,21 @@ def _npm_pins(text: str) -> Pins:
     }
 
 
+def _pipenv_pins(text: str) -> Pins:
+    groups = (table(group) for name, group in table(json.loads(text)).items() if name != "_meta")
+    return {
+        canonicalize_name(name): {str(each["version"]).removeprefix("==")}
+        for group in groups
+        for name, each in group.items()
+        if "version" in table(each)
+    }
+
+
 LOCK_FILES: dict[str, Callable[[str], Pins]] = {
     "uv.lock": _toml_pins,
     "poetry.lock": _toml_pins,
     "pdm.lock": _toml_pins,
+    "Pipfile.lock": _pipenv_pins,
     "package-lock.json": _npm_pins,
     "npm-shrinkwrap.json": _npm_pins,
 }

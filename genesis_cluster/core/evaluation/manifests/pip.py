@@ -16,6 +16,7 @@ _URL = re.compile(r"(?!file:)[\w+]+://\S+")
 _EGG = re.compile(r"[#&]egg=([\w.-]+)")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _OPTIONS = re.compile(r"^(-e|--editable)[\s=]*|\s--[a-z].*")
+_MISTYPED = re.compile(r"([A-Za-z0-9][\w.-]*)(?:\[[^\]]*\])?\s*([=<>~!^].*)")
 _KEYWORDS = {
     "install_requires": Role.RUN_TIME,
     "python_requires": Role.RUN_TIME,
@@ -25,7 +26,7 @@ _KEYWORDS = {
 
 
 def read_requirement(text: str, role: Role, line: int = 0) -> Iterator[Declared]:
-    """Nothing for an option, a path or a malformed line."""
+    """Nothing for an option, a path or prose. No version meets a range that pip would refuse."""
     text = _OPTIONS.sub("", _COMMENT.sub("", text).strip()).strip()
     if url := _URL.match(text):
         name = canonicalize_name(egg[1]) if (egg := _EGG.search(text)) else url[0]
@@ -34,6 +35,8 @@ def read_requirement(text: str, role: Role, line: int = 0) -> Iterator[Declared]
     try:
         parsed = Requirement(text)
     except InvalidRequirement:
+        if mistyped := _MISTYPED.fullmatch(text):
+            yield Declared(canonicalize_name(mistyped[1]), text, mistyped[2], role, None, line=line)
         return
     yield Declared(
         canonicalize_name(parsed.name),
@@ -53,7 +56,7 @@ def without_project(declared: Iterable[Declared], project: object) -> list[Decla
 
 def read_requirements_file(text: str, role: Role) -> Iterator[Declared]:
     pending, first = "", 0
-    for number, line in enumerate([*text.split("\n"), ""], 1):
+    for number, line in enumerate([*text.splitlines(), ""], 1):
         first = first or number
         pending += _COMMENT.sub("", line).rstrip()
         if pending.endswith("\\"):
@@ -65,10 +68,7 @@ def read_requirements_file(text: str, role: Role) -> Iterator[Declared]:
 
 def read_setup_cfg(text: str) -> list[Declared]:
     parser = configparser.ConfigParser(interpolation=None)
-    try:
-        parser.read_string(text)
-    except configparser.Error:
-        return []
+    parser.read_file(text.splitlines(), "setup.cfg")
     found: list[Declared] = []
     for keyword, role in _KEYWORDS.items():
         if parser.has_section(f"options.{keyword}"):

@@ -40,10 +40,10 @@ def _declared(files: Files, folder: str) -> Iterator[str]:
     """Those that every platform needs."""
 
     def text(name: str) -> str:
-        return files.get(posixpath.join(folder, name), b"").decode("utf-8-sig", "replace")
+        return files.get(posixpath.join(folder, name), b"").decode("utf-8-sig", "ignore").replace("\0", "")
 
     lines = [line.partition("#")[0].strip(" \t\\") for line in text("requirements.txt").splitlines()]
-    with suppress(ValueError, LookupError, TypeError):
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
         lines += tomllib.loads(text("pyproject.toml"))["project"]["dependencies"]
     for line in lines:
         with suppress(InvalidRequirement, TypeError):

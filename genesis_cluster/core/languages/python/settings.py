@@ -19,7 +19,7 @@ def runner_settings(path: str, content: bytes) -> str | None:
     text = content.decode("utf-8-sig", errors="replace")
     try:
         return json.dumps(_in_pyproject(text) if name == "pyproject.toml" else _in_ini(text), sort_keys=True)
-    except (ValueError, TypeError, AttributeError, configparser.Error):
+    except (ValueError, TypeError, AttributeError, RecursionError, configparser.Error):
         # With no way to tell its sections apart, all of it counts.
         return text
 
@@ -57,5 +57,5 @@ def _in_pyproject(text: str) -> object:
 
 def _in_ini(text: str) -> object:
     parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
-    parser.read_string(text)
+    parser.read_file(text.splitlines())
     return {key: dict(parser[key]) for key in parser if RUNNER_SECTION.fullmatch(key)}
