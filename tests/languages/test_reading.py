@@ -12,6 +12,7 @@ from genesis_cluster.core.languages.definitions import cases_replaced
 from genesis_cluster.core.languages.detection import detect_command
 from genesis_cluster.core.languages.file_change import ChangedFile
 from genesis_cluster.core.languages.inline_tests import with_tests_of
+from genesis_cluster.core.languages.readiness import readiness_of_suites
 from genesis_cluster.core.languages.registry import LANGUAGES, runner_settings, syntax_of
 from genesis_cluster.core.languages.reports import Paths
 from genesis_cluster.core.workspace.trees import Tree
@@ -155,6 +156,7 @@ def test_only_statements_that_changed_count_and_not_layout_or_moves():
         ("Cargo.toml", '[lib]\nname = "a"', '[lib]\nname = "b"', '[lib]\nname = "a"\ndoctest = false'),
         ("package.json", '{"jest": {}}', '\ufeff{"jest": {}, "a": 1}', '{"jest": {"bail": 1}}'),
         ("vite.config.ts", "f({ a: 1, test: {} })", "f({ a: 2, test: {} })", "f({ test: { exclude: [] } })"),
+        ("tox.ini", "[pytest]\na = 1\n", "[pytest]\r\n# why\r\na = 1", "[pytest]\na = 1\n# why\rb = 2"),
         ("pom.xml", "<a/>", "<!-- <skipTests>true</skipTests> -->", "<skipTests>true</skipTests>"),
         ("build.gradle", "a = 1\n", "a = 2\r\n", "a = 1\ntest {\n  exclude '**/A*'\n}\n"),
     ],
@@ -200,6 +202,12 @@ def test_a_further_suite_that_is_not_installed_runs_only_for_its_own_code(tmp_pa
     head = Tree.of_folder(write(tmp_path / "head", files | {"web/changes.js": ""}))
     assert detect_command([base], has_hidden_tests=False).command == "go test ./..."
     assert detect_command([base, head], has_hidden_tests=False).command == WEB
+
+
+def test_a_malformed_package_json_is_not_taken_for_a_project_without_tests(tmp_path):
+    tree = Tree.of_folder(write(tmp_path, {"package.json": '{"scripts": {"test": "jest",}}'}))
+    [suite] = readiness_of_suites(tree)
+    assert suite.command == "npm test" and "package.json is not valid JSON" in suite.obstacles[-1].cause
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from genesis_cluster.internal.testing_pb2 import Location, Outcome, TestResult
 MAX_BYTES = 64 << 20
 REPORT = re.compile(r"<testsuites\b.*</testsuites>|<testsuite\b.*</testsuite>", re.DOTALL)
 PLACE = re.compile(r"(?<![\w./@-])([\w./@-]{1,300}\.\w{1,8})(?::|\", line )(\d{1,7})")
+# Only this can declare entities. Further on, the same words are only something that a test printed.
+_DOCTYPE = re.compile(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<!DOCTYPE", re.DOTALL)
 
 
 def report_in(output: str) -> bytes:
@@ -35,7 +37,8 @@ def read_junit(documents: Iterable[bytes], root: str, files: Container[str]) -> 
 
 
 def cases_in(document: bytes) -> Iterator[tuple[tuple[str, ...], ElementTree.Element]]:
-    if len(document) > MAX_BYTES or b"<!ENTITY" in document:
+    narrow = document.replace(b"\0", b"")
+    if len(document) > MAX_BYTES or (b"<!ENTITY" in narrow and _DOCTYPE.match(narrow)):
         return
     try:
         top = ElementTree.fromstring(document)

@@ -115,6 +115,11 @@ class Reporter(Protocol):
     def read(self, report: str, output: str, paths: Paths) -> Reading: ...
 
 
+def lines_of(report: str) -> list[str]:
+    """Unlike `splitlines`, this leaves whole a line of JSON that holds a separator such as U+0085."""
+    return report.removesuffix("\n").split("\n") if report else []
+
+
 def result_of(test: str, outcome: Outcome.ValueType, seconds: float = 0) -> TestResult:
     path = test.partition("::")[0]
     sane = seconds if 0 <= seconds < 1e9 else 0

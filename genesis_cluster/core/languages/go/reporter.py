@@ -20,6 +20,7 @@ from genesis_cluster.core.languages.reports import (
     Reporter,
     Selection,
     interrupted,
+    lines_of,
     result_of,
     unbuilt,
 )
@@ -100,7 +101,7 @@ class _Reader:
         self._files: dict[str, dict[str, str]] = {}
 
     def read(self, report: str) -> Reading:
-        for line in report.splitlines():
+        for line in lines_of(report):
             if line.startswith("genesis-start "):
                 self._start = self._paths.relative(line.partition(" ")[2])
                 self._reading.started, self._compiler = True, []

@@ -70,7 +70,7 @@ class JavaReporter(Reporter):
         number, seen, failed = 0, Counter[str](), False
         _, *parts = _PART.split(report)
         for kind, value, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-            if kind == "round" and value.isdecimal():
+            if kind == "round" and value.isdecimal() and len(value) < 7:
                 number, seen = int(value), Counter()
             failed |= kind == "exit" and value != "0"
             for result in _results(text, value.removeprefix("./"), classes, paths) if kind == "file" else ():

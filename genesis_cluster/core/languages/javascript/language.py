@@ -67,9 +67,12 @@ class JavaScript(Language):
         return Toolchain(["node", "npm", "pnpm", "yarn"], [corepack, *pnpm], variables)
 
     def obstacles(self, tree: Tree, test: TestCommand) -> Iterator[Obstacle]:
+        if error := _syntax_error(tree.files, test.folder):
+            path = posixpath.join(test.folder, "package.json")
+            yield Obstacle(f"{path} is not valid JSON: {error}", "Correct it.")
         manifest = _manifest(tree.files, test.folder)
         packages = [*_table(manifest.get("devDependencies")), *_table(manifest.get("dependencies"))]
-        return obstacles(tree.path, test.folder, packages, _manager(tree.files, test.folder))
+        yield from obstacles(tree.path, test.folder, packages, _manager(tree.files, test.folder))
 
     def expanded(self, command: str, files: Files) -> str:
         scripts: dict[str, list[str]] = {}
@@ -130,6 +133,9 @@ def _command(tree: Tree, folder: str) -> str:
             if re.fullmatch(r"node --test( [^&|;]*)?", script) and not _has_hooks(files, folder)
             else (f"{manager} test")
         )
+    if not folder and _syntax_error(files, folder) and b'"test"' in files["package.json"]:
+        # The change may be what mends it. If not, the package manager names the fault.
+        return f"{manager} test"
     members = (each for each in folders_with(files, "package.json") if is_inside(each, folder))
     if _is_workspace(files, folder) and any(_test_script(files, member) for member in members):
         if "workspaces" in _manifest(files, folder):
@@ -169,6 +175,14 @@ def _manifest(files: Files, folder: str) -> dict[str, Any]:
     with suppress(KeyError, ValueError, RecursionError):
         return _table(json.loads(files[posixpath.join(folder, "package.json")]))
     return {}
+
+
+def _syntax_error(files: Files, folder: str) -> str:
+    try:
+        json.loads(files.get(posixpath.join(folder, "package.json"), b"{}"))
+    except (ValueError, RecursionError) as error:
+        return str(error)
+    return ""
 
 
 def _table(value: object) -> dict[str, Any]:

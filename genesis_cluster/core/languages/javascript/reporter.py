@@ -15,6 +15,7 @@ from genesis_cluster.core.languages.reports import (
     Reading,
     Reporter,
     Selection,
+    lines_of,
     result_of,
 )
 from genesis_cluster.internal.testing_pb2 import Need, Outcome, TestResult
@@ -26,6 +27,7 @@ _LACKING = re.compile(
     r"""(?:Cannot find (?:module|package)|Failed to (?:resolve import|load url)) """
     r"""['"]?((?:@[\w.-]+/)?\w[\w.-]*)"""
 )
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")
 _VARIABLES = {
     "npm_config_offline": "true",
     "npm_config_update_notifier": "false",
@@ -78,7 +80,7 @@ class JavaScriptReporter(Reporter):
     def read(self, report: str, output: str, paths: Paths) -> Reading:
         reading = Reading()
         running: dict[str, tuple[int, TestResult]] = {}
-        for line in report.split("\n"):
+        for line in lines_of(_ESCAPE.sub(_well_formed, report)):
             try:
                 event = _Event.model_validate_json(line)
             except ValidationError:
@@ -97,6 +99,11 @@ class JavaScriptReporter(Reporter):
                 reading.results.append((event.round, _result(test, event, paths)))
         reading.running, reading.is_testing = list(running.values()), bool(running)
         return reading
+
+
+def _well_formed(escape: re.Match[str]) -> str:
+    """A JavaScript string may hold half of a surrogate pair, as when it was cut. That is spelled out."""
+    return f"\\{escape[0]}" if escape[1] else escape[0]
 
 
 def _result(test: str, event: _Event, paths: Paths) -> TestResult:

@@ -16,6 +16,7 @@ from genesis_cluster.core.languages.reports import (
     Reporter,
     Selection,
     interrupted,
+    lines_of,
     result_of,
     unbuilt,
 )
@@ -28,7 +29,7 @@ _BINARY = re.compile(r"\s+(?:Running .*?([\w.-]+-[0-9a-f]{16})\b|Doc-tests \S+$)
 _BEGINS = re.compile(r"^running \d+ tests?$", re.MULTILINE)
 _TEST = re.compile(r"^test (.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. ", re.MULTILINE)
 _ENDING = re.compile(r"(ok|FAILED|ignored)(?:, (.*))?$", re.MULTILINE)
-_DOCTEST = re.compile(r"(.+?) - (?:(.*) )?\(line (\d+)\)")
+_DOCTEST = re.compile(r"(.+?) - (?:(.*) )?\(line (\d{1,9})\)")
 _FAILURE = re.compile(
     r"^---- (.+?) stdout ----\n(.*?)(?=^---- |^(?:failures|successes):$|\Z)", re.MULTILINE | re.DOTALL
 )
@@ -115,7 +116,7 @@ class _Reader:
         """Each one's root, which is empty for doctests, and its output."""
 
     def read(self, report: str) -> Reading:
-        for line in report.splitlines():
+        for line in lines_of(report):
             if line.startswith("genesis-start "):
                 self._reading.started, self._start = True, self._paths.relative(line.partition(" ")[2])
             elif found := ROUND.match(line):
