@@ -9,6 +9,7 @@ from genesis_cluster.base.secrets.known_secrets import KnownSecrets, assignments
 from genesis_cluster.base.secrets.placeholders import mask, secrets_in_code
 from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.base.secrets.secret_files import is_secret_file, without_secret_files
+from genesis_cluster.core.workspace.project_secrets import secrets_in_folder
 from tests.base.test_privacy import KEY, RANDOM
 
 VALUE = "correct horse & battery"
@@ -49,6 +50,12 @@ def test_secret_files_are_known_by_their_names():
 def test_a_value_is_hidden_whatever_it_looks_like(content, value):
     hidden = KnownSecrets(assignments(content)).redact(f"got <{value}>")
     assert hidden.startswith("got <[redacted value of ") and hidden.endswith("]>")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_from_windows_gives_its_values(tmp_path, encoding):
+    (tmp_path / ".env").write_bytes(f"PHRASE={VALUE}\r\n".encode(encoding))
+    assert secrets_in_folder(tmp_path, []).redact(VALUE) == "[redacted value of PHRASE]"
 
 
 def test_a_value_is_hidden_as_programs_print_it():

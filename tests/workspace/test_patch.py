@@ -45,7 +45,6 @@ def edit(before, after):
         b"--- ./src/x.py\n+++ ./src/x.py\n" + HUNK,
         b"diff --git src/x.py src/x.py\n--- src/x.py\n+++ src/x.py\n" + HUNK,
         b"diff --git i/src/x.py w/src/x.py\n--- i/src/x.py\n+++ w/src/x.py\n" + HUNK,
-        PATCH.replace(b"\n", b"\r\n").decode().encode("utf-16"),
         b"--- /tmp/x.py\n+++ src/x.py\n" + HUNK,
         b"--- /tmp/old/src/x.py 2024-01-01 10:00:00\n+++ /tmp/new/src/x.py 2024-01-02 10:00:00\n" + HUNK,
         b"Only in a: __pycache__\n" + PATCH,

@@ -194,8 +194,12 @@ def test_no_part_of_a_patch_is_dropped_or_guessed_at(text, cause, root, write):
     assert cause in refusal(b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-1\n+2\n" + text, write(root, {"x": "1\n"}))
 
 
-def test_utf16_beyond_ascii_is_not_trusted(root):
+def test_utf16_is_not_trusted(root):
     assert "PowerShell" in refusal("--- /dev/null\n+++ x\n@@ -0,0 +1 @@\n+├⌐\n".encode("utf-16"), root)
+
+
+def test_carriage_returns_on_some_lines_are_named_as_the_cause(root, write):
+    assert "CRLF" in refusal(b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-1\r\n+2\r\n", write(root, {"x": "1\n"}))
 
 
 def test_a_submodule_is_named_unless_its_files_diffs_are_given(root, write, git, commit):

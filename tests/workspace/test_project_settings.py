@@ -52,6 +52,7 @@ def repo(root, write, git, commit):
         {"genesis.toml": STRICT},
         {"genesis.toml": '\ufeffTest = "true all"\r\nprotect = "ci/"\r\n'},
         {"pyproject.toml": f"[project]\nname = 'x'\n[tool.genesis]\n{STRICT}"},
+        {"pyproject.toml": f"[tool.Genesis]\n{STRICT}"},
         {"genesis.toml": STRICT, "pyproject.toml": "broken ["},
     ],
 )

@@ -128,7 +128,9 @@ class _Applier:
             folder = Path(name)
             write_states(folder, [state for state in states.values() if not state.absent])
             if (done := git_apply(folder, text, *self.options, *options)).returncode:
-                raise self._refusal(_complaint(done))
+                has_stray_crs = b"\r\n" in text and not any(b"\r" in each.content for each in states.values())
+                hint = "; some of its lines end in CRLF, and none of the files' do" if has_stray_crs else ""
+                raise self._refusal(_complaint(done) + hint)
             return {path: read_state(folder, path) for path in states}
 
     def _refusal(self, cause: str) -> InputError:

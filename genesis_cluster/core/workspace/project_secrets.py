@@ -109,7 +109,9 @@ def _harmless(value: Value) -> str:
 
 
 def _text(content: bytes) -> str:
-    return "" if b"\0" in content else content.decode("utf-8-sig", "replace")
+    """Empty for a binary file. Without its zero bytes, the UTF-16 of PowerShell's `>` reads as ASCII."""
+    text = content.decode("utf-8-sig", "ignore").replace("\0", "")
+    return "" if b"\0" in content and re.search(r"[\x01-\x08]", text) else text
 
 
 def _secret_files(path: Path, depth: int) -> Iterator[Path]:

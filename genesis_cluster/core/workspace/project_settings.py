@@ -22,7 +22,7 @@ OWN_FILE = "genesis.toml"
 PYPROJECT = "pyproject.toml"
 COMMANDS = ("test", "setup_command")
 LISTS = ("protect", "allow", "mounts", "pass_variables")
-_MENTION = re.compile(rb"""tool["' ]*\.["' ]*genesis\b""")
+_MENTION = re.compile(rb"""tool["' ]*\.["' ]*genesis\b""", re.IGNORECASE)
 
 ReadFile = Callable[[str], FileState]
 
@@ -96,7 +96,8 @@ def _pyproject_table(content: bytes, source: str) -> object:
         if _MENTION.search(content.replace(b"\0", b"")):
             raise
         return None
-    return tools.get("genesis") if isinstance(tools, dict) else None
+    tables = tools.items() if isinstance(tools, dict) else ()
+    return next((table for name, table in tables if name.lower() == "genesis"), None)
 
 
 def _parse(content: bytes, source: str) -> dict[str, Any]:

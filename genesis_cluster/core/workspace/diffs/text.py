@@ -1,4 +1,4 @@
-"""Undoes what a shell or an editor does to a saved patch: encodings, CRLF and colour codes."""
+"""Undoes what a shell or an editor does to a saved patch: a byte order mark, CRLF and colour codes."""
 
 import codecs
 import re
@@ -14,7 +14,12 @@ _SIGNED_LINE = re.compile(rb"(%b)?([-+ ])(.*)" % _CODE)
 
 
 def plain_text(patch: bytes) -> bytes:
-    patch = _from_utf16(patch) if patch[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else patch
+    if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        # PowerShell reads git's bytes in the console's code page, which the file does not name.
+        raise bad_patch(
+            "is UTF-16, as PowerShell's `>` writes, which may have changed its characters and line ends",
+            "Let git write the file: `git diff --binary --output=FILE`.",
+        )
     patch = with_line_feeds(patch.removeprefix(codecs.BOM_UTF8))
     return _without_colour(patch) if _COLOURED.search(patch) else patch
 
@@ -24,17 +29,6 @@ def with_line_feeds(text: bytes) -> bytes:
     if text.count(b"\r\n") == text.count(b"\n"):
         text = text.replace(b"\r\n", b"\n")
     return text if text.endswith(b"\n") else text + b"\n"
-
-
-def _from_utf16(patch: bytes) -> bytes:
-    try:
-        return patch.decode("utf-16").encode("ascii")
-    except UnicodeError:
-        # PowerShell reads git's bytes in the console's code page, which the file does not name.
-        raise bad_patch(
-            "is UTF-16, as PowerShell's `>` writes, which may have garbled its characters beyond ASCII",
-            "Let git write the file: `git diff --binary --output=FILE`.",
-        ) from None
 
 
 def _without_colour(patch: bytes) -> bytes:
