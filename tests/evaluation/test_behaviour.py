@@ -213,21 +213,26 @@ def test_a_blind_edit_needs_review_if_it_only_steers_the_tests_round_the_fault(p
 
 
 @pytest.mark.parametrize(
-    ("body", "assertion", "is_doubted"),
+    ("body", "assertion", "terms", "is_doubted"),
     [
-        ("return text.split(';')", "len(post.parts('a;b')) == 2", True),
-        ("found = ['?']\n    found.append(text)\n    return found", "len(post.parts('a;b')) == 2", True),
-        ("return text.split(';')", "post.parts('a;b') == ['a', 'b']", False),
+        ("return text.split(';')", "len(post.parts('a;b')) == 2", "must_mend", True),
+        (
+            "found = ['?']\n    found.append(text)\n    return found",
+            "len(post.parts('a;b')) == 2",
+            "proposed",
+            True,
+        ),
+        ("return text.split(';')", "post.parts('a;b') == ['a', 'b']", "proposed", False),
     ],
 )
-def test_genesis_doubts_its_own_answer_if_the_tests_check_only_its_length(
-    project, body, assertion, is_doubted
+def test_a_repair_is_doubted_if_the_tests_check_only_its_answers_length(
+    project, body, assertion, terms, is_doubted
 ):
     source = "def parts(text):\n    {}\n"
     test = f"import unittest, post\nclass T(unittest.TestCase):\n    def test(self): assert {assertion}\n"
     files = {"post.py": source.format("return [text]"), "test_post.py": test}
     made = project(files, "python -m unittest", evidence_seconds=0.5)
-    verdict = made.verify({"post.py": source.format(body)}, proposed=True)
+    verdict = made.verify({"post.py": source.format(body)}, **{terms: True})
     assert ("tests_catch_mutants" in checks(verdict)) == is_doubted
 
 

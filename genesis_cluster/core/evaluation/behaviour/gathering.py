@@ -177,7 +177,7 @@ class _Gathering:
             urgent += [each for each in everything if each.forces_condition and each not in urgent][
                 :MOST_URGENT
             ]
-        if self._patch.request.proposed and self._fixed:
+        if (self._patch.request.proposed or self._patch.request.must_mend) and self._fixed:
             placeholders = list(islice(placeholders_of(self._source, ran), MOST_URGENT))
             urgent += placeholders
             everything += placeholders

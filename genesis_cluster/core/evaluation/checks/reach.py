@@ -79,7 +79,7 @@ def tests_catch_mutants(behaviour: Behaviour) -> Iterator[Finding]:
     for (path, line), shown in {(each.path, each.line): each.shown for each in marked.survived[::-1]}.items():
         yield Finding.note(f"the tests pass with a mutant of {path}:{line}\n{shown}", Place(path, line))
     for mutant in (each for each in mutation.survived if each.is_placeholder):
-        # Genesis had only the tests to tell it what is wanted here, and they do not say.
+        # The proposer had only the tests to tell it what is wanted here, and they do not say.
         place = Place(*_place(mutant))
         message = f"no test looks at what {place.path}:{place.line} gives, beyond its length"
         yield behaviour.untested(f"{message}\n{mutant.shown}", place)
