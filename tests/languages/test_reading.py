@@ -127,6 +127,19 @@ def test_a_test_is_found_by_a_title_that_is_made_at_run_time_and_knows_its_table
     assert (tests.get("a.test.js::gives 1").line, tests.get("a.test.js::takes 1")) == (4, None)
 
 
+@pytest.mark.parametrize("around", ["mod tests {\n%s\n}", "\n%s"])
+def test_a_test_that_a_macro_declares_asserts_what_the_macro_does(around):
+    def read(check):
+        macro = "macro_rules! case { ($name:ident: $a:expr => $b:expr) => { #[test] fn $name() { %s; } } }"
+        code = around % f"{macro % check}\ncase!(one: 1 => 2);\ncase!(two: 2 => 4);"
+        return Definitions({"a.rs": code.encode()}, None).get("a.rs::tests::two")
+
+    old, weaker = read("assert_eq!(f($a), $b)"), read("assert!(f($a) > 0)")
+    [lost] = given_up(old.assertions, weaker.assertions, ())
+    assert (old.line, lost.text) == (4, "assert_eq!(f($a), $b)")
+    assert not given_up(old.assertions, read("assert!(f($a) == $b)").assertions, ())
+
+
 def test_inline_tests_and_examples_are_exchanged_between_versions():
     def version(number, extra=""):
         docs = f"/// ```\n/// assert_eq!(f(), {number});\n/// ```\n"

@@ -39,7 +39,7 @@ def assertions_in(syntax: Syntax, node: Node) -> list[Assertion]:
 
 def _within(syntax: Syntax, node: Node, conditional: bool) -> Iterator[Assertion]:
     if check := syntax.check(node):
-        yield _assertion(text_of(node), node, _strength(check), conditional, _slack(check))
+        yield _assertion(check.text or text_of(node), node, _strength(check), conditional, _slack(check))
         # Assertions in its callbacks count too.
         for inner in walk(node, lambda each: each.type in syntax.functions):
             if inner.type in syntax.functions:

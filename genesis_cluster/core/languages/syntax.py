@@ -32,6 +32,8 @@ class Check:
     verbs: str
     """The names in it that say what is asserted, such as `not.toBe`."""
     arguments: Sequence[Tokens]
+    text: str = ""
+    """As it is written, where that is more than its node."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -15,8 +15,10 @@ from genesis_cluster.core.languages.syntax import (
     ancestors,
     field_text,
     is_comment,
+    is_name,
     parts,
     text_of,
+    walk,
 )
 
 _IS_TEST = re.compile(r"#\[\s*(\w+::)*(test|rstest|test_case|quickcheck)\b")
@@ -84,28 +86,29 @@ class RustSyntax(Syntax):
         return "::".join([*owners, field_text(function, "name")])
 
     def tests(self, root: Node) -> Iterator[DeclaredTest]:
-        for item in _items(root):
-            body = item.node.child_by_field_name("body")
-            is_test = any(_IS_TEST.match(text_of(each)) for each in item.attributes)
-            if body and is_test and item.node.type == "function_item":
-                name = "::".join([*(each.split()[-1] for each in item.owner), field_text(item.node, "name")])
+        items = list(_items(root))
+        macros = {field_text(item.node, "name") for item in items if _declares_one_test(item.node)}
+        for item in items:
+            if found := _test_function(item) or _test_by_macro(item, macros):
+                name = "::".join([*(each.split()[-1] for each in item.owner), found[0]])
                 # The runner puts the file's own module first, and a macro may add cases.
                 pattern = rf"(\w+::)*{re.escape(name)}(::case_\w+)?"
-                yield DeclaredTest(name, pattern, item.node, body, item.attributes)
+                yield DeclaredTest(name, pattern, item.node, found[1], item.attributes)
 
     def check(self, node: Node) -> Check | None:
         if node.type == "expression_statement" and (found := _UNWRAPS.fullmatch(text_of(node))):
             return Check("is_ok", [(found[1],)])
-        if node.type != "macro_invocation" or "assert" not in (name := field_text(node, "macro")):
+        if "assert" not in (name := _macro_called(node)):
             return None
+        tree, text = (node, f"{name}!{text_of(node)}") if node.type == "token_tree" else (parts(node)[-1], "")
         arguments: list[list[Node]] = [[]]
-        for child in parts(node)[-1].children[1:-1]:
+        for child in tree.children[1:-1]:
             if child.type == ",":
                 arguments.append([])
             else:
                 arguments[-1].append(child)
         checked = arguments[: 2 if name.endswith(("_eq", "_ne")) else 1 if name.endswith("assert") else None]
-        return Check(name, [self.tokens(*each) for each in checked if each])
+        return Check(name, [self.tokens(*each) for each in checked if each], text)
 
     def fails(self, statement: Node) -> bool:
         return bool(_FAILS.match(text_of(statement)))
@@ -150,6 +153,37 @@ def _items(scope: Node, owner: tuple[str, ...] = ()) -> Iterator[_Item]:
             leading = []
             if (body := node.child_by_field_name("body")) and body.type == "declaration_list":
                 yield from _items(body, (*owner, item.label))
+
+
+def _test_function(item: _Item) -> tuple[str, Node] | None:
+    """Its name and its body."""
+    body = item.node.child_by_field_name("body")
+    is_test = any(_IS_TEST.match(text_of(each)) for each in item.attributes)
+    if body and is_test and item.node.type == "function_item":
+        return field_text(item.node, "name"), body
+    return None
+
+
+def _test_by_macro(item: _Item, macros: Collection[str]) -> tuple[str, Node] | None:
+    """For a call of one of these macros, whose first bare word is the test's name."""
+    call = parts(item.node)[0] if item.node.type == "expression_statement" else item.node
+    if call.type != "macro_invocation" or field_text(call, "macro") not in macros:
+        return None
+    return next(((text_of(each), call) for each in parts(parts(call)[-1]) if is_name(each)), None)
+
+
+def _declares_one_test(node: Node) -> bool:
+    if node.type != "macro_definition":
+        return False
+    repeated = (each for each in walk(node) if each.type == "token_repetition")
+    return bool(_IS_TEST.search(text_of(node))) and not any(_IS_TEST.search(text_of(r)) for r in repeated)
+
+
+def _macro_called(node: Node) -> str:
+    """Inside a macro nothing is parsed, so a call there is known by what comes before its arguments."""
+    if node.type == "token_tree" and (bang := node.prev_sibling) and bang.type == "!":
+        return text_of(bang.prev_sibling) if bang.prev_sibling and is_name(bang.prev_sibling) else ""
+    return field_text(node, "macro") if node.type == "macro_invocation" else ""
 
 
 def _docs(
