@@ -10,9 +10,10 @@ from itertools import takewhile
 
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.source import Function, Sources, last_line, own_nodes, parse, statements
+from genesis_cluster.core.proposers.words import words_in
 from genesis_cluster.internal.testing_pb2 import TestResult
 
-MOST_FAILURES = 6
+_MOST_FAILURES = 6
 _NOT_RAISED = re.compile(r"DID NOT RAISE \(?(?:<class ')?(?:[\w.]+\.)?(\w+)|AssertionError: (\w+) not raised")
 _COMPARED = re.compile(r"AssertionError: (?:assert |\w+ differ: )?(.+)")
 _EXPECTING = ("raises", "assertRaises", "assertRaisesRegex")
@@ -102,20 +103,20 @@ class Failure:
         return next((call for statement in reversed(around) for call in _expectations(statement)), None)
 
 
-def words_in(text: str) -> frozenset[str]:
-    """In lower case, with names split at underscores and capitals."""
-    return frozenset(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
+def failing_tests(problem: Problem) -> list[TestResult]:
+    """The targets, as the survey saw them."""
+    targets = set(problem.acceptance.targets)
+    return [test for test in problem.survey.tests if test.id in targets]
 
 
 def failures_of(problem: Problem, sources: Sources) -> list[Failure]:
     """One of each kind comes first, since a search has time to study only a few."""
-    targets = set(problem.acceptance.targets)
-    tests = [test for test in problem.survey.tests if test.id in targets]
+    tests = failing_tests(problem)
     kinds: dict[object, TestResult] = {}
     for test in tests:
         kinds.setdefault((test.message.partition(":")[0], *((f.path, f.line) for f in test.traceback)), test)
     ordered = {test.id: test for test in (*kinds.values(), *tests)}
-    return [_failure(test, sources) for test in list(ordered.values())[:MOST_FAILURES]]
+    return [_failure(test, sources) for test in list(ordered.values())[:_MOST_FAILURES]]
 
 
 def _failure(test: TestResult, sources: Sources) -> Failure:
@@ -136,8 +137,8 @@ def _harmless_lines(function: Function, stop: int) -> Iterator[int]:
     # A definition's lines run when it is called.
     for statement in (each for each in reversed(earlier) if not _defines(each)):
         written = _names(statement, ast.Store) if isinstance(statement, ast.Assign) else set()
-        checked |= _is_check(statement)
-        if _is_check(statement) or (checked and not needed & (written or _names(statement))):
+        checked |= is_check(statement)
+        if is_check(statement) or (checked and not needed & (written or _names(statement))):
             yield from range(statement.lineno, last_line(statement) + 1)
         else:
             needed = needed - written | _names(statement, ast.Load)
@@ -158,7 +159,8 @@ def _expectations(statement: ast.stmt) -> Iterator[ast.Call]:
                 yield node
 
 
-def _is_check(statement: ast.stmt) -> bool:
+def is_check(statement: ast.stmt) -> bool:
+    """An assertion, or a block that expects an exception. Nothing later depends on it."""
     match statement:
         case ast.Expr(value=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name))):
             return name.startswith("assert")

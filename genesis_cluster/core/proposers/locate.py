@@ -9,7 +9,7 @@ from itertools import count, pairwise
 
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.definitions import Definition, Definitions
-from genesis_cluster.core.proposers.failures import words_in
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.history.recency import recency
 from genesis_cluster.core.proposers.source import (
     Function,
@@ -21,6 +21,7 @@ from genesis_cluster.core.proposers.source import (
     statements,
 )
 from genesis_cluster.core.proposers.spectrum import spectrum
+from genesis_cluster.core.proposers.words import words_in
 from genesis_cluster.internal.testing_pb2 import OUTCOME_NOT_COLLECTED, OUTCOME_PASSED, Lines, TestResult
 
 # The share of a statement's score that passes to...
@@ -61,8 +62,7 @@ class _Locator:
         self._sources = sources
         self._definitions = Definitions(sources)
         self._frozen = frozenset(problem.acceptance.frozen_paths)
-        targets = set(problem.acceptance.targets)
-        self._failing = [test for test in problem.survey.tests if test.id in targets]
+        self._failing = failing_tests(problem)
         self._recency = recency(problem)
         self._owners: dict[str, dict[int, ast.stmt]] = {}
         self._passing: dict[Definition, int] = {}

@@ -8,10 +8,11 @@ from genesis_cluster.core.planning.masked_project import MaskedProject
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.core.planning.services import Resources
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.rewrite.fitting import Priority, Section
 from genesis_cluster.core.proposers.rewrite.prompts import EDIT_FORMAT
 from genesis_cluster.core.proposers.rewrite.reading import read_reply
-from genesis_cluster.core.proposers.rewrite.regions import Region, failing_tests, find_regions
+from genesis_cluster.core.proposers.rewrite.regions import Region, find_regions
 from genesis_cluster.core.proposers.rewrite.replies import Unusable
 from genesis_cluster.core.workspace.edits import changes_from
 from genesis_cluster.core.workspace.patch import parse_patch, render_patch

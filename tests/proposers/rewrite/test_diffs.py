@@ -6,7 +6,7 @@ from threading import Event
 import pytest
 
 from genesis_cluster.base.token_counts import prompt_tokens
-from genesis_cluster.core.proposers.rewrite.failures import brief_failure
+from genesis_cluster.core.proposers.rewrite.failure_text import brief_failure
 from genesis_cluster.core.proposers.rewrite.proposer import Rewriter
 from genesis_cluster.internal.model_pb2 import Sample
 from genesis_cluster.internal.testing_pb2 import Location
@@ -143,6 +143,17 @@ def test_it_sees_only_the_part_of_the_test_that_led_to_the_failure():
     assert "```\ndef test_add(n):\n    reset()\n    got = add(n, 2)\n    assert got == 3\n```" in model.asked(
         0
     )
+
+
+def test_it_sees_the_call_whose_exception_the_failed_assertion_examines():
+    test = (
+        "def test_add():\n    with raises(TypeError) as caught:\n        add()\n    assert caught.value.args"
+    )
+    problem, model = problem_for(CALC, RAN), Scripted()
+    problem.files["test_calc.py"] = test.encode()
+    problem.survey.tests[0].traceback.append(Location(path="test_calc.py", line=4))
+    Rewriter(problem, model).propose(8, Event())
+    assert test in model.asked(0)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ from genesis_cluster.base.token_counts import estimate_tokens
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.agent.browsing import excerpt, listing
 from genesis_cluster.core.proposers.agent.instructions import instructions_in
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.rewrite.fitting import Priority, Section, fit
 from genesis_cluster.core.proposers.rewrite.prompts import recollection
-from genesis_cluster.core.proposers.rewrite.regions import failing_tests, find_regions
+from genesis_cluster.core.proposers.rewrite.regions import find_regions
 
 SYSTEM = """\
 You are an expert programmer, working alone in a repository through tools. Nobody can answer questions.

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.history.changes import Change, Text, changes, is_code, size_of
 from genesis_cluster.core.proposers.history.outline import Outline
 from genesis_cluster.core.proposers.history.single_lines import single_lines
@@ -45,8 +46,8 @@ def _unranked_frames(
     problem: Problem, scores: Mapping[tuple[str, int], float]
 ) -> dict[tuple[str, int], float]:
     """A file that no longer parses has no suspects, but the failure says where it is broken."""
-    ranked, targets = {path for path, _ in scores}, set(problem.acceptance.targets)
-    frames = (frame for test in problem.survey.tests if test.id in targets for frame in test.traceback)
+    ranked = {path for path, _ in scores}
+    frames = (frame for test in failing_tests(problem) for frame in test.traceback)
     return {(frame.path, frame.line): 1 for frame in frames if frame.path not in ranked}
 
 

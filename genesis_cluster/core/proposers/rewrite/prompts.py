@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from genesis_cluster.base.token_counts import TURN_OVERHEAD, estimate_tokens
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.rewrite.excerpts import Excerpt
-from genesis_cluster.core.proposers.rewrite.failures import (
+from genesis_cluster.core.proposers.rewrite.failure_text import (
     brief_failure,
     code_of,
     most_relevant,

@@ -9,11 +9,12 @@ from itertools import chain, islice, zip_longest
 from pathlib import PurePosixPath
 
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.locate import locate
 from genesis_cluster.core.proposers.rewrite.document import Document, open_document
 from genesis_cluster.core.proposers.rewrite.syntax import has_docstring, moved, parse_lines
 from genesis_cluster.core.proposers.source import Function, Sources, blocks, first_line, last_line
-from genesis_cluster.internal.testing_pb2 import OUTCOME_PASSED, TestResult
+from genesis_cluster.internal.testing_pb2 import OUTCOME_PASSED
 
 MOST_REGIONS = 8
 LONGEST_REWRITE = 80
@@ -67,11 +68,6 @@ class Region:
             return f"{self.node.name} in {self.path}"
         whole = len(self.lines) == len(self.document.lines)
         return self.path if whole else f"lines {self.first}-{self.last} of {self.path}"
-
-
-def failing_tests(problem: Problem) -> list[TestResult]:
-    targets = set(problem.acceptance.targets)
-    return [test for test in problem.survey.tests if test.id in targets]
 
 
 def find_regions(problem: Problem) -> list[Region]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from genesis_cluster.base.token_counts import estimate_tokens
 from genesis_cluster.core.ports import Problem
-from genesis_cluster.core.proposers.rewrite.failures import code_of, most_relevant, parameters_of
+from genesis_cluster.core.proposers.rewrite.failure_text import code_of, most_relevant, parameters_of
 from genesis_cluster.core.proposers.rewrite.regions import Region
 from genesis_cluster.core.proposers.source import Function
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.source import Function, Sources, parse, statements
 
 Literal = str | int | float
@@ -24,8 +25,7 @@ class Clues:
     def __init__(self, problem: Problem, sources: Sources) -> None:
         self.frozen = frozenset(problem.acceptance.frozen_paths)
         """The paths of the tests, and others that may not be changed."""
-        targets = set(problem.acceptance.targets)
-        failing = [test for test in problem.survey.tests if test.id in targets][:_MOST_TESTS]
+        failing = failing_tests(problem)[:_MOST_TESTS]
         self.text = "\n".join(test.message for test in failing).strip() or problem.survey.output[-4000:]
         self.unknown_names = set(_UNKNOWN.findall(self.text))
         self.suggestions: list[str] = re.findall(r"Did you mean: '(\w+)'", self.text)

@@ -11,12 +11,12 @@ from weakref import WeakKeyDictionary
 
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.source import Function, Source, Sources, last_line, statements
+from genesis_cluster.core.proposers.words import words_in
 
 _MOST_LINES = 15_000
 _MOST_FILES = 40
 _LONGEST = 100
 _TESTS = re.compile(r"(^|/)(tests?/|testing/|test_|conftest\.py)|_test\.py$")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 TOKEN = re.compile(r"\w+|[<>=!]=|[^\w\s]")
 
 
@@ -182,7 +182,7 @@ def last_name(node: ast.AST) -> str:
 
 @lru_cache(maxsize=8192)
 def words(name: str) -> frozenset[str]:
-    return frozenset(word.lower().removesuffix("s") for word in _WORD.findall(name))
+    return frozenset(word.removesuffix("s") for word in words_in(name))
 
 
 def overlap(a: frozenset[str], b: frozenset[str]) -> float:

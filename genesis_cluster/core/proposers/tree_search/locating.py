@@ -13,6 +13,7 @@ from genesis_cluster.core.languages.registry import syntax_of
 from genesis_cluster.core.languages.source_file import Function, SourceFile
 from genesis_cluster.core.languages.syntax import line_of, parts, text_of, walk
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.history.recency import recency
 from genesis_cluster.internal.testing_pb2 import Outcome, TestResult
 
@@ -44,8 +45,7 @@ def is_for_tree_sitter(problem: Problem) -> bool:
 
 def places(problem: Problem) -> list[Place]:
     """Best first. No frozen file is listed."""
-    targets = set(problem.acceptance.targets)
-    failing = [test for test in problem.survey.tests if test.id in targets]
+    failing = failing_tests(problem)
     scores = _spectrum(failing, problem) or _spectrum(
         [t for t in problem.survey.tests if _failed(t)], problem
     )

@@ -10,6 +10,7 @@ from tree_sitter import Node
 from genesis_cluster.core.languages.source_file import SourceFile
 from genesis_cluster.core.languages.syntax import ancestors, line_of
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.steps import Step
 from genesis_cluster.core.proposers.tree_search import expressions, names, statements
 from genesis_cluster.core.proposers.tree_search.locating import Place, failing_line, places
@@ -76,8 +77,7 @@ class TreeStep(Step):
 
 class TreeRanking:
     def __init__(self, problem: Problem, focus: float) -> None:
-        targets = set(problem.acceptance.targets)
-        failing = [test for test in problem.survey.tests if test.id in targets][:5]
+        failing = failing_tests(problem)[:5]
         said = [f"{test.message[:300]} {failing_line(test, problem)}" for test in failing]
         self._clues = frozenset(_LITERAL.findall(" ".join(said))[:12])
         tests = (problem.files[path].decode(errors="replace") for path in {t.path for t in failing if t.path})

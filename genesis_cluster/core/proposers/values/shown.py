@@ -6,6 +6,7 @@ from collections.abc import Collection
 from functools import partial
 
 from genesis_cluster.core.ports import Problem, ProposerRuns
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.source import Function, Sources, last_line, own_nodes, statements
 from genesis_cluster.core.proposers.values.value import RETURNED
 from genesis_cluster.core.proposers.values.watching import variables_of, watched
@@ -24,8 +25,8 @@ def shown_values(
 
     They are from the last recorded visit by the first failing test that runs one of the lines.
     """
-    source, targets = Sources(problem.files).get(path), set(problem.acceptance.targets)
-    failing = (test for test in problem.survey.tests if test.id in targets and path in test.coverage)
+    source = Sources(problem.files).get(path)
+    failing = (test for test in failing_tests(problem) if path in test.coverage)
     test = next((test for test in failing if set(test.coverage[path].numbers) & set(lines)), None)
     if not source or not test:
         return {}

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from genesis_cluster.core.planning import schedule
 from genesis_cluster.core.planning.ending import PASSING, is_solved
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.rewrite.proposer import kind_of
-from genesis_cluster.core.proposers.rewrite.regions import failing_tests
 from genesis_cluster.internal import testing_pb2
 from genesis_cluster.stored.goal_pb2 import Event, GoalState
 from genesis_cluster.stored.learning_pb2 import Effort, Outcome

@@ -5,8 +5,9 @@ import re
 import textwrap
 
 from genesis_cluster.core.ports import Problem
+from genesis_cluster.core.proposers.failures import failing_tests, is_check
 from genesis_cluster.core.proposers.rewrite.document import open_document
-from genesis_cluster.core.proposers.rewrite.regions import Region, failing_tests
+from genesis_cluster.core.proposers.rewrite.regions import Region
 from genesis_cluster.core.proposers.rewrite.syntax import (
     bare_signature,
     definitions,
@@ -77,7 +78,7 @@ def _to_failure(lines: list[str], test: Function, frames: list[int], brief: bool
     failed = next((s for s in test.body if any(s.lineno <= line <= last_line(s) for line in frames)), None)
     if not failed or failed.lineno == test.lineno:
         return lines[test.lineno - 1 : last_line(test)] if brief else lines_of(lines, test)
-    setup = [s for s in test.body[: test.body.index(failed)] if not _asserts(s)]
+    setup = [s for s in test.body[: test.body.index(failed)] if not _only_checks(s)]
     header = lines[first_line(test) - 1 : first_line(test.body[0]) - 1]
     header = [bare_signature(lines, test)] if brief else header
     kept = (*(_needed(setup, failed) if brief else setup), failed)
@@ -103,10 +104,8 @@ def _needed(setup: list[ast.stmt], failed: ast.stmt) -> list[ast.stmt]:
     return kept
 
 
-def _asserts(statement: ast.stmt) -> bool:
-    """Or only checks something else: a block of assertions, or one that expects an exception."""
-    if isinstance(statement, ast.With) and "raises" in ast.unparse(statement.items[0]).lower():
-        return True
+def _only_checks(statement: ast.stmt) -> bool:
+    """A check, or a loop or a branch that holds nothing else."""
     if isinstance(statement, ast.For | ast.If):
-        return all(_asserts(inner) for block in blocks(statement) for inner in block)
-    return ast.unparse(statement).startswith(("assert ", "self.assert"))
+        return all(_only_checks(inner) for block in blocks(statement) for inner in block)
+    return is_check(statement)
