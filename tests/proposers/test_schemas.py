@@ -238,6 +238,18 @@ def test_only_the_fixed_bytes_change(surveyed):
     assert repaired(surveyed, schema_from(*RENAME), code, "ping(1)[1] == (1, 3)") == {"app.py": fixed}
 
 
+def test_a_long_string_keeps_its_lines_when_a_rule_indents_it(surveyed):
+    schema = schema_from(
+        "def f(a):\n    return int(a)\n",
+        "def f(a):\n    try:\n        return int(a)\n    except ValueError:\n        return 0\n",
+    )
+    text = '"""\n    one\n"""'
+
+    changed = repaired(surveyed, schema, f"def g(a):\n    return int({text} + a)\n", "g('x') == 0")
+
+    assert f"    try:\n        return int({text} + a)\n" in changed["app.py"].decode()
+
+
 def test_the_same_fix_with_other_names_is_the_same_schema():
     renamed = (text.replace("url", "address").replace("notify", "alert") for text in RENAME)
     assert schema_from(*renamed).id == schema_from(*RENAME).id

@@ -41,6 +41,30 @@ def test_new_lines_take_the_files_encoding_ending_and_indentation():
     assert applied(data, edit) == b"# coding: cp1252\r\ndef f(a):\r\n\ta += '\x80\\u2603'\r\n\treturn a"
 
 
+def test_lines_that_stay_keep_their_own_endings_where_a_file_has_two_kinds():
+    data = b"a = 1\r\nb = 2\nc = 3\r\nd = 4\r\n"
+    source = parse("m.py", data)
+
+    edit = source.edit(0, len(source.text), "import re\n" + source.text.replace("3", "5"))
+
+    assert applied(data, edit) == b"import re\r\n" + data.replace(b"3", b"5")
+
+
+@pytest.mark.parametrize(
+    "data", [b"try:\n\tdef f():\n\t\tpass\nfinally:\n\tpass\n", b"def f(a,\n      b): pass\nif f:\n\tpass\n"]
+)
+def test_the_indentation_is_read_from_any_block(data):
+    assert parse("m.py", data).indent_unit == "\t"
+
+
+def test_a_name_is_found_in_any_encoding():
+    text = "# coding: %s\ndef größe(): pass\n"
+    sources = Sources({f"{name}.py": (text % name).encode(name) for name in ("latin-1", "utf-8")})
+
+    assert len(list(sources.mentioning("def größe"))) == 2
+    assert not list(sources.mentioning("def grüße"))
+
+
 @pytest.mark.parametrize(
     "data",
     [b"def f(:\n", b"x = '\xff'\n", b"# coding: nonsense\n", b"x = 1\0", b"x = 1" + b" + 1" * 900],

@@ -6,7 +6,7 @@ import io
 import tokenize
 import warnings
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate
@@ -30,8 +30,9 @@ class Source:
         mark = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
         self._encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0].removesuffix("-sig")
         raw = data[mark:].splitlines(keepends=True)
-        endings = Counter(line[len(line.rstrip(b"\r\n")) :] for line in raw if line.endswith((b"\n", b"\r")))
-        self._newline = endings.most_common(1)[0][0].decode() if endings else "\n"
+        self._endings = [line[len(line.rstrip(b"\r\n")) :].decode() for line in raw]
+        endings = Counter(filter(None, self._endings))
+        self._newline = endings.most_common(1)[0][0] if endings else "\n"
         self._byte_starts = list(accumulate(map(len, raw), initial=mark))
         self.text = data[mark:].decode(self._encoding).replace("\r\n", "\n").replace("\r", "\n")
         self.lines = self.text.split("\n")
@@ -66,8 +67,10 @@ class Source:
     @cached_property
     def indent_unit(self) -> str:
         """One level of this file's indentation."""
-        bodies = (node.body[0] for node in self.tree.body if isinstance(node, Function | ast.ClassDef))
-        return next(filter(None, map(self.indentation, bodies)), "    ")
+        holders = sorted(self.tree.body, key=lambda node: not isinstance(node, Function | ast.ClassDef))
+        firsts = (block[0] for node in holders if not isinstance(node, ast.Match) for block in blocks(node))
+        margins = (margin for first in firsts if len(margin := self.indentation(first)) == first.col_offset)
+        return next(filter(None, margins), "    ")
 
     @cached_property
     def quote(self) -> str:
@@ -79,13 +82,24 @@ class Source:
         old = self.text[start:end]
         head = _common_length(old, replacement)
         tail = _common_length(old[head:][::-1], replacement[head:][::-1])
-        new = replacement[head : len(replacement) - tail].replace("\n", self._newline)
+        new = self._with_endings(start + head, end - tail, replacement[head : len(replacement) - tail])
         return Edit(
             path=self.path,
             start=self._byte(start + head),
             end=self._byte(end - tail),
             replacement=new.encode(self._encoding, "backslashreplace"),
         )
+
+    def _with_endings(self, start: int, end: int, new: str) -> str:
+        """In a file with two kinds of ending, a line that stays as it was keeps its own."""
+        first, last = (bisect_right(self._starts, offset) - 1 for offset in (start, end))
+        known = defaultdict[str, list[str]](list)
+        for line, ending in zip(self.lines[first : last + 1], self._endings[first : last + 1], strict=False):
+            known[line] += [ending] if ending else []
+        kept = self.text[self._starts[first] : start]
+        *ended, rest = (kept + new).split("\n")
+        lines = (line + (known[line].pop(0) if known[line] else self._newline) for line in ended)
+        return ("".join(lines) + rest)[len(kept) :]
 
     def _byte(self, offset: int) -> int:
         index = bisect_right(self._starts, offset) - 1
@@ -107,7 +121,8 @@ class Sources:
         return self._parsed[path]
 
     def mentioning(self, name: str) -> Iterator[Source]:
-        return filter(None, (self.get(path) for path in self.paths if name.encode() in self._files[path]))
+        likely = (self.get(path) for path in self.paths if _may_hold(self._files[path], name))
+        return (source for source in likely if source and name in source.text)
 
 
 def parse(path: str, data: bytes) -> Source | None:
@@ -160,6 +175,11 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
 
 def is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _may_hold(data: bytes, text: str) -> bool:
+    """In a file with a coding line, letters beyond ASCII are other bytes than in UTF-8."""
+    return text.encode() in data or (not text.isascii() and b"coding" in data)
 
 
 def _common_length(a: str, b: str) -> int:

@@ -146,9 +146,7 @@ def test_it_sees_only_the_part_of_the_test_that_led_to_the_failure():
 
 
 def test_it_sees_the_call_whose_exception_the_failed_assertion_examines():
-    test = (
-        "def test_add():\n    with raises(TypeError) as caught:\n        add()\n    assert caught.value.args"
-    )
+    test = "def test_add():\n    with raises(TypeError) as caught:\n        add()\n    assert caught.value"
     problem, model = problem_for(CALC, RAN), Scripted()
     problem.files["test_calc.py"] = test.encode()
     problem.survey.tests[0].traceback.append(Location(path="test_calc.py", line=4))

@@ -1,5 +1,6 @@
 """Each family offers its fix, written as a maintainer would write it."""
 
+import re
 from textwrap import dedent, indent
 
 import pytest
@@ -59,6 +60,7 @@ FUNCTIONS = [
     ),
     ("move_statement", "a.go()\nif b:\n    b.go()", ("a.go()\nif b:", "if b:\n    a.go()")),
     ("always_clean_up", "try:\n    b()\nfinally:\n    a.close()", ("try:\n    b()\nfinally:\n    ", "b()\n")),
+    ("add_f_prefix", "é = a\nreturn f'{é}'", ("f'", "'")),
     ("repeat_statement", "if b:\n    a.close()\n    return\na.close()", ("    a.close()\n", "")),
     ("add_f_prefix", "return f'{a.name} is {b!r}'", ("f'", "'")),
     ("unquote", "return hasattr(a, 'x')", ("(a,", "('a',")),
@@ -133,6 +135,16 @@ def test_a_family_offers_the_fix_and_only_code_that_compiles(around, family, cor
 
 def test_a_method_gains_the_decorator_of_its_sibling():
     assert method("return item", "    @locked\n") in results(method("return item"), "change_decorators")
+
+
+@pytest.mark.parametrize("family", ["always_clean_up", "add_guard", "repeat_statement"])
+def test_a_long_string_keeps_its_lines_when_its_statement_is_indented(family):
+    text = '"""\n        one\n    two"""'
+    code = f"def f(a, b):\n    a.send({text})\n    a.close()\n    if b:\n        return\n    a.go({text})\n"
+    offered = results(code, family)
+
+    assert any(re.search(r"\n {8}a\.(send|go)", result) for result in offered)
+    assert all(2 * result.count(text) == result.count('"""') for result in offered)
 
 
 def test_a_module_is_imported_in_alphabetical_order():

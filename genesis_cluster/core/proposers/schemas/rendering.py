@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
+from genesis_cluster.core.proposers.indentation import reindented, shifted
 from genesis_cluster.core.proposers.schemas.pattern import (
     HOLE,
     Bindings,
@@ -48,24 +49,20 @@ class Renderer:
 
     def statements(self, template: list[ast.stmt], indentation: str) -> str:
         """The first line is not indented, since it begins where the old code did."""
-        lines = []
-        for line in "\n".join(map(self._written, template)).split("\n"):
+
+        def placed(line: str) -> str:
             code = line.lstrip(" ")
             margin = indentation + self.source.indent_unit * ((len(line) - len(code)) // 4)
             if HOLE.fullmatch(code):
-                lines += self._moved(cast(list[ast.stmt], self.bindings[code]), margin)
-            else:
-                lines.append(margin + code)
-        return "\n".join(lines).removeprefix(indentation)
+                return self._moved(cast(list[ast.stmt], self.bindings[code]), margin)
+            return margin + code
 
-    def _moved(self, block: list[ast.stmt], margin: str) -> list[str]:
+        return reindented("\n".join(map(self._written, template)), placed).removeprefix(indentation)
+
+    def _moved(self, block: list[ast.stmt], margin: str) -> str:
         start, end = self.source.span(block[0])[0], self.source.line_span(block[-1])[1]
-        first, *rest = self.source.text[start:end].split("\n")
         old = self.source.indentation(block[0])
-        return [
-            margin + first,
-            *(margin + line[len(old) :] if line.startswith(old) and line else line for line in rest),
-        ]
+        return shifted(old + self.source.text[start:end], old, margin)
 
     def _written(self, template: ast.AST, parent: ast.AST | None = None) -> str:
         return ast.unparse(self._filled(template, parent))

@@ -1,52 +1,44 @@
 """Makes one edit again wherever the code reads the same."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from genesis_cluster.internal.search_pb2 import Edit
 
 _MOST_COPIES = 6
+_ENDING = re.compile(rb"\r?\n")
 
 
 def repeats(edit: Edit, files: Mapping[str, bytes], paths: Iterable[str]) -> list[Edit]:
     """For the other lines like the edited ones, at any indentation. A new line goes by the one after it."""
     data = files[edit.path]
     start = data.rfind(b"\n", 0, edit.start) + 1
-    end = stop + 1 if (stop := data.find(b"\n", edit.end)) >= 0 else len(data)
-    old = data[start:end]
-    new = data[start : edit.start] + edit.replacement + data[edit.end : end]
+    end = ending.start() if (ending := _ENDING.search(data, edit.end)) else len(data)
+    old = _ENDING.split(data[start:end])
+    new = _ENDING.split(data[start : edit.start] + edit.replacement + data[edit.end : end])
     found = [
-        Edit(
-            path=path,
-            start=at,
-            end=at + len(_shifted(old, old, margin)),
-            replacement=_shifted(new, old, margin),
-        )
+        copy
         for path in paths
-        for at, margin in _copies(old, files[path])
-        if (path, at) != (edit.path, start)
+        for copy in _copies(old, new, path, files[path])
+        if (path, copy.start) != (edit.path, start)
     ]
-    for each in found:
-        # Neighbouring lines must not touch.
-        ending = len(each.replacement) - len(each.replacement.rstrip(b"\r\n"))
-        each.end, each.replacement = each.end - ending, each.replacement.rstrip(b"\r\n")
     return found if len(found) <= _MOST_COPIES else []
 
 
-def _margin(lines: bytes) -> bytes:
-    return lines[: len(lines) - len(lines.lstrip(b" \t"))]
-
-
-def _shifted(lines: bytes, model: bytes, margin: bytes) -> bytes:
-    old = _margin(model)
-    return b"".join(
-        margin + line.removeprefix(old) if line.strip() else line for line in lines.splitlines(True)
-    )
-
-
-def _copies(lines: bytes, data: bytes) -> Iterator[tuple[int, bytes]]:
-    first, at = lines.strip().partition(b"\n")[0].strip(), 0
+def _copies(old: list[bytes], new: list[bytes], path: str, data: bytes) -> Iterator[Edit]:
+    """Each leaves out its last line's ending, so that neighbours do not touch."""
+    first = old[0].lstrip(b" \t")
+    model, at = old[0].removesuffix(first), 0
     while first and (at := data.find(first, at)) >= 0:
         start = data.rfind(b"\n", 0, at) + 1
-        if not (margin := data[start:at]).strip() and data.startswith(_shifted(lines, lines, margin), start):
-            yield start, margin
+        if not (margin := data[start:at]).strip():
+            pattern = _ENDING.pattern.join(map(re.escape, _shifted(old, model, margin))) + rb"(?=\r?\n|\Z)"
+            if found := re.compile(pattern).match(data, start):
+                ending = _ENDING.search(data, start) or _ENDING.search(data)
+                text = (ending[0] if ending else b"\n").join(_shifted(new, model, margin))
+                yield Edit(path=path, start=start, end=found.end(), replacement=text)
         at += len(first)
+
+
+def _shifted(lines: list[bytes], old: bytes, new: bytes) -> list[bytes]:
+    return [new + line.removeprefix(old) if line.strip() else line for line in lines]

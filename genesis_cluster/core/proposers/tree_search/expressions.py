@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from genesis_cluster.core.languages.syntax import is_text, parts, text_of
+from genesis_cluster.core.languages.syntax import is_text, parts
 from genesis_cluster.core.proposers.tree_search.sites import (
     COMPARISONS,
     NUMBERS,
     Change,
     Site,
+    code_of,
     operand,
     operator_of,
     unwrapped,
@@ -75,12 +76,12 @@ def change_assignment(site: Site) -> Iterator[Change]:
 
 def drop_operand(site: Site) -> Iterator[Change]:
     if site.operator in (*_ARITHMETIC, "&&", "||"):
-        yield Change(text_of(site.field("left")))
-        yield Change(text_of(site.field("right")), 0.7)
+        yield Change(code_of(site.field("left")))
+        yield Change(code_of(site.field("right")), 0.7)
     elif site.node.type == "unary_expression" and site.text[0] in "!-":
-        yield Change(text_of(parts(site.node)[-1]))
+        yield Change(code_of(parts(site.node)[-1]))
     elif site.node.type == "ternary_expression":
-        yield from (Change(text_of(site.field(side)), 0.4) for side in ("consequence", "alternative"))
+        yield from (Change(code_of(site.field(side)), 0.4) for side in ("consequence", "alternative"))
 
 
 def swap_operands(site: Site) -> Iterator[Change]:
@@ -88,19 +89,19 @@ def swap_operands(site: Site) -> Iterator[Change]:
         left, right = operand(site.field("left")), operand(site.field("right"))
         yield Change(f"{right} {site.operator} {left}", 0.2 if site.operator == "+" else 1)
     elif site.node.type == "ternary_expression":
-        condition, first, second = map(text_of, parts(site.node))
+        condition, first, second = map(code_of, parts(site.node))
         yield Change(f"{condition} ? {second} : {first}")
 
 
 def regroup(site: Site) -> Iterator[Change]:
     if site.operator in _ARITHMETIC and (inner := operator_of(left := site.field("left"))) in _ARITHMETIC:
-        first, second = (text_of(left.child_by_field_name(side)) for side in ("left", "right"))
-        yield Change(f"{first} {inner} ({second} {site.operator} {text_of(site.field('right'))})")
+        first, second = (code_of(left.child_by_field_name(side)) for side in ("left", "right"))
+        yield Change(f"{first} {inner} ({second} {site.operator} {code_of(site.field('right'))})")
     if site.operator in ("+", "-") and operator_of(right := site.field("right")) in ("*", "/", "%"):
-        first, second = (text_of(right.child_by_field_name(side)) for side in ("left", "right"))
-        yield Change(f"({text_of(site.field('left'))} {site.operator} {first}) {operator_of(right)} {second}")
+        first, second = (code_of(right.child_by_field_name(side)) for side in ("left", "right"))
+        yield Change(f"({code_of(site.field('left'))} {site.operator} {first}) {operator_of(right)} {second}")
     if site.node.type == "parenthesized_expression" and site.node.parent and operator_of(site.node.parent):
-        yield Change(text_of(unwrapped(site.node)), 0.5)
+        yield Change(code_of(unwrapped(site.node)), 0.5)
 
 
 def negate(site: Site) -> Iterator[Change]:
@@ -113,12 +114,12 @@ def flip_boolean(site: Site) -> Iterator[Change]:
     if site.text in _FLIPPED and not site.node.named_child_count:
         yield Change(_FLIPPED[site.text])
         flags = [
-            node for node in site.scope.nodes if text_of(node) in _FLIPPED and not node.named_child_count
+            node for node in site.scope.nodes if code_of(node) in _FLIPPED and not node.named_child_count
         ]
         if site.node == flags[0] and len(flags) > 1:
             whole = Site(site.scope, site.scope.root.child_by_field_name("body") or site.scope.root)
             inner = [node for node in flags if node.start_byte > whole.node.start_byte]
-            text = whole.rewritten({node: _FLIPPED[text_of(node)] for node in inner})
+            text = whole.rewritten({node: _FLIPPED[code_of(node)] for node in inner})
             yield Change(text, 0.6, whole.node)
 
 
@@ -138,7 +139,7 @@ def change_string(site: Site) -> Iterator[Change]:
     if not is_text(site.node) or site.node.type == "regex" or len(site.text) > _SHORT * 2:
         return
     quote, inside = site.text[0], site.text[1:-1]
-    nearby = (text_of(node)[1:-1] for node in site.scope.nodes if is_text(node) and node.type != "regex")
+    nearby = (code_of(node)[1:-1] for node in site.scope.nodes if is_text(node) and node.type != "regex")
     clues = (clue[1:-1] for clue in site.scope.clues if clue[0] in "\"'")
     weights = {"": 0.5, " ": 0.5, inside.swapcase(): 0.2, inside.strip(): 0.5, f"{inside} ": 0.2}
     weights |= dict.fromkeys(nearby, 0.4) | dict.fromkeys(clues, 0.5)
@@ -158,9 +159,9 @@ def change_string(site: Site) -> Iterator[Change]:
 
 def change_case(site: Site) -> Iterator[Change]:
     """Of all the letters that a condition compares with."""
-    letters = [n for n in site.inside if is_text(n) and len(text_of(n)) == 3] if site.is_condition else []
+    letters = [n for n in site.inside if is_text(n) and len(code_of(n)) == 3] if site.is_condition else []
     if len(letters) > 1:
-        yield Change(site.rewritten({node: text_of(node).swapcase() for node in letters}))
+        yield Change(site.rewritten({node: code_of(node).swapcase() for node in letters}))
 
 
 def change_members(site: Site) -> Iterator[Change]:
@@ -168,7 +169,7 @@ def change_members(site: Site) -> Iterator[Change]:
     items = parts(site.node)
     if site.node.type in ("array", "literal_value", "array_expression") and 1 < len(items) <= 12:
         for dropped in items:
-            kept = ", ".join(text_of(item) for item in items if item != dropped)
+            kept = ", ".join(code_of(item) for item in items if item != dropped)
             yield Change(f"{site.text[0]}{kept}{site.text[-1]}", 2 / len(items))
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from genesis_cluster.core.languages.syntax import field_text, is_text, parts, text_of
+from genesis_cluster.core.languages.syntax import field_text, is_text, parts
 from genesis_cluster.core.proposers.tree_search.sites import (
     MEMBERS,
     NUMBERS,
     Change,
     Site,
+    code_of,
     operand,
     operator_of,
 )
@@ -90,10 +91,10 @@ def swap_variables(site: Site) -> Iterator[Change]:
 
 
 def with_variables_swapped(site: Site) -> Iterator[str]:
-    named = [node for node in site.inside if node.type == "identifier" and text_of(node) in site.variables]
-    for first, second in list(combinations(dict.fromkeys(map(text_of, named)), 2))[:6]:
+    named = [node for node in site.inside if node.type == "identifier" and code_of(node) in site.variables]
+    for first, second in list(combinations(dict.fromkeys(map(code_of, named)), 2))[:6]:
         other = {first: second, second: first}
-        yield site.rewritten({node: other.get(text_of(node), text_of(node)) for node in named})
+        yield site.rewritten({node: other.get(code_of(node), code_of(node)) for node in named})
 
 
 def use_variable(site: Site) -> Iterator[Change]:
@@ -130,20 +131,20 @@ def call_sibling(site: Site) -> Iterator[Change]:
     if site.node.type == "call_expression":
         function = site.field("function")
         name = function.child_by_field_name(MEMBERS.get(function.type, "name")) or function
-        for other in sorted({each for group in _SIBLINGS if text_of(name) in group for each in group}):
-            yield Change(other, float(other != text_of(name)), name)
+        for other in sorted({each for group in _SIBLINGS if code_of(name) in group for each in group}):
+            yield Change(other, float(other != code_of(name)), name)
 
 
 def change_attribute(site: Site) -> Iterator[Change]:
     if field := MEMBERS.get(site.node.type):
-        owner, name = text_of(parts(site.node)[0]), site.field(field)
-        alike = (n for n in site.scope.nodes if n.type == site.node.type and text_of(parts(n)[0]) == owner)
+        owner, name = code_of(parts(site.node)[0]), site.field(field)
+        alike = (n for n in site.scope.nodes if n.type == site.node.type and code_of(parts(n)[0]) == owner)
         for other in list(dict.fromkeys(field_text(node, field) for node in alike))[:_MOST_VARIABLES]:
-            yield Change(other, float(other != text_of(name)), name)
+            yield Change(other, float(other != code_of(name)), name)
 
 
 def swap_arguments(site: Site) -> Iterator[Change]:
-    items = list(map(text_of, parts(site.node)))
+    items = list(map(code_of, parts(site.node)))
     if site.node.type == "token_tree" and site.text.startswith("["):
         # The items of a macro such as vec! are not parsed.
         items = [item.strip() for item in site.text[1:-1].split(",")]
@@ -156,7 +157,7 @@ def swap_arguments(site: Site) -> Iterator[Change]:
 
 def drop_argument(site: Site) -> Iterator[Change]:
     if site.node.type == "arguments" and site.scope.dialect == "js" and (items := parts(site.node)):
-        yield Change(f"({', '.join(map(text_of, items[:-1]))})", 1 if len(items) > 1 else 0.2)
+        yield Change(f"({', '.join(map(code_of, items[:-1]))})", 1 if len(items) > 1 else 0.2)
 
 
 def unwrap(site: Site) -> Iterator[Change]:
@@ -167,7 +168,7 @@ def unwrap(site: Site) -> Iterator[Change]:
         and site.node.parent.type != "expression_statement"
     ):
         if (function := site.field("function")).type in MEMBERS:
-            receiver = text_of(parts(function)[0])
+            receiver = code_of(parts(function)[0])
             yield Change(receiver, 0 if receiver in ("Math", "math", "strings", "strconv", "fmt") else 1)
         for argument in parts(site.node.child_by_field_name("arguments"))[:2]:
             is_code = "function" in argument.type or "closure" in argument.type
@@ -189,4 +190,4 @@ def wrap(site: Site) -> Iterator[Change]:
         yield Change(template.replace("%s", subject), weight * fit, package=package)
     if site.node.type == "call_expression" and len(parts(site.node.child_by_field_name("arguments"))) == 1:
         function = site.field("function")
-        yield Change(f"{text_of(function)}({site.text})", 0.3 * (function.type == "identifier"))
+        yield Change(f"{code_of(function)}({site.text})", 0.3 * (function.type == "identifier"))

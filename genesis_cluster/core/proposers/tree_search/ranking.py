@@ -7,14 +7,13 @@ from random import Random
 
 from tree_sitter import Node
 
-from genesis_cluster.core.languages.source_file import SourceFile
 from genesis_cluster.core.languages.syntax import ancestors, line_of
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.steps import Step
 from genesis_cluster.core.proposers.tree_search import expressions, names, statements
 from genesis_cluster.core.proposers.tree_search.locating import Place, failing_line, places
-from genesis_cluster.core.proposers.tree_search.sites import Change, Scope, Site, sites
+from genesis_cluster.core.proposers.tree_search.sites import Change, Scope, Site, encoded, sites
 from genesis_cluster.internal.search_pb2 import Edit
 
 Family = Callable[[Site], Iterable[Change]]
@@ -148,7 +147,7 @@ class TreeRanking:
 
 def _step(site: Site, family: Family, change: Change, share: float) -> TreeStep | None:
     node, file = change.node or site.node, site.scope.file
-    old, new = node.text or b"", change.text.encode()
+    old, new = node.text or b"", encoded(change.text)
     if old == new:
         return None
     # Only what differs is replaced, so that other edits of the same statement can be joined to this one.
@@ -164,7 +163,7 @@ def _step(site: Site, family: Family, change: Change, share: float) -> TreeStep 
     ]
     likelihood = share * change.weight
     if change.package and f'"{change.package}"'.encode() not in file.content:
-        edits.append(_import(file, change.package))
+        edits.append(_import(site.scope, change.package))
         likelihood *= _IMPORTING
     summary = f"{family.__name__.replace('_', ' ')} at {file.path}:{line_of(node)}"
     return TreeStep(
@@ -177,7 +176,8 @@ def _alike_for(first: bytes, second: bytes) -> int:
     return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
-def _import(file: SourceFile, package: str) -> Edit:
+def _import(scope: Scope, package: str) -> Edit:
+    file = scope.file
     clause = next((node for node in file.root.named_children if node.type == "package_clause"), file.root)
-    text = f'\n\nimport "{package}"'
+    text = f'{2 * scope.newline}import "{package}"'
     return Edit(path=file.path, start=clause.end_byte, end=clause.end_byte, replacement=text.encode())

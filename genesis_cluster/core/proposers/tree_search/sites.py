@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from genesis_cluster.core.languages.source_file import SourceFile, insert_and_replace
-from genesis_cluster.core.languages.syntax import ancestors, is_text, parts, text_of, walk
+from genesis_cluster.core.languages.syntax import ancestors, is_text, parts, walk
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "===", "!==")
 NUMBERS = ("number", "int_literal", "float_literal", "integer_literal")
@@ -60,12 +60,17 @@ class Scope:
 
     @cached_property
     def numbers(self) -> list[str]:
-        return list(dict.fromkeys(text_of(node) for node in self.nodes if node.type in NUMBERS))
+        return list(dict.fromkeys(code_of(node) for node in self.nodes if node.type in NUMBERS))
 
     @cached_property
     def uses(self) -> dict[str, int]:
-        names = [text_of(node) for node in self.nodes if node.type == "identifier"]
+        names = [code_of(node) for node in self.nodes if node.type == "identifier"]
         return {name: names.count(name) for name in set(names)}
+
+    @cached_property
+    def newline(self) -> str:
+        """The file's usual line ending."""
+        return "\r\n" if 2 * self.file.content.count(b"\r\n") > self.file.content.count(b"\n") else "\n"
 
     @property
     def dialect(self) -> str:
@@ -79,7 +84,7 @@ class Site:
 
     @cached_property
     def text(self) -> str:
-        return text_of(self.node)
+        return code_of(self.node)
 
     @cached_property
     def operator(self) -> str:
@@ -95,7 +100,7 @@ class Site:
         """Those that were declared earlier in a block around the site, the nearest first."""
         around = set(ancestors(self.node))
         visible = (
-            text_of(node)
+            code_of(node)
             for node in reversed(self.scope.declarations)
             if node.end_byte <= self.node.start_byte and _scope_of(node, self.scope.file) in around
         )
@@ -144,8 +149,8 @@ class Site:
     def rewritten(self, texts: Mapping[Node, str]) -> str:
         """Its text, with these nodes inside it replaced."""
         start = self.node.start_byte
-        splices = [(n.start_byte - start, n.end_byte - start, text.encode()) for n, text in texts.items()]
-        return insert_and_replace(self.node.text or b"", splices).decode(errors="replace")
+        splices = [(n.start_byte - start, n.end_byte - start, encoded(text)) for n, text in texts.items()]
+        return decoded(insert_and_replace(self.node.text or b"", splices))
 
     def fitted(self, text: str) -> str:
         """A sum, in brackets if it would otherwise bind differently here."""
@@ -166,6 +171,19 @@ def sites(scope: Scope, statement: Node, others: set[Node]) -> Iterator[Site]:
             yield Site(scope, node)
 
 
+def code_of(node: Node | None) -> str:
+    return decoded(node.text or b"") if node else ""
+
+
+def decoded(code: bytes) -> str:
+    """Bytes that are not UTF-8, as in an old comment, come back unchanged from `encoded`."""
+    return code.decode(errors="surrogateescape")
+
+
+def encoded(code: str) -> bytes:
+    return code.encode(errors="surrogateescape")
+
+
 def operator_of(node: Node) -> str:
     operator = node.child_by_field_name("operator")
     return operator.type if operator and node.child_by_field_name("left") else ""
@@ -180,7 +198,7 @@ def unwrapped(node: Node) -> Node:
 def operand(node: Node) -> str:
     """Its text, in brackets unless it is a single term."""
     loose = re.search("binary|ternary|cast|unary|range|assign|reference", node.type)
-    return f"({text_of(node)})" if loose else text_of(node)
+    return f"({code_of(node)})" if loose else code_of(node)
 
 
 def is_declared(node: Node) -> bool:

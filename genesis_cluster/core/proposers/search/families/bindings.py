@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from genesis_cluster.core.proposers.search.families.statements import owns_lines
+from genesis_cluster.core.proposers.search.families.writing import owns_lines
 from genesis_cluster.core.proposers.search.scope import names_in
 from genesis_cluster.core.proposers.search.site import Change, Site
 from genesis_cluster.core.proposers.source import first_line, is_docstring

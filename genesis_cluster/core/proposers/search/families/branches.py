@@ -3,14 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from genesis_cluster.core.proposers.search.families.statements import (
-    Action,
-    Loop,
-    enclosing_loop,
-    indented,
-    owns_lines,
-)
-from genesis_cluster.core.proposers.search.families.writing import after, before
+from genesis_cluster.core.proposers.search.families.statements import Action, Loop, enclosing_loop
+from genesis_cluster.core.proposers.search.families.writing import after, before, moved, owns_lines
 from genesis_cluster.core.proposers.search.scope import names_in
 from genesis_cluster.core.proposers.search.site import Change, Site
 from genesis_cluster.core.proposers.source import last_line
@@ -32,7 +26,7 @@ def drop_branch(site: Site) -> Iterator[Change]:
         other = node.orelse if isinstance(node, ast.If) else []
         for kept in (node.body, other) if other or not isinstance(node, ast.If) else ():
             if kept and owns_lines(site, kept[0]):
-                yield Change(indented(site, kept, indent), 0.7 if other else 0.3, (start, end))
+                yield Change(moved(site, kept, indent), 0.7 if other else 0.3, (start, end))
         if isinstance(node, ast.If) and other:
             yield Change("", 0.6, (source.line_span(node.body[-1])[1], end))
             if site.code(other[0]).startswith("elif"):

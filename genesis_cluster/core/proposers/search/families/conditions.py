@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator
 from itertools import combinations
 
-from genesis_cluster.core.proposers.search.families.statements import Jump, indented, owns_lines
+from genesis_cluster.core.proposers.search.families.statements import Jump
+from genesis_cluster.core.proposers.search.families.writing import moved, owns_lines
 from genesis_cluster.core.proposers.search.kinds import annotated, likeness
 from genesis_cluster.core.proposers.search.precedence import Level, level
 from genesis_cluster.core.proposers.search.scope import names_in
@@ -57,7 +58,7 @@ def drop_guard(site: Site) -> Iterator[Change]:
     if isinstance(node, ast.If) and not node.orelse and owns_lines(site) and owns_lines(site, node.body[0]):
         leaves_dead_code = isinstance(node.body[-1], Jump) and node is not site.block[-1]
         if not leaves_dead_code:
-            body = indented(site, node.body, site.source.indentation(node))
+            body = moved(site, node.body, site.source.indentation(node))
             yield Change(body, 1, site.source.line_span(node))
 
 
@@ -118,7 +119,7 @@ def add_guard(site: Site) -> Iterator[Change]:
     )
     if overwrites or isinstance(node, ast.Expr | ast.AugAssign | ast.Delete | ast.Break):
         indent = site.source.indentation(node)
-        body = indented(site, [node], indent + site.source.indent_unit)
+        body = moved(site, [node], indent + site.source.indent_unit)
         for text, weight in predicates(site):
             yield Change(f"{indent}if {text}:\n{body}", weight, site.source.line_span(node))
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
 
-from genesis_cluster.core.proposers.search.families.statements import Action, Jump, Loop, indented, owns_lines
-from genesis_cluster.core.proposers.search.families.writing import with_argument
+from genesis_cluster.core.proposers.search.families.statements import Action, Jump, Loop
+from genesis_cluster.core.proposers.search.families.writing import moved, owns_lines, with_argument
 from genesis_cluster.core.proposers.search.idioms import last_name
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.search.precedence import Level, level
@@ -83,13 +83,13 @@ def _across_a_heading(site: Site, node: ast.stmt) -> Iterator[Change]:
     start, end = source.line_span(node)
     if isinstance(holder, _Compound) and node is block[0] and len(block) > 1 and owns_lines(site, holder):
         top = source.line_span(holder)[0]
-        moved = indented(site, [node], source.indentation(holder))
-        yield Change(f"{moved}\n{source.text[top : start - 1]}", 0.7, (top, end))
+        lines = moved(site, [node], source.indentation(holder))
+        yield Change(f"{lines}\n{source.text[top : start - 1]}", 0.7, (top, end))
     for following in block[block.index(node) + 1 :][:1]:
         if isinstance(following, _Compound) and owns_lines(site, first := following.body[0]):
             top = source.line_span(first)[0]
-            moved = indented(site, [node], source.indentation(first))
-            yield Change(f"{source.text[end + 1 : top]}{moved}\n", 0.5, (start, top))
+            lines = moved(site, [node], source.indentation(first))
+            yield Change(f"{source.text[end + 1 : top]}{lines}\n", 0.5, (start, top))
 
 
 def _passable(site: Site, others: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -131,6 +131,6 @@ def always_clean_up(site: Site) -> Iterator[Change]:
     if not (tidying := list(takewhile(tidies, rest))) or len(tidying) > 3:
         return
     indent = source.indentation(node)
-    body, ending = (indented(site, part, indent + source.indent_unit) for part in ([node], tidying))
+    body, ending = (moved(site, part, indent + source.indent_unit) for part in ([node], tidying))
     span = source.line_span(node)[0], source.line_span(tidying[-1])[1]
     yield Change(f"{indent}try:\n{body}\n{indent}finally:\n{ending}", 1, span)

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from genesis_cluster.core.proposers.search.families.statements import Action, Jump, indented, owns_lines
-from genesis_cluster.core.proposers.search.families.writing import after, before, likeliest
+from genesis_cluster.core.proposers.search.families.statements import Action, Jump
+from genesis_cluster.core.proposers.search.families.writing import after, before, likeliest, moved, owns_lines
 from genesis_cluster.core.proposers.search.idioms import last_name, overlap, words
 from genesis_cluster.core.proposers.search.site import Change, Site
 from genesis_cluster.core.proposers.source import Function, is_docstring, last_line, statements
@@ -33,7 +33,7 @@ def _fits(site: Site, other: ast.stmt) -> bool:
 
 
 def _text(site: Site, other: ast.stmt) -> str:
-    return indented(site, [other], "") if last_line(other) > other.lineno else site.code(other)
+    return moved(site, [other], "") if last_line(other) > other.lineno else site.code(other)
 
 
 def _sibling_functions(site: Site, function: Function) -> list[tuple[Function, float]]:
@@ -124,7 +124,7 @@ def repeat_statement(site: Site) -> Iterator[Change]:
         yield from (before(site, text, weight) for text, weight in likeliest(options, 4))
     if isinstance(node, ast.If) and lacks_else:
         unit = site.source.indent_unit
-        options = ((indented(site, [s], unit), 0.5) for s in fitting if s not in statements(node))
+        options = ((moved(site, [s], unit), 0.5) for s in fitting if s not in statements(node))
         yield from (after(site, f"else:\n{text}", weight) for text, weight in likeliest(options, 3))
 
 

@@ -1,9 +1,9 @@
 """Edits that add, remove or move whole statements."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from genesis_cluster.core.proposers.search.families.writing import after
+from genesis_cluster.core.proposers.search.families.writing import after, moved, owns_lines
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.search.scope import names_in
 from genesis_cluster.core.proposers.search.site import Change, Site
@@ -13,29 +13,6 @@ Loop = ast.For | ast.While
 Jump = ast.Return | ast.Raise | ast.Break | ast.Continue
 Action = ast.Assign | ast.AugAssign | ast.Expr | ast.Delete
 _MOST_BORROWED = 6
-
-
-def owns_lines(site: Site, node: ast.stmt | None = None) -> bool:
-    """Whether a statement shares its lines with no other, so that they can be moved whole."""
-    if not isinstance(target := node or site.node, ast.stmt):
-        return False
-    (start, end), (first, last) = site.source.span(target), site.source.line_span(target)
-    text = site.source.text
-    return (
-        not text[first:start].strip()
-        and text[end:last].strip()[:1] in ("", "#")
-        and not text.startswith("elif", start)
-    )
-
-
-def indented(site: Site, block: Sequence[ast.stmt], indent: str) -> str:
-    """The lines of consecutive statements, moved to another indentation."""
-    source = site.source
-    old = source.indentation(block[0])
-    lines = source.text[source.line_span(block[0])[0] : source.line_span(block[-1])[1]].split("\n")
-    return "\n".join(
-        indent + line.removeprefix(old) if line.startswith(old) and line else line for line in lines
-    )
 
 
 def enclosing_loop(site: Site) -> Loop | None:
@@ -117,12 +94,12 @@ def change_indentation(site: Site) -> Iterator[Change]:
         return
     span = source.line_span(node)
     if isinstance(holder, Loop | ast.If | ast.With) and last_line(holder) == last_line(node):
-        yield Change(indented(site, [node], source.indentation(holder)), 1, span)
+        yield Change(moved(site, [node], source.indentation(holder)), 1, span)
     if isinstance(before := site.block[site.block.index(node) - 1], Loop | ast.If | ast.With):
         last = list(blocks(before))[-1][-1]
         if owns_lines(site, last) and not isinstance(last, Jump):
             weight = 0.2 if isinstance(node, Jump) else 0.8
-            yield Change(indented(site, [node], source.indentation(last)), weight, span)
+            yield Change(moved(site, [node], source.indentation(last)), weight, span)
 
 
 def swap_statements(site: Site) -> Iterator[Change]:

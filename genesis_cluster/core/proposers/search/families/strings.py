@@ -13,7 +13,7 @@ from genesis_cluster.core.proposers.search.site import Change, Site
 from genesis_cluster.core.proposers.source import parse
 
 STRING = re.compile(r"""([rRbBuU]{0,2})(['"])((?:(?!\2)[^\\\n]|\\.)*)\2""")
-_FIELD = re.compile(r"(?<!\{)\{([A-Za-z_]\w*)[\w.]*(?:![rs])?(?::[^{}]*)?\}")
+_FIELD = re.compile(r"(?<!\{)\{([^\W\d]\w*)[\w.]*(?:![rs])?(?::[^{}]*)?\}")
 _CONVERSIONS = {r"%s": "%r", r"%r": "%s", r"%d": "%s", r"!r(?=[:}])": "", r"(?<=[\w{\])])(?=\})": "!r"}
 _MATCHING = ("compile", "match", "fullmatch", "search", "findall", "finditer", "sub", "subn", "split")
 _LOOKS_LIKE_A_PATTERN = re.compile(r"\\[dswbDSW]|\(\?|\][*+?]|\.[*+]|^\^|\)[*+?]")

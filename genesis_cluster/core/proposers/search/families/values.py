@@ -3,8 +3,12 @@
 import ast
 from collections.abc import Iterator
 
-from genesis_cluster.core.proposers.search.families.statements import owns_lines
-from genesis_cluster.core.proposers.search.families.writing import before, importing, with_argument
+from genesis_cluster.core.proposers.search.families.writing import (
+    before,
+    importing,
+    owns_lines,
+    with_argument,
+)
 from genesis_cluster.core.proposers.search.kinds import called
 from genesis_cluster.core.proposers.search.precedence import Level
 from genesis_cluster.core.proposers.search.scope import names_in

@@ -1,9 +1,10 @@
 """Ways of writing a change that several families share."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
+from genesis_cluster.core.proposers.indentation import shifted
 from genesis_cluster.core.proposers.search.site import Change, Site
 from genesis_cluster.core.proposers.source import Function, first_line, is_docstring, last_line
 
@@ -16,6 +17,26 @@ def likeliest(options: Iterable[tuple[str, float]], most: int) -> Iterator[tuple
         weights[text] = min(1, max(known, weight) + min(known, weight) / 4)
     ranked = sorted(weights.items(), key=lambda option: -option[1])[:most]
     return ((text, weight * 0.85**rank) for rank, (text, weight) in enumerate(ranked))
+
+
+def owns_lines(site: Site, node: ast.stmt | None = None) -> bool:
+    """Whether a statement shares its lines with no other, so that they can be moved whole."""
+    if not isinstance(target := node or site.node, ast.stmt):
+        return False
+    (start, end), (first, last) = site.source.span(target), site.source.line_span(target)
+    text = site.source.text
+    return (
+        not text[first:start].strip()
+        and text[end:last].strip()[:1] in ("", "#")
+        and not text.startswith("elif", start)
+    )
+
+
+def moved(site: Site, block: Sequence[ast.stmt], indent: str) -> str:
+    """The lines of consecutive statements, at another indentation."""
+    source = site.source
+    lines = source.text[source.line_span(block[0])[0] : source.line_span(block[-1])[1]]
+    return shifted(lines, source.indentation(block[0]), indent)
 
 
 def before(site: Site, code: str, weight: float) -> Change:
@@ -33,7 +54,7 @@ def after(site: Site, code: str, weight: float) -> Change:
 
 
 def _at_indentation(site: Site, code: str) -> str:
-    return "\n".join(line and site.source.indentation(site.node) + line for line in code.split("\n"))
+    return shifted(code, "", site.source.indentation(site.node))
 
 
 def with_argument(site: Site, call: ast.Call, text: str, weight: float) -> Change:

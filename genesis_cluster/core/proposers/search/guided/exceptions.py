@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 
 from genesis_cluster.core.proposers.failures import Failure
-from genesis_cluster.core.proposers.search.families.statements import indented as moved
-from genesis_cluster.core.proposers.search.families.statements import owns_lines
+from genesis_cluster.core.proposers.search.families.writing import moved, owns_lines
 from genesis_cluster.core.proposers.search.guided.results import exits
 from genesis_cluster.core.proposers.search.guided.spelling import spelling
 from genesis_cluster.core.proposers.search.guided.study import Place, Rewrite, Study, indented

@@ -4,8 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from genesis_cluster.core.proposers.search.families.statements import indented as moved
-from genesis_cluster.core.proposers.search.families.statements import owns_lines
+from genesis_cluster.core.proposers.search.families.writing import moved, owns_lines
 from genesis_cluster.core.proposers.search.guided.atoms import Predicate
 from genesis_cluster.core.proposers.search.guided.exceptions import raises
 from genesis_cluster.core.proposers.search.guided.predicates import separating

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from genesis_cluster.core.proposers.failures import Failure
-from genesis_cluster.core.proposers.search.families.statements import Jump, owns_lines
-from genesis_cluster.core.proposers.search.families.statements import indented as moved
-from genesis_cluster.core.proposers.search.families.writing import after
+from genesis_cluster.core.proposers.indentation import shifted, with_unit
+from genesis_cluster.core.proposers.search.families.statements import Jump
+from genesis_cluster.core.proposers.search.families.writing import after, moved, owns_lines
 from genesis_cluster.core.proposers.search.guided.study import (
     Place,
     Rewrite,
@@ -71,8 +71,9 @@ def supply_member(module: Module, definition: ast.ClassDef, name: str) -> Iterat
             if isinstance(method, Function) and method.name == name and isinstance(holder, ast.ClassDef):
                 bases = [set(map(ast.unparse, each.bases)) for each in (holder, definition)]
                 weight = 0.9 if bases[0] & bases[1] else 0.5 if other is module else 0.3
-                model = Site(other, method, method, holder, None)
-                texts.append((moved(model, [method], indented(site, "")), weight))
+                code = moved(Site(other, method, method, holder, None), [method], "")
+                code = with_unit(code, source.indent_unit, module.source.indent_unit)
+                texts.append((shifted(code, "", indented(site, "")), weight))
     for text, weight in (
         sorted(texts, key=lambda each: -each[1])[: _MOST_MODELS + 2] if owns_lines(site) else ()
     ):

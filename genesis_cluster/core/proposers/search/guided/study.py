@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from genesis_cluster.core.proposers.failures import Failure
-from genesis_cluster.core.proposers.search.families.statements import owns_lines
-from genesis_cluster.core.proposers.search.families.writing import before
+from genesis_cluster.core.proposers.indentation import with_unit
+from genesis_cluster.core.proposers.search.families.writing import before, owns_lines
 from genesis_cluster.core.proposers.search.scope import Module
 from genesis_cluster.core.proposers.search.site import Change, Site
 from genesis_cluster.core.proposers.source import Function, last_line, statements
@@ -39,13 +39,13 @@ def rewrite(site: Site, text: str, weight: float, imports: Sequence[Edit] = ()) 
 
 def insertion(site: Site, lines: Sequence[str], weight: float, imports: Sequence[Edit] = ()) -> Rewrite:
     """Before the site's statement and the comments on it. A tab stands for one level of indentation."""
-    edit = site.edit(before(site, "\n".join(lines).replace("\t", site.source.indent_unit), weight))
+    edit = site.edit(before(site, with_unit("\n".join(lines), "\t", site.source.indent_unit), weight))
     return Rewrite(site, (*imports, edit if owns_lines(site) else None), weight)
 
 
 def indented(site: Site, line: str) -> str:
-    code = line.lstrip("\t")
-    return site.source.indentation(site.statement) + site.source.indent_unit * (len(line) - len(code)) + code
+    """At the statement's indentation, and a level further for each tab that the line begins with."""
+    return site.source.indentation(site.statement) + with_unit(line, "\t", site.source.indent_unit)
 
 
 class Place:
