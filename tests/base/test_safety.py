@@ -128,3 +128,15 @@ def test_only_what_the_patch_adds_counts(after, expected):
 )
 def test_javascript_and_shell_are_scanned_by_pattern(path, code, expected):
     assert severity({}, {path: code}) == expected
+
+
+@pytest.mark.parametrize(
+    "path, old, added",
+    [
+        ("m.py", "import os\n\nos.remove('a')\n", "os.remove('b')\n"),
+        ("m.js", "fs.rmSync('a')\n\n// fs.rmSync\n", "fs.rmSync('b')\n"),
+    ],
+)
+def test_a_sighting_has_the_line_that_is_new(path, old, added):
+    (sighting,) = scan(sources({path: old}), sources({path: old + added}))
+    assert sighting.line == 4

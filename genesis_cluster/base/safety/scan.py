@@ -2,9 +2,11 @@
 
 import ast
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 
 from genesis_cluster.base.safety.hazards import HAZARDS, Hazard
 from genesis_cluster.base.safety.uses import uses
@@ -28,6 +30,7 @@ class Sighting:
     path: str
     use: str
     hazard: Hazard
+    line: int = field(compare=False)
 
     def __str__(self) -> str:
         return f"{self.path} {self.hazard.effect} ({self.use.removeprefix('builtins.')})"
@@ -36,7 +39,9 @@ class Sighting:
 def scan(before: Sequence[Source], after: Sequence[Source]) -> list[Sighting]:
     """Uses are counted over the whole patch, so one that moves or gets other arguments is not new."""
     old = Counter(sighting for source in before for sighting in _sightings(source))
-    new = Counter(sighting for source in after for sighting in _sightings(source))
+    contents = {source.path: source.content for source in before}
+    # Of those that are equal, a counter keeps the first.
+    new = Counter(each for source in after for each in _newest_first(source, contents.get(source.path, b"")))
     gained = Counter(s.use for s in new.elements()) - Counter(s.use for s in old.elements())
     return [sighting for sighting in new - old if sighting.use in gained]
 
@@ -46,13 +51,20 @@ def is_readable(path: str) -> bool:
     return path.endswith((".py", ".sh", ".bash", *JAVASCRIPT, *COMPILED))
 
 
+def _newest_first(source: Source, before: bytes) -> list[Sighting]:
+    """Those on a line that the file had before come last."""
+    old = {line.strip() for line in before.splitlines()}
+    kept = {number for number, line in enumerate(source.content.splitlines(), 1) if line.strip() in old}
+    return sorted(_sightings(source), key=lambda sighting: sighting.line in kept)
+
+
 def _sightings(source: Source) -> list[Sighting]:
     if source.module:
+        hazard_of = cache(lambda use: next((hazard for hazard in HAZARDS if hazard.covers(use)), None))
         return [
-            Sighting(source.path, use, hazard)
-            for use, count in Counter(uses(source.module)).items()
-            if (hazard := next((hazard for hazard in HAZARDS if hazard.covers(use)), None))
-            for _ in range(count)
+            Sighting(source.path, use, hazard, line)
+            for use, line in uses(source.module)
+            if (hazard := hazard_of(use))
         ]
     if source.path.endswith(JAVASCRIPT):
         patterns = {hazard: hazard.javascript for hazard in HAZARDS if hazard.javascript}
@@ -62,9 +74,12 @@ def _sightings(source: Source) -> list[Sighting]:
         patterns = {hazard: hazard.shell for hazard in HAZARDS if hazard.shell}
     else:
         return []
-    code = COMMENT_LINE.sub("", source.content.decode(errors="replace"))
+    code = COMMENT_LINE.sub(
+        lambda match: "\n" * match[0].count("\n"), source.content.decode(errors="replace")
+    )
+    starts = [0, *(match.end() for match in re.finditer("\n", code))]
     return [
-        Sighting(source.path, match[0].strip(), hazard)
+        Sighting(source.path, match[0].strip(), hazard, bisect(starts, match.start()))
         for hazard, pattern in patterns.items()
         for match in re.finditer(pattern, code)
     ]

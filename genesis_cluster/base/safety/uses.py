@@ -14,15 +14,16 @@ RUNNER_NAME = re.compile(r"_?pytest|py\.test|unittest")
 TEST_FILE = re.compile(r"(.*/)?(test_\w+|\w+_test|conftest)\.py")
 
 
-def uses(module: ast.Module) -> list[str]:
+def uses(module: ast.Module) -> list[tuple[str, int]]:
+    """Each with its line."""
     found = list(_walk(module, Scope(module), on_import=True))
     # A forked child has to leave by os._exit.
-    forks = "os.fork" in found
-    return ["os._exit beside os.fork" if forks and use == "os._exit" else use for use in found]
+    forks = any(use == "os.fork" for use, _ in found)
+    return [("os._exit beside os.fork" if forks and use == "os._exit" else use, line) for use, line in found]
 
 
-def _walk(node: ast.AST, scope: Scope, on_import: bool) -> Iterator[str]:
-    yield from _uses_at(node, scope, on_import)
+def _walk(node: ast.AST, scope: Scope, on_import: bool) -> Iterator[tuple[str, int]]:
+    yield from ((use, getattr(node, "lineno", 0)) for use in _uses_at(node, scope, on_import))
     inner = Scope(node, scope) if isinstance(node, Function | ast.ClassDef) else scope
     on_import = on_import and not isinstance(node, Function)
     annotations = (getattr(node, "annotation", None), getattr(node, "returns", None))
@@ -30,9 +31,9 @@ def _walk(node: ast.AST, scope: Scope, on_import: bool) -> Iterator[str]:
         if child in annotations and not any(isinstance(part, ast.Call) for part in ast.walk(child)):
             continue
         if isinstance(node, ast.stmt) and isinstance(child, ast.expr) and _looks_for_runner(child, scope):
-            yield "a look for the test runner"
+            yield "a look for the test runner", child.lineno
         if isinstance(node, ast.If) and child in node.body and _is_main_guard(node.test):
-            yield from (use for use in _walk(child, inner, False) if use != "exit with success")
+            yield from (each for each in _walk(child, inner, False) if each[0] != "exit with success")
         else:
             yield from _walk(child, inner, on_import)
 

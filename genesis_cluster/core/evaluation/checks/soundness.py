@@ -108,7 +108,7 @@ def safety_scan(patch: JudgedChange) -> Iterator[Finding]:
         [Source(change.path, change.before or b"", old.get(change.path)) for change in patch.changes],
         [Source(change.path, change.after or b"", new.get(change.path)) for change in patch.changes],
     ):
-        place = Place(sighting.path)
+        place = Place(sighting.path, sighting.line)
         if sighting.path not in tests:
             cheats = sighting.hazard.cheating and not patch.is_beyond_the_tests(sighting.path)
             yield (Finding.reject if cheats else Finding.review)(str(sighting), place)
