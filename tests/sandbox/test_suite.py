@@ -87,7 +87,7 @@ def test_fixtures_subtests_and_broken_files_each_report(make_suite, command):
             def test_expected(self): self.fail()
             def test_parts(self):
                 for number in (1, 2, 3):
-                    with self.subTest(number): self.assertNotEqual(number, 2)
+                    with self.subTest(number): self.assertEqual(number, 1)
             @unittest.skip("later")
             def test_skipped(self): pass
     """
@@ -103,6 +103,8 @@ def test_fixtures_subtests_and_broken_files_each_report(make_suite, command):
         "C::test_skipped": "SKIPPED",
     }
     assert report.tests[0].message == "ModuleNotFoundError: No module named 'absent'"
+    (parts,) = (test for test in report.tests if test.id.endswith("test_parts"))
+    assert parts.message == "AssertionError: 2 != 1\nin the subtest [2]; also failing: [3]"
 
 
 def test_ids_are_stable_and_nested_runners_stay_silent(make_suite):

@@ -186,7 +186,9 @@ class Plugin:
         if report.failed:
             error = self._errors.get(report.when)
             doctest_failure = type(error).__module__.endswith("doctest")
-            self._recorder.fail(report.longreprtext if doctest_failure or not error else error)
+            # A subtest's heading is the test's name, and then its own.
+            subtest = report.head_line[len(report.location[2]) :].strip() if is_subtest else ""
+            self._recorder.fail(report.longreprtext if doctest_failure or not error else error, subtest)
         elif report.skipped and not is_subtest:
             if hasattr(report, "wasxfail"):
                 self._recorder.fail_as_expected(_without_prefix(report.wasxfail, "reason: "))

@@ -21,6 +21,7 @@ from .watchdog import LAST_LOOK_SECONDS, Overrun, Watchdog
 
 Test = TypeVar("Test")
 
+MOST_SUBTESTS_NAMED = 5
 ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+|\b0x[0-9a-f]{12}\b|(?<= id=')\d+(?=')")
 
 
@@ -63,6 +64,7 @@ class Recorder:
         self._pid = getpid()
         self._watchdog = Watchdog(self._note_overrun, lambda seconds: emit(stopped=seconds), self._give_up)
         self._step: dict[str, Any] = {}
+        self._failed_subtests: list[str] = []
         self._allowances = Allowances()
         self.anomalies: set[str] = set()
         self._runner = runner
@@ -104,7 +106,7 @@ class Recorder:
 
     def start(self, name: str, loading: bool = False, extra_seconds: float = 0) -> None:
         allowance = self._allowances.of(name, loading, extra_seconds)
-        self._pid, self._loading = getpid(), loading
+        self._pid, self._loading, self._failed_subtests = getpid(), loading, []
         self._step = {"end": name, "outcome": "" if loading else "PASSED"}
         self._report_imports(exact=name in ORDERS["hanging"])
         ATTEMPTS.clear()
@@ -119,8 +121,10 @@ class Recorder:
     def fail_as_expected(self, reason: str = "") -> None:
         self.skip(f"expected failure: {reason}" if reason else "expected failure")
 
-    def fail(self, error: BaseException | str) -> None:
+    def fail(self, error: BaseException | str, subtest: str = "") -> None:
         """The first failure of a step is the one that is kept."""
+        if subtest:
+            self._failed_subtests.append(scrub(subtest)[:100])
         if self._step.get("outcome") not in ("", "PASSED", "SKIPPED"):
             return
         outcome = "NOT_COLLECTED" if self._loading else "FAILED"
@@ -141,6 +145,8 @@ class Recorder:
             _exit(0)
         step, self._step = self._step, {}
         step["seconds"] = self._watchdog.stopwatch.seconds
+        if self._failed_subtests and step["outcome"] == "FAILED":
+            step["message"] = _with_subtests(step["message"], self._failed_subtests)
         if (ORDERS["trace"] or ORDERS["marked"]) and (step["outcome"] or not self._loading):
             step["coverage"] = _lines_run()
             if self._loading:
@@ -204,6 +210,15 @@ def _lines_run(exact: bool = False) -> dict[str, list[int]]:
 def _places(frames: Iterable[tuple[FrameType, int]]) -> list[tuple[str, int]]:
     places = ((relative(frame.f_code.co_filename), line) for frame, line in frames)
     return [(path, line) for path, line in places if path and line]
+
+
+def _with_subtests(message: str, failed: list[str]) -> str:
+    """On the second line, since the first is read for the error and its values."""
+    first, separator, rest = message.partition("\n")
+    others = failed[1:MOST_SUBTESTS_NAMED]
+    line = f"in the subtest {failed[0]}" + (f"; also failing: {', '.join(others)}" if others else "")
+    line += f" and {len(failed) - MOST_SUBTESTS_NAMED} more" if failed[MOST_SUBTESTS_NAMED:] else ""
+    return f"{first}\n{line}{separator}{rest}"
 
 
 def _describe(error: BaseException) -> str:

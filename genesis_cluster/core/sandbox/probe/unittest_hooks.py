@@ -193,7 +193,7 @@ class _OneAtATime:
         original = getattr(self._result, name)
 
         def listener(test: Any, *details: Any) -> None:
-            self._hear(name, test, details[-1] if details else None)
+            self._hear(name, details[0] if name == "addSubTest" else test, details[-1] if details else None)
             if not ORDERS["serve"]:
                 original(test, *details)
 
@@ -212,7 +212,15 @@ class _OneAtATime:
                 self._recorder.skip(self._skip_reason)
         elif detail:
             self._fixture_error = detail[1]
-            self._recorder.fail(detail[1])
+            self._recorder.fail(detail[1], _subtest_name(test) if name == "addSubTest" else "")
+
+
+def _subtest_name(subtest: Any) -> str:
+    try:
+        return str(subtest.id()[len(subtest.test_case.id()) :].strip())
+    except Exception:
+        # It holds the repr of the test's own values.
+        return ""
 
 
 def _rerun(test: Any) -> bool:
