@@ -160,9 +160,11 @@ class Connection:
         # In the node's own home they are the owner's, and would come back with this client's token.
         if named_token(self._settings) and TokenStore(self._home).path.exists():
             return
+        Daemons(self._home).renew()
         Daemons(self._home).resume()
         if self._settings.mind and self._settings.has("mind"):
             # Watchers end with their node, so they are brought back with the next.
+            Watchers(self._home).renew()
             Watchers(self._home).resume()
 
     def _record(self) -> NodeRecord:

@@ -9,8 +9,9 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from threading import Thread
 from typing import IO
@@ -21,6 +22,7 @@ from pydantic import BaseModel
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.errors import EnvironmentFault, GenesisError
+from genesis_cluster.node.record import this_build
 
 STOP_SECONDS = 5
 BACKUP = "backup"
@@ -38,6 +40,8 @@ class Daemon(BaseModel):
     """Its stdin is then a listening loopback socket, so it can be called at once. Zero takes a free port."""
     lasting: bool = True
     """It comes back with the next node."""
+    build: str = ""
+    """That of the Genesis that last started it."""
 
 
 class Daemons:
@@ -57,7 +61,7 @@ class Daemons:
             self.stop(name)
             if earlier and daemon.port == 0:
                 daemon = daemon.model_copy(update={"port": earlier.port})
-            return self._start(name, daemon)
+            return self._start(name, daemon, os.environ)
 
     def resume(self, name: str = "*") -> None:
         """Start the lasting ones that are not running, or the one of this name."""
@@ -65,7 +69,22 @@ class Daemons:
             # A command must not fail because of a daemon that it has nothing to do with.
             with suppress(OSError, ValueError, GenesisError), self._starting():
                 if (daemon := Daemon.model_validate_json(entry.read_text())).lasting:
-                    self._start(entry.stem, daemon)
+                    self._start(entry.stem, daemon, os.environ)
+
+    def renew(self) -> None:
+        """Replace those that still run the code from before an upgrade.
+
+        Each keeps its port, and its environment, which may have keys that this command lacks.
+        """
+        build = cache(this_build)
+        for name in (entry.stem for entry in self._folder.glob("*.json")):
+            with suppress(OSError, psutil.Error, GenesisError), self._starting():
+                daemon, process = self.running(name), self._process(name)
+                # One that ended itself could not start its successor.
+                if daemon and process and process.pid != os.getpid() and daemon.build != build():
+                    environment = process.environ()
+                    self.stop(name)
+                    self._start(name, daemon, environment)
 
     def running(self, name: str) -> Daemon | None:
         with suppress(OSError, ValueError):
@@ -111,11 +130,11 @@ class Daemons:
                 return process
         return None
 
-    def _start(self, name: str, daemon: Daemon) -> Daemon:
+    def _start(self, name: str, daemon: Daemon, environment: Mapping[str, str]) -> Daemon:
         with ExitStack() as held:
             if not (lock := held.enter_context(_taken(self._file(name, "lock")))):
                 return daemon
-            stdin = subprocess.DEVNULL
+            stdin, daemon = subprocess.DEVNULL, daemon.model_copy(update={"build": this_build()})
             if daemon.port is not None:
                 listener = held.enter_context(_listen(daemon.port))
                 stdin, daemon = (
@@ -123,7 +142,7 @@ class Daemons:
                     daemon.model_copy(update={"port": listener.getsockname()[1]}),
                 )
             self._home.write_private(self._file(name, "json"), daemon.model_dump_json())
-            variables = {"GRPC_ENABLE_FORK_SUPPORT": "0", **os.environ, **daemon.variables}
+            variables = {"GRPC_ENABLE_FORK_SUPPORT": "0", **environment, **daemon.variables}
             log = held.enter_context(self.log_of(name).open("wb"))
             process = subprocess.Popen(
                 [sys.executable, "-m", daemon.module, self._home.path, *daemon.arguments],

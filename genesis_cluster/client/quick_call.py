@@ -12,7 +12,7 @@ SECONDS = 60
 
 
 def capsule_if_running(home: Home, repository: Repository | None, query: str) -> str | None:
-    """None if no node runs in this home, or it takes a `Client` to settle the repository's project."""
+    """None if it takes a `Client`: to start or replace the node, or to settle the repository's project."""
     if not ((record := read_record(home)) and record.address and is_held(home)):
         return None
     import grpc
@@ -32,6 +32,9 @@ def capsule_if_running(home: Home, repository: Repository | None, query: str) ->
                 request.project = found.project
             return memory.GetCapsule(request, SECONDS, token).text
         except grpc.RpcError as error:
+            if error.code() == grpc.StatusCode.UNIMPLEMENTED:
+                # The node is from before an upgrade.
+                return None
             raise EnvironmentFault(
                 "no_capsule", f"the node gave no capsule: {error.details()}\nSee {home.log}."
             ) from None

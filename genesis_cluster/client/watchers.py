@@ -13,7 +13,8 @@ KEPT_VARIABLES = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV")
 class Watchers:
     def __init__(self, home: Home) -> None:
         self._daemons = Daemons(home, "watchers")
-        self.resume, self.stop_all = self._daemons.resume, self._daemons.stop_all
+        self.resume, self.renew = self._daemons.resume, self._daemons.renew
+        self.stop_all = self._daemons.stop_all
 
     def start(self, repo: str) -> None:
         """It replaces a running one, which has an earlier command's environment."""
