@@ -91,6 +91,8 @@ def test_a_named_token_in_the_nodes_home_keeps_to_its_role(command, home, monkey
     assert command("token") == {"token": secret}
     for words in ("token list", "token create a --role admin", "token revoke ci", "down", "up"):
         assert "role admin" in command(*words.split(), code=2)["error"]["message"]
+    with pytest.raises(InputError, match="role admin"):
+        Client().down()
     TokenStore(home).revoke("ci", "owner")
     assert command("token", "list", code=2)["error"]["code"] == "bad_token"
 

@@ -127,7 +127,7 @@ def test_being_solved_and_passing_hidden_tests_is_no_record_of_being_applied(cli
 
 
 def test_a_node_elsewhere_is_asked_about_goals_of_the_first_release_only(client, goal, source, monkeypatch):
-    monkeypatch.setattr("genesis_cluster.client.client.is_elsewhere", lambda *_: True)
+    monkeypatch.setattr("genesis_cluster.client.applying.is_elsewhere", lambda *_: True)
     client.learning = SimpleNamespace(schemas=lambda: iter([RECORDS["schema"][2]]))
     client.actions = SimpleNamespace(audit=lambda: iter([]))
     goal.evidence.log = "1a2b"

@@ -39,7 +39,8 @@ def up(
                 "bad_usage",
                 "these options start a node here, but the setting 'node' names another\nUnset it.",
             )
-        if _named_here(client, "starting the node") and (address or listen or foreground):
+        is_named = not client.settings.node and client.tokens.admin_here("starting the node") != OWNER
+        if is_named and (address or listen or foreground):
             raise InputError("bad_usage", "these options are for the node's owner\nUnset GENESIS_TOKEN.")
         if not foreground:
             _start(client, as_json)
@@ -55,13 +56,6 @@ def up(
             raise EnvironmentFault("node_stopped", f"the node has stopped\nSee {client.home.log}.")
 
 
-def _named_here(client: "Client", what: str) -> bool:
-    """Whether a named token is in use on the node's own machine. One that is no admin's is refused."""
-    from genesis_cluster.client.tokens import Tokens
-
-    return not client.settings.node and Tokens(client).admin_here(what) != OWNER
-
-
 def _start(client: "Client", as_json: bool) -> None:
     _print_status(node := client.up(), as_json)
     if node.tls_address and not client.settings.node:
@@ -72,9 +66,7 @@ def _start(client: "Client", as_json: bool) -> None:
 
 def down(as_json: AsJson = False) -> None:
     """Stop the node. Unfinished goals and watches resume when it next starts."""
-    client = connect_regardless()
-    _named_here(client, "stopping the node")
-    stopped = client.down()
+    stopped = connect_regardless().down()
     if as_json:
         print_json({"running": False, "stopped": stopped})
     else:

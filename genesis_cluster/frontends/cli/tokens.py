@@ -1,7 +1,7 @@
 """`genesis token`."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -11,9 +11,6 @@ from genesis_cluster.faculties.memory.ingestion.fields import local_time
 from genesis_cluster.frontends.cli.following import connect_regardless
 from genesis_cluster.frontends.cli.output import AsJson, document_of, notify, print_json, print_table, say
 from genesis_cluster.v1.node_pb2 import NamedToken, Role
-
-if TYPE_CHECKING:
-    from genesis_cluster.client.tokens import Tokens
 
 
 class RoleName(StrEnum):
@@ -49,7 +46,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a token for a person or a machine. It is shown only this once."""
-    created = _tokens().create(name, enum_values(Role)[role], projects or ())
+    created = connect_regardless().tokens.create(name, enum_values(Role)[role], projects or ())
     if _wants_json(context, as_json):
         print_json({"token": created.token, **document_of(created.details)})
     else:
@@ -60,7 +57,7 @@ def create(
 @app.command()
 def revoke(context: typer.Context, name: Name, as_json: AsJson = False) -> None:
     """End a token at once. Its goals go on."""
-    token = _tokens().revoke(name)
+    token = connect_regardless().tokens.revoke(name)
     if _wants_json(context, as_json):
         print_json({"revoked": True, **document_of(token)})
     else:
@@ -70,19 +67,13 @@ def revoke(context: typer.Context, name: Name, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_(context: typer.Context, as_json: AsJson = False) -> None:
     """List the named tokens, without their secrets."""
-    tokens = _tokens().all()
+    tokens = connect_regardless().tokens.all()
     if _wants_json(context, as_json):
         print_json({"tokens": [document_of(each) for each in tokens]})
     elif tokens:
         print_table([("NAME", "ROLE", "PROJECTS", "CREATED", "BY"), *map(_row, tokens)])
     else:
         say("There is only the owner's token. `genesis token create NAME --role ROLE` makes another.")
-
-
-def _tokens() -> "Tokens":
-    from genesis_cluster.client.tokens import Tokens
-
-    return Tokens(connect_regardless())
 
 
 def _wants_json(context: typer.Context, as_json: bool) -> bool:
