@@ -5,7 +5,8 @@ from typing import get_args
 import pytest
 
 from genesis_cluster.base.telemetry.metrics import _PROPOSERS
-from genesis_cluster.core.planning.kinds import SUBMITTED
+from genesis_cluster.core.planning.attempts import EXTERNAL
+from genesis_cluster.core.planning.kinds import PEER, SUBMITTED
 from genesis_cluster.faculties.mind.temperament.advisor import ROLES
 from genesis_cluster.frontends.dashboard.api.learning import CHANGES
 from genesis_cluster.frontends.dashboard.guard import STATIC
@@ -59,7 +60,7 @@ def test_each_name_that_the_node_can_send_has_a_label():
         if number
     }
     names.update(f"event.{field.name}" for field in Event.DESCRIPTOR.oneofs_by_name["what"].fields)
-    names.update(f"proposer.{name}" for name in (*_PROPOSERS, SUBMITTED))
+    names.update(f"proposer.{name}" for name in (*_PROPOSERS, SUBMITTED, PEER, EXTERNAL))
     lists = re.findall(
         r'"(\w+)"', re.search("TEST_LISTS = .*", (STATIC / "views/evidence.js").read_text())[0]
     )

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from genesis_cluster.frontends.dashboard.api.goals import result_of
+from genesis_cluster.v1.goal_pb2 import PeerWork
 from tests.dashboard.test_page import MARKUP, TEST, press
 from tests.frontends.test_learning import git
 from tests.instance import PYTEST, write
@@ -78,6 +79,17 @@ def test_a_change_shows_its_verdict_findings_and_evidence(page, opened):
 
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.long
+def test_a_peers_verdict_is_shown_as_its_word(page, opened):
+    goal = judged("VERIFIED")
+    goal.peer.MergeFrom(PeerWork(id="f14d", name="desk", verdict={"signature": "ab" * 64}, withheld=[MARKUP]))
+    opened(goal)
+    expect(page.locator(".verdict")).to_have_text("Verified, says peer desk")
+    expect(page.locator(".summary")).to_contain_text("the word of peer desk (f14d), which signed them")
+    expect(page.locator(".summary dd")).to_have_text([f"{'ab' * 8}…", MARKUP])
+    expect(region(page, "Evidence")).to_contain_text("As reported by peer desk")
 
 
 def test_the_diff_shows_the_strength_unrun_lines_and_findings_at_their_lines(page, opened):

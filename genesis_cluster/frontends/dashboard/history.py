@@ -8,7 +8,7 @@ from genesis_cluster.client import Client
 from genesis_cluster.core.workspace.change import UNAPPLIED_PATCH
 from genesis_cluster.frontends.cli.formats.diffs import edited_paths
 from genesis_cluster.frontends.cli.formats.summary import is_submitted
-from genesis_cluster.frontends.cli.result import state_of, status_of
+from genesis_cluster.frontends.cli.result import judge_of, state_of, status_of
 from genesis_cluster.frontends.dashboard.paging import PAGE
 from genesis_cluster.frontends.dashboard.spending import Spending
 from genesis_cluster.v1.goal_pb2 import Goal, State, Status
@@ -25,6 +25,8 @@ class Brief:
     repo: str
     asked_by: str
     standing: str
+    judge: str
+    """The peer whose word the standing is. Empty if it is this instance's own."""
     created: float
     done: bool
     submitted: bool
@@ -44,6 +46,7 @@ def brief_of(goal: Goal) -> Brief:
         repo=goal.repo,
         asked_by=goal.asked_by,
         standing=status_of(goal) or state_of(goal),
+        judge=(goal.peer.name or goal.peer.id) if judge_of(goal) else "",
         created=goal.created.ToMicroseconds() / 1e6,
         done=goal.state == State.STATE_DONE,
         submitted=is_submitted(goal),

@@ -10,7 +10,7 @@ const TYPING_PAUSE = 150;
 const TONES = {
   good: "verified succeeded promoted passing repaired better connected",
   warn: "needs_review waiting budget_exceeded trial offered",
-  bad: "rejected failed denied failing unrepaired worse",
+  bad: "rejected failed denied failing unrepaired worse silent",
   busy: "running queued approved checking repairing",
 };
 

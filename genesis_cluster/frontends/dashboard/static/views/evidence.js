@@ -13,7 +13,7 @@ const TEST_LISTS = ["broken", "fixed", "added", "changed", "removed", "still_fai
 
 const label = (name) => term(t(`evidence.${name}`), `evidence.${name}.about`);
 
-const names = (all) =>
+export const names = (all) =>
   all.length > 0 && [
     all.slice(0, NAMES_SHOWN).map((name) => h("div", h("code", name))),
     all.length > NAMES_SHOWN && t("more", { count: all.length - NAMES_SHOWN }),
@@ -45,7 +45,7 @@ const difference = ({ input, before, after, test }) =>
 
 const suggestion = (id, tests) => h("details", h("summary", h("code", `genesis show ${id} --tests | git apply`)), diff(tests));
 
-export function evidence({ id, evidence: seen, opinion }) {
+export function evidence({ id, evidence: seen, opinion, judge }) {
   if (!seen) return null;
   const tally = (name) =>
     seen[name]?.total > 0 && [
@@ -68,5 +68,5 @@ export function evidence({ id, evidence: seen, opinion }) {
   const log = seen.log && h("a.button", { href: link({ view: "memory", tab: "logs", id: seen.log }) }, t("evidence.log"));
   // Until a patch has been run, the tallies hold only what there is to do.
   const tallies = seen.sandbox && figures(tally("targets"), tally("protected"), tally("hidden"));
-  return (rows.hasChildNodes() || log) && card("evidence", [tallies, rows], { tools: log });
+  return (rows.hasChildNodes() || log) && card("evidence", [tallies, rows], { tools: judge ? badge(t("peer.reported", { name: judge })) : log });
 }

@@ -9,6 +9,7 @@ import { icon } from "../parts/icons.js";
 import { term } from "../parts/terms.js";
 import { evidence, strength } from "./evidence.js";
 import { annotatedDiff, findings, nearestMiss, suspects } from "./findings.js";
+import { peerWork, verdictOf } from "./peer-work.js";
 
 // Each stage, and the event that shows that it was reached.
 const STAGES = { baseline: "baseline_taken", survey: "surveyed", search: "batch_tried", evaluate: "judged" };
@@ -35,13 +36,14 @@ function buttons({ id, done, patch_state: state }) {
 }
 
 function summary(goal) {
-  const verdict = h(".verdict", term(standing(goal.standing), `is.${goal.standing}.about`), patchState(goal));
+  const verdict = h(".verdict", term(verdictOf(goal), goal.judge ? "peer.says.about" : `is.${goal.standing}.about`), patchState(goal));
   const details = [h("span", { title: goal.repo }, lastPart(goal.repo)), h("code", goal.id), when(goal.created), goal.asked_by && t("approvals.by", { source: goal.asked_by })];
   return h(
     "section.card.summary",
     h("header", h("div", verdict, h("h2", titleOf(goal)), meta(details)), h(".tools", buttons(goal))),
     goal.description.trim() !== goal.title && goal.description && h("p.prose", goal.description),
     !goal.submitted && stages(goal),
+    peerWork(goal),
     goal.activity && h("p.notice", { "aria-live": "polite" }, said(goal.activity)),
     goal.reasons.map((reason) => h("p.reason", said(reason))),
   );

@@ -3,11 +3,12 @@ import { adjust, route } from "../core/route.js";
 import { firstChoice } from "../core/steady.js";
 import { ask } from "../core/store.js";
 import { lastPart, named, t, when } from "../core/words.js";
-import { empty, heading, meta, pager, row, searchBox, select, show, split, standing } from "../parts/blocks.js";
+import { empty, heading, meta, pager, row, searchBox, select, show, split } from "../parts/blocks.js";
 import { icon } from "../parts/icons.js";
 import { approvals } from "./approvals.js";
 import { goalDetail, titleOf } from "./goal.js";
 import { openNewGoal } from "./new-goal.js";
+import { verdictOf } from "./peer-work.js";
 
 const STANDINGS = "running queued waiting verified needs_review rejected failed budget_exceeded cancelled".split(" ");
 
@@ -17,7 +18,7 @@ export function goals() {
   const chosen = id ?? firstChoice(["goal", after, text, wanted], () => page, (data) => data.goals[0]?.id);
   const start = () => h("button.button.primary", { onclick: openNewGoal }, icon("plus"), t("goal.new"));
   const line = (goal) =>
-    row(goal.id, chosen, h(".grow", h(".main", titleOf(goal)), meta([lastPart(goal.repo), goal.asked_by !== "owner" && goal.asked_by, when(goal.created)])), standing(goal.standing));
+    row(goal.id, chosen, h(".grow", h(".main", titleOf(goal)), meta([lastPart(goal.repo), goal.asked_by !== "owner" && goal.asked_by, when(goal.created)])), verdictOf(goal));
   const options = [["", t("goals.all")], ...STANDINGS.map((name) => [name, named("is", name)])];
   const master = [
     h(".filters", searchBox(t("goals.filter")), select(t("status"), options, wanted, (value) => adjust({ standing: value, after: "", id: "" }))),

@@ -1,7 +1,7 @@
 import { h } from "../core/dom.js";
 import { link, route } from "../core/route.js";
 import { ask } from "../core/store.js";
-import { dollars, named, number, t, when, withCode } from "../core/words.js";
+import { dollars, named, number, seconds, t, when, withCode } from "../core/words.js";
 import { act, action } from "../parts/acting.js";
 import { badge, card, empty, facts, figures, heading, item, list, pager, show, standing, table, toggle } from "../parts/blocks.js";
 import { term } from "../parts/terms.js";
@@ -56,10 +56,12 @@ function audited({ id, summary, source, asked_by, phase, history, reversible, st
   );
 }
 
-function peer({ id, name, address, connected, trusted, problem, last_seen: seen }) {
+function peer({ id, name, address, connected, trusted, problem, last_seen: seen, lending, watch }) {
   const change = () => act("system/trust_peer", { id, trusted: !trusted }, { done: t("saved"), undo: { id, trusted } });
   const trust = [term(t("peers.trusted"), "peers.trusted.about"), toggle(`${t("peers.trusted")}: ${name || id}`, trusted, change)];
-  return item(id, name || id, [address, seen && [t("peers.seen"), " ", when(seen)], problem], standing(connected ? "connected" : "disconnected"), trust);
+  const lent = lending && t("peers.lent", { goals: lending.used.goals, most: lending.quota.goals, used: seconds(lending.used.seconds), quota: seconds(lending.quota.seconds) });
+  const details = [address, seen && [t("peers.seen"), " ", when(seen)], lent, watch && t("peers.watched"), problem];
+  return item(id, name || id, details, standing(connected ? "connected" : watch?.silent ? "silent" : "disconnected"), trust);
 }
 
 const tool = ({ name, description, supplier }) => item(name, h("code", name), [description], badge(named("supplier", supplier)));
