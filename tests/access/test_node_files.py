@@ -2,8 +2,10 @@
 
 import pytest
 
+from genesis_cluster.config import NodeSettings
 from genesis_cluster.core.models.spec import HubModel
 from genesis_cluster.core.models.weights import _entry
+from genesis_cluster.node.access import models
 from genesis_cluster.node.rpc import call
 from genesis_cluster.v1.experiment_pb2 import Experiment
 from genesis_cluster.v1.goal_pb2 import Goal, Status
@@ -100,6 +102,13 @@ def test_only_the_models_that_the_node_has_are_loaded(member, submitted, tmp_pat
     ]
     member.call("PlannerService/SubmitGoal", spec={"models": {"endpoints": own}})
     assert len(submitted) == 1
+
+
+def test_the_model_of_the_nodes_cpu_build_of_vllm_may_be_used(member, submitted, monkeypatch):
+    monkeypatch.setattr(models, "is_cpu_build", lambda _: True)
+    endpoint = {"provider": "PROVIDER_VLLM", "name": NodeSettings().vllm_cpu_model}
+    member.call("PlannerService/SubmitGoal", spec={"models": {"endpoints": [endpoint]}})
+    assert submitted[0].models.endpoints[0].name == endpoint["name"]
 
 
 def test_a_server_on_the_nodes_loopback_is_for_callers_on_that_machine(

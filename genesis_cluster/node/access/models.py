@@ -5,6 +5,7 @@ import socket
 from contextlib import suppress
 
 from genesis_cluster.core.models.spec import Embedded, HubModel, Vllm, parse_spec
+from genesis_cluster.core.models.vllm.installation import is_cpu_build
 from genesis_cluster.core.models.weights import cached_hub_models, cached_weights
 from genesis_cluster.errors import InputError
 from genesis_cluster.node.access.caller import Caller
@@ -45,7 +46,8 @@ def confine_endpoint(caller: Caller, endpoint: ModelEndpoint) -> None:
 
 
 def _check_vllm(caller: Caller, name: str) -> None:
-    if name != (usual := caller.node.settings.vllm_model):
+    settings = caller.node.settings
+    if name != (usual := settings.vllm_cpu_model if is_cpu_build(settings.vllm) else settings.vllm_model):
         raise needs_role(ADMIN, caller.token, f"starting vLLM with another model than {usual}", "Use `vllm`.")
 
 
