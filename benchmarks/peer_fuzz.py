@@ -8,7 +8,9 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["genesis_cluster"]):
-    from genesis_cluster.errors import InputError
+    from genesis_cluster.errors import GenesisError, InputError
+    from genesis_cluster.internal.lending_pb2 import Answer, Order, WorkReply, WorkRequest
+    from genesis_cluster.peers.protocol import answers, calls
     from genesis_cluster.peers.protocol.channel import Channel
     from genesis_cluster.peers.protocol.encoding import Violation, pack
     from genesis_cluster.peers.protocol.identity import Identity
@@ -17,7 +19,11 @@ with atheris.instrument_imports(include=["genesis_cluster"]):
     from genesis_cluster.peers.protocol.sync import START, Session
     from genesis_cluster.peers.records import received
     from genesis_cluster.v1.dream_pb2 import FreeHole, NeededImport, Rule, Schema
+    from genesis_cluster.v1.goal_pb2 import Status
     from genesis_cluster.v1.memory_pb2 import Memory
+    from genesis_cluster.v1.workspace_pb2 import Workspace
+    from tests.peers.protocol.loans import FILES, LENDER, PARTIES, Loans
+    from tests.peers.protocol.loans import Link as Symlink
 
 from nacl.signing import SigningKey
 
@@ -105,6 +111,89 @@ def invitation(data: bytes) -> None:
             Invitation.parse(text)
 
 
+def work_frame(data: bytes) -> None:
+    """On a link that has one call open in each direction. Twice, so that it is also a repeat."""
+    link = calls.Calls()
+    link.receive(calls.GREETING)
+    link.call(b"")
+    link.receive(pack("work", "call", 1, b""))
+    with suppress(Violation):
+        link.receive(data)
+        link.receive(data)
+
+
+def work_request(data: bytes) -> None:
+    """To a lender that has the files: as a new goal, while that runs, and once it has ended."""
+    loans = Loans()
+    loans.order()
+    loans.files.whole |= loans.blobs
+    for _ in range(2):
+        loans.lender.respond(data, LENDER, loans.now)
+    loans.goals.end()
+    loans.lender.respond(data, LENDER, loans.now)
+
+
+def work_listing(data: bytes) -> None:
+    """As a snapshot with the right digest, whose files come when they are asked for."""
+    loans = Loans()
+    order, pieces = loans.order(FILES | {"link": Symlink(b"a.py")}), []
+    order.workspace.snapshot = loans.keep(data)
+    for _ in range(3):
+        wanted = (each.digest for each in loans.ask(goal="g1", order=order, pieces=pieces).wanted)
+        blobs = {name: loans.blobs.get(name, b"") for name in wanted}
+        pieces = [{"digest": name, "size": len(blob), "content": blob} for name, blob in blobs.items()]
+
+
+def work_reply(data: bytes) -> None:
+    """As a reply, and as an answer that is validly signed, for a search and for a verdict."""
+    loans = Loans()
+    for order in (loans.order(verify=False), loans.order()):
+        names = (PARTIES.lender, PARTIES.borrower, "g1")
+        statement = answers.statement_of(*names, order, Status.STATUS_VERIFIED, data)
+        signed = WorkReply(answer=data, signature=LENDER.sign("verdict", statement))
+        for reply in (data, signed.SerializeToString()):
+            borrower = loans.borrower(order)
+            with suppress(GenesisError):
+                borrower.replied(reply, LENDER.keys[-1], loans.now)
+                borrower.request()
+
+
+def _lending_targets() -> dict[Target, Sequence[bytes]]:
+    loans = Loans()
+    order, linked = loans.order(), loans.order(FILES | {"link": Symlink(b"a.py")}, verify=False)
+    linked.MergeFrom(Order(description="mend it", budget={"max_seconds": 9, "max_tokens": 9}, use_model=True))
+    linked.workspace.MergeFrom(
+        Workspace(
+            environment={"kit": {"python": "3.11", "outputs": ["out"]}, "variables": {"GOFLAGS": "-race"}},
+            limits={"run_seconds": 9, "memory_bytes": 9, "evidence_seconds": 1},
+        )
+    )
+    listing = loans.blobs[name := linked.workspace.snapshot]
+    piece = {"digest": name, "size": len(listing), "content": listing}
+    requests = [{"order": order}, {"order": linked, "pieces": [piece]}, {}]
+    result = {
+        "status": "STATUS_VERIFIED",
+        "patch": "--- a/a.py",
+        "usage": {"seconds": 1, "input_tokens": {"model": 1}},
+        "findings": [{"check": "c", "severity": "SEVERITY_NOTE", "message": "a note", "path": "a.py"}],
+        "evidence": {"fixed": ["test_a"], "untested": [{"path": "a.py", "line": 1}]},
+    }
+    fault = {"code": "peer_over_quota", "message": "no"}
+    replies = [
+        Answer(goal=result, doubts=["a doubt"]),
+        Answer(goal={"status": "STATUS_FAILED", "fault": fault}),
+        WorkReply(wanted=[{"digest": order.head, "offset": 1}], wanted_bytes=1 << 21),
+        WorkReply(activity="queued"),
+        WorkReply(refusal=fault),
+    ]
+    return {
+        work_frame: [pack("work", "call", 2, b"request"), pack("work", "reply", 1, b"reply"), calls.REVOKED],
+        work_request: [WorkRequest(goal="g1", **fields).SerializeToString() for fields in requests],
+        work_listing: [listing],
+        work_reply: [reply.SerializeToString() for reply in replies],
+    }
+
+
 def targets() -> dict[Target, Sequence[bytes]]:
     """Each with well-formed inputs to start from."""
     hello, rotated, signature = Channel(dialling=True).take_outgoing(), THEIRS.rotated(), bytes(64)
@@ -132,6 +221,7 @@ def targets() -> dict[Target, Sequence[bytes]]:
         record: [*payloads.values(), *(pack(kind, "project", each) for kind, each in payloads.items())],
         record_text: [b"f(_e1_)|x(_e1_, _e9_)|1|import x", b"if _e1_:\n  _s1_|_s1_|'a'|from a import b as x"],
         invitation: [pack("[::1]:7444", *fields), str(Invitation("localhost:7444", *fields)).encode()],
+        **_lending_targets(),
     }
 
 
