@@ -193,10 +193,11 @@ class Submitting(Parts):
         from genesis_cluster.client.peer_copy import copy_for_peer
         from genesis_cluster.client.sending import Sender
 
-        lender, copy = self.peers.check_lender(peer), copy_for_peer(upload)
+        lender, copy = self.peers.check_lender(peer), copy_for_peer(upload, spec.targets)
         if withheld := copy.withheld:
             more = f", and {len(withheld) - 5:,} more" if withheld[5:] else ""
             self._notify(f"withheld from the peer, whole or in part: {', '.join(withheld[:5])}{more}")
+            self._notify("a test that needs what is withheld fails there; --target names the tests to mend")
         Sender(self.home, self.connection, self._notify).peer_copy(upload, copy)
         spec.description = copy.redact(spec.description)
         spec.on_peer.CopyFrom(copy.on_peer())

@@ -1,5 +1,7 @@
 """Teammates that also run goals: a real planner and goal store, with a real evaluator or a scripted one."""
 
+from contextlib import nullcontext
+from functools import partial
 from threading import Event
 from types import SimpleNamespace
 
@@ -8,6 +10,7 @@ from genesis_cluster.client.peer_copy import copy_for_peer
 from genesis_cluster.client.upload import freeze
 from genesis_cluster.config import Settings
 from genesis_cluster.core.evaluation.service import Evaluator
+from genesis_cluster.core.models.routing import Breakers, open_model
 from genesis_cluster.core.planning.planner import Planner
 from genesis_cluster.core.planning.pool import Pool
 from genesis_cluster.core.planning.records import Records
@@ -48,6 +51,8 @@ class Colleague(Teammate):
     def __init__(self, path, scripted=True):
         self.evaluator = ScriptedEvaluator() if scripted else None
         self.is_open = Event()
+        self.model_url = ""
+        """Where the model that it runs itself answers."""
         super().__init__(path)
 
     def open(self):
@@ -59,10 +64,14 @@ class Colleague(Teammate):
             self.is_open.wait()
             return self.peers.borrowing.advance(borrowing)
 
+        def engine_for(endpoint, cancel):
+            return nullcontext((self.model_url, "the lender's key"))
+
         self.records = Records(self.home)
         pool = Pool([SandboxWorker(self.records.trees, self.home.scratch)])
         evaluator = self.evaluator or Evaluator(self.records.trees, self.home)
-        services = Services(evaluator, pool, memory=self.store, lenders=SimpleNamespace(advance=advance))
+        models = partial(open_model, breakers=Breakers(), engine_for=engine_for)
+        services = Services(evaluator, pool, models, self.store, lenders=SimpleNamespace(advance=advance))
         self.planner = Planner(self.records, services, max_running=2)
         return GoalAccess(self.records, self.planner)
 
@@ -73,8 +82,8 @@ class Colleague(Teammate):
             super().stop()
             self.records.close()
 
-    def lend(self, other, stop=False, **quota):
-        return self.peers.lend(pb.LendRequest(peer=other.id, stop=stop, quota=quota))
+    def lend(self, other, stop=False, model=None, **quota):
+        return self.peers.lend(pb.LendRequest(peer=other.id, stop=stop, model=model, quota=quota))
 
     def send(self, lender, repo, patch=None, test=PYTEST, hidden=None, settings=None, **fields):
         """As the client does it, but without asking the lender first."""
@@ -93,7 +102,7 @@ class Colleague(Teammate):
                 )
         upload.describe_in(spec)
         spec.head = digest(head.SerializeToString()) if head else ""
-        spec.on_peer.CopyFrom(copy.on_peer())
+        spec.on_peer.MergeFrom(copy.on_peer())
         spec.on_peer.id = lender if isinstance(lender, str) else lender.id
         if upload.hidden_tests:
             spec.hidden_tests = self.planner._services.evaluator.hold_tests(upload.hidden_tests)

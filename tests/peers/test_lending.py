@@ -1,6 +1,7 @@
 """Goals over real sockets and stores. All but the last few have a scripted evaluator, and so no sandbox."""
 
 import json
+import re
 from threading import Event
 
 import pytest
@@ -18,9 +19,11 @@ from genesis_cluster.peers.protocol import answers
 from genesis_cluster.v1.goal_pb2 import Finding, State, Status
 from genesis_cluster.v1.peer_pb2 import LendRequest
 from genesis_cluster.v1.planner_pb2 import ListGoalsRequest
-from tests.instance import FIX, FIXED, shapes, write
+from tests.instance import BEYOND_SEARCH, FIX, FIXED, MODEL_FIX, TESTS, shapes, write
+from tests.peers import colleagues
 from tests.peers.colleagues import Colleague
 from tests.peers.teammates import eventually
+from tests.planning.test_goals_in_words import GOAL, builder
 
 
 @pytest.fixture
@@ -214,9 +217,10 @@ def lying(monkeypatch, patch):
     [
         ("--- /dev/null\n+++ b/../outside\n@@ -0,0 +1 @@\n+x\n", "outside the repository"),
         (
-            "diff --git a/.env b/notes\nsimilarity index 100%\ncopy from .env\ncopy to notes\n",
+            "diff --git a/db.py b/notes\nsimilarity index 100%\ncopy from db.py\ncopy to notes\n",
             "copies a secret",
         ),
+        ("--- a/.env\n+++ b/.env\n@@ -1 +1 @@\n-API_KEY=REDACTED\n+API_KEY=\n", "changes or copies a secret"),
         ("", "sent no patch"),
     ],
 )
@@ -225,7 +229,8 @@ def test_a_peers_word_does_not_pass_a_search(pair, repo, monkeypatch, patch, cau
     ann, bob = pair()
     lying(monkeypatch, patch)
     monkeypatch.setattr(ann.planner, "_drive", lambda run: run.cancel())
-    goal = bob.result(bob.send(ann, write(repo, {".env": "API_KEY=hunter2hunter2\n"})))
+    write(repo, {".env": "API_KEY=hunter2hunter2\n", "db.py": "KEY = 'hunter2hunter2'\n"})
+    goal = bob.result(bob.send(ann, repo))
     assert (goal.status, goal.patch) == (Status.STATUS_FAILED, "") and cause in goal.reasons[0]
 
 
@@ -242,6 +247,40 @@ def test_a_peer_finds_a_patch_that_is_then_judged_here_with_the_hidden_tests(pai
     assert not any(b"area(4, 5)" in each.read_bytes() for each in ann.home.lent_files.glob("*/*"))
     apply_changes(repo, bob.planner.changes(goal.id))
     assert (repo / "shapes.py").read_text() == FIXED
+
+
+@pytest.mark.long
+def test_a_lenders_model_finds_a_patch_beside_a_secret_unless_it_is_declined(pair, tmp_path, stand_in):
+    ann, bob = pair(scripted=False)
+    # A peer's patch is in doubt if it makes other calls raise.
+    fix = MODEL_FIX.replace("names[sides - 3]", "dict(enumerate(names, 3)).get(sides)")
+    server = stand_in().says(fix, usage={"prompt_tokens": 300, "completion_tokens": 40})
+    ann.model_url = server.url
+    ann.lend(bob, model={"provider": "PROVIDER_VLLM", "name": "lent/model", "context_tokens": 8000})
+    login = "LOGIN = dict(password='for-the-tests')\n"
+    repo = write(tmp_path / "names", BEYOND_SEARCH | {"shapes.py": login + BEYOND_SEARCH["shapes.py"]})
+
+    declined = bob.result(bob.send(ann, repo, budget={"max_candidates": 1}))
+    assert not (declined.patch or server.bodies)
+    goal = bob.result(bob.send(ann, repo, on_peer={"use_model": True}))
+    assert (goal.status, goal.proposer) == (Status.STATUS_VERIFIED, "peer"), goal
+    assert goal.peer.usage.model_tokens >= 340 and not goal.usage.model_tokens
+    assert server.bodies[0]["model"] == "lent/model" and "for-the-tests" not in str(server.bodies)
+    assert "lent/model" not in str(goal) and "lender's key" not in str(goal)
+    apply_changes(repo, bob.planner.changes(goal.id))
+    assert re.match(f"{re.escape(login)}.*pentagon", (repo / "shapes.py").read_text(), re.DOTALL)
+
+
+@pytest.mark.long
+def test_a_test_that_the_lenders_model_drafts_does_not_verify_a_goal_in_words(pair, tmp_path, monkeypatch):
+    model = builder("<done/>")
+    monkeypatch.setattr(colleagues, "open_model", lambda *_, **__: model)
+    ann, bob = pair(scripted=False)
+    ann.lend(bob, model={"provider": "PROVIDER_VLLM", "name": "lent/model", "context_tokens": 16_000})
+    repo = write(tmp_path / "whole", {"shapes.py": FIXED, "test_shapes.py": TESTS})
+    goal = bob.result(bob.send(ann, repo, description=GOAL, on_peer={"use_model": True}))
+    assert goal.status == Status.STATUS_NEEDS_REVIEW, goal
+    assert "+def perimeter" in goal.patch and "+def test_perimeter" in goal.patch
 
 
 @pytest.mark.long

@@ -6,6 +6,7 @@ from genesis_cluster.base.secrets.secret_files import is_secret_file
 from genesis_cluster.core.planning.admission import MAX_DIFF_CHARACTERS
 from genesis_cluster.core.planning.kinds import PEER
 from genesis_cluster.core.planning.lease import Lease
+from genesis_cluster.core.planning.peer_patch import with_secrets_restored
 from genesis_cluster.core.planning.records import Records
 from genesis_cluster.core.planning.services import Lenders
 from genesis_cluster.core.workspace.patch import parse_patch
@@ -73,8 +74,10 @@ def _answered(news: PeerNews, state: GoalState, records: Records) -> PeerAnswere
 
 def _candidate(answer: Answer, state: GoalState, records: Records) -> StoredCandidate:
     workspace, peer = state.spec.workspace, state.spec.on_peer
+    with records.trees.checkout(peer.workspace.snapshot) as copy:
+        changes = parse_patch(answer.goal.patch.encode(), copy)
     with records.trees.checkout(workspace.snapshot) as tree:
-        changes = parse_patch(answer.goal.patch.encode(), tree)
+        changes = with_secrets_restored(changes, tree)
         known = ProjectSecrets(tree, workspace.environment).known
 
     def secrets_in(file: FileState) -> int:
