@@ -36,7 +36,9 @@ def test_a_method_above_the_role_is_refused_and_names_the_role_that_it_needs(tea
     member = team.member(role)
     for method in (method for method, needed in ROLES.items() if needed > held):
         needed = "work" if ROLES[method] == WORK else "admin"
-        assert f"needs the role {needed}, and the token {member.name} has" in member.refused(method)
+        said = member.refused(method)
+        assert f"({method}) needs the role {needed}, and the token {member.name} has" in said
+        assert not said.startswith("this call")
 
 
 def test_a_method_that_is_not_listed_needs_admin(team, monkeypatch):

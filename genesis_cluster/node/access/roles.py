@@ -4,6 +4,8 @@
 open to a token that is limited to projects.
 """
 
+import re
+
 from google.protobuf.message import Message
 
 from genesis_cluster.base.enums import enum_name
@@ -119,10 +121,34 @@ ROLES = {
     "PeerService/CheckLender": ADMIN,
 }
 
+# For a refusal, since whoever typed a command does not know its methods. The first that fits counts.
+_DEEDS = {
+    "Token": "managing tokens",
+    "Model": "using the node's models",
+    "NodeService": "starting or stopping the node",
+    "CancelGoal": "cancelling a goal",
+    "ReportUse": "recording the use of a patch",
+    "PlannerService": "running a goal",
+    "SandboxService": "running a command",
+    "EvaluatorService": "sending hidden tests",
+    "Migrate|Rebuild": "rebuilding memory",
+    "MemoryService": "changing memory",
+    "ChatService": "chatting",
+    "DreamService": "changing what is learned",
+    "ExperimentService": "running or exporting an experiment",
+    "SetPermission": "setting a permission",
+    "TrustService": "requesting or deciding an action",
+    "ToolService": "using tools",
+    "MindService": "directing the mind and its watches",
+    "CheckLender": "sending a goal to a peer",
+    "PeerService": "managing peers",
+}
+
 
 def require_role(token: NamedToken, method: str) -> None:
     if token.role < (needed := ROLES.get(method, ADMIN)):
-        raise needs_role(needed, token, method)
+        deed = next((deed for methods, deed in _DEEDS.items() if re.search(methods, method)), "this call")
+        raise needs_role(needed, token, f"{deed} ({method})")
 
 
 def refuse_other_fields(token: NamedToken, message: Message, open_fields: str) -> None:
