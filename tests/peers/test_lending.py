@@ -2,23 +2,30 @@
 
 import json
 import re
+from contextlib import closing
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
+from genesis_cluster.base.storage.database import Database
 from genesis_cluster.core.workspace.apply import apply_changes
-from genesis_cluster.errors import GenesisError
+from genesis_cluster.errors import GenesisError, InputError
+from genesis_cluster.faculties.trust.audit import Audit
 from genesis_cluster.frontends.cli.formats.markdown import markdown_of
 from genesis_cluster.frontends.cli.formats.sarif import sarif_of
 from genesis_cluster.frontends.cli.formats.terminal import print_result
 from genesis_cluster.frontends.cli.result import result_document
 from genesis_cluster.internal.lending_pb2 import Answer
+from genesis_cluster.node.rpc.call import Call
+from genesis_cluster.node.rpc.peer import PeerService
 from genesis_cluster.peers import borrowing, connections
 from genesis_cluster.peers.lent_files import LentFiles
 from genesis_cluster.peers.protocol import answers
 from genesis_cluster.v1.goal_pb2 import Finding, State, Status
-from genesis_cluster.v1.peer_pb2 import LendRequest
+from genesis_cluster.v1.peer_pb2 import LendRequest, RevokeRequest, ShareRequest, UpdatePeerRequest
 from genesis_cluster.v1.planner_pb2 import ListGoalsRequest
+from genesis_cluster.v1.trust_pb2 import ListActionsRequest
 from tests.instance import BEYOND_SEARCH, FIX, FIXED, MODEL_FIX, TESTS, shapes, write
 from tests.peers import colleagues
 from tests.peers.colleagues import Colleague
@@ -104,6 +111,25 @@ def test_a_peer_that_has_not_agreed_is_busy_or_is_away_is_named_as_such(pair, re
     eventually(lambda: not bob.status.peers[0].connected)
     assert code_of(check, lender) == "peer_away"
     assert code_of(check, "nobody") == "unknown_peer"
+
+
+def test_the_audit_trail_says_who_let_a_peer_in(pair):
+    ann, bob = pair()
+    actors = SimpleNamespace(peers=SimpleNamespace(remote=ann.peers), config=SimpleNamespace(home=ann.home))
+    service, ada, owner = PeerService(actors), Call(None, "ada"), Call(None, "owner")
+    service.Lend(LendRequest(peer=bob.id, quota={"goals": 3}), ada)
+    service.Share(ShareRequest(project="shop"), ada)
+    service.UpdatePeer(UpdatePeerRequest(peer=bob.id, trusted=True), ada)
+    with pytest.raises(InputError):
+        service.Revoke(RevokeRequest(peer="nobody"), ada)
+    service.Revoke(RevokeRequest(peer=bob.id), owner)
+    with closing(Database(ann.home.trust)) as database:
+        entered = Audit(database).page(ListActionsRequest()).actions
+    assert [(each.name, each.asked_by) for each in entered] == [
+        ("revoke_peer", "owner"),
+        *((name, "ada") for name in ("trust_peer", "share_project", "lend_peer")),
+    ]
+    assert bob.id in entered[-1].summary and "3 at once, 7,200 s and 2,048 MB" in entered[-1].summary
 
 
 def test_a_model_that_takes_a_key_cannot_be_lent(pair):

@@ -1,11 +1,10 @@
 """The home's named tokens, by their hashes. Any process may change them, and all see that at once."""
 
 import hashlib
-import logging
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import lru_cache
 
 from filelock import FileLock
@@ -14,16 +13,12 @@ from google.protobuf import json_format
 from genesis_cluster.base.callers import OWNER, TOKEN_PREFIX
 from genesis_cluster.base.enums import enum_name
 from genesis_cluster.base.home import Home
-from genesis_cluster.base.ids import new_id
 from genesis_cluster.base.project_names import project_name
 from genesis_cluster.base.secrets.privacy import refuse_secret
-from genesis_cluster.base.storage.database import Database
-from genesis_cluster.errors import EnvironmentFault, GenesisError, InputError
+from genesis_cluster.errors import EnvironmentFault, InputError
+from genesis_cluster.node.access.audit_entries import enter_in_audit
 from genesis_cluster.stored.trust_pb2 import StoredTokens
 from genesis_cluster.v1.node_pb2 import CreateTokenRequest, CreateTokenResponse, NamedToken, Role
-from genesis_cluster.v1.trust_pb2 import Action, Phase
-
-log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 
@@ -57,7 +52,8 @@ class TokenStore:
             stored.tokens[hash_of(secret)].CopyFrom(token)
         limit = f", limited to {', '.join(token.projects)}" if token.projects else ""
         role = enum_name(Role, token.role)
-        self._audit("create_token", f"create the token {token.name} with the role {role}{limit}", asked_by)
+        summary = f"create the token {token.name} with the role {role}{limit}"
+        enter_in_audit(self._home, "create_token", summary, asked_by)
         return CreateTokenResponse(token=secret, details=token)
 
     def revoke(self, name: str, asked_by: str) -> NamedToken:
@@ -69,7 +65,7 @@ class TokenStore:
                 )
             token.CopyFrom(stored.tokens[key])
             del stored.tokens[key]
-        self._audit("revoke_token", f"revoke the token {token.name}", asked_by)
+        enter_in_audit(self._home, "revoke_token", f"revoke the token {token.name}", asked_by)
         return token
 
     def _read(self) -> StoredTokens:
@@ -92,21 +88,6 @@ class TokenStore:
             stored.CopyFrom(self._read())
             yield stored
             self._home.write_private(self.path, json_format.MessageToJson(stored, sort_keys=True))
-
-    def _audit(self, name: str, summary: str, asked_by: str) -> None:
-        """Not through the gate, which needs a node. A damaged trail must not prevent a revocation."""
-        from genesis_cluster.faculties.trust.audit import Audit
-
-        action = Action(id=new_id(), name=name, summary=summary, source="user", typed=True, asked_by=asked_by)
-        action.phase = Phase.PHASE_SUCCEEDED
-        action.history.add(phase=action.phase, by_user=True, user=asked_by).time.GetCurrentTime()
-        try:
-            with closing(Database(self._home.trust)) as database:
-                audit = Audit(database)
-                with database.write() as transaction:
-                    audit.put(action, transaction)
-        except (GenesisError, OSError) as error:
-            log.warning("the audit trail lacks `%s`: %s", summary, error)
 
 
 @lru_cache(1)
