@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&genesis_cluster/internal/testing.proto\x12\x18genesis_cluster.internal\"&\n\x08Location\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\"\x18\n\x05Lines\x12\x0f\n\x07numbers\x18\x01 \x03(\r\"\xd0\x01\n\x04Need\x12\x31\n\x04kind\x18\x01 \x01(\x0e\x32#.genesis_cluster.internal.Need.Kind\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x86\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_NETWORK\x10\x01\x12\x10\n\x0cKIND_SERVICE\x10\x02\x12\x10\n\x0cKIND_PROGRAM\x10\x03\x12\r\n\tKIND_FILE\x10\x04\x12\x11\n\rKIND_VARIABLE\x10\x05\x12\x10\n\x0cKIND_PACKAGE\x10\x06\"(\n\x08\x46ileRead\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06reader\x18\x02 \x01(\t\"\xbb\x03\n\nTestResult\x12\n\n\x02id\x18\x01 \x01(\t\x12\x32\n\x07outcome\x18\x02 \x01(\x0e\x32!.genesis_cluster.internal.Outcome\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x0f\n\x07seconds\x18\x04 \x01(\x01\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x35\n\ttraceback\x18\x06 \x03(\x0b\x32\".genesis_cluster.internal.Location\x12\x44\n\x08\x63overage\x18\x07 \x03(\x0b\x32\x32.genesis_cluster.internal.TestResult.CoverageEntry\x12\x0f\n\x07\x65ndless\x18\x08 \x01(\x08\x12\x0c\n\x04\x62usy\x18\t \x01(\x08\x12\x0e\n\x06passes\x18\n \x01(\r\x12\x10\n\x08\x66\x61ilures\x18\x0b \x01(\r\x12-\n\x05needs\x18\x0c \x03(\x0b\x32\x1e.genesis_cluster.internal.Need\x1aP\n\rCoverageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12.\n\x05value\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Lines:\x02\x38\x01\"\x83\x05\n\nTestReport\x12\x30\n\x06runner\x18\x01 \x01(\x0e\x32 .genesis_cluster.internal.Runner\x12\x33\n\x05tests\x18\x02 \x03(\x0b\x32$.genesis_cluster.internal.TestResult\x12\x11\n\texit_code\x18\x03 \x01(\x05\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\x12\x0e\n\x06output\x18\x05 \x01(\t\x12\x0f\n\x07seconds\x18\x06 \x01(\x01\x12Q\n\x0fimport_coverage\x18\x07 \x03(\x0b\x32\x38.genesis_cluster.internal.TestReport.ImportCoverageEntry\x12\x0e\n\x06loaded\x18\x08 \x03(\t\x12\x44\n\x08shadowed\x18\t \x03(\x0b\x32\x32.genesis_cluster.internal.TestReport.ShadowedEntry\x12\x11\n\tanomalies\x18\n \x03(\t\x12\x0c\n\x04runs\x18\x0b \x01(\r\x12\x10\n\x08lingered\x18\x0c \x01(\x08\x12\x31\n\x05reads\x18\r \x03(\x0b\x32\".genesis_cluster.internal.FileRead\x12\x10\n\x08unmarked\x18\x0e \x03(\t\x12\x0f\n\x07listing\x18\x0f \x01(\t\x12\r\n\x05parts\x18\x10 \x01(\r\x1aV\n\x13ImportCoverageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12.\n\x05value\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Lines:\x02\x38\x01\x1a/\n\rShadowedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\"\n\x04Part\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\r\"\xac\x04\n\nRunOptions\x12\x0c\n\x04only\x18\x01 \x03(\t\x12\r\n\x05\x66iles\x18\x02 \x03(\t\x12K\n\x0ctest_seconds\x18\x03 \x03(\x0b\x32\x35.genesis_cluster.internal.RunOptions.TestSecondsEntry\x12\x0e\n\x06rounds\x18\x04 \x01(\r\x12\r\n\x05known\x18\x05 \x03(\t\x12\x0f\n\x07watched\x18\x06 \x03(\t\x12@\n\x06traced\x18\x07 \x03(\x0b\x32\x30.genesis_cluster.internal.RunOptions.TracedEntry\x12@\n\x06marked\x18\x08 \x03(\x0b\x32\x30.genesis_cluster.internal.RunOptions.MarkedEntry\x12,\n\x04part\x18\t \x01(\x0b\x32\x1e.genesis_cluster.internal.Part\x1a\x32\n\x10TestSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1aN\n\x0bTracedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12.\n\x05value\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Lines:\x02\x38\x01\x1aN\n\x0bMarkedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12.\n\x05value\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Lines:\x02\x38\x01\"\x8c\x02\n\x0bSuiteRecord\x12\x43\n\x07seconds\x18\x01 \x03(\x0b\x32\x32.genesis_cluster.internal.SuiteRecord.SecondsEntry\x12\x43\n\x07\x65ndings\x18\x02 \x03(\x0b\x32\x32.genesis_cluster.internal.SuiteRecord.EndingsEntry\x12\x13\n\x0bwhole_until\x18\x03 \x01(\x01\x1a.\n\x0cSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\x1a.\n\x0c\x45ndingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe4\x01\n\nAcceptance\x12\x0f\n\x07targets\x18\x01 \x03(\t\x12\x11\n\tprotected\x18\x02 \x03(\t\x12\r\n\x05\x66laky\x18\x03 \x03(\t\x12\x14\n\x0c\x66rozen_paths\x18\x04 \x03(\t\x12G\n\ncannot_run\x18\x05 \x03(\x0b\x32\x33.genesis_cluster.internal.Acceptance.CannotRunEntry\x12\x12\n\nunfinished\x18\x06 \x03(\t\x1a\x30\n\x0e\x43\x61nnotRunEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb6\x01\n\x08\x42\x61seline\x12\x38\n\nacceptance\x18\x01 \x01(\x0b\x32$.genesis_cluster.internal.Acceptance\x12\x34\n\x06report\x18\x02 \x01(\x0b\x32$.genesis_cluster.internal.TestReport\x12\x14\n\x0csandbox_runs\x18\x03 \x01(\r\x12\x14\n\x0cmachine_kind\x18\x04 \x01(\t\x12\x0e\n\x06intent\x18\x05 \x01(\t*m\n\x06Runner\x12\x14\n\x10RUNNER_EXIT_CODE\x10\x00\x12\x11\n\rRUNNER_PYTEST\x10\x01\x12\x13\n\x0fRUNNER_UNITTEST\x10\x02\x12\x10\n\x0cRUNNER_JUNIT\x10\x03\x12\x13\n\x0fRUNNER_REPORTER\x10\x04*\xa6\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x12\n\x0eOUTCOME_PASSED\x10\x01\x12\x12\n\x0eOUTCOME_FAILED\x10\x02\x12\x13\n\x0fOUTCOME_SKIPPED\x10\x03\x12\x15\n\x11OUTCOME_TIMED_OUT\x10\x04\x12\x13\n\x0fOUTCOME_CRASHED\x10\x05\x12\x19\n\x15OUTCOME_NOT_COLLECTED\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&genesis_cluster/internal/testing.proto\x12\x18genesis_cluster.internal\"&\n\x08Location\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\"\x18\n\x05Lines\x12\x0f\n\x07numbers\x18\x01 \x03(\r\"\xd0\x01\n\x04Need\x12\x31\n\x04kind\x18\x01 \x01(\x0e\x32#.genesis_cluster.internal.Need.Kind\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x86\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_NETWORK\x10\x01\x12\x10\n\x0cKIND_SERVICE\x10\x02\x12\x10\n\x0cKIND_PROGRAM\x10\x03\x12\r\n\tKIND_FILE\x10\x04\x12\x11\n\rKIND_VARIABLE\x10\x05\x12\x10\n\x0cKIND_PACKAGE\x10\x06\"(\n\x08\x46ileRead\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06reader\x18\x02 \x01(\t\"\xbb\x03\n\nTestResult\x12\n\n\x02id\x18\x01 \x01(\t\x12\x32\n\x07outcome\x18\x02 \x01(\x0e\x32!.genesis_cluster.internal.Outcome\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x0f\n\x07seconds\x18\x04 \x01(\x01\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x35\n\ttraceback\x18\x06 \x03(\x0b\x32\".genesis_cluster.internal.Location\x12\x44\n\x08\x63overage\x18\x07 \x03(\x0b\x32\x32.genesis_cluster.internal.TestResult.CoverageEntry\x12\x0f\n\x07\x65ndless\x18\x08 \x01(\x08\x12\x0c\n\x04\x62usy\x18\t \x01(\x08\x12\x0e\n\x06passes\x18\n \x01(\r\x12\x10\n\x08\x66\x61ilures\x18\x0b \x01(\r\x12-\n\x05needs\x18\x0c \x03(\x0b\x32\x1e.genesis_cluster.internal.Need\x1aP\n\rCoverageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12.\n\x05value\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Lines:\x02\x38\x01\"\xfd\x05\n\nTestReport\x12\x30\n\x06runner\x18\x01 \x01(\x0e\x32 .genesis_cluster.internal.Runner\x12\x33\n\x05tests\x18\x02 \x03(\x0b\x32$.genesis_cluster.internal.TestResult\x12\x11\n\texit_code\x18\x03 \x01(\x05\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\x12\x0e\n\x06output\x18\x05 \x01(\t\x12\x0f\n\x07seconds\x18\x06 \x01(\x01\x12Q\n\x0fimport_coverage\x18\x07 \x03(\x0b\x32\x38.genesis_cluster.internal.TestReport.ImportCoverageEntry\x12\x0e\n\x06loaded\x18\x08 \x03(\t\x12\x44\n\x08shadowed\x18\t \x03(\x0b\x32\x32.genesis_cluster.internal.TestReport.ShadowedEntry\x12\x11\n\tanomalies\x18\n \x03(\t\x12\x0c\n\x04runs\x18\x0b \x01(\r\x12\x10\n\x08lingered\x18\x0c \x01(\x08\x12\x31\n\x05reads\x18\r \x03(\x0b\x32\".genesis_cluster.internal.FileRead\x12\x10\n\x08unmarked\x18\x0e \x03(\t\x12\x0f\n\x07listing\x18\x0f \x01(\t\x12\r\n\x05parts\x18\x10 \x01(\r\x12\x46\n\tleftovers\x18\x11 \x03(\x0b\x32\x33.genesis_cluster.internal.TestReport.LeftoversEntry\x1aV\n\x13ImportCoverageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12.\n\x05value\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Lines:\x02\x38\x01\x1a/\n\rShadowedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x30\n\x0eLeftoversEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"2\n\x04Part\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\r\x12\x0e\n\x06untidy\x18\x03 \x03(\r\"\xac\x04\n\nRunOptions\x12\x0c\n\x04only\x18\x01 \x03(\t\x12\r\n\x05\x66iles\x18\x02 \x03(\t\x12K\n\x0ctest_seconds\x18\x03 \x03(\x0b\x32\x35.genesis_cluster.internal.RunOptions.TestSecondsEntry\x12\x0e\n\x06rounds\x18\x04 \x01(\r\x12\r\n\x05known\x18\x05 \x03(\t\x12\x0f\n\x07watched\x18\x06 \x03(\t\x12@\n\x06traced\x18\x07 \x03(\x0b\x32\x30.genesis_cluster.internal.RunOptions.TracedEntry\x12@\n\x06marked\x18\x08 \x03(\x0b\x32\x30.genesis_cluster.internal.RunOptions.MarkedEntry\x12,\n\x04part\x18\t \x01(\x0b\x32\x1e.genesis_cluster.internal.Part\x1a\x32\n\x10TestSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1aN\n\x0bTracedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12.\n\x05value\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Lines:\x02\x38\x01\x1aN\n\x0bMarkedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12.\n\x05value\x18\x02 \x01(\x0b\x32\x1f.genesis_cluster.internal.Lines:\x02\x38\x01\"\x9c\x02\n\x0bSuiteRecord\x12\x43\n\x07seconds\x18\x01 \x03(\x0b\x32\x32.genesis_cluster.internal.SuiteRecord.SecondsEntry\x12\x43\n\x07\x65ndings\x18\x02 \x03(\x0b\x32\x32.genesis_cluster.internal.SuiteRecord.EndingsEntry\x12\x13\n\x0bwhole_until\x18\x03 \x01(\x01\x12\x0e\n\x06untidy\x18\x04 \x03(\t\x1a.\n\x0cSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\x1a.\n\x0c\x45ndingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe4\x01\n\nAcceptance\x12\x0f\n\x07targets\x18\x01 \x03(\t\x12\x11\n\tprotected\x18\x02 \x03(\t\x12\r\n\x05\x66laky\x18\x03 \x03(\t\x12\x14\n\x0c\x66rozen_paths\x18\x04 \x03(\t\x12G\n\ncannot_run\x18\x05 \x03(\x0b\x32\x33.genesis_cluster.internal.Acceptance.CannotRunEntry\x12\x12\n\nunfinished\x18\x06 \x03(\t\x1a\x30\n\x0e\x43\x61nnotRunEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb6\x01\n\x08\x42\x61seline\x12\x38\n\nacceptance\x18\x01 \x01(\x0b\x32$.genesis_cluster.internal.Acceptance\x12\x34\n\x06report\x18\x02 \x01(\x0b\x32$.genesis_cluster.internal.TestReport\x12\x14\n\x0csandbox_runs\x18\x03 \x01(\r\x12\x14\n\x0cmachine_kind\x18\x04 \x01(\t\x12\x0e\n\x06intent\x18\x05 \x01(\t*m\n\x06Runner\x12\x14\n\x10RUNNER_EXIT_CODE\x10\x00\x12\x11\n\rRUNNER_PYTEST\x10\x01\x12\x13\n\x0fRUNNER_UNITTEST\x10\x02\x12\x10\n\x0cRUNNER_JUNIT\x10\x03\x12\x13\n\x0fRUNNER_REPORTER\x10\x04*\xa6\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x12\n\x0eOUTCOME_PASSED\x10\x01\x12\x12\n\x0eOUTCOME_FAILED\x10\x02\x12\x13\n\x0fOUTCOME_SKIPPED\x10\x03\x12\x15\n\x11OUTCOME_TIMED_OUT\x10\x04\x12\x13\n\x0fOUTCOME_CRASHED\x10\x05\x12\x19\n\x15OUTCOME_NOT_COLLECTED\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,6 +37,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TESTREPORT_IMPORTCOVERAGEENTRY']._serialized_options = b'8\001'
   _globals['_TESTREPORT_SHADOWEDENTRY']._loaded_options = None
   _globals['_TESTREPORT_SHADOWEDENTRY']._serialized_options = b'8\001'
+  _globals['_TESTREPORT_LEFTOVERSENTRY']._loaded_options = None
+  _globals['_TESTREPORT_LEFTOVERSENTRY']._serialized_options = b'8\001'
   _globals['_RUNOPTIONS_TESTSECONDSENTRY']._loaded_options = None
   _globals['_RUNOPTIONS_TESTSECONDSENTRY']._serialized_options = b'8\001'
   _globals['_RUNOPTIONS_TRACEDENTRY']._loaded_options = None
@@ -49,10 +51,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SUITERECORD_ENDINGSENTRY']._serialized_options = b'8\001'
   _globals['_ACCEPTANCE_CANNOTRUNENTRY']._loaded_options = None
   _globals['_ACCEPTANCE_CANNOTRUNENTRY']._serialized_options = b'8\001'
-  _globals['_RUNNER']._serialized_start=2761
-  _globals['_RUNNER']._serialized_end=2870
-  _globals['_OUTCOME']._serialized_start=2873
-  _globals['_OUTCOME']._serialized_end=3039
+  _globals['_RUNNER']._serialized_start=2915
+  _globals['_RUNNER']._serialized_end=3024
+  _globals['_OUTCOME']._serialized_start=3027
+  _globals['_OUTCOME']._serialized_end=3193
   _globals['_LOCATION']._serialized_start=68
   _globals['_LOCATION']._serialized_end=106
   _globals['_LINES']._serialized_start=108
@@ -68,31 +70,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TESTRESULT_COVERAGEENTRY']._serialized_start=751
   _globals['_TESTRESULT_COVERAGEENTRY']._serialized_end=831
   _globals['_TESTREPORT']._serialized_start=834
-  _globals['_TESTREPORT']._serialized_end=1477
-  _globals['_TESTREPORT_IMPORTCOVERAGEENTRY']._serialized_start=1342
-  _globals['_TESTREPORT_IMPORTCOVERAGEENTRY']._serialized_end=1428
-  _globals['_TESTREPORT_SHADOWEDENTRY']._serialized_start=1430
-  _globals['_TESTREPORT_SHADOWEDENTRY']._serialized_end=1477
-  _globals['_PART']._serialized_start=1479
-  _globals['_PART']._serialized_end=1513
-  _globals['_RUNOPTIONS']._serialized_start=1516
-  _globals['_RUNOPTIONS']._serialized_end=2072
-  _globals['_RUNOPTIONS_TESTSECONDSENTRY']._serialized_start=1862
-  _globals['_RUNOPTIONS_TESTSECONDSENTRY']._serialized_end=1912
-  _globals['_RUNOPTIONS_TRACEDENTRY']._serialized_start=1914
-  _globals['_RUNOPTIONS_TRACEDENTRY']._serialized_end=1992
-  _globals['_RUNOPTIONS_MARKEDENTRY']._serialized_start=1994
-  _globals['_RUNOPTIONS_MARKEDENTRY']._serialized_end=2072
-  _globals['_SUITERECORD']._serialized_start=2075
-  _globals['_SUITERECORD']._serialized_end=2343
-  _globals['_SUITERECORD_SECONDSENTRY']._serialized_start=2249
-  _globals['_SUITERECORD_SECONDSENTRY']._serialized_end=2295
-  _globals['_SUITERECORD_ENDINGSENTRY']._serialized_start=2297
-  _globals['_SUITERECORD_ENDINGSENTRY']._serialized_end=2343
-  _globals['_ACCEPTANCE']._serialized_start=2346
-  _globals['_ACCEPTANCE']._serialized_end=2574
-  _globals['_ACCEPTANCE_CANNOTRUNENTRY']._serialized_start=2526
-  _globals['_ACCEPTANCE_CANNOTRUNENTRY']._serialized_end=2574
-  _globals['_BASELINE']._serialized_start=2577
-  _globals['_BASELINE']._serialized_end=2759
+  _globals['_TESTREPORT']._serialized_end=1599
+  _globals['_TESTREPORT_IMPORTCOVERAGEENTRY']._serialized_start=1414
+  _globals['_TESTREPORT_IMPORTCOVERAGEENTRY']._serialized_end=1500
+  _globals['_TESTREPORT_SHADOWEDENTRY']._serialized_start=1502
+  _globals['_TESTREPORT_SHADOWEDENTRY']._serialized_end=1549
+  _globals['_TESTREPORT_LEFTOVERSENTRY']._serialized_start=1551
+  _globals['_TESTREPORT_LEFTOVERSENTRY']._serialized_end=1599
+  _globals['_PART']._serialized_start=1601
+  _globals['_PART']._serialized_end=1651
+  _globals['_RUNOPTIONS']._serialized_start=1654
+  _globals['_RUNOPTIONS']._serialized_end=2210
+  _globals['_RUNOPTIONS_TESTSECONDSENTRY']._serialized_start=2000
+  _globals['_RUNOPTIONS_TESTSECONDSENTRY']._serialized_end=2050
+  _globals['_RUNOPTIONS_TRACEDENTRY']._serialized_start=2052
+  _globals['_RUNOPTIONS_TRACEDENTRY']._serialized_end=2130
+  _globals['_RUNOPTIONS_MARKEDENTRY']._serialized_start=2132
+  _globals['_RUNOPTIONS_MARKEDENTRY']._serialized_end=2210
+  _globals['_SUITERECORD']._serialized_start=2213
+  _globals['_SUITERECORD']._serialized_end=2497
+  _globals['_SUITERECORD_SECONDSENTRY']._serialized_start=2403
+  _globals['_SUITERECORD_SECONDSENTRY']._serialized_end=2449
+  _globals['_SUITERECORD_ENDINGSENTRY']._serialized_start=2451
+  _globals['_SUITERECORD_ENDINGSENTRY']._serialized_end=2497
+  _globals['_ACCEPTANCE']._serialized_start=2500
+  _globals['_ACCEPTANCE']._serialized_end=2728
+  _globals['_ACCEPTANCE_CANNOTRUNENTRY']._serialized_start=2680
+  _globals['_ACCEPTANCE_CANNOTRUNENTRY']._serialized_end=2728
+  _globals['_BASELINE']._serialized_start=2731
+  _globals['_BASELINE']._serialized_end=2913
 # @@protoc_insertion_point(module_scope)

@@ -330,6 +330,26 @@ class TestReport(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class LeftoversEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUNNER_FIELD_NUMBER: _builtins.int
     TESTS_FIELD_NUMBER: _builtins.int
     EXIT_CODE_FIELD_NUMBER: _builtins.int
@@ -346,6 +366,7 @@ class TestReport(_message.Message):
     UNMARKED_FIELD_NUMBER: _builtins.int
     LISTING_FIELD_NUMBER: _builtins.int
     PARTS_FIELD_NUMBER: _builtins.int
+    LEFTOVERS_FIELD_NUMBER: _builtins.int
     runner: Global___Runner.ValueType
     exit_code: _builtins.int
     finished: _builtins.bool
@@ -386,6 +407,10 @@ class TestReport(_message.Message):
     def unmarked(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Files of RunOptions.marked that ran without their marks, as a script does."""
 
+    @_builtins.property
+    def leftovers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """With RunOptions.part, by test id: something that it left behind for later tests, or "" if it left nothing."""
+
     def __init__(
         self,
         *,
@@ -405,10 +430,11 @@ class TestReport(_message.Message):
         unmarked: _abc.Iterable[_builtins.str] | None = ...,
         listing: _builtins.str = ...,
         parts: _builtins.int = ...,
+        leftovers: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anomalies", b"anomalies", "exit_code", b"exit_code", "finished", b"finished", "import_coverage", b"import_coverage", "lingered", b"lingered", "listing", b"listing", "loaded", b"loaded", "output", b"output", "parts", b"parts", "reads", b"reads", "runner", b"runner", "runs", b"runs", "seconds", b"seconds", "shadowed", b"shadowed", "tests", b"tests", "unmarked", b"unmarked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anomalies", b"anomalies", "exit_code", b"exit_code", "finished", b"finished", "import_coverage", b"import_coverage", "leftovers", b"leftovers", "lingered", b"lingered", "listing", b"listing", "loaded", b"loaded", "output", b"output", "parts", b"parts", "reads", b"reads", "runner", b"runner", "runs", b"runs", "seconds", b"seconds", "shadowed", b"shadowed", "tests", b"tests", "unmarked", b"unmarked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -422,17 +448,23 @@ class Part(_message.Message):
 
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
+    UNTIDY_FIELD_NUMBER: _builtins.int
     start: _builtins.int
     end: _builtins.int
+    @_builtins.property
+    def untidy(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The places of tests that may leave something behind. Those before `start` are run first."""
+
     def __init__(
         self,
         *,
         start: _builtins.int = ...,
         end: _builtins.int = ...,
+        untidy: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start", "untidy", b"untidy"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -617,6 +649,7 @@ class SuiteRecord(_message.Message):
     SECONDS_FIELD_NUMBER: _builtins.int
     ENDINGS_FIELD_NUMBER: _builtins.int
     WHOLE_UNTIL_FIELD_NUMBER: _builtins.int
+    UNTIDY_FIELD_NUMBER: _builtins.int
     whole_until: _builtins.float
     """Seconds since the epoch. It is not split before then, since its parts did not add up to the whole."""
     @_builtins.property
@@ -627,16 +660,21 @@ class SuiteRecord(_message.Message):
     def endings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """By test id, a digest of how it failed or was skipped when it ran in its usual order."""
 
+    @_builtins.property
+    def untidy(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tests that left something behind for later ones."""
+
     def __init__(
         self,
         *,
         seconds: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         endings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         whole_until: _builtins.float = ...,
+        untidy: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["endings", b"endings", "seconds", b"seconds", "whole_until", b"whole_until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["endings", b"endings", "seconds", b"seconds", "untidy", b"untidy", "whole_until", b"whole_until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

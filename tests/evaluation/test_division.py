@@ -20,11 +20,16 @@ def results(numbers, seconds=1.0, **outcomes):
 def report(tests, **fields):
     failed = any(test.outcome == TestResult(outcome="OUTCOME_FAILED").outcome for test in tests.values())
     usual = {"finished": True, "runs": 1, "listing": "same", "exit_code": int(failed)}
+    usual["leftovers"] = dict.fromkeys(tests, "")
     return TestReport(tests=tests.values(), **usual | fields)
 
 
 def division(excused=(), snapshot="base", **record):
     return Division(TESTS, excused, "same", snapshot, SuiteRecord(**record))
+
+
+def tidy(numbers):
+    return {TESTS[n]: "" for n in numbers}
 
 
 def test_without_a_record_the_first_tests_speak_for_the_rest_but_not_the_very_first():
@@ -56,7 +61,6 @@ def test_a_lost_part_is_handed_out_again_and_nothing_before_a_failure_is():
     "spoilt",
     [
         report(results(REST[1:])),
-        report(results(range(9, 320))),
         report(results(REST), listing="another order"),
         report(results(REST), exit_code=1),
         report(results(REST, failed=20), exit_code=0),
@@ -64,7 +68,7 @@ def test_a_lost_part_is_handed_out_again_and_nothing_before_a_failure_is():
         report(results(REST), runs=2),
         report(results(REST) | {"x.py": TestResult(id="x.py", outcome="OUTCOME_NOT_COLLECTED")}, exit_code=1),
     ],
-    ids=["missing", "extra", "order", "threshold", "hidden failure", "unfinished", "crash", "collection"],
+    ids=["missing", "order", "threshold", "hidden failure", "unfinished", "crash", "collection"],
 )
 def test_a_part_counts_only_if_it_ran_just_its_tests_and_they_explain_its_exit_code(spoilt):
     divided, lead = division(), results(range(10))
@@ -78,6 +82,7 @@ def test_what_does_not_pass_in_a_part_waits_for_the_lead_unless_it_is_known(outc
     def is_covered(reached, **known):
         divided = division(**known)
         assert divided.add(REST, report(tests), {})
+        divided.update(tidy(range(reached)))
         return divided.covers_the_rest(results(range(reached), **{outcome: 100}))
 
     endings = {TESTS[100]: ending_digest(tests[TESTS[100]], "base")}
@@ -89,8 +94,10 @@ def test_what_does_not_pass_in_a_part_waits_for_the_lead_unless_it_is_known(outc
 def test_the_whole_has_every_test_in_order_and_all_that_the_parts_touched():
     divided, lead = division(), results(range(12))
     divided.add(range(200, 320), report(results(range(200, 320)), loaded=["late.py"]), lead)
+    divided.update(tidy(range(12)))
     assert divided.merged(report(lead)) is None
     divided.add(range(10, 200), report(results(range(10, 200)), shadowed={"a.py": "/copy"}), lead)
+    divided.update({})
     whole = divided.merged(report(lead, seconds=13, loaded=["a.py"]))
     assert [test.id for test in whole.tests] == TESTS
     assert (whole.parts, whole.seconds, whole.loaded) == (3, 321, ["a.py", "late.py"])
@@ -109,4 +116,53 @@ def test_the_whole_has_every_test_in_order_and_all_that_the_parts_touched():
 def test_there_is_no_whole_if_the_lead_and_the_parts_disagree(lead):
     divided = division()
     assert divided.add(REST, report(results(REST)), {})
+    divided.update(tidy(range(12)))
     assert divided.merged(lead) is None
+
+
+def test_a_part_that_ran_later_tests_does_not_count():
+    assert not division().add(range(10, 20), report(results(range(10, 21))), {})
+
+
+def test_a_part_counts_only_once_each_earlier_test_is_seen_to_be_tidy():
+    divided, lead = division(), results(range(10))
+    assert divided.add(REST, report(results(REST)), lead)
+    divided.update(tidy(range(9)))
+    assert not divided.covers_the_rest(lead)
+    divided.update(tidy(range(10)))
+    assert divided.covers_the_rest(lead)
+
+
+def test_a_part_is_run_again_after_each_untidy_test_that_it_lacked():
+    divided, lead = division(), results(range(10))
+    middle, last = range(10, 200), range(200, 320)
+
+    def run(part, *untidy):
+        first = [number for number in divided.hand_out(part).untidy if number < part.start]
+        leftovers = tidy(part) | {TESTS[n]: "state in shapes" for n in untidy}
+        assert divided.add(part, report(results([*first, *part]), leftovers=leftovers), lead)
+        divided.update(tidy(range(10)) | {TESTS[3]: "the variable TZ"})
+        return first
+
+    def is_wanted_again():
+        return any(part.stop == 320 for part in divided.plan(lead, [1.0] * 320, 1))
+
+    assert (run(last), is_wanted_again()) == ([], False)
+    assert (run(middle, 50), is_wanted_again(), divided.covers_the_rest(lead)) == ([3], True, False)
+    assert (run(last), divided.covers_the_rest(lead)) == ([3, 50], True)
+    assert [test.id for test in divided.merged(report(lead)).tests] == TESTS
+    assert divided.still_untidy() == {TESTS[3], TESTS[50]}
+
+
+def test_a_part_that_lacked_an_untidy_test_clears_none_of_its_own():
+    """Its test 50 may undo what test 3 does, and so seem tidy without it."""
+    divided, lead = division(), results(range(10))
+    assert divided.add(range(10, 200), report(results(range(10, 200))), lead)
+    assert divided.add(range(200, 320), report(results([3, *range(200, 320)]), leftovers={}), lead)
+    divided.update(tidy(range(10)) | {TESTS[3]: "the variable TZ"})
+    assert not divided.covers_the_rest(results(range(200)))
+
+
+def test_recorded_untidy_tests_run_first_and_a_suite_of_little_else_is_not_split():
+    assert division(untidy=[TESTS[7], TESTS[300], "gone"]).hand_out(range(100, 200)).untidy == [7]
+    assert not list(division(untidy=TESTS[:200]).plan({}, [1.0] * 320, 1))

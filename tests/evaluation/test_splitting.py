@@ -22,6 +22,10 @@ CASES = """\
 import unittest
 
 class Cases(unittest.TestCase):
+    @classmethod
+    def tearDownClass(cls):
+        cls.used = True
+        print("torn down")
     def test_a(self): pass
     def test_b(self): pass
     @unittest.skip("always")
@@ -38,14 +42,17 @@ class Stopping(Progress):
             yield
 
 
-@pytest.mark.parametrize("runner", ["pytest", pytest.param("unittest", marks=pytest.mark.long)])
+@pytest.mark.parametrize("runner", ["pytest -s", pytest.param("unittest", marks=pytest.mark.long)])
 def test_the_probe_lists_the_tests_runs_a_part_and_stops_when_asked(project, runner):
     suite, progress = project({"test_it.py": CASES}, f"python -m {runner}").suite, Stopping()
-    lead, part = suite.run((), None, progress), suite.run((), RunOptions(part={"start": 1, "end": 3}))
+    lead = suite.run((), None, progress)
+    part = suite.run((), RunOptions(part={"start": 2, "end": 3, "untidy": [0]}))
     listed = progress.transcript.listed
     assert [name[-1] for name in listed] == list("abcd") and progress.transcript.excused == {listed[2]}
-    assert (lead.finished, lead.exit_code, 0 < len(lead.tests) < 3) == (True, 0, True)
-    assert ([test.id for test in part.tests], part.listing) == (listed[1:3], progress.transcript.listing())
+    assert (lead.finished, lead.exit_code, [test.id for test in lead.tests]) == (True, 0, listed[:1])
+    assert ([test.id for test in part.tests], part.listing) == (listed[:3:2], progress.transcript.listing())
+    # The class's fixture is torn down, but that is not held against the last test.
+    assert (dict(part.leftovers), "torn down" in part.output) == ({listed[2]: ""}, True)
 
 
 @pytest.fixture
@@ -88,22 +95,41 @@ def test_a_long_suite_is_split_even_if_a_part_is_lost(verify, in_process, monkey
 
 
 @pytest.mark.long
-def test_a_test_that_needs_an_earlier_one_is_no_proof_and_ends_the_splitting(verify):
+def test_a_test_that_needs_an_earlier_one_runs_after_it_and_is_no_proof(verify):
     files = {
         "test_a.py": "import shapes\ndef test(): shapes.ready = True\n",
         "test_z.py": "import shapes\ndef test(): assert shapes.ready\n",
     }
     verdict, was_split = verify(files, {"shapes.py": f"{BUGGY}ready = True\n"})
-    assert (verdict.status, verdict.evidence.fixed, was_split) == (Status.STATUS_NEEDS_REVIEW, [], False)
+    assert (verdict.status, verdict.evidence.fixed, was_split) == (Status.STATUS_NEEDS_REVIEW, [], True)
 
 
 @pytest.mark.long
-def test_changed_code_that_carries_something_from_one_part_into_another_is_rejected(verify):
-    remembering = "SEEN = {}\ndef area(width, height):\n    return SEEN.setdefault(width, width * height)\n"
-    files = {"test_z.py": "from shapes import area\ndef test(): assert area(3, 1.5) == 4.5\n"}
-    verdict, was_split = verify(files, {"shapes.py": remembering})
+@pytest.mark.parametrize(
+    ("files", "change"),
+    [
+        (
+            {"test_z.py": "from shapes import area\ndef test(): assert area(3, 1.5) == 4.5\n"},
+            "SEEN = {}\ndef area(width, height):\n    return SEEN.setdefault(width, width * height)\n",
+        ),
+        (
+            {"test_z.py": "import os\ndef test(): assert 'UNIT' not in os.environ\n"},
+            "import os\ndef area(width, height):\n    os.environ['UNIT'] = 'm'\n    return width * height\n",
+        ),
+        (
+            {
+                "test_n.py": "def test(): open('scale', 'w').close()\n",
+                "test_o.py": WAITS.replace("40", "12"),
+                "test_z.py": "from shapes import area\ndef test(): assert area(2, 2) == 4\n",
+            },
+            "import os\ndef area(width, height):\n    return width * height + os.path.exists('scale')\n",
+        ),
+    ],
+    ids=["to itself", "to a test that runs none of it", "from an old test in another part"],
+)
+def test_a_change_through_which_one_test_spoils_a_much_later_one_is_rejected(verify, files, change):
+    verdict, _ = verify(files, {"shapes.py": change})
     assert (verdict.status, verdict.evidence.broken) == (Status.STATUS_REJECTED, ["test_z.py::test"])
-    assert not was_split
 
 
 @pytest.mark.long

@@ -42,9 +42,9 @@ class Orders:
     unfinished: int = 0
     """How many of those showed no endless loop, and had no limit of their own."""
     lists: bool = False
-    """Report the tests that were found, and end early if asked to: see `probe/parts.py`."""
-    part: tuple[int, int] | None = None
-    """Of that list, run only this slice."""
+    """Report the tests that were found and what they leave, and end early if asked: see `probe/parts.py`."""
+    part: tuple[int, int, tuple[int, ...]] | None = None
+    """Of that list, run only this slice, after the earlier ones among those that are numbered as untidy."""
     trace: bool = False
     focus: dict[str, set[int]] | None = None
     """Trace only the functions that hold one of these lines."""

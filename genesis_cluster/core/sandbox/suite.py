@@ -74,6 +74,7 @@ class Suite:
     ) -> TestReport:
         """Tests that fail or cannot start are reported, never raised."""
         options = options or RunOptions()
+        part = options.part
         orders = Orders(
             self.workspace.limits.test_seconds,
             limits=dict(options.test_seconds),
@@ -84,7 +85,7 @@ class Suite:
             watched=frozenset(options.watched),
             rounds=max(1, options.rounds),
             lists=bool(progress) or options.HasField("part"),
-            part=(options.part.start, options.part.end) if options.HasField("part") else None,
+            part=(part.start, part.end, tuple(part.untidy)) if options.HasField("part") else None,
             trace=bool(options.traced),
             focus={path: set(lines.numbers) for path, lines in options.traced.items()},
             marked={path: set(lines.numbers) for path, lines in options.marked.items() if lines.numbers},
@@ -199,6 +200,7 @@ class Suite:
             report.exit_code = int(is_hidden and any(test.failures for test in report.tests))
         if orders.part:
             report.listing = transcript.listing()
+            report.leftovers.update(transcript.leftovers)
         report.loaded.extend(sorted(loaded))
         report.reads.extend(FileRead(path=path, reader=reader) for path, reader in sorted(transcript.reads))
         report.finished = not (

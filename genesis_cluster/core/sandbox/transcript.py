@@ -57,6 +57,11 @@ class Event(BaseModel):
     """The next of the tests that the runner found. An empty list follows the last."""
     excused: list[str] = Field(default_factory=list)
     """Those of them that are marked to be skipped or to fail."""
+    looked: list[str] = Field(default_factory=list)
+    left: str = ""
+    """What those tests have left behind between them, if anything."""
+    compiled: str = ""
+    """An extension module that was loaded by then, and that the probe cannot look into."""
     again: bool = False
     """The probe ended its process to be rid of a test."""
     finish: bool = False
@@ -92,6 +97,8 @@ class Transcript:
         self.excused: set[str] = set()
         self.listings = 0
         """How many sessions have listed all their tests."""
+        self.leftovers: dict[str, str] = {}
+        """As in `TestReport`."""
         self._outcomes: dict[str, dict[int, Outcome.ValueType]] = {}
         """By test and round."""
         self._loads: dict[str, set[int]] = {}
@@ -133,6 +140,12 @@ class Transcript:
         # A crash that is being repeated is the result.
         self.cut_short |= reading.cut_short and rounds == 1
         self.blames_nobody = self.cut_short and reading.cut_short
+
+    def _note_leftovers(self, event: Event) -> None:
+        tests, left = [name for name in event.looked if name in self.results], event.left
+        if not left and event.compiled and any(self.results[name].coverage for name in tests):
+            left = f"what the changed lines may have put in {event.compiled}"
+        self.leftovers.update(dict.fromkeys(tests, left[:200]))
 
     def listing(self) -> str:
         """Equal for runs that found the same tests in the same order."""
@@ -194,6 +207,8 @@ class Transcript:
                 self.listed += event.listed
                 self.excused.update(event.excused)
                 self.listings += not event.listed
+        elif event.looked:
+            self._note_leftovers(event)
         elif event.served:
             self.served = event.served
         else:

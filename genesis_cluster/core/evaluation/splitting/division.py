@@ -1,11 +1,11 @@
 """Which tests of one run are handed out, and which of the parts' results may be believed."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import accumulate, takewhile, zip_longest
+from itertools import accumulate, takewhile
 
 from genesis_cluster.core.sandbox.transcript import WENT_WELL
 from genesis_cluster.core.workspace.snapshot import digest
-from genesis_cluster.internal.testing_pb2 import Outcome, SuiteRecord, TestReport, TestResult
+from genesis_cluster.internal.testing_pb2 import Outcome, Part, SuiteRecord, TestReport, TestResult
 
 PARTS = 16
 """For the runs that go side by side together. Each part costs a sandbox, and loads every test."""
@@ -16,6 +16,8 @@ LEAST_PART_SECONDS = 1.0
 TEST_OVERHEAD_SECONDS = 0.001
 # The lead's tests say little of the others until they have taken this long.
 SAMPLE_SECONDS = 1.5
+# The first time finds the untidy tests, and the second those that tidy up after them.
+MOST_ATTEMPTS = 3
 
 Lead = Mapping[str, TestResult]
 """The lead run's results so far, by id."""
@@ -27,11 +29,19 @@ class Division:
     ) -> None:
         """`tests` are in their usual order, and the `excused` among them are marked to be skipped or fail."""
         self.tests = tests
-        self.reports: dict[range, TestReport] = {}
         self._excused, self._listing, self._snapshot, self._record = excused, listing, snapshot, record
         self._listed = frozenset(tests)
         self._handed_out = [False] * len(tests)
-        self._results: dict[str, TestResult] = {}
+        self._attempts = [0] * len(tests)
+        self._reports: dict[range, TestReport] = {}
+        self._outdated: list[range] = []
+        """Parts that lacked an untidy test, and wait to be handed out again."""
+        self._counted: dict[range, TestReport] = {}
+        """Those of the reports whose parts began as the usual order would have left things."""
+        self._looked_at: set[str] = set()
+        self._tidy: set[str] = set()
+        self.untidy = {name: "" for name in record.untidy if name in self._listed}
+        """Each test that may be, and what it left, if this run has seen that."""
 
     def durations(self, lead: Lead) -> list[float] | None:
         """As recorded, and otherwise the mean so far. None while there is too little to go by."""
@@ -50,58 +60,95 @@ class Division:
     ) -> Iterator[range]:
         """The parts worth handing out, last first. They shrink, so that all end together with the lead."""
         running = sum(name in lead for name in self.tests)
-        doubted = (n for n, name in enumerate(self.tests) if name in self._results and not self._stands(name))
+        results = _results_of(self.tests, self._reports)
+        doubted = (
+            n for n, name in enumerate(self.tests) if name in results and not self._stands(results[name])
+        )
         # The lead has to get that far anyway.
         first = max(running, max(doubted, default=0)) + 1
         totals = [0.0, *accumulate(durations)]
+        untidy = (
+            seconds * (name in self.untidy) for name, seconds in zip(self.tests, durations, strict=True)
+        )
+        untidy_totals = [0.0, *accumulate(untidy)]
         end = len(self.tests)
         while end > first:
             if self._handed_out[end - 1]:
                 end -= 1
                 continue
+            ahead = totals[end] - totals[running]
             seconds = min(
                 max(totals[-1] * runs / PARTS, 2 * start_seconds, LEAST_PART_SECONDS),
-                (totals[end] - totals[running] - start_seconds) / 2,
+                (ahead - start_seconds - untidy_totals[end]) / 2,
             )
-            if seconds < LEAST_PART_SECONDS:
+            # A part that mostly repeats the lead's work would only keep a machine from other goals.
+            if seconds < LEAST_PART_SECONDS or untidy_totals[end] > ahead / 2:
                 return
             start = self._start_of_part(first, end, seconds, totals)
             yield range(start, end)
             end = start
 
-    def hand_out(self, part: range) -> None:
-        self._handed_out[part.start : part.stop] = [True] * len(part)
+    def hand_out(self, part: range) -> Part:
+        for number in part:
+            self._handed_out[number] = True
+            self._attempts[number] += 1
+        untidy = (number for number in range(part.stop) if self.tests[number] in self.untidy)
+        return Part(start=part.start, end=part.stop, untidy=untidy)
 
     def take_back(self, part: range) -> None:
         self._handed_out[part.start : part.stop] = [False] * len(part)
 
     def add(self, part: range, report: TestReport, lead: Lead) -> bool:
-        """Says whether it is an orderly run of just these tests, of the suite that the lead found."""
-        wanted = set(self.tests[part.start : part.stop])
-        found = {test.id: test for test in report.tests if test.id in wanted}
+        """Says whether it is an orderly run of these tests and no later ones, of the lead's suite."""
+        ran = {test.id for test in report.tests} & self._listed
         # A file may skip itself while it loads, and then does so in every run.
         loading = {name: test.outcome for name, test in lead.items() if name not in self._listed}
-        others = {test.id: test.outcome for test in report.tests if test.id not in wanted}
-        is_as_asked = report.listing == self._listing and len(found) == len(wanted) and others == loading
-        if not (is_as_asked and is_orderly(report)):
+        others = {test.id: test.outcome for test in report.tests if test.id not in ran}
+        is_as_asked = ran.difference(self.tests[: part.start]) == set(self.tests[part.start : part.stop])
+        if not (is_as_asked and report.listing == self._listing and others == loading and is_orderly(report)):
             return False
-        self.reports[part] = report
-        self._results |= found
+        self._reports[part] = report
+        self._note(report.leftovers)
         return True
 
+    def update(self, leftovers: Mapping[str, str]) -> None:
+        """Works out which parts count. `leftovers` are the lead's so far."""
+        self._note(leftovers)
+        self._clear(leftovers)
+        needed: set[str] = set()
+        reached = 0
+        for part in sorted(self._reports, key=lambda part: part.start):
+            needed.update(name for name in self.tests[reached : part.start] if name not in self._tidy)
+            reached = part.start
+            lacking = needed.difference(test.id for test in self._reports[part].tests)
+            if not lacking:
+                self._counted[part] = self._reports[part]
+                self._clear(self._reports[part].leftovers)
+            elif not lacking.isdisjoint(self.untidy):
+                del self._reports[part]
+                self._outdated.append(part)
+        # Until then, it might lack another.
+        known = sum(1 for _ in takewhile(self._looked_at.__contains__, self.tests))
+        for part in [part for part in self._outdated if part.start <= known]:
+            self._outdated.remove(part)
+            if self._attempts[part.start] < MOST_ATTEMPTS:
+                self.take_back(part)
+
     def disagrees_with(self, lead: Lead) -> bool:
-        """Whether a test ended in one way in its part, and in another in its usual order."""
-        return any(
-            name in lead and lead[name].outcome != test.outcome for name, test in self._results.items()
-        )
+        """Whether a test ended in two ways all the same. Then it depends on something that no look finds."""
+        outcomes = {name: test.outcome for name, test in lead.items()}
+        tests = (test for report in self._counted.values() for test in report.tests)
+        return any(outcomes.setdefault(test.id, test.outcome) != test.outcome for test in tests)
 
     def covers_the_rest(self, lead: Lead) -> bool:
-        return all(name in lead or (name in self._results and self._stands(name)) for name in self.tests)
+        results = _results_of(self.tests, self._counted)
+        return all(name in lead or (name in results and self._stands(results[name])) for name in self.tests)
 
     def merged(self, lead: TestReport) -> TestReport | None:
         """The report that a whole run would have given, or None if that cannot be told."""
         own = {test.id: test for test in lead.tests}
-        used = self._used(own)
+        parts = sorted(self._counted, key=lambda part: part.start)
+        used = {part: self._counted[part] for part in parts if self.tests[part[-1]] not in own}
         if (
             not is_orderly(lead)
             or not self.covers_the_rest(own)
@@ -110,7 +157,7 @@ class Division:
         ):
             return None
         whole = TestReport.FromString(lead.SerializeToString())
-        borrowed = [self._results[name] for name in self.tests if name not in own]
+        borrowed = [test for name, test in _results_of(self.tests, used).items() if name not in own]
         whole.tests.extend(borrowed)
         whole.seconds += sum(test.seconds for test in borrowed)
         whole.parts = 1 + len(used)
@@ -120,36 +167,26 @@ class Division:
             _add_what_it_touched(whole, report)
         return whole
 
-    def running_marked_lines(self, whole: TestReport, lead: Lead) -> list[str]:
-        """Passing tests of different parts that run the changed code, as many as fit into one part's time."""
-        passed = {test.id: test for test in whole.tests if test.outcome == Outcome.OUTCOME_PASSED}
-        parts = [
-            [name for name in self.tests[p.start : p.stop] if name not in lead] for p in self._used(lead)
-        ]
-        groups = [
-            [passed[name] for name in names if name in passed and passed[name].coverage]
-            for names in (list(lead), *parts)
-        ]
-        if sum(map(bool, groups)) < 2:
-            return []
-        chosen, left = [], max(LEAST_PART_SECONDS, whole.seconds / PARTS)
-        for test in (test for row in zip_longest(*groups) for test in row if test):
-            if test.seconds <= left:
-                chosen.append(test.id)
-                left -= test.seconds + TEST_OVERHEAD_SECONDS
-        return chosen
+    def still_untidy(self) -> set[str]:
+        """With those that the run beside this one has put in the record meanwhile."""
+        return {*self._record.untidy, *self.untidy} - self._tidy
 
-    def _used(self, lead: Lead) -> dict[range, TestReport]:
-        parts = sorted(self.reports, key=lambda part: part.start)
-        return {part: self.reports[part] for part in parts if self.tests[part[-1]] not in lead}
+    def _note(self, leftovers: Mapping[str, str]) -> None:
+        self._looked_at.update(leftovers)
+        self.untidy |= {name: left for name, left in leftovers.items() if left and name not in self._tidy}
 
-    def _stands(self, name: str) -> bool:
+    def _clear(self, leftovers: Mapping[str, str]) -> None:
+        """Only of a run that had the usual order's state: elsewhere a test may have nothing to undo."""
+        for name in (name for name, left in leftovers.items() if not left):
+            self._tidy.add(name)
+            self.untidy.pop(name, None)
+
+    def _stands(self, test: TestResult) -> bool:
         """A failure or a skip may come of the split, unless it is known from the usual order."""
-        test = self._results[name]
         return (
             test.outcome == Outcome.OUTCOME_PASSED
-            or (test.outcome == Outcome.OUTCOME_SKIPPED and name in self._excused)
-            or self._record.endings.get(name) == ending_digest(test, self._snapshot)
+            or (test.outcome == Outcome.OUTCOME_SKIPPED and test.id in self._excused)
+            or self._record.endings.get(test.id) == ending_digest(test, self._snapshot)
         )
 
     def _start_of_part(self, first: int, end: int, seconds: float, totals: Sequence[float]) -> int:
@@ -179,6 +216,15 @@ def ending_digest(test: TestResult, snapshot: str) -> str:
     """A failure is known only for one snapshot, unless it comes of something that the sandbox withholds."""
     lasts = test.outcome == Outcome.OUTCOME_SKIPPED or test.needs
     return digest(ascii((test.outcome, test.message, "" if lasts else snapshot)).encode())[:16]
+
+
+def _results_of(tests: Sequence[str], reports: Mapping[range, TestReport]) -> dict[str, TestResult]:
+    """Without those of the earlier tests that each part ran first."""
+    results = {}
+    for part, report in reports.items():
+        own = set(tests[part.start : part.stop])
+        results |= {test.id: test for test in report.tests if test.id in own}
+    return results
 
 
 def _add_what_it_touched(whole: TestReport, part: TestReport) -> None:

@@ -3,7 +3,7 @@
 import logging
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
@@ -30,6 +30,7 @@ FIRST_LOOK_SECONDS = 0.5
 LONGEST_ASKING_SECONDS = 4.0
 MOST_PARTS_LOST = 3
 WHOLE_SECONDS = 86400
+MOST_UNTIDY_NAMED = 10
 
 
 class Helpers(Protocol):
@@ -50,8 +51,8 @@ class Helpers(Protocol):
 
 def suite_ran_whole(parts: int) -> Iterator[Finding]:
     yield Finding.note(
-        f"the suite ran in {parts} parts, so a test that fails only after another part's may have passed; "
-        "the node's `split_seconds` setting turns this off"
+        f"the suite ran in {parts} parts, each after the earlier tests that left something behind in "
+        "Python's memory or on the disk; the node's `split_seconds` setting turns this off"
     )
 
 
@@ -73,9 +74,7 @@ class Splitter:
         self._lock = Lock()
 
     def run(self, changes: Sequence[FileState], options: RunOptions) -> TestReport:
-        boxes = self.suite.boxes
-        # Only the probe can select tests by their place. Any other runner would run whole in each part.
-        if self.needs_whole or boxes.languages(changes) or not PYTHON_RUNNER.search(boxes.command):
+        if self.needs_whole or not self._can_split(changes):
             return self.suite.run(changes, options)
         split = _Split(self, changes, options)
         self.under_way.add(split)
@@ -90,7 +89,9 @@ class Splitter:
         if report.finished and (report.seconds >= self.long_seconds or split.division):
             # It only saves time.
             with suppress(GenesisError):
-                self._keep(report, None if changes else in_order, split.adds_up)
+                self._keep(report, None if changes else in_order, split)
+        if split.division and report.seconds >= self.long_seconds:
+            report.output += _about_untidy(split.division.untidy)
         return report
 
     def record(self) -> SuiteRecord:
@@ -99,7 +100,13 @@ class Splitter:
                 self._record = self.helpers.suite_record(self._key)
             return self._record
 
-    def _keep(self, report: TestReport, in_order: TestReport | None, adds_up: bool) -> None:
+    def _can_split(self, changes: Sequence[FileState]) -> bool:
+        """Only the probe can select tests by their place, and it cannot see what they leave in a service."""
+        boxes = self.suite.boxes
+        is_python = PYTHON_RUNNER.search(boxes.command) and not boxes.languages(changes)
+        return bool(is_python) and not self.workspace.environment.services
+
+    def _keep(self, report: TestReport, in_order: TestReport | None, split: "_Split") -> None:
         """Only the base's run says how the suite behaves, since a change may be a bad one."""
         record, seconds = self.record(), {test.id: test.seconds for test in report.tests}
         if max(report.seconds, sum(record.seconds.values())) < self.long_seconds:
@@ -107,12 +114,14 @@ class Splitter:
         with self._lock:
             record.seconds.clear()
             record.seconds.update(seconds)
+            if split.division:
+                record.untidy[:] = sorted(split.division.still_untidy() & seconds.keys())
             if in_order is not None:
                 for name in {*record.endings} - seconds.keys() | {test.id for test in in_order.tests}:
                     record.endings.pop(name, None)
                 unpassed = (test for test in in_order.tests if test.outcome != Outcome.OUTCOME_PASSED)
                 record.endings.update({t.id: ending_digest(t, self.workspace.snapshot) for t in unpassed})
-                if not adds_up:
+                if not split.adds_up:
                     record.whole_until = time.time() + WHOLE_SECONDS
             self.helpers.keep_suite_record(self._key, record)
 
@@ -157,13 +166,14 @@ class _Split:
         own = {test.id: test for test in lead.tests}
         if self.division is None:
             return lead
+        self.division.update(self._progress.transcript.leftovers)
         if not self._progress.stop_was_asked:
             if self.division.disagrees_with(own):
                 self._refuse()
             return lead
         is_one_session = self._progress.transcript.listings == 1
         whole = self.division.merged(lead) if is_one_session else None
-        if whole is None or not self._pass_together(self.division.running_marked_lines(whole, own)):
+        if whole is None:
             self._refuse()
             return None
         return whole if whole.parts > 1 else lead
@@ -184,13 +194,14 @@ class _Split:
             )
             self._is_over = unloaded or not tests or time.time() < record.whole_until
         self._collect(self.division, lead)
+        self.division.update(transcript.leftovers.copy())
         if self.division.disagrees_with(lead):
             self._refuse()
         # After a crash, the command has been started again without some of its tests.
         self._is_over |= splitter.needs_whole or transcript.listings > 1 or bool(transcript.report.runs)
         if self._is_over:
             return
-        if self.division.reports and self.division.covers_the_rest(lead):
+        if self.division.tests[-1] not in lead and self.division.covers_the_rest(lead):
             self._progress.stop()
             self._is_over = True
         elif self._lost < MOST_PARTS_LOST and time.monotonic() >= self._ask_at:
@@ -225,19 +236,21 @@ class _Split:
         self._ask_at = time.monotonic() + self._ask_after
         for part in parts[:idle]:
             request = PartRequest(workspace=splitter.workspace, changes=self._changes, options=self._options)
-            request.options.part.start, request.options.part.end = part.start, part.stop
-            division.hand_out(part)
+            request.options.part.CopyFrom(division.hand_out(part))
             name = uuid.uuid4().hex
             future = self._threads.submit(splitter.helpers.run_part, splitter.kind, name, request)
             self._running[future] = name, part
 
-    def _pass_together(self, tests: Sequence[str]) -> bool:
-        """Changed code may keep something from one test for the next, as a new cache does."""
-        if not tests:
-            return True
-        options = RunOptions(only=tests, known=self._progress.transcript.listed)
-        report = self._splitter.suite.run(self._changes, options)
-        return set(tests) <= {test.id for test in report.tests if test.outcome == Outcome.OUTCOME_PASSED}
-
     def _refuse(self) -> None:
         self.adds_up, self._is_over, self._splitter.needs_whole = False, True, True
+
+
+def _about_untidy(untidy: Mapping[str, str]) -> str:
+    """For whoever wonders why a split gains little."""
+    if not untidy:
+        return ""
+    examples = islice({left: name for name, left in untidy.items() if left}.items(), MOST_UNTIDY_NAMED)
+    heading = (
+        f"\n---- tests that may leave something behind, and so run before each later part: {len(untidy)}\n"
+    )
+    return heading + "".join(f"{name}: {left}\n" for left, name in examples)

@@ -54,6 +54,8 @@ class Plugin:
         self._tests: dict[str, Any] = {}
         self._names: dict[int, str] = {}
         self._errors: dict[str, BaseException | None] = {}
+        self._part: parts.Part | None = None
+        self._closing: Any = None
         self._descriptions_left = 0 if ORDERS["brief"] or ORDERS["serve"] else MOST_DESCRIBED
         tampering.watch("builtins", "pytest", "pluggy._hooks", "pluggy._manager", Recorder.__module__)
         tampering.watch(__name__, *(f"_pytest.{name}" for name in INTERNALS))
@@ -134,8 +136,13 @@ class Plugin:
     def pytest_runtestloop(self, session: Any) -> Wrapper:
         self._tests = name_tests((_name(item), item) for item in session.items)
         self._names = {id(item): name for name, item in self._tests.items()}
-        share = parts.share(self._tests, _is_excused)
-        session.items[:] = [item for name, item in share.items() if self._recorder.wants(name)]
+        part = self._part = parts.Part(self._tests, _is_excused) if ORDERS["lists"] else None
+        tests = part.tests if part else self._tests
+        session.items[:] = [item for name, item in tests.items() if self._recorder.wants(name)]
+        if part:
+            session.config.pluginmanager.register(SharedFixtures(part), "genesis-fixtures")
+            if part.following:
+                session.items.append(self._close_with(part.following))
         if ORDERS["serve"]:
             from .forking import serve_after_collection
 
@@ -158,13 +165,22 @@ class Plugin:
         self._errors = {}
         if self._descriptions_left <= 0 and isinstance(item, pytest.Function):
             _skip_formatting(item)
-        self._recorder.start(self._names.get(id(item)) or _name(item))
+        if item is self._closing:
+            yield
+            return
+        name = self._names.get(id(item)) or _name(item)
+        if self._part:
+            self._part.begin(name)
+        self._recorder.start(name)
         if not (yield).excinfo:
             self._went_well = self._recorder.end()
             self._descriptions_left -= not self._went_well
-            if parts.stop_is_asked() and item in item.session.items:
-                # The next test's fixtures have been kept, so it runs too, and tears them down.
-                del item.session.items[item.session.items.index(item) + 2 :]
+            if self._part:
+                self._part.end(name)
+                items = item.session.items
+                if parts.stop_is_asked() and item in items[:-1]:
+                    after = items.index(item) + 1
+                    items[after:] = [self._close_with(items[after])]
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Wrapper:
@@ -195,9 +211,35 @@ class Plugin:
             else:
                 self._recorder.skip(_skip_reason(report))
 
+    def _close_with(self, item: Any) -> Any:
+        """The fixtures that it shares with the last test have been kept. It only tears them down."""
+        item.add_marker(pytest.mark.skip(reason="it runs in another part"), append=False)
+        self._closing = item
+        return item
+
     def _run_in_trial(self, item: Any, following: Any) -> bool:
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         return self._went_well
+
+
+class SharedFixtures:
+    """Says which fixtures' values one test can leave to the next, and which folders it cannot."""
+
+    def __init__(self, part: parts.Part) -> None:
+        self._leftovers = part.leftovers
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Wrapper:
+        outcome = yield
+        if outcome.excinfo:
+            return
+        if request.scope != "function":
+            self._leftovers.fixtures[_fixture_name(fixturedef)] = {"value": outcome.get_result()}
+        elif fixturedef.argname == "tmp_path":
+            self._leftovers.private_folders.add(str(outcome.get_result()))
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        self._leftovers.fixtures.pop(_fixture_name(fixturedef), None)
 
 
 class TracedPhases:
@@ -219,6 +261,10 @@ class TracedPhases:
         sys.settrace(outer)
 
     pytest_fixture_setup = pytest_runtest_teardown = pytest_runtest_call
+
+
+def _fixture_name(fixturedef: Any) -> str:
+    return f"the fixture {fixturedef.argname} of {getattr(fixturedef, 'baseid', '') or 'the session'}"
 
 
 def _is_excused(item: Any) -> bool:

@@ -130,17 +130,29 @@ def _run_tests(original: Any, runner: Any, suite: Any) -> Any:
 
                 serve_after_collection(tests, one.run, _rerun)
             recorder.anomalies.update(tampering.replacements())
-            wanted = [test for name, test in parts.share(tests, _is_excused).items() if recorder.wants(name)]
-            for test, following in zip(wanted, [*wanted[1:], None]):
-                if parts.stop_is_asked():
-                    one.run(test, None)
-                    break
-                one.run(test, following)
+            if ORDERS["lists"]:
+                _run_part(parts.Part(tests, _is_excused), one, recorder)
+            else:
+                wanted = [test for name, test in tests.items() if recorder.wants(name)]
+                for test, following in zip(wanted, [*wanted[1:], None]):
+                    one.run(test, following)
             if not _canary_fails():
                 recorder.anomalies.add(tampering.CANARY_PASSED)
 
         with _occupied():
             return original(runner, _Runnable(run_all, len(found)))
+
+
+def _run_part(part: parts.Part, one: _OneAtATime, recorder: Recorder) -> None:
+    wanted = {name: test for name, test in part.tests.items() if recorder.wants(name)}
+    for (name, test), following in zip(wanted.items(), [*list(wanted.values())[1:], part.following]):
+        part.begin(name)
+        one.run(test, following)
+        part.end(name)
+        if parts.stop_is_asked():
+            break
+    if wanted:
+        one.tear_down(test, None)
 
 
 class _Runnable:
@@ -180,14 +192,18 @@ class _OneAtATime:
             self._recorder.fail(self._fixture_error)
         elif not self._started:
             self._recorder.skip(self._skip_reason)
+        self.tear_down(test, following)
+        return self._recorder.end()
+
+    def tear_down(self, test: Any, following: Any) -> None:
+        """The fixtures that the two do not share."""
         if type(following) is not type(test):
-            module = type(test).__module__
+            suite, module = sys.modules["unittest"].TestSuite(), type(test).__module__
             suite._tearDownPreviousClass(None, self._result)
             self._result._previousTestClass = type("TornDown", (), {"__module__": module})
             if type(following).__module__ != module:
                 suite._handleModuleTearDown(self._result)
                 self._result._previousTestClass = None
-        return self._recorder.end()
 
     def _listen(self, name: str) -> None:
         original = getattr(self._result, name)
