@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from genesis_cluster.base.home import Home
 from genesis_cluster.client.backups import PASSPHRASE_VARIABLE, AskPassphrase, refuse_if_remote
@@ -38,7 +38,8 @@ class Plan(BaseModel):
     folder: Path
     hours: float
     keep: int
-    archive_key: ArchiveKey
+    # Release 0.1.0 stored it as "padlock".
+    archive_key: ArchiveKey = Field(validation_alias=AliasChoices("archive_key", "padlock"))
     series: str
     """Random, so that homes can share a folder."""
     problem: str = ""

@@ -1,3 +1,4 @@
+import json
 import shutil
 from datetime import UTC, datetime, timedelta
 
@@ -43,6 +44,17 @@ def test_a_backup_is_written_only_when_due_and_the_oldest_go(schedule, home, tmp
         restore(tmp_path / day, archive)
         assert records(tmp_path / day / "goals")["day"] == day
     assert (tmp_path / "kept/genesis-mine.backup").exists()
+
+
+def test_a_schedule_from_release_0_1_0_goes_on(schedule, home, tmp_path):
+    fields = json.loads((home / "backup.json").read_text())
+    fields["padlock"] = fields.pop("archive_key")
+    (home / "backup.json").write_text(json.dumps(fields))
+    let_pass(schedule, days=1)
+    put(home / "goals", day="second")
+    schedule.write_if_due()
+    restore(tmp_path / "copy", archives(schedule)[-1])
+    assert records(tmp_path / "copy/goals")["day"] == "second"
 
 
 def test_an_archive_from_a_clock_that_was_ahead_puts_nothing_off(schedule):
