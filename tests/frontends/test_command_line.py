@@ -46,6 +46,11 @@ def test_help_begins_with_what_a_newcomer_needs_and_ends_with_the_options(own_ge
     assert "--version" in options
 
 
+@pytest.mark.parametrize("command", [["solve"], ["schemas", "list"]])
+def test_help_shows_no_value_after_a_flag(own_genesis, command):
+    assert re.search(r"--json +Print", own_genesis.run(*command, "--help").stdout)
+
+
 def test_bash_completes_commands_and_options(own_genesis):
     script = own_genesis.run(_GENESIS_COMPLETE="source_bash").stdout
     for words in ("genesis memory sea", "genesis solve --hid"):

@@ -163,7 +163,8 @@ class Commands(TyperGroup):
         return super().resolve_command(ctx, args)
 
     def load(self, name: str) -> None:
-        entry, holder = COMMANDS[name], typer.Typer()
+        # Rich's help puts <bool> after a flag, as if it took a value.
+        entry, holder = COMMANDS[name], typer.Typer(rich_markup_mode=None)
         module, attribute = entry.source.split(":")
         source = getattr(import_module(f"{__package__}.{module}"), attribute)
         if isinstance(source, typer.Typer):
