@@ -41,6 +41,7 @@ def test_acceptance_sorts_every_test(project):
         (PASSING, "python -m pytest --no-such-option", "--no-such-option"),
         ({"test_a.py": "import not_installed"}, "python -m pytest", "no module named 'not_installed'"),
         (PASSING | {"conftest.py": "import not_installed"}, "python -m pytest", "'not_installed'"),
+        (PASSING | {"conftest.py": "from pytest import gone"}, "python -m pytest", "(?s)'gone'.*versions"),
     ],
 )
 def test_tests_that_cannot_start_are_the_environments_fault(project, files, command, told):

@@ -83,6 +83,12 @@ def check_started(report: TestReport, suite: Suite) -> None:
     stopped = CONFTEST_FAILED in report.output or NO_DJANGO in report.output
     if stopped and (modules := MISSING_MODULE.findall(report.output)):
         raise missing_modules(modules[-1:], environment)
+    if CONFTEST_FAILED in report.output:
+        advice = (
+            "Install the versions of the dependencies that this commit needs, or give the file what it lacks "
+            "with the settings `pass_variables`, `mounts` or `services`."
+        )
+        raise _cannot_start(report, "pytest could not load a conftest.py", advice)
     command = f"`{environment.test_command}`"
     for starts, complains, advice in LAUNCHERS:
         if (
