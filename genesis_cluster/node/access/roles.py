@@ -176,5 +176,8 @@ def needs_all_projects(token: NamedToken, what: str, advice: str = "") -> InputE
 
 
 def bad_token() -> InputError:
-    advice = "Send `authorization: Bearer TOKEN`; `genesis token` prints the owner's."
+    advice = (
+        "An admin makes one with `genesis token create`. "
+        "Put it in GENESIS_TOKEN, or send `authorization: Bearer TOKEN`."
+    )
     return InputError("bad_token", f"the token is missing, wrong or revoked\n{advice}")
