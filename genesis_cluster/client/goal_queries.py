@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, TypeVar
 
 from genesis_cluster.client.local import NeedsNode
@@ -15,6 +17,7 @@ from genesis_cluster.v1 import planner_pb2 as pb
 from genesis_cluster.v1.goal_pb2 import Goal
 
 if TYPE_CHECKING:
+    from genesis_cluster.base.logs.store import Run
     from genesis_cluster.client.local.goals import LocalGoals
     from genesis_cluster.client.node_goals import NodeGoals
 
@@ -39,6 +42,22 @@ class GoalQueries(Session):
 
     def journal(self, goal_id: str) -> list[pb.JournalLine]:
         return self._ask(goal_id, lambda goals: goals.journal(goal_id))
+
+    def find_log(self, prefix: str) -> Run:
+        """In the home's spool. The log of a verdict on a remote node is copied there first."""
+        from genesis_cluster.base.logs.store import KEEP_SECONDS, Spool
+
+        spool, wanted = Spool(self.home), prefix.strip().lower()
+        if wanted.isalnum() and not spool.runs(wanted) and self.settings.node:
+            since = time.time() - KEEP_SECONDS
+            for goal in takewhile(lambda goal: goal.created.seconds > since, self.goals()):
+                # The id becomes a file's name.
+                if (log := goal.evidence.log).startswith(wanted) and log.isalnum():
+                    kept = self.connection.ask(lambda node: node.planner.GetLog, pb.GetLogRequest(id=goal.id))
+                    spool.keep(log, goal.evidence.test_command, kept.output)
+                    spool.prune(sparing=log)
+                    break
+        return spool.find(prefix)
 
     def goals(self, *, first_page: int = 0) -> Iterator[Goal]:
         """Newest first. A small `first_page` makes a look at the newest few cheap."""

@@ -97,6 +97,11 @@ class PlannerServiceStub:
                 request_serializer=genesis__cluster_dot_v1_dot_planner__pb2.GetJournalRequest.SerializeToString,
                 response_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.GetJournalResponse.FromString,
                 _registered_method=True)
+        self.GetLog = channel.unary_unary(
+                '/genesis_cluster.v1.PlannerService/GetLog',
+                request_serializer=genesis__cluster_dot_v1_dot_planner__pb2.GetLogRequest.SerializeToString,
+                response_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.GetLogResponse.FromString,
+                _registered_method=True)
 
 
 class PlannerServiceServicer:
@@ -183,6 +188,13 @@ class PlannerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetLog(self, request, context):
+        """The output of the test runs behind the goal's verdict, without hidden tests. It is kept for a week.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_PlannerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -245,6 +257,11 @@ def add_PlannerServiceServicer_to_server(servicer, server):
                     servicer.GetJournal,
                     request_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.GetJournalRequest.FromString,
                     response_serializer=genesis__cluster_dot_v1_dot_planner__pb2.GetJournalResponse.SerializeToString,
+            ),
+            'GetLog': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLog,
+                    request_deserializer=genesis__cluster_dot_v1_dot_planner__pb2.GetLogRequest.FromString,
+                    response_serializer=genesis__cluster_dot_v1_dot_planner__pb2.GetLogResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -572,6 +589,33 @@ class PlannerService:
             '/genesis_cluster.v1.PlannerService/GetJournal',
             genesis__cluster_dot_v1_dot_planner__pb2.GetJournalRequest.SerializeToString,
             genesis__cluster_dot_v1_dot_planner__pb2.GetJournalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLog(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/genesis_cluster.v1.PlannerService/GetLog',
+            genesis__cluster_dot_v1_dot_planner__pb2.GetLogRequest.SerializeToString,
+            genesis__cluster_dot_v1_dot_planner__pb2.GetLogResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -55,6 +55,8 @@ class PlannerServiceStub:
     ReportUse: _grpc.UnaryUnaryMultiCallable[_planner_pb2.ReportUseRequest, _planner_pb2.ReportUseResponse]
     """Says that the user applied the goal's patch, or took it back. Genesis learns from both."""
     GetJournal: _grpc.UnaryUnaryMultiCallable[_planner_pb2.GetJournalRequest, _planner_pb2.GetJournalResponse]
+    GetLog: _grpc.UnaryUnaryMultiCallable[_planner_pb2.GetLogRequest, _planner_pb2.GetLogResponse]
+    """The output of the test runs behind the goal's verdict, without hidden tests. It is kept for a week."""
 
 @_typing.type_check_only
 class PlannerServiceAsyncStub(PlannerServiceStub):
@@ -81,6 +83,8 @@ class PlannerServiceAsyncStub(PlannerServiceStub):
     ReportUse: _aio.UnaryUnaryMultiCallable[_planner_pb2.ReportUseRequest, _planner_pb2.ReportUseResponse]  # type: ignore[assignment]
     """Says that the user applied the goal's patch, or took it back. Genesis learns from both."""
     GetJournal: _aio.UnaryUnaryMultiCallable[_planner_pb2.GetJournalRequest, _planner_pb2.GetJournalResponse]  # type: ignore[assignment]
+    GetLog: _aio.UnaryUnaryMultiCallable[_planner_pb2.GetLogRequest, _planner_pb2.GetLogResponse]  # type: ignore[assignment]
+    """The output of the test runs behind the goal's verdict, without hidden tests. It is kept for a week."""
 
 class PlannerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Takes goals and sees them through. Wherever a goal's id is asked for, a unique prefix will do."""
@@ -176,5 +180,13 @@ class PlannerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _planner_pb2.GetJournalRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_planner_pb2.GetJournalResponse, _abc.Awaitable[_planner_pb2.GetJournalResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def GetLog(
+        self,
+        request: _planner_pb2.GetLogRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_planner_pb2.GetLogResponse, _abc.Awaitable[_planner_pb2.GetLogResponse]]:
+        """The output of the test runs behind the goal's verdict, without hidden tests. It is kept for a week."""
 
 def add_PlannerServiceServicer_to_server(servicer: PlannerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

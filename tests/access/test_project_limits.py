@@ -2,7 +2,9 @@
 
 import pytest
 
+from genesis_cluster.base.logs.store import Spool
 from genesis_cluster.core.workspace.snapshot import digest
+from genesis_cluster.errors import InputError
 from genesis_cluster.node.access.project_limits import PROJECT_LIMITS
 from genesis_cluster.node.access.roles import ADMIN, ROLES
 from genesis_cluster.v1.dream_pb2 import Precedent, Schema
@@ -64,11 +66,34 @@ def test_other_projects_goals_are_not_listed_and_are_unknown_by_id(team, member)
     rest = member.call("PlannerService/ListGoals", page_token=page.next_page_token)
     assert [goal.id for goal in (*page.goals, *rest.goals)] == [second, first]
     assert member.call("PlannerService/GetGoal", id=first[:10]).id == first
-    for name in ("GetGoal", "WatchGoal", "CancelGoal", "SupplyKeys", "GetChanges", "ReportUse", "GetJournal"):
+    for name in [
+        "GetGoal",
+        "WatchGoal",
+        "CancelGoal",
+        "SupplyKeys",
+        "GetChanges",
+        "ReportUse",
+        "GetJournal",
+        "GetLog",
+    ]:
         told, absent = (member.refused(f"PlannerService/{name}", "NOT_FOUND", id=it) for it in (hidden, "zz"))
         assert told == absent.replace("zz", hidden)
     spec = {"workspace": member.workspace()}
     assert "taken" in member.refused("PlannerService/SubmitGoal", "INVALID_ARGUMENT", id=hidden, spec=spec)
+
+
+def test_a_verdicts_log_is_fetched_but_not_another_projects_nor_the_owners_own(team):
+    for log in ("aaaa01", "bbbb02", "cccc03"):
+        Spool(team.home).keep(log, "pytest", f"{log} failed\n")
+    team.stored_goal("till", evidence={"log": "aaaa01", "test_command": "pytest"})
+    team.stored_goal("vault", evidence={"log": "bbbb02"})
+    team.stored_goal("till", evidence={"log": "dddd04"})
+    with team.client(team.member("read", "till")) as client:
+        found = client.find_log("aaaa")
+        assert (found.command, list(Spool(client.home).lines(found))) == ("pytest", [(1, "aaaa01 failed")])
+        for log in ("bbbb02", "cccc03", "dddd04"):
+            with pytest.raises(InputError, match="no log"):
+                client.find_log(log)
 
 
 def test_actions_are_those_of_its_projects_goals(team):

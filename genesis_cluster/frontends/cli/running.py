@@ -37,12 +37,15 @@ def log(
     tail: Annotated[int | None, Option(metavar="N", min=0, max=10**9, help="Only the last N.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the output that `run` kept."""
+    """Show the output that `run` or a verdict kept."""
     spool = Spool(Home.from_environment())
     if run_id is None:
         _list(spool, as_json)
         return
-    found = spool.find(run_id)
+    from genesis_cluster.client import Client
+
+    with Client() as genesis:
+        found = genesis.find_log(run_id)
     lines: Iterable[tuple[int, str]] = spool.lines(found, grep)
     lines = lines if tail is None else deque(lines, tail)
     if as_json:

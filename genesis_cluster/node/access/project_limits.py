@@ -195,6 +195,7 @@ PROJECT_LIMITS: dict[str, Rule] = {
     "PlannerService/GetChanges": _of_a_goal,
     "PlannerService/ReportUse": _of_a_goal,
     "PlannerService/GetJournal": _of_a_goal,
+    "PlannerService/GetLog": _of_a_goal,
     "SandboxService/Run": own_blobs.run,
     # A handle cannot be guessed, and no answer about a goal has it.
     "EvaluatorService/HoldTests": _of_no_project,

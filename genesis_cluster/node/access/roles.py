@@ -29,6 +29,7 @@ ROLES = {
     "PlannerService/WatchGoal": READ,
     "PlannerService/GetChanges": READ,
     "PlannerService/GetJournal": READ,
+    "PlannerService/GetLog": READ,
     "PlannerService/FindMissingBlobs": WORK,
     "PlannerService/PutBlobs": WORK,
     "PlannerService/ReviseSnapshot": WORK,

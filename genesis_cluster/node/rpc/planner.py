@@ -7,6 +7,7 @@ from grpc import ServicerContext
 from genesis_cluster.actors.node_actors import NodeActors
 from genesis_cluster.base.callers import OWNER
 from genesis_cluster.base.ids import new_id
+from genesis_cluster.base.logs.store import Spool
 from genesis_cluster.errors import PERMISSION_DENIED, EnvironmentFault, InputError
 from genesis_cluster.node.rpc.call import asker
 from genesis_cluster.v1 import planner_pb2 as pb
@@ -22,6 +23,7 @@ POLL_SECONDS = 0.5
 class PlannerService(PlannerServiceServicer):
     def __init__(self, actors: NodeActors) -> None:
         self._planner = actors.planner
+        self._spool = Spool(actors.config.home)
         self._stopping = actors.stopping
         self._watchers = BoundedSemaphore(MAX_WATCHERS)
 
@@ -84,6 +86,13 @@ class PlannerService(PlannerServiceServicer):
 
     def GetJournal(self, request: pb.GetJournalRequest, context: ServicerContext) -> pb.GetJournalResponse:
         return self._planner.remote.journal(request.id)
+
+    def GetLog(self, request: pb.GetLogRequest, context: ServicerContext) -> pb.GetLogResponse:
+        # Only through a goal, since the spool also has the owner's own commands.
+        goal = self._planner.remote.get(request.id)
+        if not (kept := goal.evidence.log and self._spool.runs(goal.evidence.log)):
+            raise InputError("unknown_log", f"goal {goal.id} has no log\nThe node keeps one for a week.")
+        return pb.GetLogResponse(output="".join(f"{line}\n" for _, line in self._spool.lines(kept[0])))
 
     def _updates(self, goal_id: str, context: ServicerContext) -> Iterator[Goal]:
         seen = -1

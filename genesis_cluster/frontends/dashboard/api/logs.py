@@ -18,7 +18,7 @@ class Logs(Area):
     def one(self, id: str, text: str = "") -> Document:
         """The last lines that hold `text`. Not a regular expression, since a bad one could run for ever."""
         spool, wanted = Spool(self.client.home), text.casefold()
-        run = spool.find(id)
+        run = self.client.find_log(id)
         lines = (
             (number, line[:LINE_LENGTH]) for number, line in spool.lines(run) if wanted in line.casefold()
         )
