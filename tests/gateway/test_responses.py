@@ -171,6 +171,7 @@ def test_what_cannot_be_translated_is_a_clear_refusal(serve):
         {"input": [{"type": "function_call"}]},
         {"input": [{"type": "item_reference", "id": "a"}]},
         {"input": "Go.", "tools": [3]},
+        {"input": "Go.", "text": {"format": "json"}},
         {"input": "Go.", "tools": [{"type": "local_shell"}]},
     ):
         assert served.post("/v1/responses", json=body).status_code == 400

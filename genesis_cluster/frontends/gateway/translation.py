@@ -33,7 +33,7 @@ def well_formed() -> Iterator[None]:
     """Around code that takes the request's shape on trust."""
     try:
         yield
-    except (LookupError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(
             "bad_request", f"the request is malformed ({error!r:.80})\nCheck it against the protocol."
         ) from None
