@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import atheris
 
 with atheris.instrument_imports(include=["genesis_cluster"]):
+    from benchmarks import fuzz_seeds
     from benchmarks import fuzz_targets as parsers
     from genesis_cluster.core.proposers.rewrite.replies import Unusable
     from genesis_cluster.core.workspace.patch import render_patch
@@ -197,6 +198,7 @@ def targets() -> dict[Target, Sequence[bytes]]:
         ],
         parsers.model_name: ["embedded:hf.co/a/b/tree/c/d.gguf", "embedded:~/a.gguf", "vllm:a/b", "openai:x"],
         parsers.chat_citations: ["See [S1, S2] and `a[S3]` in b/c.py:12 [S"],
+        **fuzz_seeds.seeds(),
     }
     return {target: [_encoded(each) for each in inputs] for target, inputs in seeds.items()}
 
@@ -207,6 +209,6 @@ def _encoded(seed: object) -> bytes:
 
 if __name__ == "__main__":
     try:
-        run(targets(), TOKENS, refusals=(InputError, Unusable))
+        run(targets(), [*TOKENS, *fuzz_seeds.TOKENS], refusals=(InputError, Unusable))
     finally:
         shutil.rmtree(parsers.FOLDER)
