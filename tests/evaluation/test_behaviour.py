@@ -3,9 +3,11 @@
 import subprocess
 import sys
 import textwrap
+from unittest.mock import patch
 
 import pytest
 
+from genesis_cluster.core.sandbox.explorer import Explorer
 from genesis_cluster.v1.goal_pb2 import Severity, SourceLine, Tally
 from tests.evaluation.test_changes import REVIEW, VERIFIED, checks
 from tests.instance import write
@@ -119,6 +121,24 @@ def test_a_fix_for_the_tests_own_input_needs_review(judge, shortcut):
         "test_depot.py::Depot::test_3",
     )
     assert "minutes('2h45') gives 165" in finding.message
+
+
+@pytest.mark.long
+def test_a_test_that_waits_is_varied_only_as_often_as_the_time_allows(project):
+    waiting = "import time; time.sleep(PAUSE); assert minutes('3h') + minutes('4h') == 420"
+    files = {"depot.py": DEPOT + "PAUSE = 0.2\n", "test_depot.py": file_with(waiting)}
+    depot = project(files, "python -m unittest", evidence_seconds=8)
+    counts, run = [], Explorer.run
+
+    def counting(explorer, jobs, *version):
+        counts.extend(len(job.variants) for job in jobs if job.test.endswith("test_0"))
+        return run(explorer, jobs, *version)
+
+    with patch.object(Explorer, "run", counting):
+        verdict = depot.verify(
+            {"depot.py": files["depot.py"].replace(*FIX), "test_depot.py": file_with(waiting, MINUTES)}
+        )
+    assert verdict.status == VERIFIED and 0 < max(counts) <= 10, counts
 
 
 def test_an_answer_in_a_cache_that_was_there_needs_review(project):

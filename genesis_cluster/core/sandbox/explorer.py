@@ -96,6 +96,8 @@ class Observed(BaseModel):
     keys: dict[int, str] = {}
     """The key of the input at each site."""
     seconds: float = 0
+    waited: float = 0
+    """The time that it took besides that CPU time, and besides any wait for a core."""
     hangs: bool = False
 
 

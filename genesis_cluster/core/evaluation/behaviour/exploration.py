@@ -88,6 +88,8 @@ class ExploredTest:
     seconds: float
     inputs: Mapping[str, str] = field(default_factory=dict)
     keys: Mapping[int, str] = field(default_factory=dict)
+    waits: float = 0
+    """For so long in each run, without using the CPU."""
     apart: bool = False
     """It cannot be run twice in one process."""
     unsteady: set[StepKey] = field(default_factory=set)
@@ -210,6 +212,7 @@ class Exploration:
             kept.append(test)
             test.as_written.runs[version], test.inputs, test.keys = runs[0], found[0].inputs, found[0].keys
             test.seconds = min(each.seconds for each in found.values())
+            test.waits = min(each.waited for each in found.values())
             test.apart = len(runs) < 3 or not (found[1].passed and runs[1].all_hold)
             for again in [] if test.apart else runs[1:]:
                 for key, step in runs[0].by_key.items():
@@ -240,10 +243,14 @@ class Exploration:
             t: FIXED_SHARE / fixed if t.is_fixed else (1 - FIXED_SHARE) / (len(tests) - fixed) for t in tests
         }
         jobs = {}
-        for test in sorted(tests, key=lambda test: len(cases[test]) * test.seconds / weights[test]):
+        for test in sorted(tests, key=lambda t: len(cases[t]) * (t.seconds + t.waits) / weights[t]):
             share = seconds * weights[test] / sum(weights[other] for other in tests if other not in jobs)
-            jobs[test] = test.job(cases[test], share, self._least(test))
-            seconds -= min(share, len(cases[test]) * test.seconds)
+            least, chosen = self._least(test), cases[test]
+            if test.waits > QUICK_SECONDS:
+                # A job counts only CPU time.
+                chosen = chosen[: max(least, int(share / test.waits))]
+            jobs[test] = test.job(chosen, share, least)
+            seconds -= min(share, len(chosen) * (test.seconds + test.waits))
         for test, found in zip(jobs, self._explorer.run(list(jobs.values())), strict=True):
             _keep(cases[test], found, version)
             test.cases += [case for case in cases[test] if case.runs]

@@ -14,6 +14,7 @@ from typing import Any, Callable
 from .observing import OBSERVER
 from .orders import ORDERS, append
 from .recording import emit
+from .stopwatch import Stopwatch
 
 MOST_LOST = 2
 """So many of a job's variants may hang or end their process."""
@@ -63,7 +64,8 @@ class _Job:
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         while self._may_begin(seconds - _cpu_seconds()):
-            at, started = self._begun[0], _cpu_seconds()
+            at, started, stopwatch = self._begun[0], _cpu_seconds(), Stopwatch()
+            stopwatch.note_running()
             self._begun[0] += 1
             random.seed(0)
             OBSERVER.begin(self._orders["variants"][at], self._orders["most_calls"])
@@ -75,7 +77,8 @@ class _Job:
             signal.setitimer(signal.ITIMER_PROF, 0)
             OBSERVER.end()
             inputs = {} if at else {"inputs": OBSERVER.inputs, "keys": OBSERVER.keys}
-            self._write(at, passed=passed, steps=OBSERVER.steps, seconds=_cpu_seconds() - started, **inputs)
+            times = {"seconds": _cpu_seconds() - started, "waited": stopwatch.waited_seconds()}
+            self._write(at, passed=passed, steps=OBSERVER.steps, **times, **inputs)
             if self._orders["apart"]:
                 return
 

@@ -47,9 +47,13 @@ class Stopwatch:
         self.note_running()
         return idle
 
-    def was_busy(self) -> bool:
+    def waited_seconds(self) -> float:
+        """For anything but a core."""
         queued = 0 if self._queued is None else _queued_seconds() - self._queued
-        return self.cpu_seconds + queued > self.seconds / 2
+        return max(0, self.seconds - self.cpu_seconds - queued)
+
+    def was_busy(self) -> bool:
+        return self.waited_seconds() < self.seconds / 2
 
 
 def _queued_seconds() -> float:
