@@ -167,6 +167,7 @@ def split(fleet: Fleet, size: Size) -> Row:
             began = time.monotonic()
             goal = verify(client, repo)
             row[case] = {"seconds": time.monotonic() - began, "runs": goal.usage.sandbox_runs}
+            print(case, row[case], flush=True)
     return row
 
 

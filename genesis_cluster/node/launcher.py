@@ -152,7 +152,7 @@ def _launch(
         )
     if version := Versions(home).current():
         notify(f"version {version.id} is not used on a cluster, so Genesis runs as it was installed")
-    return _start(home, fixed, None, stays)
+    return _again_if_slow(lambda: _start(home, fixed, None, stays), notify)
 
 
 def _again_if_slow(start: Callable[[], NodeRecord], notify: Callable[[str], None]) -> NodeRecord:

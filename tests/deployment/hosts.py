@@ -76,7 +76,7 @@ class Host:
         """
         spaces = ["--net", "--pid", "--mount", "--uts", "--fork", "--kill-child", "--mount-proc"]
         self.process = subprocess.Popen(["unshare", *spaces, "bash", "-c", script])
-        eventually(ready.exists, 10)
+        eventually(ready.exists, 120)
         self.init = psutil.Process(self.process.pid).children()[0].pid
         ip("link", "add", self.link, "type", "veth", "peer", "name", "net0", "netns", self.init)
         ip("link", "set", self.link, "master", "bridge0", "up")

@@ -18,7 +18,10 @@ from tests.instance import eventually
     ("slow_seconds", "failures", "attempts", "starts"),
     [(0, 2, 3, True), (0, 3, 3, False), (600, 1, 1, False)],
 )
-def test_only_a_slow_failure_is_tried_again(tmp_path, monkeypatch, slow_seconds, failures, attempts, starts):
+@pytest.mark.parametrize("address", ["", "auto"])
+def test_only_a_slow_failure_is_tried_again(
+    tmp_path, monkeypatch, address, slow_seconds, failures, attempts, starts
+):
     tried, said = [], []
 
     def start(*_):
@@ -30,7 +33,7 @@ def test_only_a_slow_failure_is_tried_again(tmp_path, monkeypatch, slow_seconds,
     monkeypatch.setattr(launcher, "_start", start)
     monkeypatch.setattr(launcher, "SLOW_START_SECONDS", slow_seconds)
     with nullcontext() if starts else pytest.raises(EnvironmentFault):
-        assert launcher._launch(Home(tmp_path), NodeSettings(), said.append) == "a record"
+        assert launcher._launch(Home(tmp_path), NodeSettings(address=address), said.append) == "a record"
     assert (len(tried), len(said)) == (attempts, attempts - 1)
 
 
