@@ -1,4 +1,8 @@
-"""Whether the current statement comes first, on BEAM's questions about updates and contradictions."""
+"""Whether the current statement comes first, on BEAM's questions about updates and contradictions.
+
+Each of the user's messages is a memory; the assistant's are left out. A question counts if it names two
+separate sets of them, an earlier and a later. Every third chat is held out from tuning.
+"""
 
 import argparse
 import json

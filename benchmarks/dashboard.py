@@ -1,4 +1,9 @@
-"""How long the dashboard takes to show things in Chromium, in a home with many goals and memories."""
+"""How long the dashboard takes to show things in Chromium, in a home with many goals and memories.
+
+The goals are copies of one real goal, and the memories are made-up words with random vectors. The clock
+runs from the change of address until the view is drawn. CPU time is that of the browser, the dashboard and
+the node.
+"""
 
 import argparse
 import os

@@ -1,4 +1,7 @@
-"""Time to the first token through the gateway, beside the same final prompt sent straight to the engine."""
+"""Time to the first token through the gateway, beside the same final prompt sent straight to the engine.
+
+The two alternate in order, the engine's prompt cache is off, and the gateway's time includes asking memory.
+"""
 
 import argparse
 import json

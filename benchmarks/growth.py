@@ -1,4 +1,7 @@
-"""At ten times the usual size, does CPU time grow faster than the input?"""
+"""At ten times the usual size, does CPU time grow faster than the input?
+
+Ratios vary by a factor of nearly two between runs, so they can rule out quadratic cost, and no more.
+"""
 
 import argparse
 import gc

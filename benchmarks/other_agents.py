@@ -1,4 +1,11 @@
-"""Genesis beside Aider and mini-swe-agent, on one model server. Run it again to resume."""
+"""Genesis beside Aider and mini-swe-agent, on one model server. Run it again to resume.
+
+The others come from PyPI, in environments of their own, and are told the test command. Tokens are the
+server's count, without cached prefixes, and include the unsolved tasks.
+
+Both are built for far stronger models, and on two cores a minute is enough for only a reply or two. The
+result shows what each does on a small machine, and says nothing about a large model.
+"""
 
 import argparse
 import os

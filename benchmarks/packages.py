@@ -1,4 +1,10 @@
-"""Repair bugs in real packages. Only `download` needs the network. `run` resumes, and prints the table."""
+"""Repair bugs in real packages. Only `download` needs the network. `run` resumes, and prints the table.
+
+Seven packages are installed from their source archives. A seeded fault is a mutation, drawn uniformly and
+kept if the suite fails; such faults are close to what edit search undoes. A real one is a release with the
+next one's regression test. A bug is solved if the package's own suite passes with the patch, outside
+Genesis.
+"""
 
 import argparse
 import ast

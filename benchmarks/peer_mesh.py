@@ -1,4 +1,7 @@
-"""Five paired nodes write at once, through partitions and crashes. All must end with the same records."""
+"""Five paired nodes write at once, through partitions and crashes. All must end with the same records.
+
+A partition closes connections. Silent packet loss is left to `benchmarks.simulation`.
+"""
 
 import argparse
 import os

@@ -1,4 +1,8 @@
-"""Half an hour of mixed goals, memory traffic and dreams on one node. What grows, and where?"""
+"""Half an hour of mixed goals, memory traffic and dreams on one node. What grows, and where?
+
+A round is five goals (a repair, a right and a wrong patch, tests that cannot start, and a hopeless search),
+20 writes, 20 searches and a dream. The heap is the anonymous part of PSS; the rest is mapped files.
+"""
 
 import argparse
 import itertools
