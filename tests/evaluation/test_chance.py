@@ -147,12 +147,17 @@ def test_an_endless_loop_is_a_failure_on_either_side(project):
 
 
 NEEDY = """
-import os, socket, subprocess
+import glob, os, pathlib, socket, sqlite3, subprocess
 def test_network(): socket.create_connection(("service.invalid", 80))
 def test_service(): socket.create_connection(("127.0.0.1", 5432))
 def test_program(): subprocess.run(["no-such-program-anywhere"])
 def test_ignored(): open("private/prices.csv")
 def test_ignored_exists(): assert os.path.exists("private/prices.csv")
+def test_joined(): assert (pathlib.Path(__file__).parents[1] / "private" / "prices.csv").is_file()
+def test_folder(): assert os.path.isdir("private")
+def test_pattern(): assert len(glob.glob("private/*.csv")) == 1
+def test_database(): sqlite3.connect("private/prices.csv")
+def test_history(): assert subprocess.getoutput("git rev-list --count HEAD") == "12"
 def test_variable(): os.environ["SHOP_TOKEN"]
 def test_package(): import not_installed_anywhere
 """
@@ -162,7 +167,7 @@ def test_tests_that_need_what_the_sandbox_withholds_are_left_out_with_their_cure
     monkeypatch.setenv("SHOP_TOKEN", "x")
     shop = project(RED | {OTHER: NEEDY, ".gitignore": "private/\n"}, ignored=["private/prices.csv"])
     verdict = shop.verify({"post.py": FIXED})
-    assert (verdict.status, len(verdict.evidence.cannot_run)) == (VERIFIED, 7)
+    assert (verdict.status, len(verdict.evidence.cannot_run)) == (VERIFIED, 12)
     cures = {finding.test.rpartition("_")[2]: finding.message for finding in verdict.findings}
     assert "private to the `mounts`" in cures["ignored"] and "`pass_variables`" in cures["variable"]
     assert shop.baseline.acceptance.targets == [f"{T}::test_edge"]
@@ -170,7 +175,14 @@ def test_tests_that_need_what_the_sandbox_withholds_are_left_out_with_their_cure
 
 def test_a_wrong_path_or_a_made_up_error_is_a_failure_like_any_other(project):
     tests = "def test_path(): open('prices.cvs')\ndef test_text(): assert str(1) == 'Connection refused'\n"
-    assert len(project({OTHER: tests}).baseline.acceptance.targets) == 2
+    tests += (
+        "import glob, subprocess, version\n"
+        "def test_pattern(): assert glob.glob('prices/*.csv')\n"
+        "def test_source_asks_git(): assert version.read() == '1.0'\n"
+        "def test_other_repository(tmp_path): subprocess.run(['git', 'log'], cwd=tmp_path, check=True)\n"
+    )
+    version = "import subprocess\ndef read(): return subprocess.getoutput('git log -1')\n"
+    assert len(project({OTHER: tests, "version.py": version}).baseline.acceptance.targets) == 5
 
 
 def test_a_suite_of_which_nothing_can_run_is_the_environments_fault(project):

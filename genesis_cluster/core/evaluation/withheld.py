@@ -1,5 +1,6 @@
 """Whether a test fails for want of something that the sandbox withholds, and what would cure that."""
 
+import fnmatch
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -12,6 +13,7 @@ from genesis_cluster.v1.workspace_pb2 import Environment
 
 NO_NETWORK = "the sandbox has no network; leave the test out in the `test` setting"
 NO_SERVICE = "the sandbox has a loopback of its own; add the server's command to the `services` setting"
+NO_HISTORY = "it needs git's history, which the sandbox lacks; leave the test out in the `test` setting"
 USE_BUBBLEWRAP = "install bubblewrap and allow user namespaces"
 _BEYOND_LANDLOCK = {
     (Need.KIND_FILE, "/tmp"): "it names /tmp, which the Landlock sandbox denies; use $TMPDIR, or",
@@ -30,6 +32,12 @@ _SAYS_PROGRAM = re.compile(
     r"|Command '\[?'?([\w.+-]+).*exit status 127"
 )
 _PATH = re.compile(r"[\w.~@+-]*[/.][\w./~@+-]+")
+# As pytest explains an assertion: `<function isdir at 0x>('data')`, `(PosixPath('.') / 'data').is_dir`.
+_JOINED = re.compile(r"'\)+ / '")
+_LOOKED_UP = re.compile(
+    r"<function (?:l?exists|isfile|isdir|glob) at \w+>\('([^']+)'"
+    r"|Path\('([^']+)'\)+\.(?:exists|is_file|is_dir|r?glob)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,8 @@ class Withheld:
                 return f"nothing listens at {need.name or 'its address'}: {NO_SERVICE}"
             case Need.KIND_PROGRAM if need.name.removeprefix("./") not in self.files:
                 return self._from_path(need.name) if "/" in need.name else _no_program(need.name)
+            case Need.KIND_FILE if need.name == ".git":
+                return NO_HISTORY
             case Need.KIND_FILE:
                 return self._from_path(need.name)
             case Need.KIND_PACKAGE if need.name not in self.intent:
@@ -103,9 +113,19 @@ class Withheld:
                 yield f"it finds no service: {NO_SERVICE}"
             if program := _SAYS_PROGRAM.search(message):
                 yield _no_program("".join(program.groups("")))
+        for groups in _LOOKED_UP.findall(_JOINED.sub("/", message)):
+            if not os.path.isabs(path := os.path.normpath("".join(groups))):
+                yield from filter(None, map(self._from_path, self._matches(path)))
         if re.search(r"exists|is_?(file|dir)|ENOENT|[Nn]o such file|not found|[Mm]issing", message):
             inside = (path.removeprefix(f"{self.environment.root}/") for path in _PATH.findall(message))
             yield from filter(None, (self._from_path(path) for path in inside if not os.path.isabs(path)))
+
+    def _matches(self, pattern: str) -> list[str]:
+        """A path itself; for a pattern, the ignored paths that it matches and the folder that it searches."""
+        start, wildcard, _ = pattern.partition("*")
+        if not wildcard:
+            return [pattern]
+        return [*fnmatch.filter(self.environment.withheld_paths, pattern), os.path.dirname(start)]
 
 
 def _no_program(name: str) -> str:

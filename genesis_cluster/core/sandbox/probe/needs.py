@@ -6,10 +6,11 @@ import errno
 import os
 import re
 from json import dumps
+from traceback import walk_stack, walk_tb
 from types import CodeType, FrameType, TracebackType
-from typing import Any, Iterator, Tuple
+from typing import Any, Iterable, Iterator, Tuple
 
-from .orders import ROOT, append
+from .orders import ROOT, append, relative
 
 Need = Tuple[str, str]
 
@@ -28,11 +29,17 @@ UNREACHABLE = re.compile(r"failure in name resolution|Name or service not known|
 PORT = re.compile(r"(?:port[ =]|localhost:|127\.0\.0\.1(?::|', ))(\d+)")
 QUOTED_HOST = re.compile(r"""(?:host(?: name)?|server at)[ =]["']([^"']+)""")
 NOT_FOUND = re.compile(r"([^\s:]+): (?:command )?not found")
+HISTORY = ".git"
+"""What a test needs that asks git about more than the sandbox's one commit."""
+ASKS_HISTORY = re.compile(
+    r"\bgit (?:-C (?P<folder>\S+) |--no-pager )*"
+    r"(?:(?:log|rev-list|shortlog|blame|show|remote|merge-base)\b|.*(?:HEAD[~^]|\borigin\b))"
+)
 DENIED = (errno.ENOENT, errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 class Attempts:
-    """The current step's use of sockets. Their errors do not say which address they are about."""
+    """The current step's use of sockets, databases and git, whose errors do not say what they are about."""
 
     def __init__(self) -> None:
         self.clear()
@@ -40,6 +47,9 @@ class Attempts:
     def clear(self) -> None:
         self.hosts: list[str] = []
         self.service = ""
+        self.database: Any = ""
+        self.asked_history: set[str] = set()
+        """The repository's files that ran git on its history."""
         self.calls: dict[tuple[CodeType, int], Need] = {}
         """What each place in the code last asked for."""
 
@@ -64,6 +74,13 @@ class Attempts:
             if need[0] == "SERVICE" and need[1] != DATAGRAMS:
                 self.service = need[1]
 
+    def note_git(self, command: Any, cwd: Any, caller: FrameType) -> None:
+        asked = ASKS_HISTORY.search(" ".join(map(os.fsdecode, command)))
+        if asked:
+            folder = os.path.abspath(os.path.join(os.fsdecode(cwd or "."), asked["folder"] or "."))
+            if f"{folder}/".startswith(f"{ROOT}/"):
+                self.asked_history.add(_first_own_file(walk_stack(caller)))
+
     def _reach(self, host: str) -> None:
         # Told at once, since the error may be swallowed, or this may be a process that the test started.
         if host not in self.hosts and len(self.hosts) < MOST_HOSTS:
@@ -84,7 +101,14 @@ def needs_of(error: BaseException) -> list[Need]:
             continue
         if need:
             needs.append(need)
+    # Only if the test asked by itself. The source may do so in passing, as for its version.
+    if ATTEMPTS.asked_history and _first_own_file(walk_tb(error.__traceback__)) in ATTEMPTS.asked_history:
+        needs.append(("FILE", HISTORY))
     return list(dict.fromkeys(needs))
+
+
+def _first_own_file(frames: Iterable[tuple[FrameType, int]]) -> str:
+    return next(filter(None, (relative(frame.f_code.co_filename) for frame, _ in frames)), "")
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:
@@ -105,6 +129,8 @@ def _need_behind(error: BaseException) -> Need | None:
         return ("VARIABLE", os.fsdecode(error.args[0])) if module == "os" else None
     if type(error).__name__ == "CalledProcessError":
         return _missing_command(error)
+    if type(error).__name__ == "OperationalError" and "unable to open database file" in str(error):
+        return ("FILE", _path(ATTEMPTS.database)) if ATTEMPTS.database else None
     if isinstance(error, OSError) and error.errno in DENIED and error.filename is not None:
         starting = origin and origin.tb_frame.f_code.co_name in ("_execute_child", "_execvpe", "_posix_spawn")
         if origin and starting and str(error.filename) != str(origin.tb_frame.f_locals.get("cwd")):

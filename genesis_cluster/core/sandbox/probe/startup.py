@@ -84,8 +84,23 @@ def _note_socket(event: str, arguments: tuple[Any, ...]) -> None:
     ATTEMPTS.note(event, arguments, sys._getframe(2))
 
 
+def _note_program(_: str, arguments: tuple[Any, ...]) -> None:
+    if "git" in str(arguments[1]):
+        from .needs import ATTEMPTS
+
+        ATTEMPTS.note_git(arguments[1], arguments[2], sys._getframe(2))
+
+
+def _note_database(_: str, arguments: tuple[Any, ...]) -> None:
+    from .needs import ATTEMPTS
+
+    ATTEMPTS.database = arguments[0]
+
+
 _listeners: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
     "exec": _note_execution,
+    "subprocess.Popen": _note_program,
+    "sqlite3.connect": _note_database,
     **{f"socket.{call}": _note_socket for call in SOCKET_CALLS},
 }
 
