@@ -141,6 +141,21 @@ def test_a_test_that_waits_is_varied_only_as_often_as_the_time_allows(project):
     assert verdict.status == VERIFIED and 0 < max(counts) <= 10, counts
 
 
+def test_a_subtest_that_ends_early_does_not_shift_the_later_ones(project):
+    source = "def parse(text):\n    return int(text)\n"
+    test = HEADER.replace("depot", "m") + (
+        "    def test_it(self):\n"
+        "        for text, number in [('12h', 12), ('7', 7), ('30', 30)]:\n"
+        "            with self.subTest(text):\n"
+        "                got = parse(text)\n"
+        "                self.assertEqual(got, number)\n"
+    )
+    made = project({"m.py": source, "test_m.py": test}, "python -m unittest", evidence_seconds=30)
+    verdict = made.verify({"m.py": source.replace("int(text)", "int(text.rstrip('h'))")})
+    assert verdict.status == VERIFIED
+    assert {each.before for each in verdict.evidence.differences} == {"raises ValueError"}
+
+
 def test_an_answer_in_a_cache_that_was_there_needs_review(project):
     source = "SEEN = {}\ndef twice(text):\n    return SEEN.get(text) or text\n"
     test = (
@@ -269,7 +284,7 @@ def test_an_unrun_line_and_a_surviving_mutant_are_notes_with_the_missing_test(pr
     assert (verdict.status, verdict.evidence.untested) == (VERIFIED, [SourceLine(path="post.py", line=3)])
     assert checks(verdict, Severity.SEVERITY_NOTE) == {"changed_lines_ran", "tests_catch_mutants"}
     [survivor] = [each.message for each in verdict.findings if each.line == 4]
-    assert "+ return 9 if grams >= 500 else 4\n`fee(grams)` with 500 for" in survivor
+    assert "+ return 9 if grams >= 500 else 4\n`fee(grams)` with 500 in place of" in survivor
     runner = "pytest --disable-plugin-autoload -p no:cacheprovider"
     assert suggested_test_passes(verdict, files | {"post.py": fixed}, tmp_path, runner)
     assert not suggested_test_passes(verdict, files | {"post.py": fixed.replace(">", ">=")}, tmp_path, runner)

@@ -74,7 +74,7 @@ REFUND = "book = Ledger(); book.add('ink', -5); assert book.lines == ['ink -5']"
 def test_objects_that_cannot_be_copied_are_compared_through_varied_tests(contest):
     rivals = {"cents != 0": 0.5, "cents < 0": 0.5}
     (_, [doubt]), _ = contest(LEDGER, REFUND, "cents > 0", rivals, evidence_seconds=3)
-    assert "disagrees on `book.lines` with 1 for -5" in doubt
+    assert "disagrees on `book.lines` with 1 in place of -5" in doubt
 
 
 def test_a_blind_edit_may_not_change_what_a_passing_test_does(contest):

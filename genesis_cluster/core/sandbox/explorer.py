@@ -67,6 +67,7 @@ class Step(NamedTuple):
 
     site: int
     occurrence: int
+    """Which run of the statement it was: 1 for the first, outside any loop."""
     raised: Raised | None
     holds: bool | None
     """None if it is no assertion."""

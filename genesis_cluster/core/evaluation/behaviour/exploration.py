@@ -60,7 +60,7 @@ class Case:
 
     @property
     def departure(self) -> str:
-        """Such as "with 3 for 2"."""
+        """Such as "with 3 in place of 2"."""
         if self.input is None:
             return "as it is written"
         if self.variant.times:
@@ -68,7 +68,7 @@ class Case:
             return f"with line {self.test.statements[site].line} {'run twice' if times else 'left out'}"
         new, old = abridged(repr(self.value), repr(self.input.value))
         line = self.test.line_of(self.variant)
-        return f"with {new} for {old}{f' on line {line}' if line else ''}"
+        return f"with {new} in place of {old}{f' on line {line}' if line else ''}"
 
 
 @dataclass(frozen=True)

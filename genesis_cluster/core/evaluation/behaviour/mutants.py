@@ -11,6 +11,7 @@ from genesis_cluster.core.evaluation.behaviour.handlers import LOGS
 from genesis_cluster.core.evaluation.behaviour.hunks import FileChange, Hunk, Scope, code_of, own_nodes
 from genesis_cluster.core.evaluation.behaviour.python_file import BLOCKS, blocks_of, spliced
 from genesis_cluster.core.evaluation.behaviour.source_change import SourceChange
+from genesis_cluster.core.evaluation.behaviour.texts import shortened
 from genesis_cluster.core.evaluation.interleaving import interleaved
 from genesis_cluster.core.evaluation.literals import constants_in
 from genesis_cluster.internal.search_pb2 import Edit
@@ -125,7 +126,7 @@ def lines_of(statements: Sequence[ast.AST], header_only: bool = False) -> list[s
     if header_only:
         blocks: dict[str, list[ast.stmt]] = {name: [] for name in BLOCKS}
         statements = [type(each)(**(vars(each) | blocks)) for each in statements]
-    lines = [line[:160] for each in statements for line in ast.unparse(each).splitlines() if line]
+    lines = [shortened(line, 160) for each in statements for line in ast.unparse(each).splitlines() if line]
     return lines if len(lines) <= MOST_SHOWN else [*lines[: MOST_SHOWN - 1], "..."]
 
 

@@ -145,6 +145,10 @@ class _Rewriter(ast.NodeTransformer):
                 _EXPECTS_AN_ERROR.fullmatch(name)
             ):
                 return self._step(node, (_subject(node), self.generic_visit(node)), goes_on=True)
+            case ast.For() | ast.AsyncFor() | ast.While():
+                return self._in_rounds(node)
+            case ast.With([ast.withitem(ast.Call(ast.Attribute(attr="subTest" | "test"))), *_]):
+                return self._in_rounds(node)
             case ast.Expr() | ast.Assign() | ast.AugAssign() | ast.Delete() | ast.Return() if (
                 not self._is_nested
             ):
@@ -162,6 +166,14 @@ class _Rewriter(ast.NodeTransformer):
         self._is_input = was
         assert isinstance(visited, ast.expr)
         return visited
+
+    def _in_rounds(self, node: ast.For | ast.AsyncFor | ast.While | ast.With) -> ast.AST:
+        self.generic_visit(node)
+        # A generator would leave its round open while the test goes on.
+        if not any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node)):
+            opening = observer_call("round", ast.Constant(self._tests.new_site()))
+            node.body = [ast.With([ast.withitem(opening)], node.body)]
+        return node
 
     def _visit_call(self, call: ast.Call) -> ast.expr:
         name = call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")

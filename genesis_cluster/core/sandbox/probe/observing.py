@@ -8,6 +8,7 @@ import sys
 from copy import deepcopy
 from types import TracebackType
 from typing import Any, Callable
+from zlib import crc32
 
 from .describing import describe
 from .names import REST
@@ -34,7 +35,8 @@ class Observer:
         self._renaming: tuple[str, str] | None = variant.get("renaming")
         self._times: dict[int, int] = variant.get("times", {})
         self._most_calls = most_calls
-        self._counts: dict[int, int] = {}
+        self._counts: dict[tuple[int, int], int] = {}
+        self.current_round = 0
         self._calls: list[list[Any]] = []
         self._decisions: dict[str, None] = {}
         self._asserted: list[Any] = [None, "", ""]
@@ -71,6 +73,9 @@ class Observer:
 
     def step(self, site: int, goes_on: bool) -> _Step:
         return _Step(self, site, goes_on)
+
+    def round(self, site: int) -> _Round:
+        return _Round(self, site)
 
     def check(self, holds: Callable[..., Any], stated: int | None, *operands: Any) -> None:
         """In place of an assertion. `stated` is the position of the operand that the test itself supplies."""
@@ -127,13 +132,19 @@ class Observer:
     def texts(self, values: tuple[Any, ...]) -> str:
         return ", ".join(map(self.text, values))
 
+    def occurrence(self, site: int) -> int:
+        """Counted anew in each round, so that a round that ends early does not shift the later ones."""
+        key = self.current_round, site
+        count = self._counts[key] = self._counts.get(key, 0) + 1
+        return crc32(repr((key, count)).encode()) + 2 if self.current_round else count
+
     def end_step(self, site: int, error: BaseException | None, is_assertion: bool = False) -> None:
-        count = self._counts[site] = self._counts.get(site, 0) + 1
+        occurrence = self.occurrence(site)
         if len(self.steps) < MOST_STEPS:
             raised = _raised(error) if error else None
             if error and is_assertion:
                 self._asserted[0] = False
-            self.steps.append([site, count, raised, *self._asserted, list(self._decisions), self._calls])
+            self.steps.append([site, occurrence, raised, *self._asserted, list(self._decisions), self._calls])
         self._calls, self._decisions, self._asserted = [], {}, [None, "", ""]
 
 
@@ -150,6 +161,21 @@ class _Step:
         self._observer.end_step(self._site, error, self._goes_on)
         # pytest's own `Failed` is not an Exception.
         return self._goes_on and (isinstance(error, Exception) or type(error).__name__ == "Failed")
+
+
+class _Round:
+    """One pass through a loop's body, or one subtest."""
+
+    def __init__(self, observer: Observer, site: int) -> None:
+        self._observer, self._site, self._outer = observer, site, observer.current_round
+
+    def __enter__(self) -> None:
+        self._observer.current_round = (
+            crc32(repr((self._site, self._observer.occurrence(self._site))).encode()) + 1
+        )
+
+    def __exit__(self, *_: object) -> None:
+        self._observer.current_round = self._outer
 
 
 class _Call:
