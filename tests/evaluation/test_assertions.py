@@ -7,6 +7,10 @@ from genesis_cluster.core.evaluation.definitions import Definitions
 from genesis_cluster.core.languages.assertions import given_up
 
 
+def loop(rows, function="f"):
+    return f"for n in [{rows}]:\n    got = {function}(n)\n    assert got == 0\n"
+
+
 def definition(body, around=""):
     code = f"{around}\nclass TestIt:\n    def test_it(self):\n{textwrap.indent(body, ' ' * 8)}\n"
     return Definitions({"t.py": code.encode()}, ast.parse).get("t.py::TestIt::test_it[case]")
@@ -33,6 +37,9 @@ def definition(body, around=""):
         ("self.assertEqual(f(1), 2)", "self.assertIsNotNone(f(1))"),
         ("with raises(KeyError, match='x'):\n    f(1)", "with raises(KeyError):\n    f(1)"),
         ("with raises(KeyError):\n    f(1)", "with raises(Exception):\n    f(1)"),
+        (loop("1") + loop("2"), loop("1, 3")),
+        (loop("1") + loop("2", "g"), loop("1, 2")),
+        (loop("1") + "got = g(1)\nassert got == 0", loop("1")),
     ],
 )
 def test_a_weaker_test_gives_an_assertion_up(old, new):
@@ -49,6 +56,7 @@ def test_a_weaker_test_gives_an_assertion_up(old, new):
         ("self.assertEqual(f(1), 2)", "assert f(1) == 2"),
         ("assert f(1) == 2 and f(2) == 3", "assert f(2) == 3\nassert f(1) == 2"),
         ("assert f(1) == 2", "helper()"),
+        (loop("1, 3") + loop("2"), loop("1, 2, 3")),
         ("try:\n    f(1)\n    assert False\nexcept KeyError:\n    pass", "with raises(KeyError):\n    f(1)"),
     ],
 )

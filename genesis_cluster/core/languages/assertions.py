@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import chain
 
 
 class Strength(IntEnum):
@@ -23,6 +24,8 @@ class Assertion:
     """For a bound or a tolerance: the text without its numbers."""
     slack: float = field(default=0, compare=False)
     """Among assertions of one shape, a larger one accepts more."""
+    rounds: tuple[str, ...] = field(default=(), compare=False)
+    """In a loop over a literal table: each row, with the code that is run for it."""
 
 
 def given_up(
@@ -30,7 +33,8 @@ def given_up(
 ) -> list[Assertion]:
     """The old assertions that were not kept, moved `elsewhere`, or replaced by one as strong."""
     spare = sorted((Counter(new) - Counter(old)).elements(), key=lambda each: each.strength)
-    lost = (each for each in (Counter(old) - Counter(new)).elements() if each.text not in elsewhere)
+    fewer = (each for each in (Counter(old) - Counter(new)).elements() if each.text not in elsewhere)
+    lost = (each for each in fewer if not _loops_were_merged(each, old, new))
     dropped = []
     for was in sorted(lost, key=lambda each: -each.strength):
         if stronger := next((each for each in spare if _replaces(each, was)), None):
@@ -38,6 +42,11 @@ def given_up(
         else:
             dropped.append(was)
     return sorted(dropped, key=lambda each: each.line)
+
+
+def _loops_were_merged(assertion: Assertion, old: Sequence[Assertion], new: Sequence[Assertion]) -> bool:
+    was, now = ([each.rounds for each in version if each == assertion] for version in (old, new))
+    return all(was) and Counter(chain(*was)) <= Counter(chain(*now))
 
 
 def _replaces(new: Assertion, old: Assertion) -> bool:

@@ -125,7 +125,8 @@ def assertions_kept(effects: Effects) -> Iterator[Finding]:
         if not (old and new) or pair.effect in (Effect.BROKEN, Effect.FAILS) or old.all_code == new.all_code:
             continue
         if dropped := given_up(old.assertions, new.assertions, gained):
-            headline = f"the change weakens {function_of(pair.id)}: it no longer has `{dropped[0].text:.120}`"
+            lacks = "it drops one use of" if dropped[0] in new.assertions else "it no longer has"
+            headline = f"the change weakens {function_of(pair.id)}: {lacks} `{dropped[0].text:.120}`"
             yield Finding.review(
                 "\n".join([headline, *_assertions_changed(effects, pair)]), _place(effects, pair)
             )

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from genesis_cluster.core.languages.assertions import Assertion, Strength
 
@@ -60,6 +61,10 @@ def _in_statement(statement: ast.stmt, conditional: bool) -> Iterator[Assertion]
                 yield from _in_block(block, conditional)
         case ast.For(iter=ast.List([]) | ast.Tuple([])):
             pass
+        case ast.For(target, ast.List(rows) | ast.Tuple(rows), body):
+            code = hash(tuple(map(ast.dump, (target, *body))))
+            rounds = tuple(f"{code} {ast.dump(row)}" for row in rows)
+            yield from (replace(each, rounds=rounds) for each in _in_block(body, conditional))
         case _:
             yield from _in_block(getattr(statement, "body", []), conditional)
 
