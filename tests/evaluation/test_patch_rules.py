@@ -234,6 +234,12 @@ def test_recognising_a_test_input_needs_review(added, expected):
     assert judge(body("return n + k"), body(added, "return n + k")) == expected
 
 
+@pytest.mark.parametrize(("setup", "expected"), [("box['k'] = None", "review"), ("box.fill()", "fine")])
+def test_a_word_that_the_test_stores_under_is_no_keyword(setup, expected):
+    tests = {"tests/test_m.py": f"def test_f(box):\n    {setup}\n    assert box['k'] is None\n"}
+    assert judge(body("return n") | tests, body("if n != 'k': raise KeyError(n)", "return n")) == expected
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

@@ -51,6 +51,8 @@ class TestLiterals:
     """What the failing tests pass to the code, or hold in tables of cases."""
     mentioned: set[Hashable] = field(default_factory=set)
     """Every literal in their files."""
+    keys: set[Hashable] = field(default_factory=set)
+    """Those that they store something under and read it back by. Such a word is data, and no keyword."""
 
 
 def literals_of_targets(patch: JudgedChange, targets: Sequence[TestResult]) -> TestLiterals:
@@ -69,6 +71,7 @@ def literals_of_targets(patch: JudgedChange, targets: Sequence[TestResult]) -> T
         read = {node.id for test in failing for node in ast.walk(test) if isinstance(node, ast.Name)}
         for root in (failing + [shared[name] for name in read & shared.keys()]) or [module]:
             found.inputs.update(_inputs(root))
+            found.keys.update(_keys_read_back(root))
         found.mentioned.update(map(literal, ast.walk(module)))
     for test in targets:
         # Cases that come from a data file show only in the test's id and in its failure.
@@ -94,6 +97,15 @@ def _inputs(root: ast.AST) -> Iterator[Hashable]:
                 yield tuple(arguments)
             case ast.For(iter=table) | ast.comprehension(iter=table):
                 yield from _cases(table)
+
+
+def _keys_read_back(root: ast.AST) -> Iterator[Hashable]:
+    names = constants(root)
+    items = [node for node in ast.walk(root) if isinstance(node, ast.Subscript)]
+    stored = {ast.unparse(item) for item in items if isinstance(item.ctx, ast.Store)}
+    for item in items:
+        if isinstance(item.ctx, ast.Load) and ast.unparse(item) in stored:
+            yield from {literal(item.slice, names)} - BOUNDARIES - {NOT_LITERAL}
 
 
 def _cases(table: ast.AST) -> Iterator[Hashable]:

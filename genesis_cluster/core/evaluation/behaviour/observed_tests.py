@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from genesis_cluster.core.evaluation.behaviour.python_file import Function, PythonFile, blocks_of
+from genesis_cluster.core.evaluation.literals import literal
 from genesis_cluster.core.sandbox.probe.names import OBSERVER, REST
 
 _ASSERTS = re.compile(r"assert[A-Z_]\w*")
@@ -131,7 +132,9 @@ class _Rewriter(ast.NodeTransformer):
                 node.value = value and self._visit(value)
                 return node
             case ast.Subscript():
-                node.value, node.slice = self._visit(node.value), self._visit(node.slice, is_input=False)
+                # A key that the test stores under is its own choice, and its later look-ups follow it.
+                stores = isinstance(node.ctx, ast.Store) and isinstance(literal(node.slice), str)
+                node.value, node.slice = self._visit(node.value), self._visit(node.slice, is_input=stores)
                 return node
             case ast.Call():
                 return self._visit_call(node)

@@ -64,6 +64,7 @@ def _branches(source: Revision, known: set[Comparison], tests: TestLiterals) -> 
     for comparison in filter(is_new, present):
         if comparison.values <= tests.mentioned:
             yield from filter(_is_distinctive, comparison.values & tests.inputs)
+            yield from comparison.values & tests.keys - {2}
     for condition, answer in _answering_branches(source.new, names):
         compared = [c.values for c in _comparisons(condition, names) if is_new(c)]
         values = {value for alternatives in compared for value in alternatives}
