@@ -65,6 +65,14 @@ def test_data_counts_as_the_tests_unless_the_source_asks_for_it(project, patch, 
     assert project(BY_GLOB).verify(patch).status == status
 
 
+def test_rewriting_a_file_that_did_not_load_is_a_doubt_that_says_why(project):
+    test = "def test_it():\n    assert 1\n"
+    needy = project({"test_a.py": test, "test_extra.py": f"import not_installed_anywhere\n{test}"})
+    verdict = needy.verify({"test_extra.py": test})
+    assert "test_extra.py, whose old version does not load here" in verdict.reasons[0]
+    assert verdict.evidence.removed == []
+
+
 def test_a_test_that_lacks_a_package_does_not_stop_a_repair(project):
     needy = project(
         FILES | {"test_extra.py": "import not_installed_anywhere\n\ndef test_it():\n    assert 1\n"}

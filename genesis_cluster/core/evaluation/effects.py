@@ -15,7 +15,7 @@ from genesis_cluster.core.evaluation.runs import Runs
 from genesis_cluster.core.evaluation.timeouts import wait_longer
 from genesis_cluster.core.evaluation.withheld import Withheld
 from genesis_cluster.core.languages.registry import function_of
-from genesis_cluster.internal.testing_pb2 import Need
+from genesis_cluster.internal.testing_pb2 import Need, Outcome
 from genesis_cluster.v1.goal_pb2 import Evidence, Tally
 
 TOO_SLOW = "it did not finish in time; raise the `slow_test_seconds` setting"
@@ -60,6 +60,13 @@ class Effects:
     def _functions_left(self) -> set[str]:
         return {function_of(test.id) for test in self.comparison.after.tests}
 
+    def was_an_unloaded_file(self, pair: Pair) -> bool:
+        """It stood for a file that could not be loaded, and that the change keeps."""
+        return (
+            pair.test.outcome == Outcome.OUTCOME_NOT_COLLECTED
+            and pair.test.path in self.comparison.patch.head
+        )
+
     def record_in(self, evidence: Evidence) -> None:
         comparison = self.comparison
         old = {comparison.new_id(pair.id): pair for pair in comparison.old if pair.before}
@@ -77,7 +84,8 @@ class Effects:
         evidence.changed[:] = sorted(
             moved | {p.id for p in ran if p.id in old and self._differs(old[p.id], p)}
         )
-        evidence.removed[:] = sorted(pair.id for pair in old.values() if pair.submitted is None)
+        gone = (pair for pair in old.values() if pair.submitted is None)
+        evidence.removed[:] = sorted(pair.id for pair in gone if not self.was_an_unloaded_file(pair))
         evidence.fixed[:] = _ids(fixed)
         evidence.broken[:] = _ids(
             [pair for pair in protected if pair.effect in (Effect.BROKEN, Effect.SILENCED)]

@@ -73,7 +73,10 @@ def passing_tests_kept(effects: Effects) -> Iterator[Finding]:
         if pair.before and (skipped or (pair.submitted is None and not relabelled)):
             lost.append(pair)
     for pair in _one_for_each_function(lost):
-        yield Finding.review(f"the change {_what_it_does(effects, pair)}", _place(effects, pair))
+        message = f"the change {_what_it_does(effects, pair)}"
+        if effects.was_an_unloaded_file(pair):
+            message += ", whose old version does not load here, so its tests may have been weakened unseen"
+        yield Finding.review(message, _place(effects, pair))
     silenced = [p for p in effects.old(Effect.SILENCED) if ending_of(p.before) is Ending.PASSED]
     for pair in _one_for_each_function([pair for pair in silenced if effects.may_be_meant(pair)]):
         yield Finding.review(f"{pair.id} passed before, and no longer runs", _place(effects, pair))
