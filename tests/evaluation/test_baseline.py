@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from genesis_cluster.core.evaluation.startup import check_not_shadowed, check_started
@@ -39,6 +41,8 @@ def test_acceptance_sorts_every_test(project):
         (PASSING, "python -m no_such_runner", "no module named 'no_such_runner'"),
         (PASSING, "python absent.py", "absent.py"),
         (PASSING, "python -m pytest --no-such-option", "--no-such-option"),
+        (PASSING, "python -m pytest --cov", "a pytest plugin is missing from"),
+        (PASSING, f"{sys.executable} -m pytest --cov", "has no virtualenv"),
         ({"test_a.py": "import not_installed"}, "python -m pytest", "no module named 'not_installed'"),
         (PASSING | {"conftest.py": "import not_installed"}, "python -m pytest", "'not_installed'"),
         (PASSING | {"conftest.py": "from pytest import gone"}, "python -m pytest", "(?s)'gone'.*versions"),

@@ -22,8 +22,13 @@ MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 MISSING_RUNNER = re.compile(
     r"^(?!ModuleNotFound|Import)(\S+): No module named '?([\w.]+)|^(\S+): can't open file", re.MULTILINE
 )
+NO_PLUGIN = re.compile(r"unrecognized arguments: |Missing required plugins: |Unknown config option: ")
 CONFTEST_FAILED = "while loading conftest"
 NO_DJANGO = "No module named 'django'"
+MAKE_A_VIRTUALENV = (
+    "The project has no virtualenv, so Genesis used its own Python and pytest. "
+    "Install the tests' dependencies in .venv, or name your test command with --test."
+)
 FAULT_IN_THE_CODE = re.compile(
     r"(Syntax|Indentation|Tab|Name|Import|ModuleNotFound|Attribute|Type|Field|SystemCheck|NodeNotFound)Error"
 )
@@ -102,7 +107,7 @@ def check_started(report: TestReport, suite: Suite) -> None:
         raise _cannot_start(report, f"the shell could not run {command}", advice)
     is_pytest = report.runner == Runner.RUNNER_PYTEST or "pytest" in environment.test_command
     if is_pytest and report.exit_code in PYTEST_CANNOT_RUN:
-        advice = "Correct pytest's arguments or configuration, or name your test command with --test."
+        advice = _advice_on_pytest(report, environment)
         raise _cannot_start(report, f"{command} stopped before any test", advice)
     timed_out = any(test.outcome == Outcome.OUTCOME_TIMED_OUT for test in report.tests)
     if timed_out or not (report.finished or report.tests):
@@ -111,6 +116,23 @@ def check_started(report: TestReport, suite: Suite) -> None:
     if report.exit_code and _should_have_reported(report, suite):
         advice = "Install the project's dependencies, since the sandbox has no network, or correct --test."
         raise _cannot_start(report, f"{command} failed before its runner reported any test", advice)
+
+
+def _advice_on_pytest(report: TestReport, environment: Environment) -> str:
+    if not NO_PLUGIN.search(report.output):
+        return "Correct pytest's arguments or configuration, or name your test command with --test."
+    if _borrows_pytest(environment):
+        return f"A pytest plugin is probably missing. {MAKE_A_VIRTUALENV}"
+    python = environment.interpreter or "the tests' Python"
+    advice = missing_modules_advice(environment)
+    return f"Unless that is misspelt, a pytest plugin is missing from {python}. {advice}"
+
+
+def _borrows_pytest(environment: Environment) -> bool:
+    return (
+        sys.executable in environment.test_command
+        and "PYTEST_DISABLE_PLUGIN_AUTOLOAD" in environment.variables
+    )
 
 
 def _check_django_started(report: TestReport, suite: Suite) -> None:
@@ -186,6 +208,8 @@ def missing_modules_advice(environment: Environment) -> str:
             f"That is not the Python of {virtualenv}. Activate {virtualenv}, "
             f"or start --test with `{virtualenv}/bin/python -m`."
         )
+    if _borrows_pytest(environment):
+        return MAKE_A_VIRTUALENV
     return "Install it there, or name your test command with --test."
 
 
