@@ -308,6 +308,15 @@ def test_doubts_go_to_the_user_and_the_agent_may_stop(editor, judge):
     assert editor.stop() == {}
 
 
+def test_a_refactoring_gets_one_line(editor, judge):
+    judge.result = goal("needs_review", UNPROVEN)
+    judge.result.evidence.protected.passed = judge.result.evidence.protected.total = 2
+    editor.prompt()
+    editor.edit()
+    [line] = editor.stop()["systemMessage"].splitlines()
+    assert "no test fails without the change, 2 of 2 passing tests still pass" in line
+
+
 def test_cursor_passes_on_a_doubt_once_and_nothing_routine(editor, judge):
     editor.client, judge.result = "cursor", goal("needs_review", UNPROVEN)
     editor.prompt()

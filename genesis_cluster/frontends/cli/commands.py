@@ -28,7 +28,7 @@ SECTIONS = {
         "show": Entry("goals:show", "Show a goal's verdict, findings, evidence and patch."),
         "apply": Entry("goals:apply", "Write a goal's patch to its repository."),
         "undo": Entry("goals:undo", "Take an applied patch back."),
-        "setup": Entry("setup:setup", "Connect the editors and agents on this machine to Genesis, over MCP."),
+        "setup": Entry("setup:setup", "Connect the coding agents on this machine: the stop hook, and MCP."),
         "doctor": Entry("node:doctor", "Check that this machine can run Genesis."),
     },
     "Goals and projects": {

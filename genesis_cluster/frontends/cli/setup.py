@@ -35,7 +35,7 @@ def setup(
     listing: Annotated[bool, Option("--list", help="List the clients that Genesis knows.")] = False,
     as_json: AsJson = False,
 ) -> int:
-    """Connect the editors and agents on this machine to Genesis, over MCP."""
+    """Connect the coding agents on this machine: the stop hook, and MCP."""
     from genesis_cluster.frontends.setup.changes import Setup
     from genesis_cluster.frontends.setup.editors import installed_editors
     from genesis_cluster.frontends.setup.table import EDITORS, editor_named

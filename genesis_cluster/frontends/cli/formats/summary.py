@@ -83,6 +83,8 @@ def place_of(where: Finding | SourceLine) -> str:
 def lines_of(finding: Finding) -> list[str]:
     """The message without blank lines. The first names the test if there is one."""
     first, *detail = finding.message.replace("\r\n", "\n").rstrip().split("\n")
+    # Every format shows the place beside the message.
+    first = first.removeprefix(f"{place_of(finding)}: ") if finding.line else first
     names_it = finding.test.partition("[")[0] in first
     return [first if names_it else f"{finding.test}: {first}", *filter(str.strip, detail)]
 

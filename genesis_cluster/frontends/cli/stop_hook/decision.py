@@ -94,6 +94,8 @@ def _notice(turn: Turn, outcome: Outcome) -> str:
     match outcome.status:
         case "verified":
             return f"Genesis verified this turn's change: {outcome.text}. {details}"
+        case "needs_review" if outcome.is_routine:
+            return f"Genesis found no fault, but cannot verify this turn: {outcome.text}. {details}"
         case "needs_review":
             return f"Genesis: this turn's change needs your review.\n{outcome.text}\n{details}"
         case "rejected":

@@ -29,12 +29,12 @@ def outcome_of(goal: Goal) -> Outcome:
     # Tests that failed before, and the want of a new one, say nothing about an edit to the documentation.
     if are_old and _only_documentation(goal.patch) and all(each.check in _UNRELATED for each in findings):
         return Outcome("unchanged")
+    if status == "needs_review" and all(each.check == "a_test_failed_before" for each in findings):
+        return Outcome(status, goal.id, _counts(goal.evidence) or _listed(goal, findings), is_routine=True)
     return Outcome(
         status,
         goal.id,
         _listed(goal, findings),
-        is_routine=status == "needs_review"
-        and all(each.check == "a_test_failed_before" for each in findings),
         old_failures=[short_digest((each.test, each.message)) for each in failures] if are_old else [],
     )
 
