@@ -7,13 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from genesis_cluster.core.evaluation.frozen import RUNNER_FILE
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
 from genesis_cluster.core.evaluation.marked_runs import MarkedRuns
 from genesis_cluster.core.evaluation.pairs import Pair
 from genesis_cluster.core.evaluation.results import PYTHON_RUNNERS, selector
 from genesis_cluster.core.evaluation.runs import Run, Runs
+from genesis_cluster.core.languages.definitions import Definition
 from genesis_cluster.core.languages.file_change import ChangedFile
 from genesis_cluster.core.languages.python.definitions import Function
+from genesis_cluster.core.languages.registry import language_of
 from genesis_cluster.internal.testing_pb2 import Lines, Location, Outcome, RunOptions
 from genesis_cluster.v1.workspace_pb2 import FileState
 
@@ -132,7 +135,15 @@ def _only_needs_a_name(pair: Pair, patch: JudgedChange) -> bool:
         return False
     in_the_test = not failure.traceback or failure.traceback[-1].path == definition.path
     unloaded = failure.outcome == Outcome.OUTCOME_NOT_COLLECTED
-    return unloaded or (in_the_test and bool(_LACKS_A_NAME.match(failure.message)))
+    lacks_a_name = unloaded or (in_the_test and bool(_LACKS_A_NAME.match(failure.message)))
+    return lacks_a_name and not _asserts_through_another_file(definition, patch)
+
+
+def _asserts_through_another_file(test: Definition, patch: JudgedChange) -> bool:
+    language = language_of(test.path)
+    others = (path for path in patch.head if path != test.path and language_of(path) is language)
+    shared = (path for path in others if patch.layout.is_test(path, b"") or RUNNER_FILE.fullmatch(path))
+    return any(file and file.helper_asserts(test.names) for file in map(patch.new_tests.in_file, shared))
 
 
 def _passes_through(frames: Sequence[Location], functions: Spans) -> bool:

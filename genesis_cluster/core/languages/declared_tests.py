@@ -1,7 +1,7 @@
 """The tests in a file that tree-sitter reads, each with the helpers that it uses and what it asserts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -121,6 +121,13 @@ class SyntaxTests:
     def definitions(self) -> list[SyntaxTest]:
         return list(map(self._definition, self._declared))
 
+    def helper_asserts(self, names: Collection[str]) -> bool:
+        scopes = [self._helpers_in(self._root)]
+        functions = (node for node in walk(self._root) if node.type in self._syntax.functions)
+        named = [node for node in functions if self._syntax.name_of(node).rpartition(".")[2] in names]
+        reached = _reached([*names, *_mentioned(*named)], scopes)
+        return any(assertions_in(self._syntax, node) for node in (*named, *reached))
+
     @property
     def helpers(self) -> set[tuple[str, ...]]:
         """The code of all that is neither a test nor an import."""
@@ -146,15 +153,8 @@ class SyntaxTests:
 
     def _definition(self, test: DeclaredTest) -> SyntaxTest:
         scopes = [self._helpers_in(n) for n in ancestors(test.node) if n.type in self._syntax.scopes]
-        used: dict[Node, None] = {}
-        pending, seen = ["", *_mentioned(test.body, *test.marks)], set[str]()
-        while pending:
-            if (name := pending.pop()) not in seen:
-                seen.add(name)
-                for item in (item for scope in scopes for item in scope.get(name, ()) if item not in used):
-                    used[item] = None
-                    pending += _mentioned(item)
-        return SyntaxTest(self._path, self._syntax, test, list(used))
+        used = _reached(["", *_mentioned(test.body, *test.marks)], scopes)
+        return SyntaxTest(self._path, self._syntax, test, used)
 
     def _helpers_in(self, scope: Node) -> dict[str, list[Node]]:
         """By the names that they define. Those that apply to every test are under ""."""
@@ -165,6 +165,19 @@ class SyntaxTests:
                     for name in [""] if self._syntax.is_hook(item) else _defined(item):
                         found.setdefault(name, []).append(item)
         return self._helpers[scope]
+
+
+def _reached(names: Collection[str], scopes: Sequence[dict[str, list[Node]]]) -> list[Node]:
+    """The helpers with these names, and those that they lead to."""
+    used: dict[Node, None] = {}
+    pending, seen = list(names), set[str]()
+    while pending:
+        if (name := pending.pop()) not in seen:
+            seen.add(name)
+            for item in (item for scope in scopes for item in scope.get(name, ()) if item not in used):
+                used[item] = None
+                pending += _mentioned(item)
+    return list(used)
 
 
 def _defined(item: Node) -> list[str]:

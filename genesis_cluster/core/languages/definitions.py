@@ -50,6 +50,9 @@ class TestFile(Protocol):
 
     def definitions(self) -> Collection[Definition]: ...
 
+    def helper_asserts(self, names: Collection[str]) -> bool:
+        """Whether a helper with one of these names can fail a test, itself or through others in the file."""
+
 
 def cases_replaced(old: Definition, new: Definition) -> list[str]:
     """The old version's literal cases that the new one lacks. A table may gain or lose columns."""

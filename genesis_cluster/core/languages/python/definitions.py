@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -117,6 +117,11 @@ class PythonTests:
     def definitions(self) -> list[PythonTest]:
         functions = (node for each in self._body for node in ast.walk(each) if isinstance(node, Function))
         return [PythonTest(self._path, each, ()) for each in functions if each.name.startswith("test")]
+
+    def helper_asserts(self, names: Collection[str]) -> bool:
+        functions = [node for each in self._body for node in ast.walk(each) if isinstance(node, Function)]
+        named = (each for each in functions if each.name in names)
+        return any(PythonTest(self._path, each, _used_by(each, (), [self._top])).assertions for each in named)
 
     def _members(self, owner: ast.ClassDef, top: Scope) -> Scope:
         if owner not in self._scopes:
