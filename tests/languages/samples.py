@@ -98,6 +98,19 @@ MOCHA = _javascript(
     JAVASCRIPT_TOOLS,
     module=False,
 )
+AVA = _javascript("ava --fail-fast", "import it from 'ava';", "t.is(CALL, WANTED)", JAVASCRIPT_TOOLS)
+AVA = replace(
+    AVA,
+    files=AVA.edited(
+        "it from",
+        "test from",
+        AVA.edited("it('Doubles', ()", "test('Doubles', (t)", path=AVA.tests),
+        AVA.tests,
+    ),
+    test=AVA.test.replace("it('NAME', ()", "test('NAME', (t)"),
+    skipped="test.skip('Waits', () => {});\n",
+    needs=(*AVA.needs, JAVASCRIPT_TOOLS / "ava"),
+)
 
 GO = Sample(
     {
@@ -183,6 +196,7 @@ SAMPLES = {
     "vitest": VITEST,
     "jest": JEST,
     "mocha": MOCHA,
+    "ava": AVA,
     "go": GO,
     "cargo": RUST,
     "maven": MAVEN,

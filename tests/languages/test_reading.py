@@ -1,5 +1,6 @@
 """What is read from a project's files, with nothing run."""
 
+import ast
 import json
 import shutil
 
@@ -50,6 +51,11 @@ def definition(path, code, encode=str.encode):
         ("a.test.ts", "await expect(f()).rejects.toBe(2)", "expect(f()).rejects.toBe(2)", True),
         ("a.test.ts", "expect(f(1)).toBe(2)", "expect(f(1)).toBe", True),
         ("a.test.ts", "expect(f(1)).toBe(2)", "false && expect(f(1)).toBe(2)", True),
+        ("a.test.ts", "t.is(f(1), 2)", "t.truthy(f(1))", True),
+        ("a.test.ts", "t.deepEqual(f(1), {a})", "t.like(f(1), {a})", True),
+        ("a.test.ts", "t.throws(f, {message})", "t.throws(f)", True),
+        ("a.test.ts", "t.equal(f(1), 2)", "t.pass()", True),
+        ("a.test.ts", "t.true(f(1) === 2)", "t.is(f(1), 2)", False),
         ("a.rs", "f().unwrap();", "let _ = f();", True),
         ("a.test.ts", "expect(f('a')).toBe(2)", 'assert.equal(\nf("a"), 2); // same', False),
         ("a.test.ts", "expect(f(1)).toBeTruthy()", "expect(f(1)).toEqual(2)", False),
@@ -138,6 +144,24 @@ def test_a_test_that_a_macro_declares_asserts_what_the_macro_does(around):
     [lost] = given_up(old.assertions, weaker.assertions, ())
     assert (old.line, lost.text) == (4, "assert_eq!(f($a), $b)")
     assert not given_up(old.assertions, read("assert!(f($a) == $b)").assertions, ())
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("a.py", "def log(a): print(a)\ndef eq(a, b): assert a == b\nclass A:\n def same(self, a): eq(a, 1)"),
+        ("a.js", "export const log = (a) => a;\nexport function same(a) { expect(a).toBe(1) }"),
+        ("a.js", "exports.log = (a) => a;\nexports.same = function (a) { assert.equal(a, 1) }"),
+        ("a.js", "module.exports = { log(a) {}, same(a) { assert.equal(a, 1) } }"),
+        ("a.go", "package a\nfunc log() {}\nfunc (r rows) same(t *T) { if r.a != r.b { t.Fail() } }"),
+        ("a.rs", "pub fn log() {}\nfn eq(a: u8) { assert_eq!(a, 1) }\npub fn same(a: u8) { eq(a) }"),
+        ("a.rs", "pub fn log() {}\nmacro_rules! same { ($a:expr) => { assert_eq!($a, 1) } }"),
+        ("A.java", "class A { void log() {} void same(int a) { assertEquals(1, a); } }"),
+    ],
+)
+def test_the_helpers_that_assert_are_told_from_the_others(path, code):
+    file = Definitions({path: code.encode()}, ast.parse).in_file(path)
+    assert (file.helper_asserts({"same"}), file.helper_asserts({"log"})) == (True, False)
 
 
 def test_inline_tests_and_examples_are_exchanged_between_versions():

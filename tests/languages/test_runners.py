@@ -7,13 +7,13 @@ import pytest
 from genesis_cluster.internal.testing_pb2 import Outcome, Runner, RunOptions
 from genesis_cluster.v1.goal_pb2 import Status
 from genesis_cluster.v1.workspace_pb2 import Isolation
-from tests.languages.samples import GO, JEST, MAVEN, MOCHA, NODE, RUST, SAMPLES, VITEST
+from tests.languages.samples import AVA, GO, JEST, MAVEN, MOCHA, NODE, RUST, SAMPLES, VITEST
 
 PASSED, FAILED, SKIPPED = Outcome.OUTCOME_PASSED, Outcome.OUTCOME_FAILED, Outcome.OUTCOME_SKIPPED
 every_runner = pytest.mark.parametrize(
     "kind",
     [
-        pytest.param(kind, id=name, marks=pytest.mark.long if name == "gradle" else ())
+        pytest.param(kind, id=name, marks=pytest.mark.long if name in ("gradle", "ava") else ())
         for name, kind in SAMPLES.items()
     ],
 )
@@ -43,7 +43,7 @@ def test_each_test_reports_with_the_place_of_its_failure(sample, kind):
     [
         *(pytest.param(name, marks=pytest.mark.repeats) for name in ("node", "go", "cargo")),
         "vitest",
-        *(pytest.param(name, marks=pytest.mark.long) for name in ("jest", "mocha")),
+        *(pytest.param(name, marks=pytest.mark.long) for name in ("jest", "mocha", "ava")),
         pytest.param("maven", marks=[pytest.mark.repeats, pytest.mark.long]),
     ],
 )
@@ -62,7 +62,11 @@ def test_a_fix_with_a_test_is_verified_and_its_unrun_lines_are_named(sample, nam
     assert "return 0" in head[untested.path].splitlines()[untested.line - 1]
 
 
-@pytest.mark.parametrize("kind", [NODE, VITEST, JEST, MOCHA], ids=["node", "vitest", "jest", "mocha"])
+@pytest.mark.parametrize(
+    "kind",
+    [NODE, VITEST, JEST, MOCHA, pytest.param(AVA, marks=pytest.mark.long)],
+    ids=["node", "vitest", "jest", "mocha", "ava"],
+)
 def test_a_file_that_does_not_load_leaves_the_others_to_run(sample, kind):
     report, tests = sample(kind, kind.files | {"test/a.test.js": "\nnull.a;\n"}).run(
         options=RunOptions(rounds=2)

@@ -72,6 +72,16 @@ def test_tests_that_do_not_load_before_the_change_must_load_and_pass(sample, kin
     assert project.verify(kind.edited("a * 3", "a * 4", right)).status == REJECTED
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("check", "status"), [("if a != b { t.Fail() }", VERIFIED), ("t.Log(a, b)", REVIEW)])
+def test_a_new_function_is_shown_by_a_test_whose_helper_in_another_file_asserts(sample, check, status):
+    helper = f'package calc\nimport "testing"\nfunc same(t *testing.T, a, b int) {{ {check} }}\n'
+    base = GO.files | {"common_test.go": helper}
+    head = GO.with_tests("func TestTriples(t *testing.T) { same(t, triple(2), 6) }\n", files=base)
+    head[GO.source] += "func triple(a int) int { return a * 3 }\n"
+    assert sample(GO, base).verify(head).status == status
+
+
 def test_a_new_rust_module_is_shown_by_its_own_inline_tests(sample):
     module = "pub fn triple(a: i32) -> i32 { a * 3 }\n#[test]\nfn triples() { assert_eq!(triple(2), 6) }\n"
     head = RUST.edited("pub fn add", "pub mod more;\npub fn add") | {"src/more.rs": module}
@@ -192,6 +202,12 @@ def test_two_suites_report_in_one_run_and_one_that_is_silent_needs_review(sample
 def test_a_runner_that_cannot_start_is_no_failing_test(sample):
     project = sample(NODE, VITEST.files, command="node -e 'require(\"vitest\")' && vitest")
     with pytest.raises(EnvironmentFault, match="could not start"):
+        check_started(project.run()[0], project.suite)
+
+
+def test_a_script_whose_program_is_missing_asks_for_the_packages(sample):
+    project = sample(NODE, NODE.files | {"package.json": json.dumps({"scripts": {"test": "absent-runner"}})})
+    with pytest.raises(EnvironmentFault, match="Run `npm install`"):
         check_started(project.run()[0], project.suite)
 
 

@@ -57,6 +57,9 @@ LAUNCHERS = (
         "Make the environment with `tox -e NAME --notest`, or leave --test out to use only its Python.",
     ),
 )
+PACKAGE_MANAGER = re.compile(r"\b(npm|pnpm|yarn)\b")
+NO_PACKAGE_MANAGER = re.compile(r"\b(npm|pnpm|yarn|node)\W*: (command not|not found|No such|Permission)")
+IF_NO_PACKAGE = "If the program is in no package, add its folder to the `mounts` setting."
 BLAMED_FILE = re.compile(r"""([^\s"'(]+\.\w+)(?:[:(]\d|", line |$)""", re.MULTILINE)
 FRAME = re.compile(r'^(\S.*?\.py):\d+: in |File "(.+?\.py)", line ', re.MULTILINE)
 
@@ -104,6 +107,9 @@ def check_started(report: TestReport, suite: Suite) -> None:
             raise _cannot_start(report, f"{command} failed before its runner began", advice)
     if report.exit_code in SHELL_CANNOT_RUN:
         advice = "Install the program, add its folder to the `mounts` setting, or name another with --test."
+        manager = PACKAGE_MANAGER.search(environment.test_command)
+        if manager and not NO_PACKAGE_MANAGER.search(report.output):
+            advice = f"Run `{manager[0]} install`, since the sandbox has no network. {IF_NO_PACKAGE}"
         raise _cannot_start(report, f"the shell could not run {command}", advice)
     is_pytest = report.runner == Runner.RUNNER_PYTEST or "pytest" in environment.test_command
     if is_pytest and report.exit_code in PYTEST_CANNOT_RUN:

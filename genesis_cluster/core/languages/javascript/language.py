@@ -28,7 +28,7 @@ from genesis_cluster.core.workspace.trees import Tree
 
 _TEST_FILE = re.compile(r"([._-](test|spec)|(^|/)(test|__tests__)([-/].*)?)\.[cm]?[jt]sx?$")
 _NODE_TEST_FILE = re.compile(r"([._-]test|(^|/)test([-/].*)?)\.[cm]?js$")
-_RUNNERS = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha"}
+_RUNNERS = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha", "ava": "ava"}
 _RUNS_A_SCRIPT = re.compile(r"\b(?:npm|pnpm|yarn|run-[sp]|npm-run-all)\b([^&;|\n]*)")
 _NAMES_FILES = re.compile(r"(.*/)?(package\.json|(jest|vitest|vite)[.-][\w.-]+|\.mocharc\.\w+|mocha\.opts)")
 _LOADED = re.compile(

@@ -1,4 +1,4 @@
-"""Reads the events that the scripts in box/ write for vitest, jest, mocha and `node --test`."""
+"""Reads the events that the scripts in box/ write for vitest, jest, mocha, AVA and `node --test`."""
 
 import json
 import posixpath
@@ -53,7 +53,7 @@ class _Event(BaseModel):
 class JavaScriptReporter(Reporter):
     name = "javascript"
     box_files = Path(__file__).with_name("box")
-    starts = re.compile(r"\b(vitest|jest|_?mocha)\b(?![.-])|\bnode\b[^&;|]* --test\b")
+    starts = re.compile(r"\b(vitest|jest|_?mocha|ava)\b(?![.-])|\bnode\b[^&;|]* --test\b")
 
     def orders(self, selection: Selection, root: str) -> str:
         """A pattern for the chosen tests' titles, and then their files as JSON.

@@ -18,10 +18,16 @@ from genesis_cluster.core.languages.syntax import (
 )
 
 _DECLARES = re.compile(r"(?:t\.)?[xf]?(?:(it|test|specify)|describe|context|suite)\b")
+_IS_A_HOOK = re.compile(r"test\.(serial\.)?(before|after)")
 _PLACEHOLDER = re.compile(r"%[sdifjop#$]|\$[\w.]+")
 _ESCAPE = re.compile(r"\\(.)")
 _ASSERTS = re.compile(r"(?:t\.)?(expect|assert|should)\w*(?:\.(.*))?|(?:.*\.)?(should|expect)\b\.?(.*)")
-_FAILS = re.compile(r"throw\b|(assert\.|expect\.)?fail\(")
+_USUAL_NAMES = {"like": "match", "regex": "match", "notRegex": "not", "false": "true"}
+# AVA's assertions, and tape's, are methods of the test's argument.
+_ON_THE_TEST = re.compile(
+    r"t\.(is|not\w*|true|false|truthy|falsy|ok|like|regex|match|snapshot|throws\w*|rejects|\w*(?:[eE]quals?|[sS]ame))"
+)
+_FAILS = re.compile(r"throw\b|(assert\.|expect\.|t\.)?fail\(")
 
 
 class JavaScriptSyntax(Syntax):
@@ -92,7 +98,10 @@ class JavaScriptSyntax(Syntax):
             arguments[:0] = parts(node.child_by_field_name("arguments"))
             names[:0] = filter(None, [field_text(node, "property")])
             node = node.children[0]
-        if not (found := _ASSERTS.fullmatch(".".join([text_of(node)[:40], *names]))):
+        chain = ".".join([text_of(node)[:40], *names])
+        if arguments and (found := _ON_THE_TEST.fullmatch(chain)):
+            return Check(_USUAL_NAMES.get(found[1], found[1]), list(map(self.tokens, arguments)))
+        if not (found := _ASSERTS.fullmatch(chain)):
             return None
         subject = [node] if found[3] else []
         verbs = found[2] or found[4] or found[1] or found[3]
@@ -124,7 +133,8 @@ def _declaration(node: Node) -> re.Match[str] | None:
     """For a call that declares a test, which sets the first group, or a suite."""
     if node.type != "call_expression" or len(parts(node.child_by_field_name("arguments"))) < 2:
         return None
-    return _DECLARES.match(text_of(node.children[0]))
+    callee = text_of(node.children[0])
+    return None if _IS_A_HOOK.match(callee) else _DECLARES.match(callee)
 
 
 def _title(node: Node, from_table: bool) -> tuple[str, str]:

@@ -7,6 +7,7 @@ const LINTERS = /\/node_modules\/(eslint|prettier|standard|semistandard|xo|jshin
 const VITEST = /\/node_modules\/vitest\/(vitest\.mjs|dist\/cli\.m?js)$/;
 const JEST = /\/node_modules\/jest(-cli)?\/bin\/jest\.js$/;
 const MOCHA = /\/node_modules\/mocha\/bin\/_?mocha(\.js)?$/;
+const AVA = /\/node_modules\/ava\/(entrypoints\/)?cli\.m?js$/;
 
 const { env, argv } = process;
 const { mkdirSync } = fs;
@@ -72,6 +73,13 @@ function prepareJest() {
   if (skip.length) argv.push(`--testPathIgnorePatterns=^(${anyOf(skip)})$|/node_modules/`);
 }
 
+function prepareAva(program) {
+  const { only } = claim();
+  drop(/^(--watch|-w|--fail-fast)$/);
+  argv.push('--no-fail-fast', ...(only || []).map((file) => path.relative('.', file)));
+  require('./ava_events.cjs')(program);
+}
+
 // Mocha has room for one reporter only, so its class is changed as it loads.
 function awaitMocha() {
   const Module = require('module');
@@ -100,8 +108,9 @@ if (env.GENESIS_NODE_TEST && env.NODE_TEST_CONTEXT) {
   if (LINTERS.test(program) && (env.GENESIS_QUICK || require('./events.cjs').orders.only)) process.exit(0);
   // Yarn puts a `node` of its own on the PATH, which starts this one.
   if (/\/yarn([\w.-]*|\/lib\/cli)\.c?js$/.test(program)) process.execPath = path.join(__dirname, 'bin', 'node');
-  if ([VITEST, JEST, MOCHA].some((runner) => runner.test(program))) runInRounds();
+  if ([VITEST, JEST, MOCHA, AVA].some((runner) => runner.test(program))) runInRounds();
   if (VITEST.test(program)) prepareVitest();
   else if (JEST.test(program)) prepareJest();
+  else if (AVA.test(program)) prepareAva(program);
   else awaitMocha();
 }
