@@ -1,22 +1,19 @@
-"""usage: python -m tests.compatibility.record EMPTY_FOLDER
+"""Uses a fresh home as a user would, and keeps it, its answers and the public interface.
 
-Uses a fresh home as a user would, and keeps it, its answers and the public interface in `releases/VERSION`.
-The home stores EMPTY_FOLDER's path and the interpreter's, so choose both with publishing in mind.
+`release.py` runs this, with the release installed at INSTALLATION and an empty folder at SAMPLE.
 """
 
 import json
 import os
 import shutil
+import signal
 import socket
-import subprocess
 import sys
 import tarfile
 import tempfile
 import threading
-from importlib.metadata import version
-from pathlib import Path
 
-from tests.compatibility.past import AT_REST, FOLDER, ROOT
+from tests.compatibility.past import AT_REST, EDITOR_SETTINGS, FOLDER, ROOT, SAMPLE, SYSTEM_PYTHON
 from tests.compatibility.surface import surface
 from tests.frontends.test_learning import commit, git
 from tests.gateway.protocols import OPENAI, user
@@ -25,14 +22,34 @@ from tests.stand_in import StandIn
 
 # These describe the moment of asking, not what is stored.
 PASSING = {"archived", "connected", "covers", "synced", "weight"}
-LEFT_OUT = ("cache", "*.lock", "lock.mdb", "node.*", "index", "daemons", "starting")
+LEFT_OUT = ("cache", "lock", "*.lock", "lock.mdb", "node.*", "index", "starting")
 EXPERIMENT = "name: shapes\ntasks: [{{id: shapes, version: 1, repo: shop, test: {test}}}]\n"
+DEPOT = {
+    "genesis.toml": f'test = "{SYSTEM_PYTHON} -m unittest"\npass_variables = ["DEPOT_REGION"]\n',
+    "crates.py": "def crates(items):\n    return items // 12 + (items % 12 > 1)\n",
+    # The pause leaves time to stop the goal halfway.
+    "test_crates.py": """\
+        import time
+        import unittest
+
+        from crates import crates
+
+        time.sleep(0.5)
+
+        class Crates(unittest.TestCase):
+            def test_full(self):
+                self.assertEqual([crates(0), crates(12), crates(24)], [0, 1, 2])
+
+            def test_one_more(self):
+                self.assertEqual([crates(1), crates(13), crates(14)], [1, 2, 2])
+        """,
+}
 
 
 def work(genesis, folder):
     """Returns the commands that read it all back."""
     shop = write(folder / "shop", {"shapes.py": BUGGY, "test_shapes.py": TESTS})
-    git(shop, "init")
+    git(shop, "init", "--template=")
     commit(shop, "Begin", {})
     trial = write(folder, {"trial.yaml": EXPERIMENT.format(test=PYTEST)}) / "trial.yaml"
     experiment = genesis.json("experiment", "run", trial)["id"]
@@ -80,21 +97,62 @@ def pair(genesis, other):
     )
     genesis.json("peer", "share", "shop")
     genesis.json("peer", "sync")
+    genesis.json("peer", "lend", "desk", "--goals", 3, "--seconds", 600)
+    genesis.json("peer", "watch", "desk", "--seconds", 86400)
     other.run("down")
     return ["peer list"]
 
 
-def relay(genesis):
-    upstream = StandIn()
-    threading.Thread(target=upstream.serve_forever, daemon=True).start()
-    OPENAI.script(upstream, stream=False)
-    url = genesis.json(
-        "gateway", "--model", "openai:gpt-4o", OPENAI_BASE_URL=upstream.url, OPENAI_API_KEY="x"
-    )
+def relay(genesis, model):
+    url = genesis.json("gateway", "--model", "openai:gpt-4o", **model)
     OPENAI.ask(url["url"], genesis.json("token")["token"], [user("Which port do we use?")])
     eventually(lambda: genesis.json("gateway", "receipts")["receipts"])
     genesis.json("gateway", "--stop")
     return ["gateway receipts", "token"]
+
+
+def connect(genesis, folder, webhook):
+    """An editor, a CI job, a webhook and a schedule of backups."""
+    write(folder, {"user/.claude/settings.json": json.dumps(EDITOR_SETTINGS)})
+    genesis.json("setup", "claude-code", "--yes")
+    token = genesis.json("token", "create", "shop-ci", "--role", "read", "--project", "shop")["token"]
+    write(folder, {"user/shop-ci.token": token})
+    write(genesis.home, {"channels.toml": '[webhook]\nurl = "${WEBHOOK_URL}"\n'})
+    genesis.json("channels", "start", WEBHOOK_URL=webhook.url)
+    genesis.json("backup", folder / "backups", "--every", 24, "--keep", 3)
+    return ["token list"]
+
+
+def leave_unfinished(genesis, depot, model, webhook):
+    """The next planner lacks the model's key, so the goal stays at its checkpoint until it is given one.
+
+    Its budget pays for no call of the model, so edit search is all that it needs.
+    """
+    git(depot, "init", "--template=")
+    commit(depot, "Begin", {})
+    genesis.json("consent", cwd=depot)
+    planner = genesis.pid_of("planner")
+    flags = ("--model", "openai:gpt-4o", "--max-tokens", 1, "--detach")
+    goal = genesis.json("solve", *flags, cwd=depot, **model)["id"]
+    eventually(lambda: "surveyed" in genesis.events(goal))
+    os.kill(planner, signal.SIGKILL)
+    eventually(lambda: genesis.json("show", goal)["state"] != "running")
+    assert genesis.json("show", goal)["state"] == "waiting"
+    eventually(lambda: any(notice["id"] == goal for notice in webhook.bodies))
+
+
+def judge_without_node(genesis, depot):
+    """Memory has yet to hear of this verdict."""
+    write(depot, {"crates.py": DEPOT["crates.py"].replace("> 1", "> 0")})
+    goal = genesis.json("verify", cwd=depot, GENESIS_EVIDENCE_SECONDS="3")["id"]
+    shown = genesis.json("show", goal, "--journal")
+    assert not genesis.json("status")["running"]
+    return goal, lasting(shown)
+
+
+def started(server):
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server
 
 
 def lasting(answer):
@@ -106,34 +164,51 @@ def lasting(answer):
     return answer
 
 
-def record(folder, release):
+def use(folder, release):
+    """Returns the answers."""
     genesis, other = Instance(folder / "home"), Instance(folder / "other")
+    upstream, webhook = started(StandIn()), started(StandIn().answers(200, {}))
+    OPENAI.script(upstream, stream=False)
+    model, depot = {"OPENAI_BASE_URL": upstream.url, "OPENAI_API_KEY": "x"}, write(folder / "depot", DEPOT)
     write(genesis.home, {"config.toml": "max_seconds = 120\n"})
     try:
-        questions = work(genesis, folder) + remember(genesis) + pair(genesis, other) + relay(genesis)
+        questions = work(genesis, folder) + remember(genesis) + pair(genesis, other) + relay(genesis, model)
+        questions += connect(genesis, folder, webhook)
+        leave_unfinished(genesis, depot, model, webhook)
         genesis.run("down")
+        genesis.json("up", WEBHOOK_URL=webhook.url)
         answers = {question: lasting(genesis.json(*question.split())) for question in questions}
+        genesis.run("down")
+        goal, shown = judge_without_node(genesis, depot)
+        answers[f"show {goal} --journal"] = shown
+        # `goals` would start a node, for the unfinished one.
+        answers["goals"]["goals"].insert(0, lasting(genesis.json("show", goal))["goals"][0])
         genesis.json("backup", release / "home.backup")
     finally:
         genesis.run("down")
         other.run("down")
+    return answers
+
+
+def pack(folder, names, file, left_out=()):
+    with tempfile.TemporaryDirectory() as kept, tarfile.open(file, "w:xz") as archive:
+        for name in names:
+            ignore = shutil.ignore_patterns(*left_out)
+            archive.add(shutil.copytree(folder / name, f"{kept}/{name}", ignore=ignore), name)
+
+
+def record(folder, release):
+    answers = use(folder, release)
     (release / "answers.json").write_text(json.dumps(answers, indent=1, ensure_ascii=False) + "\n", "utf-8")
     shutil.copy(folder / "bundle.zip", release)
-    for log in genesis.home.glob("watchers/*.log"):
+    for log in (*folder.glob("home/watchers/*.log"), *folder.glob("home/daemons/*.log")):
         log.unlink()
-    with tempfile.TemporaryDirectory() as kept, tarfile.open(release / "home.tar.xz", "w:xz") as archive:
-        home = shutil.copytree(genesis.home, f"{kept}/home", ignore=shutil.ignore_patterns(*LEFT_OUT))
-        archive.add(home, "home")
+    pack(folder, ["home"], release / "home.tar.xz", LEFT_OUT)
+    pack(folder, ["shop", "user"], release / "outside.tar.xz")
     lines = (f"{name}: {' '.join(spelled)}".rstrip() for name, spelled in surface(folder / "unused").items())
     (release / "interface.txt").write_text("\n".join(lines) + "\n", "utf-8")
-    image = ("--exclude-source-info", "--output", release / "protos.binpb")
-    subprocess.run(["buf", "build", ROOT / "proto", *image], check=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
     os.environ.update(AT_REST)
-    target = FOLDER / version("genesis_cluster")
-    target.mkdir(parents=True)
-    record(Path(sys.argv[1]).resolve(), target)
+    record(SAMPLE, FOLDER / sys.argv[1])

@@ -8,12 +8,9 @@ import tempfile
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from tests.compatibility.past import RELEASES, ROOT
+from tests.compatibility.past import RELEASES, ROOT, each_release
 from tests.compatibility.surface import breaks, surface
 from tests.instance import need
-
-each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
-
 
 # Names outside `v1` are not public, and are not in the stored bytes. All else about these is still compared.
 RENAMED = {

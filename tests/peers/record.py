@@ -1,7 +1,6 @@
-"""Pairs with an earlier release, and keeps the frames that it sent and those that it took.
+"""Pairs with an installed release, and keeps the frames that it sent and those that it took.
 
-    scripts/loopback-only .venv/bin/python -m tests.peers.record PATH/TO/ITS/genesis VERSION EMPTY_FOLDER
-
+`tests/compatibility/release.py` runs this, with the release's command, its version and an empty folder.
 The key in the recording was made for it, and guards nothing.
 """
 
@@ -10,6 +9,8 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from genesis_cluster.errors import GenesisError
 from genesis_cluster.peers.protocol.sync import PING
@@ -23,6 +24,7 @@ MEMORY = "Invoices are numbered by year"
 def record(command, version, folder):
     def earlier(*arguments):
         variables = os.environ | {"GENESIS_HOME": str(folder / "earlier"), "GENESIS_MODEL": "none"}
+        variables["GENESIS_WORKERS"] = "1"
         done = subprocess.run(
             [command, *arguments, "--json"], env=variables, stdout=subprocess.PIPE, check=True
         )
@@ -42,10 +44,9 @@ def record(command, version, folder):
         ann.share("notes")
         peer = ann.join(earlier("peer", "invite", "--listen", "127.0.0.1:0")["invite"]).id
         link = ann.peers._board.exchanges[peer]
-        try:
+        with pytest.raises(GenesisError) as refused:
             ann.peers.borrowing.check(peer)
-        except GenesisError as error:
-            print(error)
+        assert refused.value.code == "peer_not_lending"
         ann.sync()
         [view] = earlier("peer", "sync")["peers"]
         eventually(lambda: PING in sent and PING in taken)

@@ -1,8 +1,9 @@
-"""Release 0.1.0, played from what `record.py` kept of it."""
+"""Each release, played from what `record.py` kept of it."""
 
 import json
 import socket
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import msgpack
 import pytest
@@ -17,17 +18,27 @@ from tests.peers.protocol.ends import End
 from tests.peers.record import FOLDER, MEMORY
 from tests.peers.teammates import PATIENCE_SECONDS, eventually
 
+LENDING = [file.stem for file in sorted(FOLDER.glob("*.json")) if file.stem != "0.1.0"]
+
 
 def shape(frame):
     name, *rest = msgpack.unpackb(frame)
     return name, *map(type, rest)
 
 
-def test_release_0_1_0_syncs_is_told_apart_and_is_sent_no_frame_that_it_does_not_know(ann):
-    recording = json.loads((FOLDER / "0.1.0.json").read_text())
+@contextmanager
+def played(version, ann):
+    """Gives the release's id, and a function that answers ann's call. At the end, ann revokes it."""
+    recording = json.loads((FOLDER / f"{version}.json").read_text())
     sent, taken = (list(map(bytes.fromhex, recording[name])) for name in ("sent", "taken"))
     identity, invitation = Identity.load(recording["identity"]), Invitation.parse(ann.invite())
     earlier = End(identity, dialled=invitation.key, secret=invitation.secret)
+
+    def reply():
+        while not any(shape(each)[0] == "work" for each in earlier.frames):
+            earlier.hear(connection.recv(1 << 16))
+        connection.sendall(earlier.say(*(each for each in sent if shape(each)[0] == "work")))
+
     ann.put(a="Ann's")
     ann.share()
     with socket.create_connection(split_address(invitation.address), PATIENCE_SECONDS) as connection:
@@ -35,14 +46,30 @@ def test_release_0_1_0_syncs_is_told_apart_and_is_sent_no_frame_that_it_does_not
             connection.sendall(earlier.say())
             earlier.hear(connection.recv(1 << 16))
         # Its later wishes are for positions of the instance that it was recorded with.
-        connection.sendall(earlier.say(sent[0], *(each for each in sent if shape(each)[0] != "want")))
+        wish = next(each for each in sent if shape(each)[0] == "want")
+        connection.sendall(
+            earlier.say(*(each for each in sent if each is wish or shape(each)[0] not in ("want", "work")))
+        )
         eventually(lambda: ann.texts("shop") == [MEMORY])
-        with pytest.raises(GenesisError, match=r"runs release 0\.1\.0"):
-            ann.peers.borrowing.check(identity.id)
+        yield identity.id, reply
         ann.peers.revoke(RevokeRequest(peer=identity.id))
         with suppress(ConnectionError):
             while data := connection.recv(1 << 16):
                 earlier.hear(data)
-    assert earlier.frames[0] == GREETING and GREETING in taken and GREETING not in sent
+    assert earlier.frames[0] == GREETING and GREETING in taken
+    assert (GREETING in sent) == (version in LENDING)
     assert {"want", "batch"} <= {shape(each)[0] for each in earlier.frames}
     assert set(map(shape, earlier.frames)) <= set(map(shape, taken))
+
+
+def test_release_0_1_0_syncs_is_told_apart_and_is_sent_no_frame_that_it_does_not_know(ann):
+    with played("0.1.0", ann) as (peer, _), pytest.raises(GenesisError, match=r"runs release 0\.1\.0"):
+        ann.peers.borrowing.check(peer)
+
+
+@pytest.mark.parametrize("version", LENDING)
+def test_a_later_release_syncs_and_its_answer_to_a_borrower_is_understood(version, ann):
+    with played(version, ann) as (peer, reply), ThreadPoolExecutor(1) as beside:
+        checking = beside.submit(ann.peers.borrowing.check, peer)
+        reply()
+        assert checking.exception().code == "peer_not_lending"
