@@ -220,7 +220,7 @@ def ending_digest(test: TestResult, snapshot: str) -> str:
 
 def _results_of(tests: Sequence[str], reports: Mapping[range, TestReport]) -> dict[str, TestResult]:
     """Without those of the earlier tests that each part ran first."""
-    results = {}
+    results: dict[str, TestResult] = {}
     for part, report in reports.items():
         own = set(tests[part.start : part.stop])
         results |= {test.id: test for test in report.tests if test.id in own}
