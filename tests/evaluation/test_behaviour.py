@@ -8,6 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from genesis_cluster.core.sandbox.explorer import Explorer
+from genesis_cluster.errors import Interrupted
 from genesis_cluster.v1.goal_pb2 import Severity, SourceLine, Tally
 from tests.evaluation.test_changes import REVIEW, VERIFIED, checks
 from tests.instance import write
@@ -403,3 +404,11 @@ def test_a_file_with_doctests_is_watched_as_source(project):
     )
     shortcut = source.replace("    return", "    if text.startswith('one'):\n        return 11\n    return")
     assert doubt(made.verify({"m.py": shortcut})).check == "answers_beyond_the_tests"
+
+
+def test_a_verdict_that_is_interrupted_while_it_explores_is_not_given(project):
+    depot = project(
+        {"depot.py": DEPOT, "test_depot.py": file_with(MINUTES)}, "python -m unittest", evidence_seconds=8
+    )
+    with patch.object(Explorer, "run", side_effect=Interrupted), pytest.raises(Interrupted):
+        depot.verify({"depot.py": DEPOT.replace(*FIX)})

@@ -35,7 +35,7 @@ from genesis_cluster.core.evaluation.marked_runs import MarkedRuns
 from genesis_cluster.core.evaluation.pairs import Effect, Pair
 from genesis_cluster.core.evaluation.results import PYTHON_RUNNERS, Ending, ending_of
 from genesis_cluster.core.evaluation.runs import Run, Runs
-from genesis_cluster.errors import GenesisError
+from genesis_cluster.errors import GenesisError, Interrupted
 from genesis_cluster.internal.testing_pb2 import Lines, RunOptions, TestResult
 
 CLOSING_SECONDS = 0.3
@@ -68,7 +68,7 @@ def gather(runs: Runs, effects: Effects, source: SourceChange) -> Behaviour:
         behaviour.risks = risks_of(source)
         try:
             _Gathering(runs, behaviour, behaviour.coverage, fixed, extra).run(_passing(effects, Effect.HOLDS))
-        except (GenesisError, OSError):
+        except (GenesisError, Interrupted, OSError):
             raise
         except Exception:
             # It rewrites whatever Python it is given. What the tests showed stands, with checks skipped.
