@@ -209,7 +209,7 @@ def test_a_place_is_freed_although_a_forked_child_has_it_open(client, repo, monk
 
 def test_it_resumes_a_paused_backup_schedule_and_nothing_that_needs_a_node(client, repo, monkeypatch):
     resumed, entry = [], Daemon(module="any").model_dump_json()
-    monkeypatch.setattr(Daemons, "_start", lambda _, name, daemon: resumed.append(name))
+    monkeypatch.setattr(Daemons, "_start", lambda _, name, *rest: resumed.append(name))
     write(client.home.path, {"daemons/backup.json": entry, "daemons/gateway.json": entry})
     client.cancel(client.verify(FIX, repo=repo, test=PYTEST).id)
     assert resumed == ["backup"]

@@ -139,7 +139,7 @@ def test_a_node_elsewhere_is_asked_about_goals_of_the_first_release_only(client,
 
 def test_a_released_home_tells_the_goal_that_it_applied_from_the_others(tmp_path):
     home = Home(tmp_path / "home")
-    unpack(RELEASES[0], home.path)
+    unpack(RELEASES[0], tmp_path)
     with closing(Records(home)) as records:
         goals = [state.goal for state in records.goals.newest_first()]
     assert len(goals) > 2

@@ -70,7 +70,7 @@ SECTIONS = {
             "Run a command, keep all its output, and show the ten lines that matter.",
             takes_command=True,
         ),
-        "log": Entry("running:log", "Show the output that `run` kept."),
+        "log": Entry("running:log", "Show the output that `run` or a verdict kept."),
         "gateway": Entry(
             "gateway:app",
             "Serve OpenAI's and Anthropic's protocols, with memory, compaction and receipts.",
