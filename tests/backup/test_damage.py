@@ -26,8 +26,7 @@ from genesis_cluster.frontends.gateway.decisions import Decisions
 from genesis_cluster.v1.chat_pb2 import ChatTurn
 from genesis_cluster.v1.memory_pb2 import RebuildRequest
 from tests.backup.homes import PASSPHRASE, back_up, refused, restore
-from tests.compatibility.past import AT_REST, RELEASES
-from tests.compatibility.test_stored import unpack
+from tests.compatibility.past import AT_REST, RELEASES, unpack
 
 PAGE = mmap.PAGESIZE
 NOISE = random.Random(0).randbytes(PAGE)
@@ -35,7 +34,8 @@ NOISE = random.Random(0).randbytes(PAGE)
 
 @pytest.fixture
 def home(tmp_path):
-    unpack(RELEASES[-1], home := tmp_path / "home")
+    unpack(RELEASES[-1], tmp_path)
+    home = tmp_path / "home"
     with closing(Decisions(Home(home))) as decisions:
         decisions.put(b"asked", ["- fact: the port is 5433"])
     return home

@@ -22,8 +22,7 @@ from genesis_cluster.v1.dream_pb2 import Schema
 from genesis_cluster.v1.goal_pb2 import Goal, Status
 from genesis_cluster.v1.trust_pb2 import Phase
 from genesis_cluster.v1.workspace_pb2 import Changes, FileState
-from tests.compatibility.past import RELEASES
-from tests.compatibility.test_stored import unpack
+from tests.compatibility.past import RELEASES, unpack
 from tests.instance import BUGGY, FIXED, write
 
 ID = "abc123"
