@@ -9,6 +9,7 @@ from typing import Literal
 from google.protobuf.message import DecodeError
 from pydantic import TypeAdapter
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.base.project_names import MAX_NAME_BYTES, project_name
 from genesis_cluster.base.secrets.privacy import redact
 from genesis_cluster.core.proposers.schemas.imports import Import, name_of
@@ -122,7 +123,7 @@ def _is_sound(schema: Schema) -> bool:
 def _is_rule(rule: Rule) -> bool:
     pattern = Pattern.of(rule)
     bound, used = ({hole[0] for hole in HOLE.finditer(side)} for side in (rule.before, rule.after))
-    constants = (ast.parse(free.constant, mode="eval").body for free in rule.free_holes if free.constant)
+    constants = (parse_python(free.constant, mode="eval").body for free in rule.free_holes if free.constant)
     return (
         bool(pattern.before)
         and sum(1 for side in (pattern.before, pattern.after) for _ in nodes(side)) <= MOST_NODES
@@ -133,7 +134,7 @@ def _is_rule(rule: Rule) -> bool:
 
 
 def _is_import(needed: NeededImport) -> bool:
-    match ast.parse(needed.statement).body:
+    match parse_python(needed.statement).body:
         case [statement] if isinstance(statement, Import):
             names = [name_of(alias) for alias in statement.names]
             return names == [needed.name] and ast.unparse(statement) == needed.statement

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from genesis_cluster.base.parsing import parse_literal, parse_python
 from genesis_cluster.core.evaluation.dependencies import installed_packages
 from genesis_cluster.core.sandbox.suite import Suite
 from genesis_cluster.v1.workspace_pb2 import FileState
@@ -45,7 +46,7 @@ class Interpreter:
 
     def parse(self, source: bytes) -> ast.Module | str:
         try:
-            return ast.parse(source)
+            return parse_python(source)
         except SyntaxError as error:
             # The project's Python may know syntax that ours does not.
             return self._parse_there(source) or f"{error.msg} (line {error.lineno})"
@@ -83,7 +84,7 @@ def _rebuilt(value: Any) -> Any:
         return [_rebuilt(item) for item in value]
     if isinstance(value, str):
         try:
-            return ast.literal_eval(value)
+            return parse_literal(value)
         except ValueError:
             return ...  # Ellipsis and infinity have no literal repr.
     # Nodes and fields that our `ast` lacks are kept, so that rules still walk through them.

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from genesis_cluster.base.parsing import parse_literal
 from genesis_cluster.core.evaluation.judged_change import JudgedChange
 from genesis_cluster.internal.testing_pb2 import TestResult
 
@@ -19,7 +20,7 @@ def literal(node: ast.AST, constants: Mapping[str, ast.expr] | None = None) -> H
     if constants and isinstance(node, ast.Name):
         node = constants.get(node.id, node)
     try:
-        return hashable(ast.literal_eval(node)) if isinstance(node, ast.expr) else NOT_LITERAL
+        return hashable(parse_literal(node)) if isinstance(node, ast.expr) else NOT_LITERAL
     except (ValueError, TypeError):
         return NOT_LITERAL
 

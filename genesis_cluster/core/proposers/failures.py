@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
+from genesis_cluster.base.parsing import parse_literal
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.source import Function, Sources, last_line, own_nodes, parse, statements
 from genesis_cluster.core.proposers.words import words_in
@@ -63,7 +64,7 @@ class Failure:
         match source.tree.body if source else None:
             case [ast.Expr(value=ast.Compare(left=left, ops=[_], comparators=[right]))]:
                 with suppress(ValueError, TypeError):
-                    return ast.literal_eval(left), ast.literal_eval(right)
+                    return parse_literal(left), parse_literal(right)
         return ()
 
     @cached_property

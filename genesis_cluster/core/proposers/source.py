@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.internal.search_pb2 import Edit
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -38,7 +39,7 @@ class Source:
         self.lines = self.text.split("\n")
         self._starts = list(accumulate((len(line) + 1 for line in self.lines[:-1]), initial=0))
         with warnings.catch_warnings(action="ignore"):
-            self.tree = ast.parse(self.text)
+            self.tree = parse_python(self.text)
 
     def offset(self, line: int, column: int = 0) -> int:
         """Lines count from 1, and columns are UTF-8 bytes, as in `ast`. Past the last line is the end."""

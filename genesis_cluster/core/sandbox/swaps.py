@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from os.path import commonprefix
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.internal.search_pb2 import Edit
 from genesis_cluster.internal.testing_pb2 import Lines
 
@@ -83,7 +84,7 @@ class SwapPlanner:
             position = edit.end
         text += content[position : function.end]
         source = function.header + text.decode(function.encoding)
-        statements = ast.parse(source).body
+        statements = parse_python(source).body
         if function.header and len(statements) == 1 and isinstance(statements[0], ast.ClassDef | ast.If):
             statements = statements[0].body
         if len(statements) != 1 or not (text.endswith(b"\n") or function.end == len(content)):
@@ -105,7 +106,7 @@ def _functions(path: str, content: bytes) -> Iterator[Function]:
     encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
     lines = content.splitlines(keepends=True)
     offsets = [0, *accumulate(map(len, lines))]
-    pending: list[tuple[ast.AST, str]] = [(ast.parse(content), "if 1:\n")]
+    pending: list[tuple[ast.AST, str]] = [(parse_python(content), "if 1:\n")]
     while pending:
         node, header = pending.pop()
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):

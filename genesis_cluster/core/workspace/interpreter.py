@@ -1,6 +1,5 @@
 """What a Python interpreter would import, found without running any of the project's code."""
 
-import ast
 import os
 import re
 import subprocess
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
+from genesis_cluster.base.parsing import parse_literal
 from genesis_cluster.core.workspace.git import query_git
 from genesis_cluster.core.workspace.python_layout import Layout, read_layout
 from genesis_cluster.errors import EnvironmentFault
@@ -111,7 +111,7 @@ def _ask(program: Path, root: Path) -> tuple[Path, Layout]:
     except subprocess.TimeoutExpired:
         raise _broken(program, f"no answer in {_PROBE_SECONDS} s") from None
     try:
-        executable, version, user_base, prefixes, path = ast.literal_eval(done.stdout.splitlines()[-1])
+        executable, version, user_base, prefixes, path = parse_literal(done.stdout.splitlines()[-1])
     except (IndexError, SyntaxError, TypeError, ValueError):
         complaint = done.stderr.strip().partition("\n")[0]
         raise _broken(program, complaint or "it does not answer as Python 3 would") from None
@@ -148,9 +148,9 @@ def _editable_installs(site: Path) -> Iterator[tuple[Path, Path]]:
 def _finder_modules(finder: str) -> dict[str, str]:
     modules: dict[str, str] = {}
     with suppress(SyntaxError, ValueError):
-        modules.update(map(ast.literal_eval, _FINDER_CALL.findall(finder)))
+        modules.update(map(parse_literal, _FINDER_CALL.findall(finder)))
         for table in _FINDER_TABLE.findall(finder):
-            modules.update(ast.literal_eval(table))
+            modules.update(parse_literal(table))
     return modules
 
 

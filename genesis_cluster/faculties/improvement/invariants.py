@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from genesis_cluster.base.integrity import is_locked
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.base.safety.names import Function, Scope, text
 from genesis_cluster.base.safety.scan import Source, scan
 from genesis_cluster.v1.workspace_pb2 import Changes, FileMode, FileState
@@ -171,7 +172,7 @@ def violations(patch: Changes) -> list[str]:
 
 def _parsed(file: FileState) -> ast.Module | None:
     try:
-        return ast.parse(file.content if file.path.endswith(".py") else b"")
+        return parse_python(file.content if file.path.endswith(".py") else b"")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 

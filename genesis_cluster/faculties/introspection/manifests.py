@@ -13,6 +13,8 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from genesis_cluster.base.parsing import parse_python
+
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _REQUIREMENT_FILE = re.compile(r"(.*/)?([^/]*requirements[^/]*|requirements/[^/]+)\.(txt|in)")
 _REQUIREMENT = re.compile(r"(?:.*#egg=|\s*)([A-Za-z0-9][\w.-]*)")
@@ -100,7 +102,7 @@ def _read_setup_cfg(found: Manifests, text: str) -> None:
 def _read_setup_py(found: Manifests, content: bytes) -> None:
     """It is never run, so any string may be a requirement. Its errors are named with the modules'."""
     with suppress(SyntaxError):
-        constants = (node.value for node in ast.walk(ast.parse(content)) if isinstance(node, ast.Constant))
+        constants = (node.value for node in ast.walk(parse_python(content)) if isinstance(node, ast.Constant))
         lines = [line for text in constants if isinstance(text, str) for line in text.splitlines()]
         found.entry_points.update(_ENTRY_POINT.findall("\n".join(lines)))
         if b"install_requires" in content:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
+from genesis_cluster.base.parsing import parse_python
+
 MAX_BYTES = 8 << 20
 _GENERATED = re.compile(rb"(?i)#.*(do not (edit|modify)|@generated|auto-?generated|generated (by|from))")
 _DOTTED_NAME = re.compile(rb"""["'](\w+(?:\.\w+)+)["':]""")
@@ -79,7 +81,7 @@ def read_source(path: Path) -> Source:
 def _parse(content: bytes | str) -> ast.Module:
     # Given bytes, the parser itself honours a BOM and a coding line. Its warnings are not our user's concern.
     with warnings.catch_warnings(action="ignore"):
-        return ast.parse(content)
+        return parse_python(content)
 
 
 def _explain(error: Exception) -> str:

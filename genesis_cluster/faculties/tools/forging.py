@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
 
+from genesis_cluster.base.parsing import parse_literal, parse_python
 from genesis_cluster.base.token_counts import prompt_tokens
 from genesis_cluster.core.ports import Model
 from genesis_cluster.core.proposers.rewrite.replies import Unusable, clean, code_blocks
@@ -63,7 +64,7 @@ def read_tool(reply: str, purpose: str) -> ToolInfo:
     """The tool is the function that the asserts call. They become data, and are never run as code."""
     code = "\n".join(line for block in code_blocks(reply) for line in block) or reply
     try:
-        module = ast.parse(code)
+        module = parse_python(code)
         kept = ast.Module([node for node in module.body if _belongs(node)], [])
         source = ast.unparse(kept) + "\n"
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -93,5 +94,5 @@ def _belongs(node: ast.stmt) -> bool:
 def _example(function: ast.FunctionDef, call: ast.Call, result: ast.expr) -> ToolExample:
     given = dict(zip((each.arg for each in function.args.args), call.args, strict=False))
     given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
-    arguments = {name: ast.literal_eval(value) for name, value in given.items()}
-    return ToolExample(arguments=json.dumps(arguments), result=json.dumps(ast.literal_eval(result)))
+    arguments = {name: parse_literal(value) for name, value in given.items()}
+    return ToolExample(arguments=json.dumps(arguments), result=json.dumps(parse_literal(result)))

@@ -5,6 +5,7 @@ import json
 import re
 from typing import Any
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.base.safety.scan import Source, scan
 from genesis_cluster.base.secrets.privacy import find_secrets
 from genesis_cluster.errors import InputError
@@ -62,7 +63,7 @@ def inspected(draft: ToolInfo, supplier: Supplier.ValueType) -> ToolInfo:
 
 def _function(name: str, source: str) -> ast.FunctionDef:
     try:
-        module = ast.parse(source)
+        module = parse_python(source)
         sightings = scan([], [Source(name, source.encode(), module)])
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise refusal(f"{name} is not valid Python: {error}", "Correct it.") from None

@@ -1,4 +1,3 @@
-import ast
 import json
 import time
 import tomllib
@@ -11,6 +10,7 @@ from anyio.from_thread import check_cancelled
 from pydantic import Field
 
 from genesis_cluster.base.logs.store import Spool
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.base.safety.scan import Source, scan
 from genesis_cluster.base.secrets.privacy import find_secrets
 from genesis_cluster.base.secrets.secret_files import without_secret_files
@@ -129,7 +129,7 @@ class WorkTools:
         code = code.removeprefix("\ufeff")
         try:
             if suffix in (".py", ".pyi"):
-                module = ast.parse(code, filename)
+                module = parse_python(code, filename)
                 compile(module, filename, "exec", dont_inherit=True)
             elif suffix in DATA_PARSERS:
                 DATA_PARSERS[suffix](code)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from genesis_cluster.base.parsing import parse_literal
 from genesis_cluster.core.evaluation.behaviour.constants import Constants, NewConstants
 from genesis_cluster.core.evaluation.behaviour.exploration import Case, Input
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
@@ -66,7 +67,7 @@ class Branch:
         for step in self.question.steps(self.question.test.as_written):
             for text in (step.actual, *(call.result for call in step.calls)):
                 with suppress(*UNREADABLE, TypeError):
-                    answers.append(hashable(ast.literal_eval(text)))
+                    answers.append(hashable(parse_literal(text)))
         return answers
 
     @property

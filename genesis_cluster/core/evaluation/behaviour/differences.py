@@ -1,10 +1,10 @@
 """Where two versions of the source answer a variant of a test in different ways."""
 
-import ast
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from genesis_cluster.base.parsing import parse_literal
 from genesis_cluster.core.evaluation.behaviour.exploration import Case, ExploredTest, StepKey
 from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE
 from genesis_cluster.core.evaluation.behaviour.texts import MOST_SHOWN, abridged, shortened
@@ -34,7 +34,7 @@ class Contrast:
         """Whether `==` would tell the answers apart, as it does not 2 from 2.0."""
         with suppress(*UNREADABLE, TypeError):
             old, new = (
-                ast.literal_eval(side.answer.removeprefix("gives ")) for side in (self.before, self.after)
+                parse_literal(side.answer.removeprefix("gives ")) for side in (self.before, self.after)
             )
             return bool(old != new)
         return self.differs

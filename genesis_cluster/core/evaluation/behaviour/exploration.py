@@ -1,6 +1,5 @@
 """Varies the tests that reach a change, and runs the variants on each version of the source."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
+from genesis_cluster.base.parsing import parse_literal
 from genesis_cluster.core.evaluation.behaviour.choice import Choice
 from genesis_cluster.core.evaluation.behaviour.inputs import Deriver, Distance, parts_of, with_part
 from genesis_cluster.core.evaluation.behaviour.observed_tests import ObservedTests, Statement
@@ -263,7 +263,7 @@ class Exploration:
 def _values(inputs: Mapping[str, str]) -> Iterator[tuple[str, object]]:
     for key, text in inputs.items():
         with suppress(*UNREADABLE, TypeError):
-            yield key, ast.literal_eval(text)
+            yield key, parse_literal(text)
 
 
 def _cases_by_input(test: ExploredTest, values: Mapping[str, object], deriver: Deriver) -> list[list[Case]]:

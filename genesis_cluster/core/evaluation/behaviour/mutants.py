@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.core.evaluation.behaviour.handlers import LOGS
 from genesis_cluster.core.evaluation.behaviour.hunks import FileChange, Hunk, Scope, code_of, own_nodes
 from genesis_cluster.core.evaluation.behaviour.python_file import BLOCKS, blocks_of, spliced
@@ -194,7 +195,7 @@ def _placeholders(statement: ast.stmt, function: ast.AST) -> Iterator[tuple[ast.
 
 def _of_equal_length(value: ast.expr) -> ast.expr:
     """An empty answer has no content to miss, so its placeholder is longer. One without a length raises."""
-    return ast.parse(f"[None] * (len(({ast.unparse(value)})) or 1)", mode="eval").body
+    return parse_python(f"[None] * (len(({ast.unparse(value)})) or 1)", mode="eval").body
 
 
 def _faulty_forms(statement: ast.stmt, in_function: bool) -> Iterator[ast.stmt]:

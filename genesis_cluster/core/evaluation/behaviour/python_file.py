@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.internal.search_pb2 import Edit
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -21,7 +22,7 @@ class PythonFile:
         """Raises one of UNREADABLE."""
         self.path = path
         self.content = content
-        self.module = ast.parse(content)
+        self.module = parse_python(content)
         self.lines = content.splitlines(keepends=True)
         self.encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0].removesuffix("-sig")
 

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from genesis_cluster.base.parsing import parse_literal, parse_python
 from genesis_cluster.core.evaluation.behaviour.exploration import Case, StepKey
 from genesis_cluster.core.evaluation.behaviour.observed_tests import is_literal, tables_of, visited
 from genesis_cluster.core.evaluation.behaviour.python_file import UNREADABLE, Function, PythonFile
@@ -86,9 +87,9 @@ def _parameters(test: Function, case: Case) -> Iterator[ast.stmt]:
             value = (
                 case.variant.values[key]
                 if key in case.variant.values
-                else renamed(ast.literal_eval(case.test.inputs[key]), case.variant.renaming)
+                else renamed(parse_literal(case.test.inputs[key]), case.variant.renaming)
             )
-            yield ast.parse(f"{name} = {value!r}").body[0]
+            yield parse_python(f"{name} = {value!r}").body[0]
 
 
 def _assertion(subject: ast.expr | None, wanted: Step, uses_pytest: bool) -> Iterator[ast.stmt]:
@@ -98,18 +99,18 @@ def _assertion(subject: ast.expr | None, wanted: Step, uses_pytest: bool) -> Ite
     if wanted.raised:
         home, name = wanted.raised.module, wanted.raised.name
         imports = ["import pytest"] * uses_pytest + [f"from {home} import {name}"] * (home != "builtins")
-        yield from ast.parse("\n".join(imports)).body
-        expects = ast.parse(
+        yield from parse_python("\n".join(imports)).body
+        expects = parse_python(
             f"{'pytest.raises' if uses_pytest else 'self.assertRaises'}({name})", mode="eval"
         ).body
         yield ast.With([ast.withitem(expects)], [ast.Expr(subject)])
     elif wanted.holds is None:
         yield ast.Expr(subject)
     else:
-        value = ast.literal_eval(wanted.actual)
+        value = parse_literal(wanted.actual)
         if "…" in wanted.actual or (isinstance(value, float) and len(wanted.actual) > 11):
             raise ValueError("the answer was not recorded exactly")
-        yield ast.Assert(ast.Compare(subject, [ast.Eq()], [ast.parse(wanted.actual, mode="eval").body]))
+        yield ast.Assert(ast.Compare(subject, [ast.Eq()], [parse_python(wanted.actual, mode="eval").body]))
 
 
 def _cut(block: list[ast.stmt], line: int, ending: Sequence[ast.stmt]) -> bool:
@@ -139,9 +140,9 @@ class _Varier(ast.NodeTransformer):
                 return node
         if not (isinstance(node, ast.expr) and is_literal(node)):
             return self.generic_visit(node)
-        old = ast.literal_eval(node)
+        old = parse_literal(node)
         site = self._places.get((getattr(node, "lineno", 0), getattr(node, "col_offset", 0)))
         key = f"{site}:{old!r}" if isinstance(old, int | float) else repr(old)
         new = self._variant.values.get(key, renamed(old, self._variant.renaming))
         self.varied |= new != old
-        return node if new == old else ast.parse(repr(new), mode="eval").body
+        return node if new == old else parse_python(repr(new), mode="eval").body

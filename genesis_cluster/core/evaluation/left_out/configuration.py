@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.core.evaluation.layout import DEFINES_TESTS
 
 # In pytest's order: each file, and the sections in which it may hold the settings.
@@ -157,7 +158,7 @@ def _collect_ignore(conftest: bytes) -> list[str]:
     if b"collect_ignore" not in conftest:
         return []
     try:
-        nodes = list(ast.walk(ast.parse(conftest)))
+        nodes = list(ast.walk(parse_python(conftest)))
     except (SyntaxError, ValueError):
         return []
     simple = (

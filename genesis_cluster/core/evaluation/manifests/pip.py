@@ -9,6 +9,7 @@ from dataclasses import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.core.evaluation.manifests.declared import Declared, Role
 from genesis_cluster.core.evaluation.manifests.ranges import pep440_range
 
@@ -83,7 +84,7 @@ def read_setup_cfg(text: str) -> list[Declared]:
 
 
 def read_setup_py(text: str) -> list[Declared]:
-    nodes = list(ast.walk(ast.parse(text)))
+    nodes = list(ast.walk(parse_python(text)))
     variables = {
         target.id: node.value
         for node in nodes

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from genesis_cluster.base.parsing import parse_literal, parse_python
 from genesis_cluster.core.sandbox.probe.value_repr import value_repr
 from genesis_cluster.core.sandbox.replay import Answer, Case, Example
 
@@ -49,14 +50,14 @@ def unmet(case: Case, version: int) -> bool:
 
 def _value(answer: Answer) -> object:
     with suppress(*UNREADABLE):
-        return ast.literal_eval(answer.text)
+        return parse_literal(answer.text)
     return answer
 
 
 def _example(path: str, setup: str, call: str, result: str) -> Iterator[Example]:
     with suppress(*UNREADABLE):
-        expression = ast.parse(call.strip(), mode="eval").body
+        expression = parse_python(call.strip(), mode="eval").body
         # What `print` shows is not its value.
         if not call.startswith("print"):
-            expected = Answer("gives", value_repr(ast.literal_eval(result.strip())))
+            expected = Answer("gives", value_repr(parse_literal(result.strip())))
             yield Example(path, setup, ast.unparse(expression), expected)

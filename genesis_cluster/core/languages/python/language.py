@@ -1,8 +1,8 @@
 """Python behind the port. Its runners report through `sandbox/probe/`, which also takes its coverage."""
 
-import ast
 from collections.abc import Iterator
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.core.languages.definitions import TestFile
 from genesis_cluster.core.languages.port import Language, Obstacle, TestCommand, Toolchain, folders_with
 from genesis_cluster.core.languages.python import detection, settings
@@ -34,6 +34,6 @@ class Python(Language):
 
     def read_tests(self, path: str, content: bytes) -> TestFile:
         try:
-            return PythonTests(path, ast.parse(content))
+            return PythonTests(path, parse_python(content))
         except (SyntaxError, ValueError) as error:
             return PythonTests(path, str(error))

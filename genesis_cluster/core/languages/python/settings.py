@@ -7,6 +7,8 @@ import posixpath
 import re
 import tomllib
 
+from genesis_cluster.base.parsing import parse_python
+
 RUNNER_SECTION = re.compile(r"(tool:)?pytest|tox(:tox)?|testenv.*|unittest|nosetests")
 
 
@@ -30,7 +32,7 @@ def _for_django(name: str, content: bytes) -> str | None:
     if not (is_launcher or b"TEST_RUNNER" in content or b"DiscoverRunner" in content):
         return None
     try:
-        module = ast.parse(content)
+        module = parse_python(content)
     except (SyntaxError, ValueError, RecursionError):
         return content.decode(errors="replace")
     parts = module.body if is_launcher else filter(_concerns_the_runner, module.body)

@@ -4,6 +4,7 @@ import ast
 import re
 import textwrap
 
+from genesis_cluster.base.parsing import parse_literal
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.failures import failing_tests, is_check
 from genesis_cluster.core.proposers.rewrite.document import open_document
@@ -67,7 +68,7 @@ def _expects_first(code: str) -> bool:
     """Whether the last assertion has what it expects on the left, where most have it on the right."""
     left = code.rpartition("assert ")[2].partition(" == ")[0]
     try:
-        ast.literal_eval(left)
+        parse_literal(left)
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return left.startswith(("expect", "want"))
     return True

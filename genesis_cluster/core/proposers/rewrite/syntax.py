@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.core.proposers.source import Function, first_line, last_line
 
 Name = tuple[str, ...]
@@ -15,7 +16,7 @@ Import = ast.Import | ast.ImportFrom
 def parse_lines(lines: list[str]) -> ast.Module | SyntaxError:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse("\n".join(lines) + "\n")
+            return parse_python("\n".join(lines) + "\n")
     except SyntaxError as error:
         return error
     except (ValueError, RecursionError, MemoryError):

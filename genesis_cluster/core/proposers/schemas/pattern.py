@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.v1.dream_pb2 import Rule, Schema
 
 HOLE = re.compile(r"\b_([es])(\d+)_\b")
@@ -143,4 +144,4 @@ def _bind(hole: str, code: Side, bindings: Bindings) -> bool:
 @lru_cache(maxsize=8192)
 def _parsed(text: str, statements: bool) -> Side:
     with warnings.catch_warnings(action="ignore"):
-        return ast.parse(text).body if statements else ast.parse(f"({text})", mode="eval").body
+        return parse_python(text).body if statements else parse_python(f"({text})", mode="eval").body

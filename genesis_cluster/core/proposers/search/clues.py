@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 
+from genesis_cluster.base.parsing import parse_literal
 from genesis_cluster.core.ports import Problem
 from genesis_cluster.core.proposers.failures import failing_tests
 from genesis_cluster.core.proposers.source import Function, Sources, parse, statements
@@ -59,5 +60,5 @@ def _values(texts: list[str]) -> list[Literal]:
         # A quoted stretch of a message need not be a valid literal.
         if source := parse("message", text.encode(errors="replace")):
             with suppress(ValueError):
-                values.append(ast.literal_eval(source.text))
+                values.append(parse_literal(source.text))
     return values

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeGuard
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.core.proposers.search.idioms import Idioms, project_of
 from genesis_cluster.core.proposers.search.kinds import UNKNOWN, Kind, infer
 from genesis_cluster.core.proposers.search.precedence import Level, level, required
@@ -251,6 +252,6 @@ def _squeezed(code: str) -> str:
 def _parse(text: str) -> ast.expr | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text, mode="eval").body
+            return parse_python(text, mode="eval").body
     except (SyntaxError, ValueError):
         return None

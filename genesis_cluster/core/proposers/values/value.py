@@ -1,11 +1,12 @@
 """A recorded value, and a statement's visit with those that it saw."""
 
-import ast
 import enum
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+from genesis_cluster.base.parsing import parse_literal
 
 RETURNED = "return"
 """The term for what a `return` statement gave."""
@@ -44,7 +45,7 @@ class Value:
             if "float" in self.classes:
                 return float(self.text)
             if _SCALARS.intersection(self.classes) and "…" not in self.text[-9:-1]:
-                return ast.literal_eval(self.text)
+                return parse_literal(self.text)
         return NO_LITERAL
 
     @property

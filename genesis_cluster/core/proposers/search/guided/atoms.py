@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
+from genesis_cluster.base.parsing import parse_python
 from genesis_cluster.core.proposers.search.families.constants import number
 from genesis_cluster.core.proposers.search.guided.spelling import spelling
 from genesis_cluster.core.proposers.search.guided.study import Mask, Place, Study
@@ -185,7 +186,7 @@ def _relations(place: Place, terms: dict[str, float]) -> Iterator[Predicate]:
 
 @lru_cache(maxsize=1024)
 def _opposite(condition: str) -> str:
-    match ast.parse(f"({condition})", mode="eval").body:
+    match parse_python(f"({condition})", mode="eval").body:
         case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in _OPPOSITES:
             code = f"({condition})".encode()
             between = slice(left.end_col_offset, right.col_offset)
