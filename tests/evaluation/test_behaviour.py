@@ -237,6 +237,19 @@ def test_a_blind_edit_needs_review_if_part_of_it_never_runs(project):
     assert "changed_lines_ran" in checks(made.verify({"post.py": source.format(9, 4)}, blind=True))
 
 
+def test_a_blind_edit_needs_review_if_no_test_needs_a_part_of_it(project):
+    source = "def first(rows):\n    return {0}\n\n\ndef second(rows):\n    return {0}\n"
+    made = small(
+        project,
+        source.format("rows"),
+        "rows = [1]; assert first(rows) == rows and first(rows) is not rows",
+        "assert second([2]) == [2]",
+    )
+    copying = {"m.py": source.format("list(rows)")}
+    assert made.verify(copying).status == VERIFIED
+    assert "changes_are_needed" in checks(made.verify(copying, blind=True))
+
+
 def test_a_blind_edit_needs_review_if_it_only_steers_the_tests_round_the_fault(project):
     source = "def fee(grams):\n    if {}:\n        return 4\n    return 4 + None\n"
     test = "import unittest, post\nclass T(unittest.TestCase):\n    def test(self): assert post.fee(2) == 4\n"

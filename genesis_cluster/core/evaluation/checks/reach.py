@@ -69,7 +69,9 @@ def changes_are_needed(behaviour: Behaviour) -> Iterator[Finding]:
         if risk := behaviour.risks.get(hunk):
             yield behaviour.untested(f"{subject}, which {risk}\n{_diff(hunk)}", place)
         else:
-            yield Finding.note(f"{subject}\n{_diff(hunk)}{_telling_input(behaviour, revert)}", place)
+            # An author may have a reason that no test shows. A blind edit has only the tests.
+            finding = behaviour.untested if behaviour.patch.request.blind else Finding.note
+            yield finding(f"{subject}\n{_diff(hunk)}{_telling_input(behaviour, revert)}", place)
     if behaviour.source.unreadable or any(mutant.hunk for mutant in mutation.undecided):
         raise CannotLook
 
