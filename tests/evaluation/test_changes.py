@@ -241,6 +241,7 @@ def test_doctests_are_tests_that_live_in_the_source(project):
     )
     verdict = project(module("n * n", (3, 6)), command).verify(module("n * n", (3, 9)))
     assert (verdict.status, checks(verdict)) == (REJECTED, {"failing_tests_kept"})
+    assert "still fails: >>> double(3)\nExpected:" in verdict.findings[0].message
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from itertools import takewhile
 from typing import Any, Generator
 
 import pytest
@@ -200,11 +201,12 @@ class Plugin:
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest = hasattr(report, "context")
         if report.failed:
-            error = self._errors.get(report.when)
-            doctest_failure = type(error).__module__.endswith("doctest")
+            error: BaseException | str | None = self._errors.get(report.when)
+            if type(error).__module__.endswith("doctest"):
+                error = _from_the_failed_example(report.longreprtext)
             # A subtest's heading is the test's name, and then its own.
             subtest = report.head_line[len(report.location[2]) :].strip() if is_subtest else ""
-            self._recorder.fail(report.longreprtext if doctest_failure or not error else error, subtest)
+            self._recorder.fail(error or report.longreprtext, subtest)
         elif report.skipped and not is_subtest:
             if hasattr(report, "wasxfail"):
                 self._recorder.fail_as_expected(_without_prefix(report.wasxfail, "reason: "))
@@ -291,6 +293,14 @@ def _name(node: Any) -> str:
     """Like the node's id, but from the repository's root, wherever pytest's own root is."""
     path, separator, rest = node.nodeid.partition("::")
     return f"{relative(_file(node)) or path or '.'}{separator}{rest}"
+
+
+def _from_the_failed_example(text: str) -> str:
+    """Pytest begins with up to ten numbered lines of the document, which end with that example."""
+    lines = text.splitlines()
+    numbered = [line.partition(" ")[2].strip() for line in takewhile(lambda line: line[:3].isdigit(), lines)]
+    examples = [line for line in numbered if line.startswith(">>>")]
+    return "\n".join(examples[-1:] + lines[len(numbered) :]) if examples else text
 
 
 def _skip_reason(report: Any) -> str:
