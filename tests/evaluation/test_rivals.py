@@ -4,6 +4,7 @@ import pytest
 
 from genesis_cluster.core.evaluation.rivals.comparison import compare
 from genesis_cluster.core.evaluation.rivals.examples import examples_of, unmet
+from genesis_cluster.core.evaluation.rivals.standings import Contest, RankedCandidate
 from genesis_cluster.core.sandbox.probe.variations import vary
 from genesis_cluster.core.sandbox.replay import Answer, Case
 from genesis_cluster.internal.evaluation_pb2 import CompareRequest, PassingCandidate
@@ -191,3 +192,10 @@ def test_variations_keep_what_holds_for_every_tested_input():
         assert items == sorted(set(items)) and items[0] >= 1
         assert 1 <= index < len(items)
         assert len(tag) >= 2 and set(tag) <= set("abc")
+
+
+def test_long_answers_are_shown_where_they_differ():
+    rivals = [RankedCandidate(at, f"edit {at}", 1, blind=True) for at in range(2)]
+    answers = {at: Answer("gives", "-" * 300 + end) for at, end in enumerate(("left", "right"))}
+    [doubt] = Contest(rivals, [Case("f(1)", answers)], [], must_explore=False).standings()[0].doubts
+    assert "-right where this one gives …" in doubt and doubt.endswith("-left; add a test for it")

@@ -7,6 +7,7 @@ from itertools import islice
 
 from genesis_cluster.core.evaluation.behaviour.differences import ACCIDENTS
 from genesis_cluster.core.evaluation.behaviour.exploration import ExploredTest
+from genesis_cluster.core.evaluation.behaviour.texts import abridged
 from genesis_cluster.core.evaluation.rivals.examples import unmet
 from genesis_cluster.core.evaluation.rivals.side_effects import side_effect
 from genesis_cluster.core.sandbox.replay import Answer, Case
@@ -83,6 +84,8 @@ class Contest:
         return ""
 
     def _disagreement(self, other: int, case: Case, ours: Answer, theirs: Answer) -> str:
+        our_text, their_text = abridged(ours.text, theirs.text)
+        ours, theirs = Answer(ours.kind, our_text), Answer(theirs.kind, their_text)
         return (
             f"another passing patch ({self.candidates[other].summary}) disagrees on {case.call}: "
             f"it {_told(theirs)} where this one {_told(ours)}; add a test for it"
