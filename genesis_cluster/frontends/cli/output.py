@@ -36,6 +36,8 @@ def say(text: str = "", *, colour: str | None = None, bold: bool | None = None) 
 
 
 def notify(message: str) -> None:
+    # Both streams may go to one pipe, where only stdout is buffered.
+    sys.stdout.flush()
     typer.secho(printable(message), dim=True, err=True)
 
 
