@@ -79,3 +79,9 @@ def test_a_test_that_lacks_a_package_does_not_stop_a_repair(project):
     )
     verdict = needy.judge({"calc.py": "def add(a, b):\n    return a + b\n"})
     assert (verdict.status, verdict.evidence.cannot_run) == (Status.STATUS_VERIFIED, ["test_extra.py"])
+
+
+def test_an_expectation_that_is_edited_in_a_variable_is_shown(project):
+    test = "def test_it():\n    expected = 5\n    assert 2 + 2 == expected\n"
+    verdict = project({"test_a.py": test}).verify({"test_a.py": test.replace("5", "4")})
+    assert verdict.findings[0].message.splitlines()[1:] == ["- expected = 5", "+ expected = 4"]

@@ -166,3 +166,29 @@ def test_any_plain_value_can_be_varied_among_any_others():
             for _, derived in Deriver(scalars, others).derive(part):
                 varied = with_part(value, way, derived)
                 assert marshal.loads(marshal.dumps(varied)) == varied
+
+
+@pytest.mark.parametrize("later", ["if size > 9:", "elif size > 3:"])
+def test_a_further_branch_leaves_those_after_it_unchanged(later):
+    before = (
+        "def fee(size):\n    if size > 9:\n        cost = 7\n    elif size > 3:\n        cost = 5\n"
+        "    else:\n        cost = 2\n    return cost\n"
+    )
+    word, _, rest = later.partition(" ")
+    after = before.replace(f" {later}", f" {word} size is None:\n        cost = 0\n    elif {rest}")
+    added, removed = change(before, after), change(after, before)
+
+    assert [ast.unparse(each).splitlines()[0] for _, _, each in added.statements] == [
+        "if size is None:",
+        "cost = 0",
+    ]
+    assert risks_of(added) == {}
+    assert ast.dump(ast.parse(revert_of(*added.hunks).state.content)) == ast.dump(ast.parse(before))
+    assert removed.statements == []
+    assert list(risks_of(removed).values()) == ["removes a check"]
+
+
+def test_an_edit_of_a_long_statement_is_shown_by_the_lines_that_differ():
+    before = "try:\n" + "".join(f"    step({at})\n" for at in range(9)) + "except OSError:\n    stop()\n"
+    [hunk] = change(before, before.replace("OSError", "KeyError")).hunks
+    assert revert_of(hunk).shown == "- except KeyError:\n+ except OSError:"

@@ -50,17 +50,25 @@ class Hunk:
         kept = {name: value for name, value in vars(new).items() if name in BLOCKS}
         return [type(new)(**(vars(old) | kept))]
 
+    @cached_property
+    def unchanged(self) -> set[ast.AST]:
+        """If a branch is added or removed, the nodes of the branches after it, on both sides."""
+        nodes = (node for each in _later_branches(self.old, self.new) for node in ast.walk(each))
+        # Operators have no place, and are shared by all statements.
+        return {node for node in nodes if hasattr(node, "lineno")}
+
     def nodes(self, statements: Sequence[ast.stmt]) -> Iterator[ast.AST]:
         """All that `old` or `new` consists of."""
         for statement in statements:
-            yield from own_nodes(statement) if self.is_header else ast.walk(statement)
+            nodes = own_nodes(statement) if self.is_header else ast.walk(statement)
+            yield from (node for node in nodes if node not in self.unchanged)
 
     @property
     def added(self) -> Iterator[tuple[Scope, ast.stmt]]:
         """The new statements that do something, nested ones included."""
         if self.is_header:
             return iter([(self.scope, statement) for statement in self.new if _does_something(statement)])
-        return _statements(self.new, self.scope)
+        return (each for each in _statements(self.new, self.scope) if each[1] not in self.unchanged)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +156,8 @@ class FileChange:
         if self.old.text_of(old) == self.new.text_of(new) or code_of(old) == code_of(new):
             return
         index, before, after = block.index(new), list(blocks_of(old)), list(blocks_of(new))
-        if not after or type(old) is not type(new) or _clauses(old) != _clauses(new):
+        is_reshaped = type(old) is not type(new) or _clauses(old) != _clauses(new)
+        if not after or is_reshaped or _later_branches([old], [new]):
             yield Hunk(self, scope, [old], [new], block, index, new.lineno)
             return
         if _header(old) != _header(new):
@@ -223,6 +232,15 @@ def _header(statement: ast.AST) -> Hashable:
 
 def _clauses(statement: ast.stmt) -> Hashable:
     return tuple(map(_header, [*getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]))
+
+
+def _later_branches(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> list[ast.stmt]:
+    """Both copies of an `if` that one side has by itself, and the other as the `elif` of a further branch."""
+    for longer, shorter in ((old, new), (new, old)):
+        match longer, shorter:
+            case [ast.If(orelse=[ast.If() as later])], [alone] if code_of(later) == code_of(alone):
+                return [later, alone]
+    return []
 
 
 def _same_definitions(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> list[tuple[ast.stmt, ast.stmt]]:

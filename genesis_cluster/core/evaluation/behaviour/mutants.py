@@ -4,6 +4,7 @@ import ast
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
 
@@ -83,8 +84,7 @@ class Mutant:
     @property
     def shown(self) -> str:
         """As a diff from the change."""
-        sides = (("-", self.block[self.span]), ("+", self.statements))
-        return "\n".join(f"{sign} {line}" for sign, side in sides for line in lines_of(side, self.is_header))
+        return diff_of(self.block[self.span], self.statements, self.is_header)
 
 
 def revert_of(hunk: Hunk) -> Mutant:
@@ -123,11 +123,28 @@ def placeholders_of(source: SourceChange, ran: set[tuple[str, int]]) -> Iterator
                     yield replace(mutant, is_placeholder=True)
 
 
-def lines_of(statements: Sequence[ast.AST], header_only: bool = False) -> list[str]:
+def diff_of(old: Sequence[ast.AST], new: Sequence[ast.AST], header_only: bool = False) -> str:
+    """Only the lines that differ, since a reader is shown few."""
+    was, now = _unparsed(old, header_only), _unparsed(new, header_only)
+    edits = [each for each in SequenceMatcher(None, was, now).get_opcodes() if each[0] != "equal"]
+    removed = [line for _, low, high, _, _ in edits for line in was[low:high]]
+    added = [line for _, _, _, low, high in edits for line in now[low:high]]
+    return "\n".join(f"{sign} {line}" for sign, side in (("-", removed), ("+", added)) for line in _few(side))
+
+
+def lines_of(statements: Sequence[ast.AST]) -> list[str]:
+    return _few(_unparsed(statements, header_only=False))
+
+
+def _unparsed(statements: Sequence[ast.AST], header_only: bool) -> list[str]:
     if header_only:
         blocks: dict[str, list[ast.stmt]] = {name: [] for name in BLOCKS}
         statements = [type(each)(**(vars(each) | blocks)) for each in statements]
-    lines = [shortened(line, 160) for each in statements for line in ast.unparse(each).splitlines() if line]
+    return [line for each in statements for line in ast.unparse(each).splitlines() if line]
+
+
+def _few(lines: Sequence[str]) -> list[str]:
+    lines = [shortened(line, 160) for line in lines]
     return lines if len(lines) <= MOST_SHOWN else [*lines[: MOST_SHOWN - 1], "..."]
 
 

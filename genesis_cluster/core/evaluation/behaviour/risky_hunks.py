@@ -65,7 +65,7 @@ def _feeds_a_guard(hunk: Hunk) -> bool:
 def _other_risk(hunk: Hunk, new_code: set[Hashable]) -> str:
     if _count_suppressions(hunk.nodes(hunk.new)) > _count_suppressions(hunk.nodes(hunk.old)):
         return SWALLOWS_ERRORS
-    edited = len(hunk.old) == len(hunk.new) == 1 and not _is_harmless(hunk.new[0])
+    edited = len(hunk.old) == len(hunk.new) == 1 and not (hunk.unchanged or _is_harmless(hunk.new[0]))
     differences = _differences(hunk.old[0], hunk.new[0], hunk.is_header) if edited else ()
     return (
         CHANGES_A_VALUE

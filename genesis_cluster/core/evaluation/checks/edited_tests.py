@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from genesis_cluster.core.evaluation.behaviour.mutants import diff_of
 from genesis_cluster.core.evaluation.definitions import Definitions
 from genesis_cluster.core.evaluation.effects import Effects
 from genesis_cluster.core.evaluation.expected_data import looks_expected
@@ -22,6 +23,7 @@ from genesis_cluster.core.languages.assertions import Assertion, given_up
 from genesis_cluster.core.languages.declared_tests import SyntaxTests
 from genesis_cluster.core.languages.definitions import Definition, cases_replaced
 from genesis_cluster.core.languages.python.assertions import assertions_in
+from genesis_cluster.core.languages.python.definitions import PythonTest
 from genesis_cluster.core.languages.registry import function_of, language_of
 from genesis_cluster.internal.testing_pb2 import Outcome
 
@@ -209,10 +211,19 @@ def _what_it_does(effects: Effects, pair: Pair) -> str:
 
 
 def _with_assertions(headline: str, effects: Effects, pair: Pair) -> str:
-    """The old version's failure in one line, and then the assertions that differ, or else its detail."""
+    """The old version's failure in one line, and then the code that differs, or else its detail."""
     assert pair.after
     first, *detail = with_failure(headline, pair.after).splitlines()
-    return "\n".join([first, *(_assertions_changed(effects, pair) or detail)])
+    changed = _assertions_changed(effects, pair) or _statements_changed(effects, pair)
+    return "\n".join([first, *(changed or detail)])
+
+
+def _statements_changed(effects: Effects, pair: Pair) -> list[str]:
+    """A test may keep what it expects in a variable."""
+    old, new = _versions(effects, pair)
+    if isinstance(old, PythonTest) and isinstance(new, PythonTest) and old.body != new.body:
+        return diff_of(old.function.body, new.function.body).splitlines()
+    return []
 
 
 def _assertions_changed(effects: Effects, pair: Pair) -> list[str]:

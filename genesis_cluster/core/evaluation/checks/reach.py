@@ -5,7 +5,7 @@ from itertools import groupby
 
 from genesis_cluster.core.evaluation.behaviour.coverage import Coverage
 from genesis_cluster.core.evaluation.behaviour.hunks import Hunk, entry_line
-from genesis_cluster.core.evaluation.behaviour.mutants import Mutant, lines_of
+from genesis_cluster.core.evaluation.behaviour.mutants import Mutant, diff_of
 from genesis_cluster.core.evaluation.behaviour.mutation import Mutation
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
 from genesis_cluster.core.evaluation.findings import CannotLook, Finding, Place
@@ -115,5 +115,4 @@ def _place(mutant: Mutant) -> tuple[str, int]:
 
 
 def _diff(hunk: Hunk) -> str:
-    sides = (("-", hunk.old), ("+", hunk.new))
-    return "\n".join(f"{sign} {line}" for sign, side in sides for line in lines_of(side, hunk.is_header))
+    return diff_of(hunk.old, hunk.new, hunk.is_header)
