@@ -425,3 +425,15 @@ def test_a_verdict_that_is_interrupted_while_it_explores_is_not_given(project):
     )
     with patch.object(Explorer, "run", side_effect=Interrupted), pytest.raises(Interrupted):
         depot.verify({"depot.py": DEPOT.replace(*FIX)})
+
+
+@pytest.mark.long
+def test_a_difference_is_shown_with_an_input_that_has_a_part_in_it(project):
+    source = "RATE = 1\ndef note(size):\n    return str(size)\n"
+    source += "def fee(till):\n    note(till[0])\n    return RATE * till[1]\n"
+    test = "from m import fee\n\ndef test_it():\n    size = 4\n    amount = 123456\n"
+    test += "    assert fee((size, amount)) == 246912\n"
+    made = project({"m.py": source, "test_m.py": test}, evidence_seconds=30)
+    fixed = source.replace("RATE = 1", "RATE = 2").replace("str(", "repr(")
+    [difference] = made.verify({"m.py": fixed}).evidence.differences
+    assert difference.before != "gives 123456"

@@ -73,3 +73,11 @@ def test_a_deleted_test_is_not_taken_for_a_new_one_that_ends_alike(project):
 def test_cases_may_be_relabelled_but_not_replaced(project, table, status):
     tests = TESTS.replace('"grams", [600, 700]', table)
     assert project(FILES).verify({"post.py": FIXED, T: tests + EDGE}).status == status
+
+
+@pytest.mark.long
+def test_a_file_that_the_count_of_lines_leaves_out_is_named(project):
+    runs = "\ndef test_tool():\n    import runpy\n    runpy.run_path('tool.py')\n"
+    shop = project(FILES | {"tool.py": "print(1)\n"})
+    verdict = shop.verify(FIX | {"tool.py": "print(2)\n", T: TESTS + EDGE + runs})
+    assert "the coverage of tool.py, which could not be measured" in verdict.evidence.cut_short

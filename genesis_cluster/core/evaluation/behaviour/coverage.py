@@ -31,6 +31,11 @@ class Coverage:
         return {place: place in self._ran for place in places if place[0] not in self._unmarked}
 
     @property
+    def unmeasured(self) -> set[str]:
+        """The files whose changed lines are missing from `lines`."""
+        return {file.path for file, _, _ in self._source.statements} & self._unmarked
+
+    @property
     def is_whole(self) -> bool:
         return not (self._unmarked or self._source.unreadable)
 

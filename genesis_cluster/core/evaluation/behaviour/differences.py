@@ -40,6 +40,12 @@ class Contrast:
         return self.differs
 
     @property
+    def is_as_written(self) -> bool:
+        """Whether the test gets these very answers without the variant, which then explains nothing."""
+        steps = (run.by_key.get(self.key) for run in self.case.test.as_written.runs.values())
+        return {self.before.answer, self.after.answer} <= {step.answer for step in steps if step}
+
+    @property
     def input(self) -> str:
         if isinstance(self.after, Call):
             return shortened(f"{self.after.function}({self.after.arguments})")

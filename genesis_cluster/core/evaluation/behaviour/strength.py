@@ -5,6 +5,7 @@ from genesis_cluster.core.evaluation.behaviour.exploration import ExploredTest
 from genesis_cluster.core.evaluation.behaviour.mutation import Mutation
 from genesis_cluster.core.evaluation.behaviour.observations import Behaviour
 from genesis_cluster.core.evaluation.behaviour.suggestions import suggested_tests
+from genesis_cluster.core.evaluation.findings import listed
 from genesis_cluster.core.evaluation.marked_runs import MarkedEvidence
 from genesis_cluster.internal.testing_pb2 import Runner
 from genesis_cluster.v1.goal_pb2 import Evidence, Tally
@@ -18,6 +19,8 @@ def record(behaviour: Behaviour, evidence: Evidence) -> None:
         evidence.strength.lines.CopyFrom(Tally(passed=sum(lines.values()), total=len(lines)))
         for path, line in (place for place, ran in lines.items() if not ran):
             evidence.untested.add(path=path, line=line)
+    if behaviour.coverage and (unmeasured := behaviour.coverage.unmeasured):
+        evidence.cut_short.append(f"the coverage of {listed(unmeasured)}, which could not be measured")
     mutation, marked = behaviour.mutation or Mutation(), behaviour.marked or MarkedEvidence()
     caught = sum(each.is_fault for each in mutation.caught) + marked.caught
     survived = sum(each.is_fault for each in mutation.survived) + len(marked.survived)
@@ -39,5 +42,9 @@ def _one_for_each_test(differing: list[Contrast]) -> list[Contrast]:
     by_test: dict[ExploredTest, list[Contrast]] = {}
     for each in sorted(differing, key=lambda each: each.case.test.is_fixed):
         by_test.setdefault(each.case.test, []).append(each)
-    plainest = (clearest(found).plainest for found in by_test.values())
+    telling = (
+        [each for each in found if each.plainest is not each or not each.is_as_written] or found
+        for found in by_test.values()
+    )
+    plainest = (clearest(found).plainest for found in telling)
     return list({each.input: each for each in plainest}.values())

@@ -117,7 +117,7 @@ def _skipped(evidence: Evidence) -> str:
 
 def _cut_short(evidence: Evidence) -> str:
     phrases = ", ".join(map(_span, evidence.cut_short[:NAMES_SHOWN]))
-    return f"Cut short by the time budget: {phrases}" if phrases else ""
+    return f"Cut short: {phrases}" if phrases else ""
 
 
 def _differences(evidence: Evidence) -> str:
