@@ -67,3 +67,11 @@ def test_a_launcher_that_fails_is_never_a_failing_test(project, launcher, compla
     suite = project({"pyproject.toml": ""}, f"echo '{complaint}'; exit 1; : '{launcher} check'").suite
     with pytest.raises(EnvironmentFault, match=f"(?s){complaint}.*{remedy}"):
         check_started(suite.run(), suite)
+
+
+def test_a_program_that_another_machine_lacks_is_to_be_installed_there(project):
+    suite = project({"README": ""}, "absent-runner").suite
+    report = suite.run()
+    suite.workspace.environment.kit.snapshot = "0" * 64
+    with pytest.raises(EnvironmentFault, match="on the machine that runs the tests"):
+        check_started(report, suite)

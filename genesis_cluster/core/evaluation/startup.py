@@ -25,6 +25,10 @@ MISSING_RUNNER = re.compile(
 NO_PLUGIN = re.compile(r"unrecognized arguments: |Missing required plugins: |Unknown config option: ")
 CONFTEST_FAILED = "while loading conftest"
 NO_DJANGO = "No module named 'django'"
+PROGRAMS_ARE_NOT_SENT = (
+    "Programs are not sent with a goal. Install it under /usr on the machine that runs the tests, "
+    "with a link in /usr/local/bin, or name another with --test."
+)
 MAKE_A_VIRTUALENV = (
     "The project has no virtualenv, so Genesis used its own Python and pytest. "
     "Install the tests' dependencies in .venv, or name your test command with --test."
@@ -107,6 +111,8 @@ def check_started(report: TestReport, suite: Suite) -> None:
             raise _cannot_start(report, f"{command} failed before its runner began", advice)
     if report.exit_code in SHELL_CANNOT_RUN:
         advice = "Install the program, add its folder to the `mounts` setting, or name another with --test."
+        if environment.HasField("kit"):
+            advice = PROGRAMS_ARE_NOT_SENT
         manager = PACKAGE_MANAGER.search(environment.test_command)
         if manager and not NO_PACKAGE_MANAGER.search(report.output):
             advice = f"Run `{manager[0]} install`, since the sandbox has no network. {IF_NO_PACKAGE}"

@@ -20,7 +20,8 @@ from genesis_cluster.core.workspace.trees import Tree
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.v1.workspace_pb2 import FileMode, FileState, Workspace
 
-SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+# The last is where Go's own instructions install it.
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/go/bin"
 COMPILE_SECONDS = 120
 
 
