@@ -1,10 +1,14 @@
 """What a change may do to the tests, in each language. The runners themselves are in test_runners.py."""
 
 import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from genesis_cluster.core.evaluation.startup import check_started
+from genesis_cluster.core.sandbox.build_caches import BuildCaches
 from genesis_cluster.errors import EnvironmentFault
 from genesis_cluster.v1.goal_pb2 import Status
 from tests.languages.samples import GO, NODE, RUST, VITEST
@@ -221,3 +225,14 @@ def test_code_under_test_cannot_write_the_build_cache_of_later_runs(sample):
     for _ in range(2):
         report, tests = project.run()
         assert tests[GO.id_of("Writes")].passes, report.output
+
+
+def test_a_build_without_its_compiler_leaves_no_cache(sample, tmp_path):
+    suite = sample(GO).suite
+    programs = [shutil.which(name) for name in ("sh", "bash")]
+    for program in programs:
+        (tmp_path / Path(program).name).symlink_to(program)
+    suite.workspace.environment.mounts.append(str(tmp_path))
+    suite.workspace.environment.variables["PATH"] = str(tmp_path)
+    with replace(suite.boxes, caches=BuildCaches(tmp_path / "builds")).open([]):
+        assert list(tmp_path.glob("builds/*")) and not list(tmp_path.glob("builds/*/files"))

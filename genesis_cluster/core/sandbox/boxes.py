@@ -22,6 +22,7 @@ from genesis_cluster.v1.workspace_pb2 import FileState, Workspace
 
 PREBUILD_DISK_SHARE = 8
 """A prebuild may write so many times what a run of the tests may."""
+COMMAND_NOT_FOUND = 127
 PYTHON_RUNNER = re.compile(r"\b(pytest|unittest|manage\.py)\b")
 
 
@@ -106,7 +107,9 @@ class Boxes:
                 copy_folder(start, box.cache(name), link=True)
             reporters = Reporters(box, {language: language.reporter}, [name], {}, workspace.environment, held)
             ended = box.run(prebuild.command, reporters.variables, workspace.limits.run_seconds)
-            if not ended.exceeded and (prebuild.incremental or not ended.code):
+            # Without the compiler there is no output, and an empty cache would outlast its installation.
+            is_partial = prebuild.incremental and ended.code != COMMAND_NOT_FOUND
+            if not ended.exceeded and (is_partial or not ended.code):
                 box.cache(name).rename(output)
 
     def _for_a_prebuild(self) -> Workspace:
