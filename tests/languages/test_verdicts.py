@@ -236,3 +236,8 @@ def test_a_build_without_its_compiler_leaves_no_cache(sample, tmp_path):
     suite.workspace.environment.variables["PATH"] = str(tmp_path)
     with replace(suite.boxes, caches=BuildCaches(tmp_path / "builds")).open([]):
         assert list(tmp_path.glob("builds/*")) and not list(tmp_path.glob("builds/*/files"))
+
+
+def test_npm_does_not_warn_about_the_settings_for_pnpm(sample):
+    files = NODE.files | {"package.json": json.dumps({"scripts": {"test": "true"}})}
+    assert "npm warn" not in sample(NODE, files).run()[0].output

@@ -106,6 +106,8 @@ if (env.GENESIS_NODE_TEST && env.NODE_TEST_CONTEXT) {
   const program = fs.existsSync(argv[1]) ? fs.realpathSync(argv[1]) : '';
   // A run of some tests, or of rewritten code, is not there to check style.
   if (LINTERS.test(program) && (env.GENESIS_QUICK || require('./events.cjs').orders.only)) process.exit(0);
+  // npm would warn about each of pnpm's settings in Genesis's npmrc, ahead of the tests' own output.
+  if (/\/np[mx]-cli\.js$/.test(program) && !env.npm_config_loglevel) env.npm_config_loglevel = 'error';
   // Yarn puts a `node` of its own on the PATH, which starts this one.
   if (/\/yarn([\w.-]*|\/lib\/cli)\.c?js$/.test(program)) process.execPath = path.join(__dirname, 'bin', 'node');
   if ([VITEST, JEST, MOCHA, AVA].some((runner) => runner.test(program))) runInRounds();
