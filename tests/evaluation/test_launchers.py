@@ -1,11 +1,13 @@
 """Programs that start a runner in an environment. The stand-ins print what the real ones do."""
 
+import json
 import shlex
 import sys
 import venv
 
 import pytest
 
+from genesis_cluster.core.evaluation.frozen import command_files
 from genesis_cluster.core.evaluation.startup import check_started
 from genesis_cluster.errors import EnvironmentFault
 
@@ -60,12 +62,14 @@ def test_toxs_commands_run_in_the_environment_that_it_made_earlier(project):
         ("uv run", "error: Failed to parse: pyproject.toml:3", "uv sync"),
         ("poetry run", "Command not found: pytest", "poetry install"),
         ("conda run", "EnvironmentLocationNotFound: Not a conda environment", "mounts"),
+        ("xo && ava", "  ✖  10:43  Prefer String.raw", "linter failed first"),
+        ("eslint . && jest", "  3:1  error  Unexpected var", "linter failed first"),
         ("tox", "ROOT: will run in automatically provisioned tox", "--notest"),
     ],
 )
 def test_a_launcher_that_fails_is_never_a_failing_test(project, launcher, complaint, remedy):
     suite = project({"pyproject.toml": ""}, f"echo '{complaint}'; exit 1; : '{launcher} check'").suite
-    with pytest.raises(EnvironmentFault, match=f"(?s){complaint}.*{remedy}"):
+    with pytest.raises(EnvironmentFault, match=f"(?s){complaint.strip()}.*{remedy}"):
         check_started(suite.run(), suite)
 
 
@@ -75,3 +79,10 @@ def test_a_program_that_another_machine_lacks_is_to_be_installed_there(project):
     suite.workspace.environment.kit.snapshot = "0" * 64
     with pytest.raises(EnvironmentFault, match="on the machine that runs the tests"):
         check_started(report, suite)
+
+
+@pytest.mark.parametrize("indent", [2, "\t"])
+def test_only_the_test_script_of_a_package_names_the_files_that_it_runs(indent):
+    manifest = {"scripts": {"test": "node run.js"}, "files": ["index.js"]}
+    files = {"package.json": json.dumps(manifest, indent=indent).encode(), "index.js": b"", "run.js": b""}
+    assert command_files("npm test", files, files) == {"package.json", "run.js"}

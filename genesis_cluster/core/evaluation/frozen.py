@@ -70,7 +70,9 @@ def test_recipes(path: str, content: bytes) -> str:
     """A Makefile also starts the program itself, which must stay open to repair."""
     text = content.decode(errors="replace")
     if any(posixpath.basename(path) in names for names in LAUNCHER_FILES.values()):
-        recipes = re.findall(r'^\s*"?[\w:-]*(?:test|check)[\w:-]*"?\s*:(.*(?:\n\t.*)*)', text, re.MULTILINE)
+        # In JSON, a tab does not continue the line before.
+        recipe = ".*" if path.endswith(".json") else r".*(?:\n\t.*)*"
+        recipes = re.findall(rf'^\s*"?[\w:-]*(?:test|check)[\w:-]*"?\s*:({recipe})', text, re.MULTILINE)
         return "\n".join(recipes).replace('"', " ")
     return text
 

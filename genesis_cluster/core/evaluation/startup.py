@@ -60,6 +60,12 @@ LAUNCHERS = (
         r"|(Read-only file system|Permission denied): .*\.tox/",
         "Make the environment with `tox -e NAME --notest`, or leave --test out to use only its Python.",
     ),
+    (
+        r"(?s)^(?=.*\b(eslint|xo)\b)(?=.*(\b(vitest|jest|mocha|ava)\b|--test\b))",
+        r"(?m)^ +(✖ +\d+:\d+|\d+:\d+ +error) ",
+        "The linter failed first. Mend that, install its version for this commit, "
+        "or name only the runner with --test.",
+    ),
 )
 PACKAGE_MANAGER = re.compile(r"\b(npm|pnpm|yarn)\b")
 NO_PACKAGE_MANAGER = re.compile(r"\b(npm|pnpm|yarn|node)\W*: (command not|not found|No such|Permission)")
