@@ -2,6 +2,8 @@
 
 After each goal a stand-in user has the right fix applied: Genesis's own if the hidden test passed it, and
 otherwise theirs, through `verify` and `apply`. The node dreams after each round of ten.
+
+A model wrote the bugs, and the schemas' matching was tuned on them. So this shows what works, not how often.
 """
 
 import argparse
