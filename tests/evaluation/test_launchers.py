@@ -62,8 +62,10 @@ def test_toxs_commands_run_in_the_environment_that_it_made_earlier(project):
         ("uv run", "error: Failed to parse: pyproject.toml:3", "uv sync"),
         ("poetry run", "Command not found: pytest", "poetry install"),
         ("conda run", "EnvironmentLocationNotFound: Not a conda environment", "mounts"),
-        ("xo && ava", "  ✖  10:43  Prefer String.raw", "linter failed first"),
-        ("eslint . && jest", "  3:1  error  Unexpected var", "linter failed first"),
+        ("xo && ava", "  ✖  10:43  Prefer String.raw", "linter may have failed"),
+        ("eslint . && jest", "  3:1  error  Unexpected var", "linter may have failed"),
+        ("prettier -c . && mocha", "Code style issues found", "linter may have failed"),
+        ("ruff check && pytest", "F401 unused import", "linter may have failed"),
         ("tox", "ROOT: will run in automatically provisioned tox", "--notest"),
     ],
 )

@@ -60,13 +60,12 @@ LAUNCHERS = (
         r"|(Read-only file system|Permission denied): .*\.tox/",
         "Make the environment with `tox -e NAME --notest`, or leave --test out to use only its Python.",
     ),
-    (
-        r"(?s)^(?=.*\b(eslint|xo)\b)(?=.*(\b(vitest|jest|mocha|ava)\b|--test\b))",
-        r"(?m)^ +(✖ +\d+:\d+|\d+:\d+ +error) ",
-        "The linter failed first. Mend that, install its version for this commit, "
-        "or name only the runner with --test.",
-    ),
 )
+LINTER = re.compile(
+    r"(?<![\w.-])(eslint|prettier|(semi)?standard|xo|jshint|tslint|oxlint|biome|stylelint"
+    r"|ruff|flake8|pyflakes|pylint|pycodestyle|black|isort|mypy|golangci-lint|staticcheck|clippy)(?![\w./-])"
+)
+COMPILER_ERROR = re.compile(r"\berror TS\d+")
 PACKAGE_MANAGER = re.compile(r"\b(npm|pnpm|yarn)\b")
 NO_PACKAGE_MANAGER = re.compile(r"\b(npm|pnpm|yarn|node)\W*: (command not|not found|No such|Permission)")
 IF_NO_PACKAGE = "If the program is in no package, add its folder to the `mounts` setting."
@@ -131,6 +130,12 @@ def check_started(report: TestReport, suite: Suite) -> None:
     if timed_out or not (report.finished or report.tests):
         advice = "Raise the `run_seconds` or `memory_mb` setting, or choose fewer tests with --test."
         raise _cannot_start(report, f"{command} ended without reporting a test", advice)
+    if report.exit_code and _stopped_at_a_linter(report, suite):
+        advice = (
+            "A linter may have failed first. Mend that, install its version for this commit, "
+            "or name only the runner with --test."
+        )
+        raise _cannot_start(report, f"{command} failed before its runner began", advice)
     if report.exit_code and _should_have_reported(report, suite):
         advice = "Install the project's dependencies, since the sandbox has no network, or correct --test."
         raise _cannot_start(report, f"{command} failed before its runner reported any test", advice)
@@ -178,13 +183,23 @@ def _should_have_reported(report: TestReport, suite: Suite) -> bool:
         return report.exit_code != NO_TESTS
     if report.runner not in (Runner.RUNNER_EXIT_CODE, Runner.RUNNER_REPORTER):
         return False
-    command = suite.boxes.command
-    reporters = (language.reporter for language in LANGUAGES if language.reporter)
-    names_a_runner = PYTHON_RUNNER.search(command) or any(each.starts.search(command) for each in reporters)
     root = f"{suite.workspace.environment.root}/"
     blamed = (path.removeprefix(root) for path in BLAMED_FILE.findall(report.output))
     is_ours = any(path in suite.tree.files and not RUNNER_FILE.fullmatch(path) for path in blamed)
-    return bool(names_a_runner) and not (is_ours and report.runner == Runner.RUNNER_EXIT_CODE)
+    return _names_a_runner(suite) and not (is_ours and report.runner == Runner.RUNNER_EXIT_CODE)
+
+
+def _stopped_at_a_linter(report: TestReport, suite: Suite) -> bool:
+    """It blames the repository's code, as a compiler does, but the tests could have run."""
+    if report.runner != Runner.RUNNER_EXIT_CODE or COMPILER_ERROR.search(report.output):
+        return False
+    return _names_a_runner(suite) and bool(LINTER.search(suite.boxes.command))
+
+
+def _names_a_runner(suite: Suite) -> bool:
+    command = suite.boxes.command
+    reporters = (language.reporter for language in LANGUAGES if language.reporter)
+    return bool(PYTHON_RUNNER.search(command)) or any(each.starts.search(command) for each in reporters)
 
 
 def check_not_shadowed(shadowed: Mapping[str, str]) -> None:
