@@ -234,11 +234,13 @@ def test_a_second_set_up_adds_the_stop_hook_and_both_are_taken_out_again(upgrade
     genesis, repo = upgraded.genesis, write(shapes(upgraded.folder / "stall"), {"shapes.py": FIXED})
     git(repo, "init")
     commit(repo, "Begin", {"genesis.toml": f'test = "{PYTEST}"\n'})
+    genesis.json("consent", cwd=repo)
     genesis.json("setup", "claude-code", "--yes")
     # This also fails if there are now two hooks for a prompt.
     capsule(upgraded.user, repo, genesis.environment)
     write(repo, {"shapes.py": BUGGY})
-    assert run_hook(upgraded.user, "Stop", repo, genesis.environment)["decision"] == "block"
+    answer = run_hook(upgraded.user, "Stop", repo, genesis.environment)
+    assert answer.get("decision") == "block", answer
     genesis.json("setup", "claude-code", "--revert")
     for file in (upgraded.user / ".claude/settings.json", upgraded.user / ".claude.json"):
         assert not file.exists() or "genesis" not in file.read_text()

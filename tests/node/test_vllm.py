@@ -99,8 +99,10 @@ def test_a_cpu_build_needs_no_gpu_and_runs_once(own_genesis, tmp_path):
     write(tmp_path, {"task.yaml": TASK})
     assert "a CPU build" in genesis.run("doctor", cwd=tmp_path, GENESIS_MODEL="vllm").stdout
 
-    options = ("--strategy", "single", "--trials", 1)
-    report = genesis.json("experiment", "run", tmp_path / "task.yaml", *options, GENESIS_MODEL="vllm:a/b")
+    # So small a model may fail the task.
+    options = ("--strategy", "single", "--trials", 1, "--json")
+    ended = genesis.run("experiment", "run", tmp_path / "task.yaml", *options, GENESIS_MODEL="vllm:a/b")
+    report = json.loads(ended.stdout)
     assert report["model"] == "a/b" and report["trials"][0]["usage"]["model_tokens"]
     [server] = map(json.loads, record.read_text().splitlines())
     assert (server["gpus"], server["binding"], server["enforce_eager"]) == ("", "nobind", True)
