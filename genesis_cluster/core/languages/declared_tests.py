@@ -10,6 +10,7 @@ from tree_sitter import Node
 
 from genesis_cluster.core.languages.assertions import Assertion, Strength
 from genesis_cluster.core.languages.checks_in_code import assertions_in
+from genesis_cluster.core.languages.helper_use import reached
 from genesis_cluster.core.languages.syntax import (
     DeclaredTest,
     Syntax,
@@ -125,8 +126,8 @@ class SyntaxTests:
         scopes = [self._helpers_in(self._root)]
         functions = (node for node in walk(self._root) if node.type in self._syntax.functions)
         named = [node for node in functions if self._syntax.name_of(node).rpartition(".")[2] in names]
-        reached = _reached([*names, *_mentioned(*named)], scopes)
-        return any(assertions_in(self._syntax, node) for node in (*named, *reached))
+        used = reached([*names, *_mentioned(*named)], scopes, _mentioned)
+        return any(assertions_in(self._syntax, node) for node in (*named, *used))
 
     @property
     def helpers(self) -> set[tuple[str, ...]]:
@@ -153,7 +154,7 @@ class SyntaxTests:
 
     def _definition(self, test: DeclaredTest) -> SyntaxTest:
         scopes = [self._helpers_in(n) for n in ancestors(test.node) if n.type in self._syntax.scopes]
-        used = _reached(["", *_mentioned(test.body, *test.marks)], scopes)
+        used = reached(["", *_mentioned(test.body, *test.marks)], scopes, _mentioned)
         return SyntaxTest(self._path, self._syntax, test, used)
 
     def _helpers_in(self, scope: Node) -> dict[str, list[Node]]:
@@ -165,19 +166,6 @@ class SyntaxTests:
                     for name in [""] if self._syntax.is_hook(item) else _defined(item):
                         found.setdefault(name, []).append(item)
         return self._helpers[scope]
-
-
-def _reached(names: Collection[str], scopes: Sequence[dict[str, list[Node]]]) -> list[Node]:
-    """The helpers with these names, and those that they lead to."""
-    used: dict[Node, None] = {}
-    pending, seen = list(names), set[str]()
-    while pending:
-        if (name := pending.pop()) not in seen:
-            seen.add(name)
-            for item in (item for scope in scopes for item in scope.get(name, ()) if item not in used):
-                used[item] = None
-                pending += _mentioned(item)
-    return list(used)
 
 
 def _defined(item: Node) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from genesis_cluster.core.languages.assertions import Assertion
+from genesis_cluster.core.languages.helper_use import reached
 from genesis_cluster.core.languages.python.assertions import assertions_in
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -183,16 +184,8 @@ def _bound(statement: ast.stmt) -> list[str]:
 
 
 def _used_by(function: Function, decorators: Sequence[ast.AST], scopes: Sequence[Scope]) -> list[ast.AST]:
-    used = dict.fromkeys([function, *decorators])
-    pending = ["", *(name for node in used for name in _mentioned(node))]
-    seen: set[str] = set()
-    while pending:
-        if (name := pending.pop()) not in seen:
-            seen.add(name)
-            for node in (node for scope in scopes for node in scope.get(name, ()) if node not in used):
-                used[node] = None
-                pending += _mentioned(node)
-    return list(used)[1:]
+    own = [function, *decorators]
+    return reached(["", *(name for node in own for name in _mentioned(node))], scopes, _mentioned, own)[1:]
 
 
 def _mentioned(root: ast.AST) -> Iterator[str]:
